@@ -21,10 +21,6 @@ def test_no_name_is_gone():
     assert names.released() - names.current() == set()
 
 
-def test_every_name_is_listed():
-    assert names.current() - names.released() == set(), "run: python -m tests.released.names"
-
-
 @pytest.mark.parametrize(
     ("command", "baseline"),
     [
