@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -64,12 +64,14 @@ class Environment:
         severity: Severity | str | None = None,
         confidence: Confidence | str | None = None,
         key: str = "",
+        content: Iterable[str] = (),
         details: Mapping[str, Any] | None = None,
     ) -> Finding:
         """A finding with its rule's defaults.
 
         Content that could give the answer away goes in `quote` alone, which `--redact` drops.
         `key` tells apart findings of one rule at one path, and must survive a rebuild.
+        So must `content`, which names each thing that the place exposes: a new one fails a baseline's gate.
         """
         if rule not in self.rules:
             raise LookupError(f"there is no rule '{rule}': give its whole id, as CHECK/NAME")
@@ -91,6 +93,7 @@ class Environment:
             severity=Severity(severity) if severity else None,
             confidence=Confidence(confidence) if confidence else None,
             key=self.answer.mask(key),
+            content=content,
             details=details,
         )
 

@@ -1,7 +1,7 @@
 """Make a finding from its rule, and say whose it is and what causes it."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -23,10 +23,15 @@ def make_finding(
     severity: Severity | None = None,
     confidence: Confidence | None = None,
     key: str = "",
+    content: Iterable[str] = (),
     task: str | None = None,
     details: Mapping[str, Any] | None = None,
 ) -> Finding:
-    """`key` tells apart findings of one rule at one path, and must survive a rebuild and moved lines."""
+    """Return a finding with its rule's defaults.
+
+    `key` tells apart findings of one rule at one path. `content` names each thing that the place exposes,
+    such as a diff's text or a network, and is stored as digests. Both must survive a rebuild and moved lines.
+    """
     severity, confidence = severity or rule.severity, confidence or rule.confidence
     if confidence == Confidence.POSSIBLE and severity.rank > Severity.MEDIUM.rank:
         severity = Severity.MEDIUM
@@ -43,6 +48,7 @@ def make_finding(
         fix=" ".join((fix or rule.fix).split()),
         fingerprint=digest(rule.id, path or "", key),
         details=dict(details or {}),
+        content=tuple(sorted({digest(each) for each in content})),
         key=key,
     )
     return of_task(finding, task)

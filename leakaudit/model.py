@@ -8,6 +8,7 @@ from typing import Any, Literal
 from leakaudit.version import __version__
 
 SCHEMA_VERSION = 1
+_NOT_IN_JSON = ("merged", "key", "content")  # of a finding; its locations have the content
 
 Status = Literal["passed", "failed", "skipped", "incomplete"]
 Verdict = Literal["leak", "incomplete", "clean"]
@@ -69,6 +70,7 @@ class Occurrence:
     line: int | None
     task: str | None
     fingerprint: str
+    content: tuple[str, ...] = ()
     evidence: str | None = None
     reproduce: str | None = None
 
@@ -87,6 +89,8 @@ class Finding:
     fix: str
     fingerprint: str
     details: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    # A digest of each thing that the place exposes. A baseline accepts only those that it recorded.
+    content: tuple[str, ...] = ()
     task: str | None = None
     # The harness that does this to every task that says nothing else.
     default_of: str | None = None
@@ -97,7 +101,13 @@ class Finding:
     @property
     def locations(self) -> tuple[Occurrence, ...]:
         return self.merged or (
-            Occurrence(path=self.path, line=self.line, task=self.task, fingerprint=self.fingerprint),
+            Occurrence(
+                path=self.path,
+                line=self.line,
+                task=self.task,
+                fingerprint=self.fingerprint,
+                content=self.content,
+            ),
         )
 
     @property
@@ -312,6 +322,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     if isinstance(value, Finding):
-        shown = {name: item for name, item in vars(value).items() if name not in ("merged", "key")}
+        shown = {name: item for name, item in vars(value).items() if name not in _NOT_IN_JSON}
         return _plain(shown | {"count": value.count, "locations": value.locations})
     return _plain(vars(value)) if hasattr(value, "__dataclass_fields__") else value

@@ -28,6 +28,7 @@ def _as_one(group: list[Finding]) -> Finding:
             line=each.line,
             task=each.task,
             fingerprint=each.fingerprint,
+            content=each.content,
             evidence=None if each.evidence == first.evidence else each.evidence,
             reproduce=None if each.reproduce == first.reproduce else each.reproduce or "",
         )
