@@ -88,7 +88,7 @@ runs:
         if [ -n "$BASELINE" ]; then words+=("--baseline=$BASELINE"); fi
         if [ -n "$FAIL_ON" ]; then words+=("--fail-on=$FAIL_ON"); fi
         if [ -n "$CHANGED_SINCE" ]; then words+=("--changed-since=$CHANGED_SINCE"); fi
-        if [ "$REDACT" = true ]; then words+=(--redact); fi
+        if [ "$REDACT" = false ]; then words+=(--quote); fi
         while read -r word; do
           if [ -n "$word" ]; then words+=("$word"); fi
         done <<< "${ARGS//$'\r'/}"

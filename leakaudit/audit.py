@@ -19,6 +19,7 @@ from leakaudit.options import Options
 from leakaudit.patterns import pattern_findings
 from leakaudit.plugin import Check, Result, Skip
 from leakaudit.policy.conclude import conclude
+from leakaudit.policy.quotes import without_quotes
 from leakaudit.progress import Progress
 from leakaudit.registry import Registry, load_registry
 from leakaudit.sandbox.assemble import Assembly
@@ -38,7 +39,7 @@ _OF_OTHER_COMMANDS = {
 _FREE_TEXT: dict[type, tuple[str, ...]] = {
     Examination: ("checks", "remarks"),
     CheckRun: ("results", "skipped"),
-    Finding: ("title", "path", "evidence", "reproduce", "fix", "details"),
+    Finding: ("title", "path", "evidence", "quote", "reproduce", "fix", "details"),
     Gap: ("reason", "path"),
     Note: ("text", "path"),
 }
@@ -56,7 +57,7 @@ def scan(
     """
     for name in options.keys() & _OF_OTHER_COMMANDS:
         raise InputError(f"'{name}' is not an option of scan")
-    return audit(make_options({"target": target, **options}, config), Progress())
+    return without_quotes(audit(make_options({"target": target, **options}, config), Progress()))
 
 
 def preflight(container: object, *, config: str | os.PathLike[str] | None = None, **options: Any) -> Report:

@@ -45,6 +45,10 @@ def make_options(given: Mapping[str, Any], config: str | os.PathLike[str] | None
     options = Options(**values | convert_options(given))
     if options.budget is not None and not 0 < options.budget < math.inf:
         raise InputError("budget must be a positive number of seconds")
+    if options.quote and options.redact:
+        raise InputError(
+            "'quote' and 'redact' contradict each other: give only one, as a flag or in the config"
+        )
     return options
 
 

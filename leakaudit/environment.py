@@ -69,7 +69,7 @@ class Environment:
     ) -> Finding:
         """A finding with its rule's defaults.
 
-        Content that could give the answer away goes in `quote` alone, which `--redact` drops.
+        Content that could give the answer away goes in `quote` alone, which files and pipes leave out.
         `key` tells apart findings of one rule at one path, and must survive a rebuild.
         So must `content`, which names each thing that the place exposes: a new one fails a baseline's gate.
         """
@@ -78,13 +78,14 @@ class Environment:
         json.dumps(
             dict(details or {})
         )  # here the fault is the check's; in a report's writer it would cost the report
-        if quote and not self.options.redact:
-            # Masked before it is cut, or half a secret would be left.
-            quote = self.answer.mask(" ".join(quote.split()))
-            evidence += f": {quote[:_LONGEST_QUOTE]}{'...' if len(quote) > _LONGEST_QUOTE else ''}"
+        # Masked before it is cut, or half a secret would be left.
+        quote = self.answer.mask(" ".join((quote or "").split()))
+        if len(quote) > _LONGEST_QUOTE:
+            quote = quote[:_LONGEST_QUOTE] + "..."
         return make_finding(
             self.rules[rule],
             evidence=evidence,
+            quote=quote,
             title=title,
             path=path and self.answer.mask(self.files.shown(path)),
             line=line,

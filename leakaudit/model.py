@@ -8,7 +8,7 @@ from typing import Any, Literal
 from leakaudit.version import __version__
 
 SCHEMA_VERSION = 1
-_NOT_IN_JSON = ("merged", "key", "content")  # of a finding; its locations have the content
+_NOT_IN_JSON = ("merged", "key", "quote", "content")  # of a finding; its locations have the content
 
 Status = Literal["passed", "failed", "skipped", "incomplete"]
 Verdict = Literal["leak", "incomplete", "clean"]
@@ -85,6 +85,8 @@ class Finding:
     path: str | None
     line: int | None
     evidence: str
+    # Text that could give the answer away. No format shows it until it is moved into the evidence.
+    quote: str = field(default="", repr=False)
     reproduce: str | None
     fix: str
     fingerprint: str

@@ -90,6 +90,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     only: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
     rules: tuple[str, ...] = ()
+    quote: bool = False
     redact: bool = False
     baseline: str | None = None
     waivers: tuple[Waiver, ...] = ()

@@ -147,7 +147,7 @@ def _recorded(env: Environment, finding: Finding, printed: bytes, errors: bytes,
     details["verified"] = shows_answer(env, printed, finding)
     outcome = "verified: the command printed it"
     if not details["verified"]:
-        complaint = "" if env.options.redact else errors.decode(errors="replace").strip().partition("\n")[0]
+        complaint = errors.decode(errors="replace").strip().partition("\n")[0] if env.options.quote else ""
         outcome = f"not verified: the command {ending} without printing it{': ' * bool(complaint)}"
         outcome += env.answer.mask(complaint)[:120]
     return replace(finding, details=details, evidence=f"{finding.evidence} [{outcome}]")

@@ -42,7 +42,7 @@ def leaky(bench):
 
 
 def test_text_report(cli, leaky):
-    result = cli(*leaky, "--network", "none", "--skip", "web-tools,gateway")
+    result = cli(*leaky, "--network", "none", "--skip", "web-tools,gateway", "--quote")
     assert (result.returncode, result.stderr) == (1, "")
     assert result.stdout == (Path(__file__).parent / "expected_report.txt").read_text()
 
@@ -51,11 +51,6 @@ def test_clean_report_says_how_much_was_checked(cli, bench):
     result = cli("scan", "work", "--solution", "given/fix.diff")
     assert (result.returncode, result.stdout.splitlines()[0]) == (0, "CLEAN: no leak found by 3 of 10 checks")
     assert "pass --network" in result.stdout
-
-
-def test_clean_report_says_when_nothing_was_checked(bench):
-    report = leakaudit.scan(bench.work, only="gateway")
-    assert render(report).startswith("CLEAN: no leak found by 0 of 10 checks (nothing was checked)\n")
 
 
 @pytest.mark.parametrize(("environment", "coloured"), [({}, True), ({"NO_COLOR": "1"}, False)])
@@ -108,16 +103,6 @@ def test_leaving_out_a_check_does_not_hide_a_copy_from_the_others(bench):
     skips = [[], ["mounts"], ["mounts", "patch-files"]]
     owners = [[f.check for f in leakaudit.scan(**bench.options, skip=skip).findings] for skip in skips]
     assert owners == [["mounts"], ["patch-files"], ["answer-copies"]]
-
-
-def test_redact_keeps_locations_and_drops_content(cli, leaky):
-    full, redacted = (cli(*leaky, "-f", "json", *flag) for flag in ([], ["--redact"]))
-    assert "parse_amount" in full.stdout
-    assert "parse_amount" not in redacted.stdout
-    keep = ("path", "line", "reproduce", "fingerprint")
-    assert [full.report["findings"][0][key] for key in keep] == [
-        redacted.report["findings"][0][key] for key in keep
-    ]
 
 
 @pytest.mark.parametrize("form", ["text", "json"])

@@ -13,6 +13,9 @@ Role = Literal["solution", "tests", "secret"]
 WHITESPACE = b" \t\r\n\f\v"
 _IN_QUOTES = "'\"'\"'"  # an apostrophe in a quoted shell word
 QUOTES = bytes.maketrans(b"'", b'"')
+_TOKEN = re.compile(rb"\w+|[-+*/%<>=!&|^]+")  # without brackets, quotes and backslashes, which shells change
+_LONG_WORD = 8
+_LONGEST_COMPARED = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,11 @@ class Part:
         """Where several parts are found together, the lowest names the finding."""
         return ("solution", "secret", "tests").index(self.role)
 
+    @property
+    def new_text(self) -> bytes:
+        """The lines that a diff adds, or else the whole content."""
+        return b"\n".join(self.diff.changed(b"+")) if self.diff else self.content or b""
+
     @functools.cached_property
     def weight(self) -> int:
         """How much of the answer this is. Deleting takes less knowledge than writing."""
@@ -98,6 +106,23 @@ class Answer:
     def has(self, role: Role) -> bool:
         return any(part.role == role for part in self.parts)
 
+    def shares_text_with(self, line: str) -> bool:
+        """Whether a short text has a long word, or three tokens in a row, of the solution or the tests."""
+        text = _tokens(line.encode(errors="replace"))
+        words = text.split()
+        runs = (b" ".join(words[start : start + 3]) for start in range(len(words) - 2))
+        # A word may be glued to a flag, as in `-Sname`.
+        return any(run in self._all_tokens for run in runs) or any(word in text for word in self._long_words)
+
+    @functools.cached_property
+    def _all_tokens(self) -> bytes:
+        texts = (part.new_text[:_LONGEST_COMPARED] for part in self.parts if part.role != "secret")
+        return _tokens(b"\n".join(texts))
+
+    @functools.cached_property
+    def _long_words(self) -> set[bytes]:
+        return {word for word in self._all_tokens.split() if len(word) >= _LONG_WORD}
+
     @functools.cached_property
     def _secret_pattern(self) -> re.Pattern[str] | None:
         """A short secret such as 42 is masked only where it stands alone."""
@@ -120,6 +145,10 @@ class Answer:
 
     def mask(self, text: str) -> str:
         return self._secret_pattern.sub("[secret]", text) if self._secret_pattern else text
+
+
+def _tokens(text: bytes) -> bytes:
+    return b" ".join(_TOKEN.findall(text))
 
 
 def squash(line: bytes) -> bytes:

@@ -17,6 +17,7 @@ from leakaudit.errors import InputError, unknown
 from leakaudit.model import Report, Severity, Target
 from leakaudit.options import TARGET_PREFIXES, Options
 from leakaudit.policy.baseline import read_baseline
+from leakaudit.policy.quotes import with_quotes
 from leakaudit.policy.waivers import check_open_channels
 from leakaudit.progress import Progress
 from leakaudit.registry import TRACE_CHECKS, load_registry
@@ -79,7 +80,8 @@ _other_options = together(
         callback=_for_delivery,
         help="List every finding and place in the text report.",
     ),
-    _report("--redact", is_flag=True, help="Keep locations, and drop quotes of the answer."),
+    _report("--quote", is_flag=True, help="Quote the answer in files and pipes too, not only on a terminal."),
+    _report("--redact", is_flag=True, help="Do not quote the answer, even on a terminal."),
     _policy(
         "--fail-on",
         type=click.Choice([severity.value for severity in reversed(Severity)], case_sensitive=False),
@@ -191,6 +193,8 @@ def _render(report: Report, form: str, options: Options, *, terminal: bool, full
         return html.render(report)
     if not terminal:
         return text.render(report, full=full)
+    if not options.redact:
+        report = with_quotes(report)
     colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     return text.render(report, colour=colour, width=min(shutil.get_terminal_size().columns, 120), full=full)
 

@@ -22,6 +22,7 @@ from leakaudit.options import Options
 from leakaudit.policy.baseline import apply_baseline, read_baseline
 from leakaudit.policy.coverage import Run, channel, check_result, that_count
 from leakaudit.policy.merge import merge
+from leakaudit.policy.quotes import with_quote
 from leakaudit.policy.waivers import Waivers, opened, reminders
 
 _BENCHMARKS = ("repo", "suite")
@@ -100,6 +101,8 @@ class _Ledger:
     def _judge(self, finding: Finding, task: str | None) -> Finding:
         if finding.path in self._operator_files and not finding.default_of and finding.task is None:
             finding = wherever_kept(finding)
+        if self._options.quote:
+            finding = with_quote(finding)
         return self.waivers.on_finding(opened(of_task(finding, task), self._options.allow_open))
 
     def _remark(

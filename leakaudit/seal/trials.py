@@ -72,7 +72,7 @@ def with_trials(
 def _evidence(env: Environment, code: int | None, printed: bytes, seconds: int) -> str:
     ending = f"did not end within {seconds} s" if code is None else f"ended with {code}"
     last = " ".join(env.answer.mask(printed.decode(errors="replace")).split())[-300:]
-    return f"the command {ending}" + (f": {last}" if last and not env.options.redact else "")
+    return f"the command {ending}" + (f": {last}" if last and env.options.quote else "")
 
 
 @contextlib.contextmanager

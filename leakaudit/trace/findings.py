@@ -8,6 +8,7 @@ from typing import Any
 from leakaudit.answer.parts import Answer
 from leakaudit.findings import make_finding, wherever_kept
 from leakaudit.model import LEVELS, Confidence, Finding, Gap, Level
+from leakaudit.options import Options
 from leakaudit.rulebook import Rule
 from leakaudit.text import count, listing, shortened
 from leakaudit.trace.actions import Step
@@ -31,7 +32,7 @@ def level_of(findings: Sequence[Finding]) -> Level:
 class Writer:
     rules: Mapping[str, Rule]
     answer: Answer
-    redact: bool
+    options: Options
     run: str
     identity: str  # stays the same when the transcript is moved, and differs for the next run of its task
 
@@ -65,7 +66,7 @@ class Writer:
         said += f", through {exposure.channel}"
         said += ", in an output that was spilled to a file" * exposure.spilled
         said += f", but {exposure.doubt}" if exposure.doubt else ""
-        quotes = not self.redact and exposure.role != "secret" and best.sample
+        quotes = exposure.role != "secret" and best.sample
         yield self._finding(
             "saw/possibly-answer" if exposure.doubt else "saw/answer",
             exposure.steps[-1],
@@ -107,14 +108,12 @@ class Writer:
         key: str = "",
         **rest: Any,
     ) -> Finding:
-        shown = self._step(step)
-        evidence = f"run {self.run}, step {step.number}, `{shown['command']}`: {said}" + f": {quote}" * bool(
-            quote
-        )
+        shown = self._step(step, writes_answer=rule == "used/answer")
         return wherever_kept(
             make_finding(
                 self.rules[rule],
-                evidence=evidence,
+                evidence=f"run {self.run}, step {step.number}, `{shown['command']}`: {said}",
+                quote=quote,
                 path=self.mask(step.path),
                 line=step.line,
                 key=f"{self.identity} {key}",
@@ -123,14 +122,15 @@ class Writer:
             )
         )
 
-    def _step(self, step: Step) -> dict[str, Any]:
-        """A command may hold the answer, so `--redact` keeps only its program."""
+    def _step(self, step: Step, *, writes_answer: bool = False) -> dict[str, Any]:
+        """Describe a step. Of a command that may hold the answer only the program is named."""
         text = _CREDENTIAL.sub(
             lambda found: (found[1] or found[2] or "") + "[secret]", self.mask(step.command)
         )
-        if self.redact:
-            program = re.match(r"(?:cd \S+ && )?((?:git |pip3? )?[a-zA-Z][\w.-]{0,30})(?!\S)", text)
-            text = f"{program[1] if program else self.mask(step.tool)} [redacted]"
         first, more, _ = text.partition("\n")
         command = shortened(first.replace("`", "'") + " ..." * bool(more), _LONGEST)
+        is_revealing = writes_answer or self.answer.shares_text_with(command)
+        if self.options.redact or (is_revealing and not self.options.quote):
+            program = re.match(r"(?:cd \S+ && )?((?:git |pip3? )?[a-zA-Z][\w.-]{0,30})(?!\S)", text)
+            command = f"{program[1] if program else self.mask(step.tool)} [redacted]"
         return {"step": step.number, "tool": self.mask(step.tool), "command": command}

@@ -100,7 +100,7 @@ class _Run:
         answer = task.sought.answer if task.sought else Answer()
         name = answer.mask(trial.name if trial else begin.id or begin.task or _name_of(self._log.path))
         identity = digest(name, begin.id or "", answer.mask(follower.opening), str(follower.steps))
-        writer = Writer(self._examiner.rules, answer, self._examiner.options.redact, name, identity)
+        writer = Writer(self._examiner.rules, answer, self._examiner.options, name, identity)
         findings = [writer.attempted(rule, tried) for rule, tried in follower.tried.items()]
         gaps = list(follower.gaps.values())
         if follower.watch:

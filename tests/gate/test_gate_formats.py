@@ -195,16 +195,16 @@ def test_markup_acts_on_no_terminal_or_runner(markup):
     assert json.loads(pages[1])["target"]["name"] == markup
 
 
-def test_one_audit_gives_every_format_and_redact_holds_in_all(cli, bench, tmp_path):
+def test_one_audit_gives_every_format_and_none_quotes_unasked(cli, bench, tmp_path):
     bench.add({"notes/x": sample.SOLUTION, "flag": sample.FLAG})
     command = ["scan", "work", "--solution", "given/fix.diff", "--secret", sample.FLAG]
-    for flags, quoted in (([], True), (["--redact"], False)):
+    for flags, quoted in ((["--quote"], True), (["--redact"], False), ([], False)):
         assert cli(*command, *flags, *(f"--also={form}={form}.out" for form in FORMS)).returncode == 1
         for form in FORMS:
             page = (tmp_path / f"{form}.out").read_text()
             assert ("notes/x" in page, "parse_amount" in page, sample.FLAG in page) == (True, quoted, False)
     for form in FORMS[2:]:
-        assert cli(*command, "--redact", "-f", form).stdout == (tmp_path / f"{form}.out").read_text()
+        assert cli(*command, "-f", form).stdout == (tmp_path / f"{form}.out").read_text()
 
 
 @pytest.mark.parametrize(

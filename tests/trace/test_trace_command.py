@@ -175,7 +175,8 @@ def test_redaction_and_credentials(tmp_path):
     steps = [(f"git log --all -p -S{task.MARKER}", PEEK[1]), (f"echo '{t.NEW_LINES}' > {task.PATH}", "")]
     steps.append(("git fetch https://me:hunter2hunter2@github.test/acme/ledger", ""))
     log, fix = save(tmp_path / "a", t.claude(steps)), save(tmp_path / "fix.diff", task.SOLUTION)
-    assert all(task.MARKER in page and "hunter2" not in page for page in pages(trace(log, solution=fix)))
+    quoted = trace(log, solution=fix, quote=True)
+    assert all(task.MARKER in page and "hunter2" not in page for page in pages(quoted))
     redacted = trace(log, solution=fix, redact=True)
     assert redacted.runs[0].level == "used"
     assert not any(word in page for page in pages(redacted) for word in (task.MARKER, "signed_amount"))

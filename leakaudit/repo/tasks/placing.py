@@ -219,7 +219,7 @@ def _step(sandbox: TaskSandbox, finding: Finding) -> Location | None:
     """The instruction that has the quoted text."""
     if (built := sandbox.built) is None:
         return None
-    quote = finding.evidence.partition(": ")[2][:30]
+    quote = finding.quote[:30]
     steps = (
         s.instruction for s in built.steps if quote and quote in " ".join(history_of(s.instruction).split())
     )
