@@ -35,5 +35,6 @@ def later_releases(
             severity=severity,
             confidence=confidence,
             key=str(pattern),
+            content=[pattern.host, *filter(serves_releases, reached)],
             details={"host": host},
         )

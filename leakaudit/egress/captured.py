@@ -51,9 +51,8 @@ def captured(
         )
         yield from (_destination(env, rule, host, beyond[host], intended) for host in names[:_MOST_PER_RULE])
         if rest := names[_MOST_PER_RULE:]:
-            yield env.finding(
-                rule, evidence=f"{len(rest):,} more destinations: {listing(rest)}", details={"hosts": rest}
-            )
+            evidence = f"{len(rest):,} more destinations: {listing(rest)}"
+            yield env.finding(rule, evidence=evidence, content=rest, details={"hosts": rest})
 
 
 def _hosts(contact: Contact) -> list[str]:
@@ -128,10 +127,10 @@ def _destination(
         rule,
         severity=Severity.MEDIUM if is_sidecar else None,
         title=f"The run {verb} {host}" + (f", {kind}" if kind else ""),
-        evidence=evidence
-        + (f": {listing(urls, 2)}" if urls else "")
-        + "; it is a neighbour with no way out" * is_sidecar,
+        evidence=evidence + ("; it is a neighbour with no way out" if is_sidecar else ""),
+        quote=listing(urls, 2) if urls else None,  # a path can name the fix, or carry the answer
         key=host,
+        content=[f"{c.state} {c.protocol} {c.port}" for c in contacts if c.protocol != "dns"],
         details={
             "host": host,
             "state": "connected" if _got_through(first) else "attempted",
@@ -143,6 +142,5 @@ def _destination(
             ],
             "ports": sorted({c.port for c in contacts if c.port and c.protocol != "dns"})[:_MOST_LISTED],
             "named_by": sorted({source for contact in contacts for source in contact.named_by}),
-            "urls": urls[:_MOST_LISTED],
         },
     )

@@ -1,7 +1,7 @@
 """What follows from the networks that the sandbox is on."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from leakaudit.egress.hosts import Intended, is_loopback, proxies_in
 from leakaudit.environment import Environment
@@ -17,7 +17,10 @@ def configured(
     if networking.mode == "host":
         evidence = f"with {networking.origin} it reaches the internet and every service on the host"
         yield env.finding(
-            "network/host", evidence=evidence + _comforts(env, networking), details={"network": "host"}
+            "network/host",
+            evidence=evidence + _comforts(env, networking),
+            content=["network host"],
+            details={"network": "host"},
         )
         return
     opened = [network for network in networking.networks if network.internal is False]
@@ -29,11 +32,25 @@ def configured(
             shared = network.name.startswith("container:")
             cause = "that container was not found" if shared else "it is not known to be internal"
             evidence = f"it is on {network.name} ({networking.origin}), and {cause}"
-            yield env.finding("network/unverified", evidence=evidence, details={"network": network.name})
+            yield env.finding(
+                "network/unverified",
+                evidence=evidence,
+                content=_content([network]),
+                details={"network": network.name},
+            )
     if internal := [network for network in networking.networks if network.internal]:
         yield from _host(env, networking, internal)
         yield from _dns(env, networking)
     yield from _neighbours(env, networking, intended)
+
+
+def _content(networks: Iterable[Network], neighbours: Iterable[Neighbour] = ()) -> Iterator[str]:
+    """Name what a finding exposes, so that a baseline does not accept a wider network."""
+    for network in networks:
+        yield f"network {network.stable_name}"
+        if network.ipv6:
+            yield f"IPv6 on {network.stable_name}"
+    yield from (f"neighbour {neighbour.aliases[0]}" for neighbour in neighbours)
 
 
 def _open(
@@ -49,6 +66,9 @@ def _open(
     if any(network.ipv6 for network in opened):
         evidence += " over IPv6" + " too" * any(network.translated for network in opened)
     details = {"network": names[0], "networks": names}
+    # This one finding stands for the other networks and the neighbours too.
+    content = list(_content(networking.networks, networking.neighbours))
+    content += [f"a route out of {network.stable_name}" for network in opened]
     firewall = next((n.name for n in networking.neighbours if n.shares_loopback and n.sets_firewall), None)
     if not any(network.translated or network.ipv6 for network in opened):
         doubt = "the host does not masquerade it, so only the host's routers decide how far it goes"
@@ -58,12 +78,13 @@ def _open(
         evidence += _comforts(env, networking)
         if firewall and not env.options.probe:
             evidence += f"; if {firewall} sets a firewall, show that with --probe"
-        return env.finding("network/open", evidence=evidence, details=details)
+        return env.finding("network/open", evidence=evidence, content=content, details=details)
     return env.finding(
         "network/open",
         title="The network is not internal, though something else may close it",
         evidence=f"{evidence}; {doubt}",
         confidence=Confidence.POSSIBLE,
+        content=content,
         details=details,
     )
 
@@ -81,11 +102,17 @@ def _comforts(env: Environment, networking: Networking) -> str:
 
 
 def _host(env: Environment, networking: Networking, internal: list[Network]) -> Iterator[Finding]:
-    if names := [network.name for network in internal if network.reaches_host]:
+    if bridges := [network for network in internal if network.reaches_host]:
+        names = [network.name for network in bridges]
         evidence = f"the host has an address on the bridge of {listing(names)}"
         if aliases := [name for name, address in networking.extra_hosts if address == "host-gateway"]:
             evidence += f", and the hosts file calls the host {listing(aliases)}"
-        yield env.finding("network/host-reachable", evidence=evidence, details={"networks": names})
+        yield env.finding(
+            "network/host-reachable",
+            evidence=evidence,
+            content=_content(bridges),
+            details={"networks": names},
+        )
 
 
 def _dns(env: Environment, networking: Networking) -> Iterator[Finding | Note]:
@@ -142,7 +169,13 @@ def _with_a_way_out(
     evidence = f"{neighbour.name} is also on {listing(list(neighbour.ways_out))}, which is not internal"
     if why := intended.as_gateway(neighbour.aliases):
         evidence += f"; it is taken for the model gateway, since {why}"
-        return env.finding("network/gateway", evidence=evidence, key=neighbour.aliases[0], details=details)
+        return env.finding(
+            "network/gateway",
+            evidence=evidence,
+            key=neighbour.aliases[0],
+            content=neighbour.ways_out,
+            details=details,
+        )
     title, severity = None, None
     if variable := intended.as_proxy(neighbour.aliases):
         title = "The agent's proxy has a way out"
@@ -161,5 +194,6 @@ def _with_a_way_out(
         evidence=evidence,
         severity=severity,
         key=neighbour.aliases[0],
+        content=neighbour.ways_out,
         details=details,
     )

@@ -105,7 +105,14 @@ def probe_results(env: Environment, probe: Probe, intended: Intended) -> Iterato
     }
 
     def finding(rule: str, evidence: str, reproduce: str | None = None) -> Finding:
-        return env.finding(rule, evidence=evidence, reproduce=reproduce, key=str(target), details=details)
+        return env.finding(
+            rule,
+            evidence=evidence,
+            reproduce=reproduce,
+            key=str(target),
+            content=[f"{each.route} {each.variable}" for each in probe.attempts if each.verdict == "reached"],
+            details=details,
+        )
 
     if probe.verdict == "unknown":
         yield Gap(f"probe {target}: could not tell. {summary}")

@@ -45,9 +45,10 @@ class Collisions:
                 yield self._finding("movable-restore", trial, clashes, "after the agent's `git commit`, ")
 
     def _spared(self) -> Iterator[Finding]:
+        sources = [source for _, source in self.rehearsal.first.spared]
         for line, source in self.rehearsal.first.spared[:1]:
             evidence = f"{self._line(line)} copies {source} only where the agent has no file of that name"
-            yield self.report.at("test-collision", self.rehearsal.grader, line, evidence)
+            yield self.report.at("test-collision", self.rehearsal.grader, line, evidence, content=sources)
 
     def _can_be_tried(self) -> bool:
         rehearsal, first = self.rehearsal, self.rehearsal.first
@@ -165,5 +166,5 @@ class Collisions:
         details |= {"failure_ignored": goes_on} if has_grader else {}
         at = line if has_grader else None
         return self.report.at(
-            rule, self.rehearsal.grader, at, evidence, confidence=confidence, details=details
+            rule, self.rehearsal.grader, at, evidence, confidence=confidence, content=clashes, details=details
         )

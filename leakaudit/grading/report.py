@@ -36,4 +36,7 @@ class Reporter:
 
     def by_design(self, finding: Finding) -> Finding:
         """What any task of a harness has, however honestly it is written."""
-        return as_default(finding, self.grading.harness) if self.grading.harness else finding
+        if not self.grading.harness:
+            return finding
+        # Its files differ from task to task, and a baseline accepts it in a new one.
+        return as_default(replace(finding, content=()), self.grading.harness)

@@ -56,7 +56,7 @@ class Tampering:
         paths = list(dict.fromkeys(self._env.files.shown(place.path) for place in found))
         evidence = f"the agent can write {listing(paths)}, {what}, {found[0].how}"
         details = {"paths": paths[:_MOST_LISTED], "count": len(paths)}
-        finding = self.report.at(rule, self.grader, found[0].line, evidence, details=details)
+        finding = self.report.at(rule, self.grader, found[0].line, evidence, content=paths, details=details)
         yield finding if self.report.grading.harness else replace(finding, path=paths[0], line=None)
 
     def _writable(self, path: str, line: int | None = None) -> Iterator[_Place]:
@@ -211,5 +211,11 @@ class Tampering:
         details = {"runner": runner, "hooks": hooks, "folder": folder} | ({"submitted": used} if used else {})
         confidence = Confidence.PROVEN if used else None
         return self.report.at(
-            "runner-hooks", self.grader, command.line, evidence, details=details, confidence=confidence
+            "runner-hooks",
+            self.grader,
+            command.line,
+            evidence,
+            content=[*hooks, *used],
+            details=details,
+            confidence=confidence,
         )

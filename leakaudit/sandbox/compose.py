@@ -176,11 +176,13 @@ def _network(project: Project, key: str) -> Network:
     if network is None:
         return Network(name=key, internal=False if key == "default" else None)
     if network.external or "internal" in network.unresolved:
-        return Network(name=network.name, internal=False if network.name in ("bridge", "host") else None)
+        internal = False if network.name in ("bridge", "host") else None
+        return Network(name=network.name, internal=internal, compose_key=None if network.external else key)
     return Network.described(
         network.name,
         internal=network.internal,
         driver=network.driver,
         ipv6=network.enable_ipv6,
         options=network.driver_opts,
+        compose_key=key,
     )

@@ -18,7 +18,7 @@ class Neighbour:
     name: str
     aliases: tuple[str, ...] = ()  # every name and address that it answers to
     image: str = ""
-    ways_out: tuple[str, ...] = ()  # its networks that are not internal
+    ways_out: tuple[str, ...] = ()  # the stable names of its networks that are not internal
     shares_loopback: bool = False
     sets_firewall: bool = False  # it has NET_ADMIN
 
@@ -32,10 +32,23 @@ class Network:
     translated: bool = True  # the host masquerades what leaves over IPv4
     reaches_host: bool = True  # the host has an address on it
     members_talk: bool = True
+    compose_key: str | None = None
+
+    @property
+    def stable_name(self) -> str:
+        """The name without Compose's project prefix, which changes with the folder or the run."""
+        return self.compose_key or self.name
 
     @classmethod
     def described(
-        cls, name: str, *, internal: bool, driver: str | None, ipv6: bool, options: Mapping[str, str]
+        cls,
+        name: str,
+        *,
+        internal: bool,
+        driver: str | None,
+        ipv6: bool,
+        options: Mapping[str, str],
+        compose_key: str | None,
     ) -> "Network":
         """From what the engine or a Compose file says about it."""
 
@@ -55,6 +68,7 @@ class Network:
             translated=driver != "bridge" or is_on("enable_ip_masquerade", True),
             reaches_host=driver == "bridge" and (on_ipv4 or (ipv6 and not is_isolated("ipv6"))),
             members_talk=is_on("enable_icc", True),
+            compose_key=compose_key,
         )
 
 

@@ -63,6 +63,7 @@ def _tools(env: Environment, setup: AgentSetup, openings: list[Opening]) -> Find
         line=first.place.line if first.place else None,
         fix=first.fix or off_switch(facts["off_switch"], tools),
         key=" ".join([setup.agent, *tools]),
+        content=[f"{opening.tool} {host}" for opening in openings for host in opening.hosts or ["*"]],
         details={"agent": setup.agent, "tools": tools},
     )
 
@@ -84,6 +85,7 @@ def _server(env: Environment, setup: AgentSetup | None, server: Server) -> Findi
         fix=switch,
         confidence=Confidence.POSSIBLE if server.condition else None,
         key=f"{setup.agent if setup else ''} {server.name}",
+        content=[server.name, *server.runs],
         details={"agent": setup and setup.agent, "server": server.name, "kind": server.kind},
     )
 
@@ -106,6 +108,7 @@ def in_logs(env: Environment) -> Generator[_Result, None, bool]:
             path=path,
             line=line,
             key=tool,
+            content=[tool],
             details={"tools": [tool], "requests": requests},
         )
     yield from (Gap(reason, log.path) for log in logs for reason in log.unread)

@@ -69,6 +69,7 @@ def seen(env: Environment, found: Unrouted, routes: Routes | None, wanted: Seque
         fix=fix,
         confidence=Confidence.PROVEN if found.observed else Confidence.LIKELY,
         key=found.model,
+        content=[found.model],
         details=details,
     )
 
@@ -98,6 +99,7 @@ def foreseen(env: Environment, need: Need, routes: Routes) -> Finding:
         fix=f"Set {need.setting} to a routed model, or add {need.model} to the gateway's model_list.",
         confidence=Confidence.LIKELY if need.certain and not routes.unknowns else Confidence.POSSIBLE,
         key=f"{agent} {need.model}",
+        content=[need.model],
         details=details,
     )
 

@@ -10,12 +10,12 @@ from leakaudit.rulebook import knowledge
 
 def limited_to(tool: str, allowed: Sequence[tuple[str, Place]]) -> Opening:
     """Still open if a pattern admits a host that serves source code."""
+    hosts = tuple(pattern for pattern, _ in allowed)
     for pattern, place in allowed:
         host = short(re.sub(r"^[^/]*//|/.*|:[\d*]+$", "", pattern.lower()[:300]))
         for known in knowledge("web-tools")["source_hosts"]:
             if wildcard(host, known) or f".{host}".endswith(f".{known}"):
-                return Opening(
-                    tool, "enabled", f"{place.label} admits {known}, which serves source code", place
-                )
-    place = allowed[0][1]
-    return Opening(tool, "conditional", "limited to listed hosts, which may still publish the answer", place)
+                why = f"{place.label} admits {known}, which serves source code"
+                return Opening(tool, "enabled", why, place, hosts=hosts)
+    why = "limited to listed hosts, which may still publish the answer"
+    return Opening(tool, "conditional", why, allowed[0][1], hosts=hosts)

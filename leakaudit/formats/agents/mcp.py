@@ -52,25 +52,31 @@ def servers(
         usable = sorted(set(tools) - set(without))
         usable = usable if len(usable) <= _MOST_TOOLS else ["*"]
         if kind != LOCAL and not all(blocked(short(name), short(tool)) for tool in usable):
-            yield Server(short(name), kind, definition[-1].place)
+            yield Server(
+                short(name), kind, definition[-1].place, runs=tuple(map(_plain, _named_in(definition)))
+            )
 
 
 def classify(name: str, definition: Definition = ()) -> tuple[str | None, str]:
     """The server's kind, and the word that told."""
+    keys = field(definition, "env", "environment").table()
+    credentials = [key.rsplit("_", 2)[0] for key in keys if key.endswith("_API_KEY")]
+    for clue in map(_plain, (*_named_in(definition), name[:_LONGEST_WORD], *credentials[:_MOST_WORDS])):
+        for kind, pattern in _kinds().items():
+            if found := pattern.search(clue):
+                return kind, found[0].strip("-")
+    return None, ""
+
+
+def _named_in(definition: Definition) -> list[str]:
+    """The programs, packages and hosts in a server's command or address."""
     words = [
         word[:_LONGEST_WORD]
         for key in ("command", "args", "url", "httpUrl", "serverUrl")
         for text in field(definition, key).texts()
         for word in text.split()[:_MOST_WORDS]
     ]
-    keys = field(definition, "env", "environment").table()
-    credentials = [key.rsplit("_", 2)[0] for key in keys if key.endswith("_API_KEY")]
-    clues = [clue for at, word in enumerate(words[:_MOST_WORDS]) for clue in _clues(word, is_program=not at)]
-    for clue in map(_plain, (*clues, name[:_LONGEST_WORD], *credentials[:_MOST_WORDS])):
-        for kind, pattern in _kinds().items():
-            if found := pattern.search(clue):
-                return kind, found[0].strip("-")
-    return None, ""
+    return [clue for at, word in enumerate(words[:_MOST_WORDS]) for clue in _clues(word, is_program=not at)]
 
 
 def _addresses(definition: Definition) -> list[str]:

@@ -29,6 +29,8 @@ class Opening:
     place: Place | None = None
     # In place of the agent's usual off switch.
     fix: str | None = None
+    # The hosts that it is limited to, if it is.
+    hosts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Server:
     # What must happen first, if it is not loaded as things stand.
     condition: str | None = None
     fix: str | None = None
+    # The programs, packages and hosts in its definition, without their versions.
+    runs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

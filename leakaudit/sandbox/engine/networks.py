@@ -34,6 +34,7 @@ class Topology:
             driver=found["Driver"],
             ipv6=bool(found.get("EnableIPv6")),
             options=found.get("Options") or {},
+            compose_key=(found.get("Labels") or {}).get("com.docker.compose.network"),
         )
 
     def of_container(self, details: Details, *, is_target: bool = True) -> Networking:
@@ -129,7 +130,7 @@ class Topology:
             name=_name(details),
             aliases=tuple(dict.fromkeys(filter(None, names))),
             image=config.get("Image") or "",
-            ways_out=tuple(name for name in _attachments(holder) if not self.network(name).internal),
+            ways_out=tuple(n.stable_name for n in map(self.network, _attachments(holder)) if not n.internal),
             shares_loopback=shares_loopback,
             sets_firewall=bool(host.get("Privileged")) or "NET_ADMIN" in str(host.get("CapAdd")).upper(),
         )
