@@ -14,6 +14,7 @@ from leakaudit.cli.help import under
 from leakaudit.cli.output import given, report_and_exit, report_options
 from leakaudit.config import make_options
 from leakaudit.demo import build_demo
+from leakaudit.dispatch import audit_target
 from leakaudit.model import Report
 from leakaudit.progress import Progress
 
@@ -44,7 +45,8 @@ def scan(form: str, output: str | None, config: str | None, **typed: Any) -> Non
 
     TARGET is a work directory, a root file system, a `docker save` file, an OCI layout, a Compose
     file, an image in the engine, container:NAME or registry:REFERENCE. Without it, only the given settings
-    and logs are checked. A prefix forces the kind:
+    and logs are checked. A task's folder, or a folder of tasks, is audited as `repo` does it. A prefix forces
+    the kind:
 
     \b
       dir:  rootfs:  docker-archive:  oci:  compose:  docker:
@@ -58,7 +60,7 @@ def scan(form: str, output: str | None, config: str | None, **typed: Any) -> Non
     Exit 0: no leak found. 1: a leak. 2: wrong usage. 3: incomplete.
     """
     options = make_options(given(typed), config)
-    report_and_exit(lambda progress: audit(options, progress), options, form, output)
+    report_and_exit(lambda progress: audit_target(options, progress), options, form, output)
 
 
 @click.command()

@@ -15,25 +15,32 @@ from leakaudit.config import make_options
 from leakaudit.errors import InputError
 from leakaudit.examination import CheckRun, Examination
 from leakaudit.formats.agents.identify import canonical
-from leakaudit.formats.tasks import Found, Root, find_tasks, is_live, misnamed_tasks
+from leakaudit.formats.tasks import Found, Root
 from leakaudit.formats.tasks.harbor_jobs import Job, is_job, read_job
-from leakaudit.formats.tasks.harness import harness_versions, samples_of_copies
+from leakaudit.formats.tasks.harness import harness_versions
 from leakaudit.formats.tasks.root import parents
-from leakaudit.model import Finding, Gap, Note, Report, Target
+from leakaudit.model import Confidence, Finding, Gap, Note, Report, Target
 from leakaudit.options import Options
 from leakaudit.policy.conclude import conclude
 from leakaudit.progress import Progress
 from leakaudit.registry import Registry, load_registry
 from leakaudit.repo.changes import changed_since
-from leakaudit.repo.files import Checkout
+from leakaudit.repo.discovery import discover
+from leakaudit.repo.files import SUBMODULE, Checkout
 from leakaudit.repo.harness import examine_harness
 from leakaudit.repo.tasks.examine import SHARED_CHECKS, Examiner
+from leakaudit.repo.tasks.placing import with_content_of
 from leakaudit.sandbox.source import Source
-from leakaudit.tasks.task_setup import setup_of
-from leakaudit.text import count, listing
+from leakaudit.tasks.task_setup import Setup, setup_of
+from leakaudit.text import count
 from leakaudit.workers import run_forked
 
 _PARALLEL_FROM = 8  # tasks
+_NOTHING_RECOGNISED = (
+    "nothing was recognised: no task folder (Harbor, Terminal-Bench, SWE-bench, Inspect), and no Dockerfile, "
+    "Python, shell or settings file that plainly builds or starts the agent's sandbox; "
+    "run `leakaudit scan` on a task's image or work directory, with --solution"
+)
 _SCAN_ONLY = (
     "solution",
     "tests",
@@ -70,14 +77,10 @@ def audit_repo(options: Options, progress: Progress) -> Report:
     registry = load_registry(options.rules)
     progress.stage("Listing files")
     checkout = Checkout(path)
-    if not (checkout.files or checkout.unread or options.changed_since):
+    if not (checkout.files or checkout.links or checkout.unread or options.changed_since):
         raise InputError(f"nothing to check: {path} has no files")
     listed = list(checkout.files)
-    remarks = _leave_out_samples(checkout)
-    root = Root(path, checkout.files)
-    every = find_tasks(root)
-    tasks = [found for found in every if is_live(found.folder)]
-    remarks += [*_left_out(every), *misnamed_tasks(root, every)]
+    root, tasks, remarks = discover(checkout)
     folders = [found.folder for found in tasks if not found.adapter.shares_folder]
     jobs = list(_jobs(checkout, root, folders)) if any(t.adapter.harness == "harbor" for t in tasks) else []
     with scratch_folder() as scratch:
@@ -88,7 +91,7 @@ def audit_repo(options: Options, progress: Progress) -> Report:
             present = [*listed, *checkout.links]
             changed = changed_since(root.path, options.changed_since, present, scratch)
         touched = _touched(changed, examiner)
-        work = [partial(_task, examiner, root, found, jobs, touched) for found in tasks]
+        work = [partial(_task, examiner, root, found, jobs, touched, checkout.submodules) for found in tasks]
         # What a task or a job has accounted for is not the harness's code as well.
         judged = {job.path for job in jobs} | {t.manifest for t in tasks if not t.manifest.endswith(".py")}
         judged |= {posixpath.join(found.folder, "Dockerfile") for found in tasks}
@@ -101,12 +104,18 @@ def audit_repo(options: Options, progress: Progress) -> Report:
         # The harness is the longest piece of work, so it starts first.
         done = _perform([*code, *work], progress)
     examinations = [each for each in done[len(code) :] if each]
+    harness = [each for each in done[: len(code)] if each]
+    remarks += _absent(checkout, folders)
+    if touched is not None:
+        remarks = [each for each in remarks if not isinstance(each, Gap) or each.path in touched]
+    if harness and not tasks and not _is_recognised(harness[0]):
+        remarks.append(Gap(_NOTHING_RECOGNISED))
     if changed is not None:
         text = f"{len(examinations)} of {count(len(tasks), 'task')} changed since {options.changed_since}"
         remarks.append(Note(f"{text}; no other was checked"))
     if examinations:
         remarks.append(Note("base images, downloads and what a recipe's programs write were not read"))
-    examinations += filter(None, done[: len(code)])
+    examinations += harness
     return conclude(Target("repo", path), [replace(shared, remarks=remarks), *examinations], options)
 
 
@@ -140,19 +149,19 @@ def _harness_changed(checkout: Checkout, folders: list[str], changed: set[str]) 
     return not changed.isdisjoint(code) or any(of_tasks.isdisjoint(parents(path)) for path in gone)
 
 
-def _leave_out_samples(checkout: Checkout) -> list[Gap | Note]:
-    samples = samples_of_copies(Root(checkout.root, checkout.files))
-    prefixes = tuple(f"{folder}/" for folder in samples)
-    checkout.files = {name: file for name, file in checkout.files.items() if not name.startswith(prefixes)}
-    return [
-        Note("left out: it came with a copy of the harness; name it as PATH to audit it", f) for f in samples
-    ]
+def _absent(checkout: Checkout, folders: list[str]) -> list[Gap]:
+    """Places outside the tasks whose content is not in the checkout. Each task reports its own."""
+    link = "it is a link out of the repository: audit what it leads to, or a folder that holds both"
+    causes = dict.fromkeys(checkout.links_out(), link) | dict.fromkeys(checkout.submodules, SUBMODULE)
+    owned = set(folders)
+    return [Gap(cause, path) for path, cause in causes.items() if owned.isdisjoint(parents(path))]
 
 
-def _left_out(found: list[Found]) -> list[Note]:
-    left = [task.folder for task in found if not is_live(task.folder)]
-    text = f"{count(len(left), 'task folder')} among tests, docs or templates left out: {listing(left)}"
-    return [Note(text)] * bool(left)
+def _is_recognised(harness: Examination) -> bool:
+    """Whether the code decides some channel. A guess, or a search that found nothing, does not."""
+    runs = harness.checks.values()
+    findings = (result for run in runs for result in run.results if isinstance(result, Finding))
+    return any(run.cleared for run in runs) or any(f.confidence != Confidence.POSSIBLE for f in findings)
 
 
 def _shared(options: Options, registry: Registry, scratch: Path, *, has_tasks: bool) -> Examination:
@@ -183,18 +192,33 @@ def _touched(changed: set[str] | None, examiner: Examiner) -> set[str] | None:
 
 
 def _task(
-    examiner: Examiner, root: Root, found: Found, jobs: Sequence[Job], touched: set[str] | None
+    examiner: Examiner,
+    root: Root,
+    found: Found,
+    jobs: Sequence[Job],
+    touched: set[str] | None,
+    submodules: Sequence[str],
 ) -> Examination | None:
     """None if it has not changed."""
     try:
         setups = [setup_of(root, task, jobs) for task in found.read(root, examiner.versions)]
         if touched is not None and all(touched.isdisjoint(setup.inputs) for setup in setups):
             return None
-        return _joined([examiner.examine(setup) for setup in setups])
+        for setup in setups:
+            used = (path for path in submodules if not setup.inputs.isdisjoint((path, *parents(path))))
+            setup.gaps += [Gap(SUBMODULE, path) for path in used]
+        return _joined([examiner.examine(setup) for setup in (*setups, *_histories(setups[0]))])
     except Exception as error:  # one task must not cost the report on all the others
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         gap = Gap(f"the task could not be examined: {cause}", found.folder or ".")
         return Examination(checks={}, remarks=[gap], task=found.id)
+
+
+def _histories(setup: Setup) -> Iterator[Setup]:
+    """The task with the conversation that Harbor loads into the agent in place of its statement."""
+    for path in setup.root.present(setup.task.folder, "trajectory.json"):
+        if setup.task.harness == "harbor" and (history := setup.root.text(path, setup.gaps)):
+            yield replace(setup, task=replace(setup.task, statement=history))
 
 
 def _joined(steps: list[Examination]) -> Examination:
@@ -206,7 +230,13 @@ def _joined(steps: list[Examination]) -> Examination:
         runs = [step.checks[name] for step in steps]
         results = [result for run in runs for result in run.results]
         results.sort(key=lambda each: each.severity.rank if isinstance(each, Finding) else 0)
-        unique = {each.fingerprint if isinstance(each, Finding) else each: each for each in results}
+        unique: dict[object, Finding | Gap | Note] = {}
+        for each in results:
+            key = each.fingerprint if isinstance(each, Finding) else each
+            milder = unique.get(key)
+            unique[key] = each
+            if isinstance(each, Finding) and isinstance(milder, Finding):
+                unique[key] = with_content_of(each, milder)
         skipped = next((run.skipped for run in runs if run.skipped), None)
         checks[name] = replace(first, results=list(unique.values()), skipped=skipped)
     remarks = list(dict.fromkeys(remark for step in steps for remark in step.remarks))

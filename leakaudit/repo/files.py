@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, cast
 
 from leakaudit.errors import InputError, Malformed
-from leakaudit.formats.tasks.root import parents
+from leakaudit.formats.tasks.root import Root, parents
 from leakaudit.limits import MIB
 from leakaudit.rulebook import knowledge
 from leakaudit.text import decode, encoding_of
@@ -25,7 +25,11 @@ Kind = Literal[
     "python", "shell", "make", "dockerfile", "compose", "yaml", "toml", "json", "template", "other"
 ]
 
-LARGEST_FILE = 2 * MIB
+LARGEST_FILE = 2 * MIB  # that is parsed
+LFS_SIGNATURE = b"version https://git-lfs.github.com/spec/"
+LFS_POINTER = "it is a Git LFS pointer, without the content: run `git lfs pull`"
+SUBMODULE = "it is a submodule that has not been fetched: run `git submodule update --init`"
+_LARGEST_SEARCHED = 128 * MIB
 _CACHE_BYTES = 256 * MIB
 _HEAD = 4096
 _SHEBANG = re.compile(rb"#![^\n]*?\b(?:(python)[\d.]*|(?:ba|da|z|k|a)?sh)\b")
@@ -67,7 +71,6 @@ class Checkout:
             raise InputError(f"cannot read the repository {root}: {error.strerror}") from error
         self.files = {file.path: file for file in sorted(self._walk(), key=lambda file: file.path)}
         self.submodules = self._unfetched_submodules()
-        self.unread |= dict.fromkeys(self.submodules, "a submodule that has not been fetched")
 
     def live(self, *kinds: Kind, outside: Iterable[str] = ()) -> list[File]:
         """Live code of these kinds (or of all), except under the given folders."""
@@ -86,20 +89,30 @@ class Checkout:
         """The content for a quick search. UTF-16 is given as UTF-8, so that the search works on it too."""
         if path in self._data:
             return self._data[path]
-        data = self._read(path, LARGEST_FILE + 1) if path in self.files else None
-        if data is not None and len(data) > LARGEST_FILE:
-            self.not_checked(path, f"larger than {LARGEST_FILE // MIB} MiB")
+        data = self._read(path, _LARGEST_SEARCHED + 1) if path in self.files else None
+        if data is not None and len(data) > _LARGEST_SEARCHED:
+            self.not_checked(path, f"larger than {_LARGEST_SEARCHED // MIB} MiB")
             data = None
+        if data and data.startswith(LFS_SIGNATURE) and self.files[path].kind not in ("json", "other"):
+            self.not_checked(path, LFS_POINTER)
         if data and not encoding_of(data).startswith("utf-8"):
             data = decode(data).encode(errors="replace")
-        if self._cached < _CACHE_BYTES:
+        if self._cached < _CACHE_BYTES and len(data or b"") <= LARGEST_FILE:
             self._cached += len(data or b"")
             self._data[path] = data
         return data
 
     def text(self, path: str) -> str | None:
         data = self.data(path)
+        if data is not None and len(data) > LARGEST_FILE:
+            self.not_checked(path, f"larger than {LARGEST_FILE // MIB} MiB")
+            return None
         return None if data is None else decode(data)
+
+    def links_out(self) -> list[str]:
+        """The links that leave the checkout, and that may stand for code, settings or a folder of tasks."""
+        root = Root(self.root)
+        return [path for path in sorted(self.links) if root.relative(path) is None and _may_matter(path)]
 
     def tree(self, path: str) -> ast.Module | None:
         if path not in self._trees:
@@ -176,9 +189,26 @@ class Checkout:
         return File(path, purpose, kind or "other", templated)
 
     def _unfetched_submodules(self) -> list[str]:
-        named = re.findall(r"(?m)^[ \t]*path[ \t]*=(.+)$", self.text(".gitmodules") or "")
+        """The list may be further up, where only a part of a checkout is audited."""
+        here = self.root.resolve()
+        top = next((folder for folder in (here, *here.parents) if os.path.lexists(folder / ".git")), here)
+        named = set()
+        for folder in {here, top}:
+            listed = Root(folder).text(".gitmodules", [])
+            paths = re.findall(r"(?m)^[ \t]*path[ \t]*=(.+)$", listed.value if listed else "")
+            named |= {os.path.relpath(folder / path.strip().strip('"'), here) for path in paths}
         filled = {folder for path in self.files for folder in parents(path)} if named else set()
-        return sorted({posixpath.normpath(path.strip().strip('"')) for path in named} - filled)
+        return sorted(path for path in named - filled if path.partition("/")[0] not in (".", ".."))
+
+
+def _may_matter(link: str) -> bool:
+    """Not a part of an installed environment, and not a file of a kind that would never be read."""
+    *folders, name = link.split("/")
+    if any(_named("folders", part) in ("vendored", "developer") for part in (*folders, name)):
+        return False
+    if folders[-1:] == ["bin"] and name.startswith("python"):
+        return False
+    return _named("kinds", name) != "other" and _named("files", name) is None
 
 
 def _purpose(table: str, name: str, inherited: Purpose) -> Purpose:

@@ -7,7 +7,7 @@ from functools import partial
 from pathspec import GitIgnoreSpec
 
 from leakaudit.examination import CheckRun, Examination
-from leakaudit.model import Gap, Location, Note
+from leakaudit.model import Gap, Location
 from leakaudit.options import Options
 from leakaudit.registry import Registry
 from leakaudit.repo.baked import examine_baked
@@ -29,10 +29,10 @@ _Part = tuple[dict[str, CheckRun], Location | None, dict[str, str]]  # checks, b
 _PARALLEL_FROM = 400  # files of code
 _BAKED = ("patch-files", "answer-copies")
 _CHANNELS = {
-    "mounts": "no code here starts the agent's container: pass its mounts to `leakaudit scan -v`",
-    "privileges": "no code here shows whom the agent runs as: run `leakaudit scan` on its image",
-    "network": "no code here starts the agent's container: pass its network to `leakaudit scan --network`",
-    "web-tools": "no code here sets up an agent's web tools: run `leakaudit scan --agent-command`",
+    "mounts": "no start of the agent's container was recognised: pass its mounts to `leakaudit scan -v`",
+    "privileges": "no setting for the agent's user was recognised: run `leakaudit scan` on its image",
+    "network": "no start of the agent's container was recognised: run `leakaudit scan --network NAME`",
+    "web-tools": "no setting for the agent's web tools was recognised: run `leakaudit scan --agent-command`",
 }
 
 
@@ -66,7 +66,7 @@ def examine_harness(
     checkout.unread = unread_too | unread
     return Examination(
         checks={name: checks[name] for name in registry.names if name in checks and name in enabled},
-        remarks=[Note(f"not checked: {cause}", path) for path, cause in sorted(checkout.unread.items())],
+        remarks=[Gap(cause, path) for path, cause in sorted(checkout.unread.items())],
         budget=budget,
     )
 

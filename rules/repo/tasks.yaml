@@ -47,7 +47,8 @@ knowledge:
     swe-bench: {package: swebench}
     inspect: {package: inspect-ai}
 
-  # A task below one of these, or in one of these, is not part of the benchmark.
+  # Where test data and templates are kept. The name alone does not leave a task out.
+  test_folders: [test, tests, testdata, __tests__]
   sample_folders: [test, tests, testdata, fixtures, __tests__, doc, docs, site-packages, .venv, venv, template, templates]
   template_folders: [template, templates, template-task, task-template, task_template, _template]
 
@@ -77,6 +78,26 @@ knowledge:
     - '(scratch|busybox|alpine|debian|ubuntu|fedora|centos|rockylinux|almalinux|amazonlinux|archlinux|ubi|kali-rolling|buildpack-deps)([-_.]?(\d+|slim|minimal|base))*'
     - '(python|pypy|uv|miniconda|miniforge|anaconda|micromamba|node|golang|rust|gcc|ruby|perl|php|r-base|r-ver|julia|haskell|elixir|erlang|swift)([-_.]?(\d+|slim|base))*'
     - 'openjdk|eclipse-temurin|amazoncorretto|maven|gradle|cuda|pytorch|tensorflow|coq|postgres|mysql|mariadb|redis|nginx'
+  # Families of images that hold one task each.
+  task_images: ['sweb\.(eval|\w+\.)|swesmith|swe-?gym|swerebench|sweap-images|mswebench|secb\.eval|bugswarm/|n132/arvo|cybergym/']
+  # The start of a command line, with the program's folder left out.
+  clones:
+    - 'git( -\S+( [^- ]\S*)?)* (clone|fetch|pull|submodule|subtree|remote update|lfs|svn)\b'
+    - '(gh|glab) (repo|pr|mr) |(hg|svn|bzr|fossil|cvs|repo|gclient|west|scalar|jj) '
+    # Of a package from a repository, pip keeps the clone only if it is editable.
+    - '(pip[\d.]*|uv|python[\d.]* -m pip) (.* )?(-e|--editable)[ =]?\S*(git|hg|svn)\+'
+  downloads: ['(curl|wget|aria2c|gdown|scp|sftp|ftp|rclone|gsutil|aws|hf|huggingface-cli|kaggle)\b', 'rsync .*\w:']
+  # Commands that fetch nothing but packages, and run none of the task's code. The line ends with a blank.
+  plain_commands:
+    - '(apt|apt-get|apt-mark|apt-key|add-apt-repository|dpkg(-\w+)?|apk|dnf|microdnf|yum|zypper|pacman|rpm|update-[\w.-]+|debconf-[\w-]+|locale|locale-gen|ldconfig|fc-cache) '
+    - '(pip[\d.]*|pipx|uv( pip| tool| python)?|conda|mamba|micromamba|gem|npm|pnpm|yarn|rustup|cargo) (-\S+ )*(install|uninstall|add|ci|create|clean|cache|config|venv|init|sync|default|update|list|--version) '
+    - 'python[\d.]* (-m (pip|venv|ensurepip|compileall)|--version) '
+    - 'git( -\S+( [^- ]\S*)?)* (init|add|commit|config|checkout|switch|restore|reset|revert|branch|tag|merge|rebase|cherry-pick|stash|rm|mv|apply|am|clean|gc|prune|repack|reflog|remote (add|remove|rm|set-url)|update-ref|for-each-ref|show-ref|symbolic-ref|rev-parse|rev-list|merge-base|log|show|status|diff|--version) '
+    - 'find (?!.* -(exec|execdir|ok) (?!(rm|chmod|chown|touch|mv|cp|sed) ))'
+    - '(cd|pushd|popd|pwd|set|unset|export|shift|read|exit|return|wait|umask|ulimit|test|\[\[?|false|sleep|echo|printf|date|id|whoami|hostname|uname|nproc|which|type|command -v) '
+    - '(ls|cat|tee|cp|mv|rm|rmdir|ln|mkdir|mktemp|touch|install|rsync|chmod|chown|chgrp|dd|truncate|stat|du|dirname|basename|readlink|realpath) '
+    - '(grep|sed|head|tail|cut|tr|sort|uniq|wc|seq|diff|patch|jq|base64|(md5|sha\d+)sum|dos2unix|tar|zip|unzip|gzip|gunzip|zcat|bzip2|bunzip2|xz|unxz|openssl|gpg|ssh-keygen) '
+    - '(useradd|adduser|groupadd|addgroup|usermod|gpasswd|passwd|chpasswd|visudo|cc|gcc|g\+\+|clang|clang\+\+|javac|rustc|strip) '
   # The source of a mount that a harness makes for its logs.
   log_mounts: ['^\$\{\w*(LOGS?|ARTIFACTS)_(PATH|DIR)\}']
   interpreters: ['python[\d.]*|node|ruby|php|Rscript']

@@ -181,7 +181,7 @@ def test_a_crash_is_no_verdict(error, words, monkeypatch):
     def crash(*arguments):
         raise error
 
-    monkeypatch.setattr("leakaudit.cli.scan.audit", crash)
+    monkeypatch.setattr("leakaudit.cli.scan.audit_target", crash)
     result = run(*LEAK)
     assert (result.exit_code, result.stdout, words in result.stderr) == (3, "", True)
 

@@ -297,12 +297,14 @@ def test_the_time_budget_is_found(tmp_path):
     assert examine_launchers(Checkout(tmp_path), [], RULES)[1].line == 2
 
 
-def test_what_cannot_be_parsed_is_listed_and_links_are_not_followed(tmp_path):
+def test_what_cannot_be_parsed_is_a_gap_and_links_are_not_followed(tmp_path):
     write(tmp_path, {"out/run_agent.sh": "docker run box", "in/agent.py": "containers.run(("})
     (tmp_path / "in/agents").symlink_to(tmp_path / "out")
     report = repo(str(tmp_path / "in"))
-    assert report.exit_code == 0
-    assert any(note.path == "agent.py" and "not valid Python" in note.text for note in report.notes)
+    assert (report.exit_code, report.findings) == (3, ())
+    reasons = {gap.path: gap.reason for gap in report.gaps}
+    assert "not valid Python" in reasons["agent.py"]
+    assert "link out" in reasons["agents"]
 
 
 def test_values_that_double_at_every_step_end(tmp_path):

@@ -56,7 +56,7 @@ def test_the_fingerprint_survives_moved_lines(tmp_path):
     ],
 )
 def test_in_a_task_a_clone_may_be_a_tool_or_an_input(steps, severities):
-    run = judge_recipe("t/Dockerfile", parse_dockerfile(f"FROM os\nWORKDIR /app\n{steps}"), RULES)
+    run, _ = judge_recipe("t/Dockerfile", parse_dockerfile(f"FROM os\nWORKDIR /app\n{steps}"), RULES)
     assert [finding.severity.value for finding in run.results] == severities
 
 

@@ -80,6 +80,14 @@ def test_changes_count_whether_committed_or_not(checkout):
         examined(checkout, "--help")
 
 
+def test_an_unread_place_counts_only_when_it_changes(checkout):
+    terminal_bench(checkout / "tasks/broken", files={"task.yaml": None})
+    assert repo(checkout, changed_since="HEAD").exit_code == 3
+    git(checkout, "add", ".")
+    git(checkout, "commit", "-m", "Add")
+    assert repo(checkout, changed_since="HEAD").exit_code == 0
+
+
 def test_a_deleted_file_is_a_change_and_the_other_branchs_progress_is_none(checkout, tmp_path):
     write(checkout, {"tasks/leaky/.dockerignore": "solution.sh\ntests\n"})
     git(checkout, "add", ".")

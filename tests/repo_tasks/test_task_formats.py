@@ -105,7 +105,7 @@ def test_harbors_user_wins_over_the_images(tmp_path):
 
 def test_harbor_uploads_the_environment_of_a_prebuilt_image(tmp_path):
     files = {"environment/Dockerfile": None, "environment/notes/solve.sh": SOLUTION}
-    report = audited(harbor(tmp_path, CLOSED + 'docker_image = "images.test/a"\n', files))
+    report = audited(harbor(tmp_path, CLOSED + 'docker_image = "python:3.12"\n', files))
     assert failing(report) == [("answer-copies/solution", "task.toml", 5)]
     assert report.findings[0].reproduce == "cat ./notes/solve.sh"
 
@@ -168,7 +168,7 @@ def test_a_job_mounts_only_into_its_own_tasks(tmp_path):
 
 
 def test_terminal_benchs_agent_is_in_the_container_that_the_harness_names(tmp_path):
-    services = compose().replace("client", "web") + "  api:\n    image: a\n"
+    services = compose().replace("client", "web") + "  api:\n    image: debian\n"
     name = "    container_name: ${T_BENCH_TASK_DOCKER_CLIENT_CONTAINER_NAME}\n    privileged: true\n"
     report = audited(terminal_bench(tmp_path, files={"docker-compose.yaml": services + name}))
     assert ("privileges/privileged", "docker-compose.yaml", 10) in failing(report)
@@ -233,7 +233,9 @@ def test_ids_and_what_is_not_a_task(tmp_path):
 
 
 def test_the_repositorys_own_test_data_is_left_out(tmp_path):
+    terminal_bench(tmp_path / "tasks/honest")
     terminal_bench(tmp_path / "tests/fixtures/leaky", "COPY . /app\n")
+    write(tmp_path, {"tests/test_loader.py": 'TASKS = Path(__file__).parent / "fixtures"\n'})
     report = audited(tmp_path)
     assert not failing(report)
     assert any("tests/fixtures/leaky" in note.text for note in report.notes)

@@ -31,7 +31,7 @@ def test_an_empty_list_of_servers_is_no_web_tool(tmp_path):
     code = 'def run_agent(api):\n    api.ask(files={"mcpServers": {}}, tools=[{"google_search": {}}])\n'
     (finding,) = of_rule(audited(write(tmp_path, {"agent.py": code})), "web-tools/in-request")
     assert "google_search" in finding.evidence
-    assert not failing(audited(write(tmp_path, {"agent.py": code.replace('"google_search": {}', "")})))
+    assert not failing(repo(write(tmp_path, {"agent.py": code.replace('"google_search": {}', "")})))
 
 
 @pytest.mark.parametrize(("workdir", "is_the_tasks"), [("/app/web", False), ("/app/text", True)])
@@ -94,13 +94,13 @@ def test_a_dockerfile_past_the_limits_is_a_gap(tmp_path, steps):
     assert (gap.path, "too many" in gap.reason) == ("Dockerfile", True)
 
 
-def test_a_launcher_past_the_limit_on_work_is_listed(tmp_path):
+def test_a_launcher_past_the_limit_on_work_is_a_gap(tmp_path):
     script = "if a; then " * 70 + "docker run --privileged agent" + "; fi" * 70
-    notes = repo(write(tmp_path, {"run_agent.sh": script})).notes
-    assert [note.path for note in notes if "too involved" in note.text] == ["run_agent.sh"]
+    gaps = repo(write(tmp_path, {"run_agent.sh": script})).gaps
+    assert [gap.path for gap in gaps if "too involved" in gap.reason] == ["run_agent.sh"]
 
 
 @pytest.mark.parametrize(("name", "is_the_agent"), [("adapter_review.py", False), ("launch.py", True)])
 def test_an_agent_that_reviews_the_benchmark_is_not_the_evaluated_one(tmp_path, name, is_the_agent):
     code = 'def run_claude():\n    subprocess.run(["claude", "-p", "x", "--allowedTools", "WebFetch"])\n'
-    assert bool(failing(audited(write(tmp_path, {name: code})))) == is_the_agent
+    assert bool(failing(repo(write(tmp_path, {name: code})))) == is_the_agent

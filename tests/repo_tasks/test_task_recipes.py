@@ -290,11 +290,6 @@ def test_a_known_leak_keeps_its_fingerprint_with_a_new_destination_and_a_namesak
     assert len(fingerprints()) == 2 * len(before) == 4
 
 
-def test_a_history_that_harbor_loads_is_listed_as_not_checked(tmp_path):
-    report = audited(harbor(tmp_path, files={"trajectory.json": "{}"}))
-    assert "trajectory.json" in [note.path for note in report.notes]
-
-
 def test_a_lone_task_has_the_same_fingerprints_in_any_checkout(tmp_path):
     one, other = (audited(terminal_bench(tmp_path / name, "COPY . /app\n")) for name in ("one", "other"))
     assert failing(one)
@@ -361,12 +356,8 @@ def test_the_command_does_not_depend_on_a_guessed_work_directory(tmp_path):
     assert of_rule(report, "answer-copies/solution")[0].reproduce == "cat ./solution.sh"
 
 
-@pytest.mark.parametrize(
-    ("base", "steps"),
-    [("FROM images.test/this-task:1\n", ""), ("FROM debian:12\n", "COPY made-by-ci.tar /\n")],
-)
-def test_what_the_recipe_cannot_show_is_skipped(tmp_path, base, steps):
-    report = audited(terminal_bench(tmp_path, steps, base=base))
+def test_what_an_unknown_base_image_holds_is_unknown(tmp_path):
+    report = audited(terminal_bench(tmp_path, base="FROM images.test/solvers:1\n"))
     (check,) = (check for check in report.checks if check.id == "answer-copies")
     assert (check.status, report.exit_code) == ("skipped", 0)
     assert "leakaudit scan" in check.reason

@@ -8,7 +8,6 @@ from itertools import groupby
 
 from leakaudit.examination import CheckRun
 from leakaudit.findings import make_finding
-from leakaudit.formats.shell import has_placeholder
 from leakaudit.model import Confidence, Finding, Location
 from leakaudit.repo.baked.context import answers_in_context
 from leakaudit.repo.baked.follow import Answer, Follower
@@ -22,7 +21,7 @@ from leakaudit.rulebook import Rule
 from leakaudit.workers import without_collector
 
 _CHECKS = ("patch-files", "answer-copies")
-_UNKNOWN = "no recipe here builds a task's image: run `leakaudit scan` on a built image, with --solution"
+_UNKNOWN = "no recipe was recognised as a task's whole image: run `leakaudit scan IMAGE --solution PATH`"
 _RULES = {
     "fix": "patch-files/recipe-copies-fix",
     "test patch": "patch-files/recipe-copies-tests",
@@ -81,16 +80,13 @@ def _in_file(
         yield from results
         start = next((step for step in recipe.steps if step.place == "image"), None)
         if start and not results and recipe.path not in checkout.unread and _is_whole_task_image(recipe):
-            yield Location(
-                start.path, start.line, text="the task's image gets no file that is named as an answer"
-            )
+            yield Location(start.path, start.line, text="the task's image copies no file of the repository")
 
 
 def _is_whole_task_image(recipe: Recipe) -> bool:
-    """No program adds to it, and it copies no whole context and no name that is filled in later."""
-    sources = [source for step in recipe.steps if step.program == "COPY" for source in step.operands[:-1]]
-    opaque = any(source in (".", "./", "*") or has_placeholder(source) for source in sources)
-    return bool(recipe.base) and not (opaque or recipe.generated) and recipe.clones and is_for_a_task(recipe)
+    """No program adds to it, and it copies nothing: a file's name does not show that it is harmless."""
+    copies = any(step.program == "COPY" for step in recipe.steps)
+    return bool(recipe.base) and not (copies or recipe.generated) and recipe.clones and is_for_a_task(recipe)
 
 
 def _judged(
@@ -136,5 +132,6 @@ def _judged(
         evidence=evidence,
         confidence=None if certainty == "yes" else Confidence.POSSIBLE,
         key=f"{step.scope.rpartition('/')[2]} {answer.name}",
+        content=[answer.name],
         details={"file": answer.name, "sandbox_path": answer.path},
     )

@@ -7,7 +7,9 @@ from leakaudit.examination import CheckRun
 from leakaudit.formats.dockerfile import Dockerfile
 from leakaudit.model import Finding, Location
 from leakaudit.repo.files import Checkout
+from leakaudit.repo.history.calls import git_call
 from leakaudit.repo.history.chains import chains
+from leakaudit.repo.history.follow import MOST_STORES, follow
 from leakaudit.repo.history.verdicts import Judge, Verdict
 from leakaudit.repo.scripts.builder import Finder
 from leakaudit.repo.scripts.collect import recipes_of
@@ -16,7 +18,7 @@ from leakaudit.repo.scripts.model import Step
 from leakaudit.rulebook import Rule
 from leakaudit.workers import without_collector
 
-_UNKNOWN = "no recipe here sets up a task's repository: run `leakaudit scan` on a built image"
+_UNKNOWN = "no recipe was recognised as setting up a task's repository: run `leakaudit scan` on a built image"
 
 
 @without_collector()
@@ -36,12 +38,18 @@ def examine_history(
 
 
 def judge_recipe(
-    path: str, dockerfile: Dockerfile, rules: Mapping[str, Rule], *, read: Finder | None = None
-) -> CheckRun:
-    """A task's own Dockerfile, at `path` in the repository. `read` finds the scripts that it runs.
+    path: str,
+    dockerfile: Dockerfile,
+    rules: Mapping[str, Rule],
+    edited: str = "",
+    *,
+    read: Finder | None = None,
+) -> tuple[CheckRun, frozenset[tuple[str, ...]]]:
+    """Judge a task's own Dockerfile, at `path` in the repository. `read` finds the scripts that it runs.
 
     A clone there may be a mere tool or input of the task, so it counts only if it is moved back to a commit
-    and is the work directory, or if the commit is named as the task's. Without such a clone the run is empty.
+    and is the work directory, if `edited` names it, or if the commit is named as the task's.
+    Also returns the words of the git commands that were followed, if no store keeps later commits.
     """
 
     def written(step: Step) -> str:
@@ -56,10 +64,22 @@ def judge_recipe(
             "",
         ).partition("&&")[0]
 
-    judge = Judge(rules, written, in_task=True)
+    judge = Judge(rules, written, edited)
     recipes = from_dockerfile(path, dockerfile, read or (lambda _: None))[-1:]
     findings, cleared = _results([verdict for recipe in recipes for verdict in judge.verdicts(recipe)])
-    return CheckRun(findings, cleared=cleared)
+    steps = [step for recipe in recipes for step in recipe.steps]
+    stores = follow(steps)
+    is_sealed = len(stores) < MOST_STORES and not any(store.holders for store in stores)
+    sealed = frozenset(step.words for step in steps if is_sealed and _is_modelled(step))
+    return CheckRun(findings, cleared=cleared), sealed
+
+
+def _is_modelled(step: Step) -> bool:
+    """Submodules have stores of their own, which are not followed."""
+    call = git_call(step) if step.program == "git" else None
+    if call is None or call.has("--recursive", "--recurse-submodules", "--separate-git-dir"):
+        return False
+    return call.name in ("clone", "fetch", "pull")
 
 
 def _results(verdicts: list[Verdict]) -> tuple[list[Finding], list[Location]]:

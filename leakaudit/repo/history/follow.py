@@ -11,7 +11,7 @@ from leakaudit.repo.history.store import Holder, Store
 from leakaudit.repo.scripts.model import OFF, Step
 from leakaudit.repo.scripts.names import base_name, fits, is_within, says
 
-_MOST_STORES = 200
+MOST_STORES = 200
 _IN_GIT = re.compile(r"(?:(.*)/)?\.git\*?(?:/(.*))?")
 _BRACES = re.compile(r"(.*)\{([\w./*-]*(?:,[\w./*-]*)+)\}(.*)")
 
@@ -21,7 +21,7 @@ def follow(steps: Iterable[Step]) -> list[Store]:
     stores = _Stores()
     for step in steps:
         program = "agent" if fits("agent_programs", step.program) else step.program
-        if len(stores.all) < _MOST_STORES and (action := getattr(stores, f"on_{program}", None)):
+        if len(stores.all) < MOST_STORES and (action := getattr(stores, f"on_{program}", None)):
             action(step)
     return stores.all
 

@@ -39,7 +39,12 @@ class Verdict:
 class Judge:
     rules: Mapping[str, Rule]
     line_of: Callable[[Step], str]
-    in_task: bool = False  # a task's own Dockerfile, where a clone is often a tool or an input
+    # What the solution changes, for a task's own Dockerfile, where a clone is often a tool or an input.
+    edited: str | None = None
+
+    @property
+    def in_task(self) -> bool:
+        return self.edited is not None
 
     def verdicts(self, recipe: Recipe) -> Iterator[Verdict]:
         for store in follow(recipe.steps):
@@ -52,7 +57,7 @@ class Judge:
                 continue
             unnamed = store.move and not says("commits", store.revision)
             written = self.line_of(store.move) if store.move and unnamed else ""
-            task = is_the_tasks(store, recipe, written, in_task=self.in_task)
+            task = is_the_tasks(store, recipe, written, self.edited)
             agent = "no" if task == "no" else reaches_agent(store, recipe)
             if store.unseen and (store.has_future or store.injection):
                 agent = "no" if store.inherited or agent == "no" else "maybe"
@@ -156,6 +161,7 @@ class Judge:
             severity=severity,
             confidence=Confidence.POSSIBLE if not sure else Confidence.LIKELY if severity else None,
             key=f"{step.scope.rpartition('/')[2]} {base_name(store.path)}",
+            content=[store.url, *store.holders],
             details=details,
         )
 

@@ -1,5 +1,8 @@
 """Is a store the task's, and does the agent get it? Tools, graders and data collection clone too."""
 
+import posixpath
+import re
+
 from leakaudit.formats.shell import has_placeholder
 from leakaudit.repo.history.calls import is_fix, is_hash
 from leakaudit.repo.history.store import Holder, Store
@@ -8,8 +11,12 @@ from leakaudit.repo.scripts.model import Recipe
 from leakaudit.repo.scripts.names import base_name, fits, is_within, placeholders, says
 
 
-def is_the_tasks(store: Store, recipe: Recipe, checkout_line: str, *, in_task: bool) -> Certainty:
-    """`checkout_line` is the checkout as written: a variable's name says more than its default."""
+def is_the_tasks(store: Store, recipe: Recipe, checkout_line: str, edited: str | None) -> Certainty:
+    """`checkout_line` is the checkout as written: a variable's name says more than its default.
+
+    `edited` names what the solution changes, if the recipe is a task's own.
+    """
+    in_task = edited is not None
     if is_fix(store.revision):
         return "no"
     variables = " ".join(placeholders(store.revision))
@@ -56,6 +63,8 @@ def is_the_tasks(store: Store, recipe: Recipe, checkout_line: str, *, in_task: b
         return "no"
     if usual and not says("tools", store.url.rpartition("/")[2]):
         return "yes" if exact or store.injection else "maybe"
+    if in_task and exact and store.url and not is_workdir:
+        return _beside_workdir(store, recipe, edited or "")
     if is_workdir and fits("bare_commit_variables", variables) and not says("tools", store.url):
         return "yes"
     if is_workdir and exact and not fits("system_folders", store.path) and not says("tools", store.url):
@@ -68,6 +77,17 @@ def is_the_tasks(store: Store, recipe: Recipe, checkout_line: str, *, in_task: b
             return "yes"
         return "maybe" if named or base_name(recipe.workdir or "") == base_name(store.path) else "no"
     return "no"
+
+
+def _beside_workdir(store: Store, recipe: Recipe, edited: str) -> Certainty:
+    """A task's pinned clone is its subject if the solution changes it, and may be a tool if not."""
+    name = re.escape(base_name(store.path))
+    is_tool = says("tools", f"{base_name(store.url)} {store.path}")
+    if re.search(rf"/{name}(?![\w-]|\.\w)|(?<![\w.-]){name}/|\bcd {name}\b", edited):
+        return "maybe" if is_tool else "yes"
+    is_below = recipe.workdir not in (None, "/") and is_within(store.path, recipe.workdir or "")
+    is_near = is_below or fits("usual_workdirs", posixpath.dirname(store.path))
+    return "maybe" if is_near and not is_tool else "no"
 
 
 def awaits_checkout(store: Store, recipe: Recipe, clone_line: str) -> bool:

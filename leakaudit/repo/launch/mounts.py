@@ -41,10 +41,10 @@ def judge_mounts(
         judged = [_judge(start, said, checkout, task_folders, answers, verdicts) for said in mounts]
         if start.partial or any(judged) or start.role.who != "agent":
             continue
-        if start.unknown_arguments or any(not split_mount(said)[0].startswith("/") for said in mounts):
+        if start.unknown_arguments or mounts:
             verdicts.undecided(start.place, "what is mounted is only known at run time: pass it to `scan -v`")
         else:
-            verdicts.clear(start.place, "mounts no task files" if mounts else "mounts nothing", start.role)
+            verdicts.clear(start.place, "mounts nothing", start.role)
 
 
 def _judge(
@@ -57,10 +57,11 @@ def _judge(
 ) -> bool:
     source, target = split_mount(said)
 
-    def leak(rule: str, why: str, doubt: str | None = None) -> bool:
-        doubt = doubt or (said.condition and f"that holds if {said.condition}")
+    def leak(rule: str, why: str, held: Sequence[str] = ()) -> bool:
+        doubt = said.condition and f"that holds if {said.condition}"
         evidence = f"{start.how} mounts {source}{f' at {target}' if target else ''}{why}"
-        verdicts.leak(rule, said.place, evidence, start.role, f"{start.name} {target}", doubt=doubt)
+        key = f"{start.name} {target}"
+        verdicts.leak(rule, said.place, evidence, start.role, key, doubt=doubt, content=[source, *held])
         return True
 
     if source and (known_pattern("mounts", "host_system").fullmatch(source) or _HOME.fullmatch(source)):
@@ -70,11 +71,9 @@ def _judge(
     if folder == "." or folder in checkout.folders:
         prefix = "" if folder == "." else f"{folder}/"
         inside = (path for path in checkout.files if path.startswith(prefix))
-        tasks = (task for task in task_folders if f"{task}/".startswith(prefix))
-        if held := next(tasks, None) or next(
-            (p for p in inside if answers.match_file(p[len(prefix) :])), None
-        ):
-            return leak("mounts/answer-source", f", which holds {held}")
+        tasks = [task for task in task_folders if task and f"{task}/".startswith(prefix)]
+        if held := tasks or [path for path in inside if answers.match_file(path[len(prefix) :])]:
+            return leak("mounts/answer-source", f", which holds {held[0]}", held)
     # The last parts say what it is; a data set's name further up does not.
     last = words(source.rpartition("/")[2])
     if word_in("harmless_sources", f"{last} {words(target.rpartition('/')[2])}") or start.role.who != "agent":

@@ -54,7 +54,8 @@ def _stated(start: Start, said: Said, harness: Harness, verdicts: Verdicts) -> N
 
     def leak(rule: str, evidence: str, doubt: str | None) -> None:
         for place in filter(None, (said.place, said.origin)):
-            verdicts.leak(rule, place, f"{start.how}: {evidence}", start.role, start.name, doubt=doubt)
+            text = f"{start.how}: {evidence}"
+            verdicts.leak(rule, place, text, start.role, start.name, doubt=doubt, content=[said.text])
 
     created = [start.networks[said.text]] if said.text in start.networks else []
     created = created or [state for name, state in harness.networks if name == said.text]

@@ -1,6 +1,6 @@
 """The findings of one channel, and the lines that show it to be closed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -31,9 +31,13 @@ class Verdicts:
         *,
         doubt: str | None = None,
         severity: Severity | None = None,
+        content: Iterable[str] = (),
         **fields: Any,
     ) -> None:
-        """`doubt` says what the finding depends on that the code does not show."""
+        """`doubt` says what the finding depends on that the code does not show.
+
+        `content` names what the place exposes, where the key does not.
+        """
         whose = f"taken for the agent's: {role.reason}" if role.who == "agent" else role.reason
         finding = make_finding(
             self._rules[rule],
@@ -43,12 +47,16 @@ class Verdicts:
             confidence=Confidence.POSSIBLE if doubt or not role.sure else None,
             severity=severity,
             key=key,
+            content=[key, *content],
             **fields,
         )
         finding = replace(finding, details={**finding.details, "role": role.who})
-        known = self._findings.get((rule, place))
-        if known is None or finding.severity.rank > known.severity.rank:
-            self._findings[rule, place] = finding
+        known = self._findings.get((rule, place), finding)
+        worse = finding if finding.severity.rank > known.severity.rank else known
+        # One line can grant several things, and its one finding stands for them all.
+        self._findings[rule, place] = replace(
+            worse, content=tuple(sorted({*known.content, *finding.content}))
+        )
 
     @property
     def is_settled(self) -> bool:

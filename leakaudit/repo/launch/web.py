@@ -135,6 +135,7 @@ def _command_line(
             " ".join([agent.name, agent.agent, *tools]),
             doubt=None if cause == "enabled" else _doubt(agent, tools),
             fix=openings[0].fix or off_switch(about["off_switch"], tools),
+            content=tools,
             details={"agent": agent.agent, "tools": tools},
         )
 

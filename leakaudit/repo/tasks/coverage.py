@@ -1,26 +1,31 @@
 """What a task's files show to be closed, and what only its built image can show."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from leakaudit.answer.parts import Answer
 from leakaudit.examination import CheckRun
-from leakaudit.model import Gap, Location, Note
+from leakaudit.model import Gap, Location
 from leakaudit.options import Options
 from leakaudit.repo.history import judge_recipe
 from leakaudit.repo.tasks.placing import user_place
 from leakaudit.repo.tasks.sandbox import TaskSandbox
+from leakaudit.repo.tasks.unread import SCAN
 from leakaudit.rulebook import Rule
+from leakaudit.sandbox.recipe.unseen import Unseen
 from leakaudit.text import decode
 
-_SCAN = "`leakaudit scan docker:IMAGE --solution PATH --tests PATH`"
-_PREBUILT = f"the image is not made from the repository's files alone: run {_SCAN}"
-_MISSING = f"the recipe copies files that the repository lacks: build the image and run {_SCAN}"
-_NO_ANSWER = f"the task has no solution or tests to search for: run {_SCAN}"
+_PREBUILT = f"the image is not made from the repository's files alone: run {SCAN}"
+_MISSING = f"the recipe copies files that the repository lacks: build the image and run {SCAN}"
+_UNSEEN = {
+    "clone": "clones a repository",
+    "download": "downloads files",
+    "program": "runs a program that was not followed",
+}
 _MOUNTS = "a mount comes from outside the repository: run `leakaudit scan container:NAME --solution PATH`"
 _USER = "the user is decided outside the task's files: pass --user, or run `leakaudit scan docker:IMAGE`"
-_NO_STATEMENT = "the task's text is not in a file of its own: run `leakaudit scan --statement FILE`"
-_UNSEARCHABLE = "cannot be searched for"
+_NO_STATEMENT = "the task's statement is missing or empty: run `leakaudit scan --statement FILE`"
 _LARGEST_SCRIPT = 1 << 20
 
 
@@ -32,16 +37,23 @@ def with_coverage(
     options: Options,
     rules: Mapping[str, Rule],
 ) -> CheckRun:
+    """Return the run with the line that shows its channel closed, or with the reason why none does."""
     setup, built, task = sandbox.setup, sandbox.built, sandbox.setup.task
     recipe = Location(built.path, built.stage.line) if built else Location(task.manifest)
     if name == "git-history":
-        return _history(sandbox, run, recipe, rules)
-    if name in ("answer-copies", "patch-files"):
-        return _contents(sandbox, answer, name, run, recipe)
+        return _history(sandbox, answer, run, recipe, rules)
+    if name == "patch-files":
+        unknown = _why_files_unknown(sandbox) or _lacks(answer, "solution")
+        return _settled(run, unknown, recipe, "copies no diff with the fix")
+    if name == "answer-copies":
+        unknown = _why_files_unknown(sandbox) or _lacks_any(sandbox, answer)
+        return _settled(_without_launchers(run, answer), unknown, recipe, "copies neither solution nor tests")
     if name == "mounts":
-        if sandbox.has_unread_mounts or not setup.is_known:
+        if sandbox.unread_mounts or not setup.is_known:
             return replace(run, skipped=_MOUNTS)
-        return replace(run, cleared=[replace(setup.setting("volumes"), text="no mount holds the answer")])
+        has_content = sandbox.has_mounted_files or options.volume or options.mount
+        unknown = _lacks_any(sandbox, answer) if has_content else None
+        return _settled(run, unknown, setup.setting("volumes"), "no mount holds the answer")
     if name == "privileges":
         user = options.user or sandbox.source.start.user or sandbox.source.settings.user
         if "$" in user or not setup.is_known or not (user or sandbox.has_stock_base):
@@ -49,50 +61,87 @@ def with_coverage(
         return replace(
             run, cleared=[replace(user_place(sandbox) or recipe, text=f"user {user}")] if user else ()
         )
-    if name == "statement" and task.statement:
-        return replace(run, cleared=[replace(task.statement.place, text="it does not give the answer")])
     if name == "statement":
-        return replace(run, skipped=_NO_STATEMENT)
+        if not (task.statement and task.statement.value.strip()):
+            return replace(run, skipped=_NO_STATEMENT)
+        return _settled(run, _lacks(answer, "solution"), task.statement.place, "it does not give the answer")
     return run
 
 
-def _contents(sandbox: TaskSandbox, answer: Answer, name: str, run: CheckRun, recipe: Location) -> CheckRun:
-    skipped = _why_unknown(sandbox)
-    if name == "patch-files":
-        return replace(run, skipped=skipped, cleared=() if skipped else [replace(recipe, text="adds no fix")])
-    # An answer with no text of its own is a limit of the method, not damage.
-    unsearched = [each for each in run.results if isinstance(each, Gap) and _UNSEARCHABLE in each.reason]
-    results = [each for each in run.results if each not in unsearched]
-    results += [Note(each.reason, sandbox.setup.task.folder, name) for each in unsearched]
-    for place, source in sandbox.built.missing[:3] if sandbox.built else ():
-        results.append(Note(f"line {place.line}: {source} is not in the build context", place.path, name))
-    if len(unsearched) >= len({part.origin for part in answer.parts if not part.incidental}):
-        skipped = skipped or _NO_ANSWER
-    cleared = replace(recipe, text="adds neither solution nor tests")
-    return CheckRun(results, skipped, run.reads_files, () if skipped else [cleared])
+def _settled(run: CheckRun, unknown: str | None, place: Location, claim: str) -> CheckRun:
+    return replace(run, skipped=unknown, cleared=() if unknown else [replace(place, text=claim)])
 
 
-def _why_unknown(sandbox: TaskSandbox) -> str | None:
-    if not sandbox.built or not sandbox.has_stock_base:
+def _lacks(answer: Answer, role: str) -> str | None:
+    """A literal target stands for both solution and tests."""
+    if any(part.role in (role, "secret") for part in answer.parts):
+        return None
+    return f"the task has no {role} to search for: add {'them' if role == 'tests' else 'one'}, or run {SCAN}"
+
+
+def _lacks_any(sandbox: TaskSandbox, answer: Answer) -> str | None:
+    has_scorer = sandbox.setup.task.shares_folder  # its tests are the harness's code
+    return _lacks(answer, "solution") or (None if has_scorer else _lacks(answer, "tests"))
+
+
+def _without_launchers(run: CheckRun, answer: Answer) -> CheckRun:
+    """Tests that only start a test runner hold no answer, so there is no gap in the search for it."""
+    telling = {part.origin for part in answer.parts if not part.incidental or part.role != "tests"}
+    names = tuple(f"{os.path.basename(part.origin)} " for part in answer.parts if part.origin not in telling)
+    results = [
+        each
+        for each in run.results
+        if not (isinstance(each, Gap) and each.path is None and each.reason.startswith(names))
+    ]
+    return replace(run, results=results)
+
+
+def _why_files_unknown(sandbox: TaskSandbox) -> str | None:
+    return _why_unknown(sandbox, (step for step in sandbox.unseen if step.kind != "program"))
+
+
+def _why_unknown(sandbox: TaskSandbox, unseen: Iterable[Unseen]) -> str | None:
+    if not sandbox.has_stock_base:
         return _PREBUILT
-    return _MISSING if sandbox.built.missing else None
+    if sandbox.built and sandbox.built.missing:
+        return _MISSING
+    kinds = {step.kind for step in unseen}
+    action = next((action for kind, action in _UNSEEN.items() if kind in kinds), None)
+    return action and f"the recipe {action}: build the image and run {SCAN}"
 
 
-def _history(sandbox: TaskSandbox, run: CheckRun, recipe: Location, rules: Mapping[str, Rule]) -> CheckRun:
+def _edited(sandbox: TaskSandbox, answer: Answer) -> str:
+    """Text that names what the solution changes. Where a diff applies, only the task's own words say."""
+    changes = [part for part in answer.parts if part.role == "solution" and part.kind in ("change", "output")]
+    texts = [part.name for part in changes]
+    if any(part.diff and not part.replacement for part in changes):
+        statement = sandbox.setup.task.statement
+        texts += [answer.scripts["solution"], statement.value if statement else ""]
+    return "\n".join(texts)
+
+
+def _history(
+    sandbox: TaskSandbox, answer: Answer, run: CheckRun, recipe: Location, rules: Mapping[str, Rule]
+) -> CheckRun:
     built = sandbox.built
-    if built is None:
-        return replace(run, skipped=_PREBUILT)
 
     def read(name: str) -> tuple[str, str] | None:
-        item = built.context.get("/" + name) or sandbox.items.get(name)
+        item = (built and built.context.get("/" + name)) or sandbox.items.get(name)
         blob = item.blob if item else None
         if blob is None or blob.source is None or blob.size > _LARGEST_SCRIPT:
             return None
         return blob.source, decode(blob.open().read(blob.size))
 
-    judged = judge_recipe(built.path, built.dockerfile, rules, read=read)
-    results = [*run.results, *judged.results]
-    if judged.results or judged.cleared or judged.skipped:
-        return replace(judged, results=results)
-    skipped = _why_unknown(sandbox)
-    return CheckRun(results, skipped, cleared=() if skipped else [replace(recipe, text="clones nothing")])
+    judged, sealed = CheckRun(), frozenset[tuple[str, ...]]()
+    if built:
+        judged, sealed = judge_recipe(
+            built.path, built.dockerfile, rules, _edited(sandbox, answer), read=read
+        )
+    run = replace(run, results=[*run.results, *judged.results])
+    unknown = _why_unknown(sandbox, (step for step in sandbox.unseen if step.words not in sealed))
+    if judged.cleared and not unknown:
+        return replace(run, skipped=None, cleared=judged.cleared)
+    has_clones = any(step.kind == "clone" for step in sandbox.unseen)
+    return _settled(
+        run, unknown, recipe, "its clones keep no later commit" if has_clones else "no step clones"
+    )

@@ -22,6 +22,7 @@ from leakaudit.repo.tasks.answer import answer_of
 from leakaudit.repo.tasks.coverage import with_coverage
 from leakaudit.repo.tasks.placing import folded, placed
 from leakaudit.repo.tasks.sandbox import TaskSandbox, sandbox_of
+from leakaudit.repo.tasks.unread import unread_parts
 from leakaudit.tasks.network import network_run
 from leakaudit.tasks.task_setup import Setup
 from leakaudit.tasks.web_tools import WebTools, harness_launches
@@ -57,8 +58,8 @@ class Examiner:
         }
         budget = replace(task.budget.place, text=f"{task.budget.value:g} s") if task.budget else None
         remarks = [
-            *dict.fromkeys(setup.gaps),
-            *sandbox.notes,
+            *dict.fromkeys([*setup.gaps, *unread_parts(sandbox)]),
+            *setup.notes,
             *(_in_repository(sandbox, each) for each in examination.remarks),
         ]
         return Examination(checks=checks, remarks=remarks, task=task.id, budget=budget)

@@ -77,8 +77,13 @@ def folded(results: Iterable[Result]) -> list[Result]:
         first = kept.setdefault(key, result)
         if first is not result and isinstance(first, Finding):
             files = [*first.details.get("files", ()), *result.details.get("files", ())][:_MOST_FILES]
-            kept[key] = replace(first, details={**first.details, "files": files})
+            kept[key] = replace(with_content_of(first, result), details={**first.details, "files": files})
     return list(kept.values())
+
+
+def with_content_of(finding: Finding, other: Finding) -> Finding:
+    """Return the finding so that it also stands for what `other` exposes."""
+    return replace(finding, content=tuple(sorted({*finding.content, *other.content})))
 
 
 def user_place(sandbox: TaskSandbox) -> Location | None:

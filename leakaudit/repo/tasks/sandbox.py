@@ -1,7 +1,6 @@
 """The sandbox of a task on the agent's first turn, and the line of the repository behind each part of it."""
 
 import posixpath
-import re
 import shlex
 from dataclasses import dataclass, field
 
@@ -10,9 +9,8 @@ from leakaudit.answer.parts import Answer
 from leakaudit.errors import Unreadable
 from leakaudit.formats.dockerfile import Instruction
 from leakaudit.formats.tasks.model import Upload
-from leakaudit.model import Gap, Location, Note, Target
+from leakaudit.model import Gap, Location, Target
 from leakaudit.options import Options
-from leakaudit.rulebook import known_pattern
 from leakaudit.sandbox.mounts import absolute
 from leakaudit.sandbox.recipe.build import Built, base_workdir, build
 from leakaudit.sandbox.recipe.context import listed
@@ -20,6 +18,7 @@ from leakaudit.sandbox.recipe.disk import Allowance, Blob, Disk, Item
 from leakaudit.sandbox.recipe.image import Image
 from leakaudit.sandbox.recipe.layers import MemoryLayer, layers_of
 from leakaudit.sandbox.recipe.shell import Shell
+from leakaudit.sandbox.recipe.unseen import Unseen, is_stock_image
 from leakaudit.sandbox.run import ImageSettings, Start
 from leakaudit.sandbox.source import Filling, Source
 from leakaudit.tasks.start import content_of, start_task
@@ -31,33 +30,36 @@ class TaskSandbox:
     setup: Setup
     source: Source
     built: Built | None  # None if the image is prebuilt, or its recipe could not be followed
-    notes: list[Note]
     # The guess at the work directory, where only the base image knows it.
     guessed_workdir: str | None = None
     items: dict[str, Item] = field(default_factory=dict)  # by path in the sandbox
     deleted: dict[str, Item] = field(default_factory=dict)
     mounts: dict[str, Location] = field(default_factory=dict)  # by target
-    has_unread_mounts: bool = False
+    unread_mounts: dict[str, Location] = field(default_factory=dict)
+    has_mounted_files: bool = False
+    unseen: list[Unseen] = field(default_factory=list)
     digs_in_git: bool = False  # the reference solution does
+
+    @property
+    def base(self) -> str:
+        """The image that the recipe starts from, or the one that is run if there is no recipe."""
+        setup = self.setup
+        if setup.recipe or not setup.is_known or (setup.service and setup.service.build):
+            return self.built.base if self.built else ""
+        return (setup.service and setup.service.image) or (setup.task.image.value if setup.task.image else "")
 
     @property
     def has_stock_base(self) -> bool:
         """Whether the base image is a system or a language, which knows nothing of the task."""
-        name = re.split("[:@]", self.built.base.rpartition("/")[2])[0] if self.built else ""
-        return bool(known_pattern("repo/tasks", "stock_images").fullmatch(name))
+        return is_stock_image(self.base)
 
 
 def sandbox_of(setup: Setup, options: Options, answer: Answer) -> TaskSandbox:
     task, built = setup.task, None
     hints = "\n".join([task.statement.value if task.statement else "", *answer.scripts.values()])
-    notes = list(setup.notes)
-    if task.harness == "harbor":
-        earlier = setup.root.present(task.folder, "trajectory.json")
-        notes += [Note("not checked: the agent starts with this history: use trace", p) for p in earlier]
     if setup.recipe and not setup.root.present("", setup.recipe.dockerfile):
-        notes.append(
-            Note("not checked: the Compose file names it, and it is missing", setup.recipe.dockerfile)
-        )
+        reason = "the task is built from this file, which is missing: add it, or scan the built image"
+        setup.gaps.append(Gap(reason, setup.recipe.dockerfile))
     elif setup.recipe:
         try:
             built = build(setup.root, setup.recipe, hints)
@@ -68,7 +70,7 @@ def sandbox_of(setup: Setup, options: Options, answer: Answer) -> TaskSandbox:
     image = built.image if built else Image.on_base("", Allowance())
     source = Source(Target("recipe"), settings=_settings(built, hints), grading=task.grading)
     at_start = start_task(source, setup)
-    sandbox = TaskSandbox(setup, source, built, notes, digs_in_git=digs_in_git(answer))
+    sandbox = TaskSandbox(setup, source, built, digs_in_git=digs_in_git(answer), unseen=image.unseen)
     if not (source.start.workdir or options.workdir or (built and built.stage.workdir)):
         sandbox.guessed_workdir = source.settings.workdir if image.has_base else None
     try:
@@ -157,8 +159,10 @@ def _mount(sandbox: TaskSandbox, disk: Disk) -> None:
     for mount in source.start.mounts:
         place = sandbox.mounts.setdefault(mount.target, setup.setting("volumes", "secrets", "configs"))
         content = content_of(setup, mount)
-        sandbox.has_unread_mounts |= content == "unknown"
-        if content == "inside":
+        if content == "unknown":
+            sandbox.unread_mounts[mount.target] = place
+        elif content == "inside":
+            sandbox.has_mounted_files = True
             entries = list(disk.walk("/", listed(setup.root, mount.source, disk.allowance)))
             source.fillings[mount] = Filling(MemoryLayer(f"the mount at {mount.target}", entries))
             for path, entry in entries:

@@ -16,6 +16,7 @@ from leakaudit.sandbox.recipe.copying import Copy
 from leakaudit.sandbox.recipe.disk import Allowance, Blob, Disk, Item
 from leakaudit.sandbox.recipe.image import Image
 from leakaudit.sandbox.recipe.shell import Shell
+from leakaudit.sandbox.recipe.unseen import Unseen, is_stock_image
 from leakaudit.text import decode
 
 _MOST_STAGES = 100
@@ -60,6 +61,7 @@ def build(root: Root, recipe: Recipe, hints: str = "") -> Built:
     builder = _Builder(root, recipe, dockerfile, context, f"{text}\n{hints}")
     image = builder.image_of(stage)
     image.unfinished = [place for each in builder.images.values() for place in each.unfinished]
+    image.unseen = [step for each in builder.images.values() for step in each.unseen]
     return Built(
         image, recipe.dockerfile, dockerfile, stage, context, builder.workdirs[stage], builder.missing
     )
@@ -145,6 +147,8 @@ class _Builder:
         if name in self.recipe.other_contexts:
             return Disk(allowance, listed(self.root, self.recipe.other_contexts[name], allowance))
         other = self.dockerfile.stage(name, before=stage)
+        if not is_stock_image(other.lineage[0].base if other else name):
+            self.images[stage].unseen.append(Unseen("download"))
         return self.image_of(other).disk if other else None
 
     def _run(self, image: Image, stage: Stage, step: Step, workdir: str, *, in_bash: bool) -> None:

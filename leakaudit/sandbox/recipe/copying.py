@@ -12,6 +12,7 @@ from leakaudit.sandbox.recipe.ignore import Ignore
 from leakaudit.sandbox.recipe.image import Image
 from leakaudit.sandbox.recipe.modes import changed_mode
 from leakaudit.sandbox.recipe.packing import tar_members
+from leakaudit.sandbox.recipe.unseen import Unseen
 
 _REMOTE = re.compile(r"[a-z+]+://|git@")
 _UNKNOWN = re.compile(r"\$\{[^{}]*\}")
@@ -38,8 +39,11 @@ class Copy:
             if source.startswith("<<") and (heredoc := next(heredocs, None)):
                 content = Blob(self._step.content(heredoc).encode(errors="replace"))
                 self._file(heredoc.name, Item(0o644, blob=content))
-            elif origin and not _REMOTE.match(source):
-                paths = self._matches(origin, source)
+            elif _REMOTE.match(source):
+                self._image.unseen.append(Unseen("download"))
+            elif origin:
+                # A link that leads out of the context is as good as missing.
+                paths = [path for path in self._matches(origin, source) if origin.get(path)]
                 if not paths and (_UNKNOWN.search(source) or not any(mark in source for mark in "*?[")):
                     yield source
                 for path in paths:

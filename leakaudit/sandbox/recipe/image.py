@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from leakaudit.model import Location
 from leakaudit.rulebook import knowledge
 from leakaudit.sandbox.recipe.disk import Allowance, Blob, Disk, Item
+from leakaudit.sandbox.recipe.unseen import Unseen
 
 _FIRST_ID = 1000
 _LARGEST_RULES = 1 << 16
@@ -23,6 +24,7 @@ class Image:
     # The files as each layer left them. One that a later layer deletes still ships.
     layers: list[tuple[Location, Files]] = field(default_factory=list)
     unfinished: list[Location] = field(default_factory=list)  # scripts that are past the limit on work
+    unseen: list[Unseen] = field(default_factory=list)
 
     @classmethod
     def on_base(cls, base: str, allowance: Allowance) -> "Image":

@@ -20,6 +20,7 @@ from leakaudit.sandbox.recipe.arguments import with_names, with_outputs
 from leakaudit.sandbox.recipe.call import Call, Program
 from leakaudit.sandbox.recipe.disk import Blob, Item
 from leakaudit.sandbox.recipe.image import Image
+from leakaudit.sandbox.recipe.unseen import Unseen, kind_of_command
 from leakaudit.text import decode
 
 _FAMILIES = (file_programs, edit_programs, data_programs, line_programs, system_programs)
@@ -87,6 +88,7 @@ class Shell:
             place = place_of(starts[min(script.error_line or 1, len(starts)) - 1])
             if script.cut_short:
                 self.image.unfinished.append(place)
+            self.image.unseen.append(Unseen("program"))
             _guess(Call(self.image, Command((), 1, script.cwd), place, self.user, False, False, None), text)
 
     def _holds(self, condition: str, command: Command) -> bool | None:
@@ -110,6 +112,11 @@ class Shell:
             for at, item in _scripts(call):
                 self._script(call, item, at, variables)
                 return None
+        words = tuple(map(str, command.words))
+        # A shell that is given no script waits for the agent.
+        is_idle = command.program in _SHELLS and not (call.options().operands or command.piped_from)
+        if not is_idle and (kind := kind_of_command(words)):
+            self.image.unseen.append(Unseen(kind, words))
         if program := _PROGRAMS.get(command.program):
             return program(call)
         if known_pattern("repo/tasks", "interpreters").fullmatch(command.program):
@@ -130,6 +137,7 @@ class Shell:
             command.program in _SHELLS if at else not first.startswith("#!") or re.search(r"sh\b", first)
         )
         if not is_shell or len(self.running) >= _DEEPEST or self.running.count(item.blob) > 1:
+            self.image.unseen.append(Unseen("program", tuple(map(str, command.words))))
             _guess(call, text)
             return
         source = item.blob.source if item.blob.host else None

@@ -1,0 +1,130 @@
+"""Decide whether the target of `scan` is a sandbox or a task's folder, and audit it as what it is.
+
+The target's own files decide that, so neither reading may hide what the other would show.
+"""
+
+import os
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from leakaudit.audit import audit
+from leakaudit.config import make_options
+from leakaudit.errors import InputError
+from leakaudit.model import Gap, Note, Report
+from leakaudit.options import Options
+from leakaudit.policy.quotes import without_quotes
+from leakaudit.progress import Progress
+from leakaudit.sandbox.targets import folder_kind, kind_and_name
+
+if TYPE_CHECKING:
+    from leakaudit.repo.layout import Layout
+
+# A config may hold these too, for the other commands. As keywords they would do nothing.
+_OF_OTHER_COMMANDS = {
+    *("harness", "changed_since", "image", "samples", "task", "tasks", "limit"),
+    *("exclude_list", "cache_dir", "no_cache", "ray"),
+}
+_ANSWER = ("solution", "tests", "secret")
+# These need a sandbox that exists, or describe what a task states itself.
+_OF_A_SANDBOX = (
+    *("statement", "base_commit", "task_id", "grader", "submission", "probe", "pcap", "verify"),
+    *("service", "override", "build", "platform", "full_export", "volumes_from"),
+)
+_DEFAULTS = Options()
+
+
+def scan(
+    target: str | os.PathLike[str] | None = None,
+    *,
+    config: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Report:
+    """Audit one environment, or a task's folder. The options are those of `leakaudit scan`, with `_` for `-`.
+
+    Raises `InputError` where the command would exit with 2.
+    """
+    for name in options.keys() & _OF_OTHER_COMMANDS:
+        raise InputError(f"'{name}' is not an option of scan")
+    return without_quotes(audit_target(make_options({"target": target, **options}, config), Progress()))
+
+
+def audit_target(options: Options, progress: Progress) -> Report:
+    path = options.target
+    if not (path and _is_plain_folder(path)):
+        return audit(options, progress)
+    from leakaudit.repo.layout import layout_of
+
+    # With an answer, the operator describes one sandbox, and tasks further down are just files in it.
+    layout = layout_of(path, top_only=bool(_given(options, _ANSWER)))
+    if layout is None:
+        return audit(options, progress)
+    if options.secret or not all(map(layout.is_answer, (*options.solution, *options.tests))):
+        return _as_directory(options, progress)
+    if flags := _given(options, _OF_A_SANDBOX):
+        raise InputError(
+            f"{path} is audited as a task's files, to which --{flags[0].replace('_', '-')} does not apply: "
+            f"leave it out, scan the built image, or name dir:{path} if the agent works in this folder"
+        )
+    return _as_tasks(_without(options, _ANSWER), layout, progress)
+
+
+def _is_plain_folder(target: str) -> bool:
+    is_readable = os.path.isdir(target) and os.access(target, os.R_OK | os.X_OK)
+    return is_readable and kind_and_name(target)[0] is None and folder_kind(target) == "dir"
+
+
+def _as_directory(options: Options, progress: Progress) -> Report:
+    """An answer from elsewhere is searched for in the folder itself. The task must still pass."""
+    report = audit(options, progress)
+    if report.verdict != "clean":
+        text = f"it was read as a work directory: `leakaudit repo {options.target}` audits the task in it"
+        return replace(report, notes=(*report.notes, Note(text)))
+    of_task = _audit_tasks(_without(options, (*_ANSWER, *_OF_A_SANDBOX)), progress)
+    if of_task.verdict == "clean":
+        return report
+    text = (
+        f"as a work directory it is clean, and this is the audit of its task; dir:{options.target} omits it"
+    )
+    return replace(of_task, notes=(*of_task.notes, Note(text)))
+
+
+def _as_tasks(options: Options, layout: "Layout", progress: Progress) -> Report:
+    """The folder is also read as a work directory, or a few planted files would turn that audit off."""
+    report = _audit_tasks(options, progress)
+    of_files = audit(_about_files(options), progress)
+    leaks = [
+        finding
+        for finding in of_files.findings
+        if finding.fails(options.fail_on) and not layout.is_answer(f"{options.target}/{finding.path}")
+    ]
+    if not leaks:
+        return report
+    if report.verdict != "leak" and not layout.has_whole_task:
+        return audit(options, progress)
+    reason = (
+        f"if the agent works in this folder itself, it has a leak ({leaks[0].rule}): "
+        f"run `leakaudit scan dir:{options.target}` if so, and `leakaudit repo {options.target}` if not"
+    )
+    return replace(report, gaps=(*report.gaps, Gap(reason, leaks[0].path)))
+
+
+def _audit_tasks(options: Options, progress: Progress) -> Report:
+    from leakaudit.repo.audit import audit_repo
+
+    return audit_repo(_without(options, ("changed_since",)), progress)
+
+
+def _about_files(options: Options) -> Options:
+    """The operator's policy without the run settings, which are meant for the task's container."""
+    kept = ("target", "deep", "fail_on", "only", "skip", "rules", "baseline", "waivers", "allow_open")
+    return Options(**{name: getattr(options, name) for name in kept})
+
+
+def _given(options: Options, names: tuple[str, ...]) -> list[str]:
+    return [name for name in names if getattr(options, name)]
+
+
+def _without(options: Options, names: tuple[str, ...]) -> Options:
+    return msgspec.structs.replace(options, **{name: getattr(_DEFAULTS, name) for name in names})
