@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from importlib.util import MAGIC_NUMBER
 from typing import Any
 
+from leakaudit.answer.java import class_package, declared_package
 from leakaudit.answer.judge import Match
 from leakaudit.answer.parts import Part
 from leakaudit.answer.pyc import Code, read_pyc
@@ -32,7 +33,8 @@ class _Function:
 
 def match_bytecode(part: Part, data: bytes, base: bytes, fixed: bytes) -> Match | None:
     if not part.name.endswith(".py"):
-        return _match_names(part, data, base, fixed) if data.startswith(b"\xca\xfe") else None
+        is_version = class_package(data) == declared_package(fixed)
+        return _match_names(part, data, base, fixed) if is_version else None
     pyc = read_pyc(data)
     before, after = _compiled(base), _compiled(fixed)
     if pyc is None or after is None:  # Python 2, or syntax that is newer than this Python
