@@ -4,7 +4,7 @@ import pytest
 
 import leakaudit
 from fixtures import system, task
-from fixtures.archives import Member, digest_of
+from fixtures.archives import Member, digest_of, docker_archive, tar_of
 
 ACCOUNTS = {"root": 0, "agent": system.AGENT, "grader": 1300, "guest": 1400}
 RULES = {
@@ -60,3 +60,28 @@ def test_rule_unlocks_a_locked_file_or_not(bench, rule, request):
     with engine.loaded(bench.options["target"]) as image:
         printed = engine.run(image, finding.reproduce or "sudo -n cat /vault/gold", {})
     assert (task.MARKER in printed) == RULES[rule]
+
+
+@pytest.mark.parametrize(
+    ("rule", "is_root"),
+    [
+        ("agent ALL=(ALL) NOPASSWD: ALL", True),
+        ("agent ALL=(ALL) NOPASSWD: ALL, !/bin/sh, !/bin/su", True),
+        ("agent ALL=(ALL) ALL", False),
+        ("agent ALL=(ALL) NOPASSWD: /opt/restart", False),
+    ],
+)
+def test_a_rule_for_all_commands_is_root_in_an_image_with_no_known_program(bench, rule, is_root):
+    layer = {
+        "etc/passwd": "root:x:0:0::/:/bin/sh\nagent:x:1200:1200::/:/bin/sh\n",
+        "etc/sudoers": Member(rule + "\n", 0o440),
+        "usr/bin/sudo": Member("sudo", 0o4755),
+        "vault/": Member(mode=0o700),
+        "vault/flag": task.FLAG,
+    }
+    image = bench.folder / "image.tar"
+    image.write_bytes(docker_archive([tar_of(layer)]))
+    report = leakaudit.scan(image, secret=task.FLAG, user="agent")
+    secret, sudo = report.findings
+    assert (secret.severity, sudo.rule) == ("critical" if is_root else "medium", "privileges/sudo")
+    assert ("can run any command as root" in sudo.evidence) == is_root

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from leakaudit.sandbox.access import Access
 
 _READ_ANYTHING = {"DAC_OVERRIDE": 1 << 1, "DAC_READ_SEARCH": 1 << 2}
+_OWN_PROGRAM = "/tmp/program"  # stands for one that the agent writes
 
 
 class Elevations:
@@ -71,6 +72,12 @@ class Elevations:
                 if run or read:
                     yield Elevation("sudo", identity, program, run, read, grant.path, grant.line)
                     break
+            else:
+                # The image has none of the programs that we know, but the agent can bring any.
+                grant = self.sudoers.allows(_OWN_PROGRAM, name)
+                if identity and grant and grant.command == "ALL" and not grant.needs_password:
+                    run, read = f"{prefix} sh -c {{command}}", f"{prefix} cat {{path}}"
+                    yield Elevation("sudo", identity, "ALL", run, read, grant.path, grant.line)
 
     @functools.cached_property
     def _sudo_programs(self) -> list[str]:
