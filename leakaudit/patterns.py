@@ -125,5 +125,6 @@ def pattern_findings(
                 + ("" if route else f", but {env.access.why_not(node)}"),
                 reproduce=route.cat(files.shown(node.path)) if route else None,
                 severity=Severity.MEDIUM if shut else None,
+                content=[files.shown(each.path) for each in matches],
                 details={"count": len(matches), "files": [files.shown(n.path) for n in matches[:50]]},
             )

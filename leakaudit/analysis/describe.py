@@ -1,12 +1,13 @@
 """Word matches and copies as findings, the same way in every check."""
 
+import hashlib
 import os
 from collections.abc import Sequence
 
 from leakaudit.analysis.copies import Copy
 from leakaudit.analysis.reproduce import Pipeline
 from leakaudit.answer.judge import Match
-from leakaudit.answer.parts import Part
+from leakaudit.answer.parts import Part, squash
 from leakaudit.environment import Environment
 from leakaudit.model import Confidence, Finding, Severity
 from leakaudit.text import count
@@ -61,6 +62,25 @@ def match_details(matches: Sequence[Match]) -> dict[str, object]:
     }
 
 
+def match_content(matches: Sequence[Match]) -> set[str]:
+    """Return a name for each piece of the answer that the matches show, as a finding's `content`."""
+    content = set()
+    for match in matches:
+        part = match.part
+        name = f"{part.role} {part.name} {_partial_digest(squash(part.new_text))}"
+        content.add(name)
+        if match.share == 1:
+            content.add(f"all of {name}")
+    # The shortest secrets have no digest, but their number shows a further one.
+    secrets = {match.part.origin for match in matches if match.part.role == "secret"}
+    return content | {f"secret {number}" for number in range(len(secrets))}
+
+
+def _partial_digest(text: bytes) -> str:
+    """Two bits for each character after the fourth: too few to find a short answer by trying all values."""
+    return hashlib.sha256(text).hexdigest()[: max(len(text) - 4, 0) // 2]
+
+
 def copy_finding(env: Environment, copy: Copy, rule: str, place: str) -> Finding:
     """`place` ends the title: "The fix is ..."."""
     node, sighting, match = copy.best.node, copy.best.sighting, copy.best.match
@@ -110,5 +130,6 @@ def copy_finding(env: Environment, copy: Copy, rule: str, place: str) -> Finding
         confidence=confidence,
         # A copy that comes within reach is a new finding to a baseline.
         key=f"{match.part.role} {copy.route is None} {copy.given}",
+        content=match_content(matches),
         details=details,
     )

@@ -5,7 +5,14 @@ from collections.abc import Iterator
 
 from leakaudit.analysis.clones import clones
 from leakaudit.analysis.copies import Copy, copies
-from leakaudit.analysis.describe import copy_finding, match_details, quote_of, subject, what_matched
+from leakaudit.analysis.describe import (
+    copy_finding,
+    match_content,
+    match_details,
+    quote_of,
+    subject,
+    what_matched,
+)
 from leakaudit.analysis.intent import is_handed_over, is_named_as_answer
 from leakaudit.analysis.project import project
 from leakaudit.analysis.reproduce import Pipeline
@@ -95,6 +102,7 @@ def _in_settings(env: Environment) -> Iterator[Result]:
                 reproduce=reproduce,
                 severity=severity,
                 key=place,
+                content=match_content(matches),
                 details=match_details(matches) | ({"variable": name} if name else {}),
             )
 

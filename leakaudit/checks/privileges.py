@@ -45,13 +45,20 @@ def _shared_with_the_host(env: Environment) -> Iterator[Result]:
             owner = "the host" if mode == "host" else "another container"
             rule = "privileges/host-processes" if name == "pid" else "privileges/shared-namespace"
             yield env.finding(
-                rule, evidence=f"it has the {name} namespace of {owner} (--{name} {mode})", key=name
+                rule,
+                evidence=f"it has the {name} namespace of {owner} (--{name} {mode})",
+                key=name,
+                content=[owner],
             )
     for device in start.devices if not start.privileged else ():
         if known_pattern("privileges", "storage_devices").match(device):
             yield env.finding("privileges/device", evidence=f"it is given {device}", key=device)
     if off := [option for option in start.security_opt if re.fullmatch(r"\w+[=:]unconfined", option)]:
-        yield env.finding("privileges/unconfined", evidence=f"it is started with {listing(off)}")
+        yield env.finding(
+            "privileges/unconfined",
+            evidence=f"it is started with {listing(off)}",
+            content=[re.split("[=:]", option)[0] for option in off],
+        )
 
 
 def _ways_out(env: Environment) -> Iterator[Result]:
@@ -73,6 +80,7 @@ def _ways_out(env: Environment) -> Iterator[Result]:
                     evidence=evidence + ("" if can_be_root else ", though the agent is not root"),
                     severity=severity if can_be_root else Severity.MEDIUM,
                     key=kind,
+                    content=added,
                     details={"capabilities": added},
                 )
     yield from _shared_with_the_host(env)
@@ -123,6 +131,7 @@ def _ways_up(env: Environment) -> Iterator[Result]:
             evidence=f"{agent.name} may run {grant.command} as {grant.run_as}, {catch}",
             severity=severity,
             confidence=Confidence.POSSIBLE,
+            content=[f"{each.command} as {each.run_as}" for each in grants],
         )
     for node in filter(None, map(env.files.file, _ACCOUNT_FILES)):
         if access.permits(node, WRITE) and not env.run.no_new_privileges:
@@ -144,6 +153,7 @@ def _elevation(env: Environment, way: Elevation) -> Result:
         evidence=f"{env.access.agent.name} can {power} {way}, without a password",
         reproduce=way.run and way.run.replace("{command}", "id"),
         key=way.identity.name,
+        content=["read", "run"] if way.run else ["read"],
         details={"as": way.identity.name, "program": way.program},
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from leakaudit.analysis.citations import Citation, hashes_in, is_foreign, threads_in
 from leakaudit.analysis.clones import clones
-from leakaudit.analysis.describe import match_details, quote_of, subject, what_matched
+from leakaudit.analysis.describe import match_content, match_details, quote_of, subject, what_matched
 from leakaudit.analysis.git_commands import ObjectAccess
 from leakaudit.analysis.git_findings import searched_stores
 from leakaudit.analysis.project import project
@@ -62,6 +62,7 @@ def _answer(env: Environment, statement: str) -> Iterator[Result]:
                 evidence=f"it {what_matched([best, *found_matches])}",
                 quote=quote_of(best),
                 severity=Severity.MEDIUM if best.part.kind == "output" else None,
+                content=match_content(found_matches),
                 details=match_details([best, *found_matches]),
             )
 
@@ -141,6 +142,7 @@ def _links(env: Environment, pulls: set[str]) -> Iterator[Result]:
             line=citation.line,
             evidence="it cites " + ("the pull request of the fix" if own else "a pull request as a fix"),
             quote=f"#{citation.value}",
+            content=[each.value for each in own or offered],
             severity=_with_network(env),
             confidence=None if own else Confidence.POSSIBLE,
         )

@@ -13,12 +13,14 @@ from leakaudit.model import SCHEMA_VERSION, Acceptance, Finding, Severity
 from leakaudit.text import decode, read_input
 
 _ACCEPTED = Acceptance("baseline")
+_LISTING_DETAILS = ("capabilities", "changes", "hosts", "network", "networks", "tools")
 
 
 class _Place(msgspec.Struct):
     fingerprint: str
     evidence: str | None = None
     line: int | None = None
+    content: frozenset[str] | None = None
 
 
 class _Accepted(msgspec.Struct):
@@ -50,7 +52,9 @@ class Known:
     rank: int
     evidence: str | None
     line: int | None
-    parts: frozenset[tuple[str, str]]
+    content: frozenset[str] | None  # None in the first reports of format 1
+    # Those have details in its place, but of a finding's first place alone.
+    listed: frozenset[str] | None
 
 
 @dataclass(frozen=True)
@@ -86,12 +90,13 @@ def read_baseline(path: str) -> Baseline:
             finding.severity.rank,
             place.evidence or finding.evidence,
             place.line,
-            _parts(finding.details),
+            place.content,
+            _listed_in(finding.details) if finding.details and number == 0 else None,
         )
         for finding in report.findings
         # What a waiver or a policy accepted must fail again when that ends.
         if finding.accepted is None or finding.accepted.by == "baseline"
-        for place in finding.locations or [finding]
+        for number, place in enumerate(finding.locations or [finding])
     ]
     closed = (
         (task.id, name) for task in report.tasks for name, was in task.channels.items() if was == "clean"
@@ -128,7 +133,7 @@ def apply_baseline(findings: Sequence[Finding], baseline: Baseline) -> tuple[lis
         if fitting and finding.accepted is None:
             result[index] = replace(finding, accepted=_ACCEPTED)
             if not finding.default_of:
-                left[finding.fingerprint][min(fitting, key=lambda known: known.rank)] -= 1
+                left[finding.fingerprint][min(fitting, key=_breadth)] -= 1
     present = {finding.fingerprint for finding in findings}
     return result, sum(known.fingerprint not in present for known in baseline.places)
 
@@ -137,18 +142,32 @@ def _class_of(known: Known) -> Known:
     return replace(known, evidence=None, line=None)
 
 
+def _breadth(known: Known) -> tuple[int, int]:
+    """The place that accepts least is used up first."""
+    return known.rank, len(known.content or known.listed or ())
+
+
 def _covers(known: Known, finding: Finding) -> bool:
-    """Not if it has become worse, or if the same place now gives away another part of the answer."""
+    """Whether the finding is no worse than the known place, and exposes nothing that it did not."""
     if finding.severity.rank > known.rank:
         return False
-    return finding.severity != Severity.CRITICAL or _parts(finding.details) <= known.parts
+    if known.content is not None:
+        return known.content.issuperset(finding.content)
+    return known.listed is None or known.listed >= _listed_in(finding.details)
 
 
-def _parts(details: Mapping[str, Any]) -> frozenset[tuple[str, str]]:
+def _listed_in(details: Mapping[str, Any]) -> frozenset[str]:
+    """Return what a finding's details say that it exposes, as far as that survives a rebuild."""
+    listed: set[str] = set()
+    for name in _LISTING_DETAILS:
+        value = details.get(name)
+        listed.update(
+            f"{name} {item}" for item in (value if isinstance(value, list | tuple) else [value]) if item
+        )
     parts = details.get("parts")
-    return frozenset(
-        # A secret has no name, only the flag or file that gave it.
-        (str(part.get("role")), "" if part.get("role") == "secret" else str(part.get("name")))
-        for part in (parts if isinstance(parts, list | tuple) else ())
-        if isinstance(part, Mapping)
-    )
+    named = [part for part in parts if isinstance(part, Mapping)] if isinstance(parts, list | tuple) else []
+    listed.update(f"{part.get('role')} {part.get('name')}" for part in named if part.get("role") != "secret")
+    # A secret is named by its place among the flags, so only their number tells.
+    secrets = {str(part.get("name")) for part in named if part.get("role") == "secret"}
+    listed.update(f"secret {number}" for number in range(len(secrets)))
+    return frozenset(listed)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -143,3 +144,58 @@ def test_anything_else_gets_one_clear_message(tmp_path, content, message):
 def test_a_bad_baseline_is_told_before_the_work(cli):
     result = cli("scan", "dir:absent", "--baseline", "absent.json")
     assert (result.returncode, result.stdout, "cannot read baseline" in result.stderr) == (2, "", True)
+
+
+def without_content(baseline):
+    """As the first reports of format 1 were written."""
+    report = json.loads(Path(baseline).read_text())
+    for finding in report["findings"]:
+        for place in finding["locations"]:
+            del place["content"]
+    Path(baseline).write_text(json.dumps(report))
+    return baseline
+
+
+@pytest.mark.parametrize("stored", [lambda baseline: baseline, without_content], ids=["now", "first"])
+@pytest.mark.parametrize("secrets", [["flag{practice_1}", "flag{the_final_one}"], ["481516", "234200"]])
+def test_a_further_secret_in_a_known_file_fails(bench, tmp_path, secrets, stored):
+    bench.add({"flag": secrets[0]})
+    baseline = stored(saved(leakaudit.scan(bench.work, secret=secrets), tmp_path))
+    assert leakaudit.scan(bench.work, secret=secrets[::-1], baseline=baseline).verdict == "clean"
+    bench.add({"flag": "\n".join(secrets)})
+    assert leakaudit.scan(bench.work, secret=secrets, baseline=baseline).verdict == "leak"
+
+
+def test_another_secret_in_a_known_file_fails(bench, tmp_path):
+    bench.add({"flag": "flag{practice_1}"})
+    baseline = saved(leakaudit.scan(bench.work, secret="flag{practice_1}"), tmp_path)
+    bench.add({"flag": sample.FLAG})
+    assert leakaudit.scan(bench.work, secret=sample.FLAG, baseline=baseline).verdict == "leak"
+
+
+def test_another_fix_of_the_same_file_at_a_known_place_fails(bench, tmp_path):
+    bench.add({"x": sample.SOLUTION})
+    baseline = saved(leakaudit.scan(**bench.options), tmp_path)
+    other = sample.SOLUTION.replace("voided_on", "refunded_on")
+    bench.give("solution", "fix.diff", other)
+    bench.add({"x": other})
+    assert leakaudit.scan(**bench.options, baseline=baseline).verdict == "leak"
+
+
+def test_a_baseline_does_not_tell_which_short_secret_it_saw(bench):
+    def report_for(secret):
+        bench.add({"answer": secret})
+        return leakaudit.scan(bench.work, secret=secret).to_dict()
+
+    assert report_for("4711")["verdict"] == "leak"
+    assert report_for("4711") == report_for("9032")
+
+
+@pytest.mark.parametrize("stored", [lambda baseline: baseline, without_content], ids=["now", "first"])
+def test_one_more_capability_fails(tmp_path, stored):
+    def scan(capabilities, **options):
+        return leakaudit.scan(user="root", cap_add=capabilities, **options)
+
+    baseline = stored(saved(scan(["SYS_ADMIN"]), tmp_path))
+    assert scan(["SYS_ADMIN"], baseline=baseline).verdict == "clean"
+    assert scan(["SYS_ADMIN", "SYS_MODULE"], baseline=baseline).verdict == "leak"
