@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from leakaudit.analysis.fit import is_empty, misfits
 from leakaudit.answer.load import load_answer
 from leakaudit.answer.parts import Answer
 from leakaudit.cleanup import no_room, scratch_folder
@@ -14,7 +15,7 @@ from leakaudit.config import make_options
 from leakaudit.environment import Environment
 from leakaudit.errors import InputError, PreflightError, Unreadable
 from leakaudit.examination import CheckRun, Examination
-from leakaudit.model import CheckResult, Finding, Gap, Note, Report
+from leakaudit.model import CheckResult, Finding, Gap, Note, Report, Severity
 from leakaudit.options import Options
 from leakaudit.patterns import pattern_findings
 from leakaudit.plugin import Check, Result, Skip
@@ -107,12 +108,32 @@ def examine(
         runs = {name: _run(name, registry, env) for name in registry.names}
     for name in source.unchecked.keys() & env.enabled:
         runs[name] = replace(runs[name], skipped=source.unchecked[name])
-    examination = Examination(checks=runs, remarks=[*remarks, *filter(None, damage)])
+    remarks += filter(None, damage)
+    # A recipe lacks its base image's files, and settings alone have none.
+    if source.has_root and source.target.kind not in ("none", "recipe"):
+        remarks += _unfit(env, runs, remarks)
+    examination = Examination(checks=runs, remarks=remarks)
     if options.verify:
         from leakaudit.verify import verified
 
         examination = verified(examination, env, source)
     return _masked(examination, answer)
+
+
+def _unfit(env: Environment, runs: dict[str, CheckRun], remarks: list[Gap | Note]) -> list[Gap]:
+    """Return the gaps of an empty target or of inputs that do not fit it, or raise `InputError` for these."""
+    is_whole = not any(isinstance(remark, Gap) for remark in remarks)
+    try:
+        if is_empty(env):
+            return [Gap("the target is empty: did its checkout, build or mount fail?")] if is_whole else []
+        messages = [env.answer.mask(message) for message in misfits(env)]
+    except Unreadable as error:
+        return [Gap(str(error))]
+    findings = (each for run in runs.values() for each in run.results if isinstance(each, Finding))
+    # An error would hide the answer that was found, and what is missing may be in a part that was not read.
+    if messages and is_whole and not any(finding.severity == Severity.CRITICAL for finding in findings):
+        raise InputError(messages[0])
+    return [Gap(message) for message in messages]
 
 
 def _what_is_missing(options: Options, checks: tuple[CheckResult, ...]) -> str:

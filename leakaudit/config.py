@@ -167,6 +167,8 @@ def anchored(name: str, value: Any, folder: Path) -> Any:
         return beside(value)
     if name == "secret" and value.startswith("@") and not value.startswith("@@"):
         return "@" + beside(value[1:])
+    if name == "secret" and os.path.isfile(folder / value):
+        raise InputError(f"option 'secret': {value} is the name of a file: for its content, write '@{value}'")
     if name == "volume" and value.startswith((".", "~")):
         source, colon, rest = value.partition(":")
         return beside(source) + colon + rest

@@ -14,7 +14,6 @@ import pytest
 import leakaudit
 from fixtures import task
 from fixtures.case import Bench, write
-from leakaudit.reports.text import render
 from tests.command import run
 
 SCHEMA = json.loads(files("leakaudit.reports").joinpath("schema.json").read_text())

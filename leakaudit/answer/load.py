@@ -100,6 +100,8 @@ def add_file(answer: Answer, role: Role, origin: str, name: str, data: bytes) ->
             text, diffs = read_saved(text, expected=named_diff)
         except Malformed as error:
             raise error.in_input(f"--{role} {origin}") from error
+        if diffs:
+            answer.diff_files.append(origin)
     else:
         is_diff = named_diff or DIFF_START.match(text) or (not is_code and b"\ndiff --git " in text)
         diffs = net_changes(parse_diff(text)) if is_diff else []
@@ -187,6 +189,8 @@ def _is_text(data: bytes) -> bool:
 def _add_secret(answer: Answer, label: str, given: str) -> None:
     """`@FILE` reads it, and `@@` starts a secret with `@`."""
     from_file = given.startswith("@") and not given.startswith("@@")
+    if not from_file and os.path.isfile(given):
+        raise InputError(f"--secret {given} is the name of a file: to search for its content, write @{given}")
     data = _plain(read_input(given[1:], "--secret")) if from_file else b""
     if data and not _is_text(COLOUR.sub(b"", data)):
         _add(answer, Part(role="secret", kind="data", origin=label, name="", content=data))

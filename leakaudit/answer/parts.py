@@ -90,6 +90,7 @@ class Answer:
         self.fingerprints: list[Fingerprint] = []
         self.secrets: list[str] = []
         self.scripts: dict[Role, str] = {"solution": "", "tests": ""}  # the text of all code, per role
+        self.diff_files: list[str] = []  # the origins that are a diff themselves, and no script or folder
         self.fix_commits: list[str] = []  # from the mail headers of `git format-patch`
         self.fix_subjects: list[str] = []
         self.left_out: list[tuple[str, str]] = []  # a diff, and a file that it names without its change

@@ -56,6 +56,7 @@ def conclude(target: Target, examinations: Sequence[Examination], options: Optio
         ledger.remarks += _required(checks[-1], own, options)
         findings += found
     findings.sort(key=lambda finding: (-finding.severity.rank, finding.accepted is not None))
+    ledger.remarks += _nothing_checked(ledger.runs, options)
 
     waivers = ledger.waivers.uses()
     remarks = dict.fromkeys([*reminders(waivers, whole=is_whole), *ledger.remarks])
@@ -147,6 +148,18 @@ def _required(result: CheckResult, runs: Sequence[Run], options: Options) -> Ite
         for run in runs:
             if run.unchecked and not run.gaps and not any(f.fails(options.fail_on) for f in run.findings):
                 yield Gap(f"a required check was skipped: {run.unchecked}", check=name, task=run.task)
+
+
+def _nothing_checked(runs: Sequence[Run], options: Options) -> list[Gap]:
+    """Return a gap for the target, or for each task, in which no check had anything to examine."""
+    examined = {run.task for run in runs if run.findings or run.gaps or not run.unchecked}
+    examined |= {run.task for run in runs if run.unread}  # these have a gap that says more
+    tasks = dict.fromkeys(run.task for run in runs if run.task is not None)
+    reason = "no check had anything to examine"
+    if tasks:
+        return [Gap(reason, task=task) for task in tasks if task not in examined]
+    # A change that touches no task and no harness code opens no leak.
+    return [] if examined or options.changed_since else [Gap(reason)]
 
 
 def _with_tasks(report: Report, examinations: Sequence[Examination], runs: dict[str, list[Run]]) -> Report:

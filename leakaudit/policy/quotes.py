@@ -1,4 +1,4 @@
-"""Quotes of the answer, which findings keep apart from their evidence so that an output can leave them out."""
+"""Quotes of the answer, which findings keep apart from their evidence so that outputs can leave them out."""
 
 from dataclasses import replace
 

@@ -47,7 +47,8 @@ def headline(report: Report) -> str:
     aside = [f"{findings}, below --fail-on {report.fail_on}"] if findings and report.verdict != "leak" else []
     aside += [f"{accepted:,} accepted"] * bool(accepted)
     ran = sum(check.status != "skipped" for check in report.checks)
-    aside += ["nothing was checked"] * (not ran)
+    if not ran:
+        return "nothing was checked"
     other = "other " if accepted else ""
     summary = {
         "leak": findings,

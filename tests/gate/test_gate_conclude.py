@@ -70,7 +70,7 @@ def test_a_channel_is_clean_only_on_evidence(runs, status, path, check):
     report = report_of(*(harness(network=run) for run in runs))
     [channel] = report.channels
     assert (channel.status, channel.decided_by.path, report.checks[0].status) == (status, path, check)
-    assert report.exit_code == {"failed": 1, "incomplete": 3}.get(check, 0)
+    assert report.exit_code == {"passed": 0, "failed": 1, "incomplete": 3, "skipped": 3}[check]
 
 
 def test_in_a_suite_a_check_that_ran_is_evidence():

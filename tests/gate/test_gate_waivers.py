@@ -7,7 +7,7 @@ import pytest
 import leakaudit
 from fixtures.case import write
 from leakaudit.examination import CheckRun
-from leakaudit.model import Gap
+from leakaudit.model import Gap, Location
 from tests.gate.gate_support import failing, found, harness, report_of, saved, task
 
 TASKS = [task(name, clones=1, network="closed") for name in ("git-a", "git-b", "web[1]")]
@@ -59,7 +59,8 @@ def test_a_waiver_lasts_through_its_last_day_and_is_counted(tmp_path):
 )
 def test_an_unread_file_is_waived_only_by_name_and_stays_unknown(globs, code):
     unread = harness(network=CheckRun([Gap("not valid Python", "old/run.py")]))
-    report = report_of(unread, waivers=[globs | {"reason": "never run"}])
+    closed = harness(network=CheckRun(cleared=[Location("run.py", 2)]))
+    report = report_of(unread, closed, waivers=[globs | {"reason": "never run"}])
     assert (report.exit_code, report.channels[0].status) == (code, "unknown")
     assert "old/run.py" in [remark.path for remark in (*report.gaps, *report.notes)]
 
