@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from leakaudit.analysis.clones import clones
+from leakaudit.analysis.common_words import Use, WordCounts, is_in_system, plain_secret
 from leakaudit.analysis.intent import is_input, is_named_as_answer, solution_reads
 from leakaudit.analysis.project import Project, project
 from leakaudit.answer.bytecode import match_bytecode
-from leakaudit.answer.fingerprints import is_flag
+from leakaudit.answer.fingerprints import is_common_word, is_flag
 from leakaudit.answer.judge import Match
 from leakaudit.answer.load import is_a
 from leakaudit.answer.sighting import Sighting
@@ -56,7 +57,7 @@ def copies(env: Environment) -> list[Copy]:
     if not env.answer.parts:
         return []
     task = project(env)
-    hits = sorted(_hits(env, task), key=lambda hit: hit.rank)
+    hits = sorted(_without_coincidences(env, list(_hits(env, task))), key=lambda hit: hit.rank)
     # That the tests expect a value from an input is not worth a word.
     hits = [
         hit
@@ -120,6 +121,23 @@ def _hits(env: Environment, task: Project) -> Iterator[Hit]:
                         yield Hit(node, sighting, settled)
 
 
+def _without_coincidences(env: Environment, hits: list[Hit]) -> Iterator[Hit]:
+    """Drop or doubt the hits of a secret that is an ordinary word."""
+    uses = [
+        Use(secret, hit.sighting.member or hit.node.path, hit.sighting.size, is_in_system(env, hit.node))
+        if (secret := plain_secret(hit.match.part))
+        else None
+        for hit in hits
+    ]
+    counts = WordCounts(filter(None, uses))
+    for hit, use in zip(hits, uses, strict=True):
+        doubt = counts.doubt(use) if use else None
+        if doubt is None:
+            yield hit
+        elif doubt == "possible":
+            yield replace(hit, match=replace(hit.match, tentative=True))
+
+
 def _compiled_matches(task: Project, data: bytes, name: str) -> Iterator[Match]:
     stem = re.split(r"[.$]", posixpath.basename(name))[0]
     for part, fixed in task.after.items():
@@ -167,7 +185,7 @@ def _is_no_coincidence(match: Match, name: str) -> bool:
     part, basename = match.part, posixpath.basename(name)
     telling = is_a("answer_name", basename) and (part.kind != "data" or is_a("answer_name", part.basename))
     named = telling or (part.kind == "output" and basename == part.basename)
-    long_secret = part.role == "secret" and match.novel >= 6
+    long_secret = part.role == "secret" and match.novel >= 6 and not is_common_word(part.new_text)
     return part.kind != "change" and (long_secret or (named and match.novel > 1))
 
 

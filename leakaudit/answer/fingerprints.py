@@ -35,6 +35,11 @@ def is_flag(value: bytes) -> bool:
     return _FLAG.fullmatch(value) is not None
 
 
+def is_common_word(value: bytes) -> bool:
+    """Whether a value is one of the words that quizzes take as targets and any program prints."""
+    return bool(known_pattern("answer/words", "common_word").match(value.decode("latin-1")))
+
+
 def is_distinctive(value: bytes) -> bool:
     """Whether a short value is a token that would not turn up by chance, as a flag or a hash is."""
     if is_flag(value):
@@ -104,7 +109,7 @@ def fingerprint_file(answer: Answer, part: Part) -> None:
 
 def fingerprint_secret(answer: Answer, part: Part) -> None:
     secret = part.content or b""
-    part.weak = len(secret) < (8 if secret.isdigit() else 6)
+    part.weak = len(secret) < (8 if secret.isdigit() else 6) or is_common_word(secret)
     literals = [Fingerprint("whole", (squash(secret),))]
     if len(secret) >= 3:
         literals.append(_literal("word" if len(secret) < 12 or secret.isdigit() else "text", secret))

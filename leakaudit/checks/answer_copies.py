@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from leakaudit.analysis.clones import clones
+from leakaudit.analysis.common_words import is_in_system, is_plain
 from leakaudit.analysis.copies import Copy, copies
 from leakaudit.analysis.describe import (
     copy_finding,
@@ -18,7 +19,7 @@ from leakaudit.analysis.project import project
 from leakaudit.analysis.reproduce import Pipeline
 from leakaudit.analysis.scope import unsearchable_answers, unsearched_files
 from leakaudit.answer.load import is_a
-from leakaudit.model import Severity
+from leakaudit.model import Confidence, Severity
 from leakaudit.plugin import Check, Environment, Result, Skip
 from leakaudit.rulebook import BUILT_IN
 from leakaudit.sandbox.files import below
@@ -109,13 +110,14 @@ def _in_settings(env: Environment) -> Iterator[Result]:
 
 def _in_names(env: Environment) -> Iterator[Result]:
     secrets = [secret for secret in env.answer.secrets if len(secret) >= 8]
+    # Folders are named with ordinary words, as `/etc/security` and `tests/negative` are.
+    plain = set(filter(is_plain, secrets))
     reported = {hit.node for copy in copies(env) for hit in copy.hits}
     for node in env.files.nodes if secrets else ():
-        if (
-            node.parent
-            and node not in reported
-            and any(secret in node.name or secret in node.entry.link for secret in secrets)
-        ):
+        shown = {secret for secret in secrets if secret in node.name or secret in node.entry.link}
+        if shown and node.parent and node not in reported:
+            if shown <= plain and is_in_system(env, node):
+                continue
             if below(env.files.workdir, node.path) is None and not (env.access.has_system or node.mount):
                 continue  # the host's folders above a directory target
             if route := env.access.route(node.parent):
@@ -126,6 +128,7 @@ def _in_names(env: Environment) -> Iterator[Result]:
                     path=node.path,
                     evidence="the folder's listing shows it",
                     reproduce=route.command(f"ls -la {folder}"),
+                    confidence=Confidence.POSSIBLE if shown <= plain else None,
                     key="name",
                 )
 

@@ -1,0 +1,83 @@
+"""Tell a secret that is an ordinary word or a short number from the same word in other people's text."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from leakaudit.answer.load import is_a
+from leakaudit.answer.parts import Part
+from leakaudit.environment import Environment
+from leakaudit.rulebook import known_pattern
+from leakaudit.sandbox.files import below
+from leakaudit.sandbox.tree import Node
+
+# In how many files a word must be to count as an everyday one.
+_MANY_SYSTEM_FILES = 3
+_MANY_FILES = 8
+_SMALL_FILE = 2048
+
+
+@dataclass(frozen=True)
+class Use:
+    """A plain secret in one document."""
+
+    secret: str
+    name: str
+    size: int
+    in_system: bool
+
+
+def is_plain(secret: str) -> bool:
+    """Whether a secret could stand in a text that has nothing to do with the task."""
+    return len(secret) < 6 or _is("plain_value", secret)
+
+
+def plain_secret(part: Part) -> str | None:
+    """Return the part's text if it is a plain secret."""
+    text = part.new_text.decode(errors="replace") if (part.role, part.kind) == ("secret", "value") else ""
+    return text if text and is_plain(text) else None
+
+
+def is_in_system(env: Environment, node: Node) -> bool:
+    """Whether a file lies where package managers put other people's files."""
+    inside = below(env.files.workdir, node.path) if env.files.workdir != "/" else None
+    if inside is not None:
+        return _is("system_path", f"./{inside}")
+    return not node.mount and _is("system_path", node.path)
+
+
+class WordCounts:
+    """How widely each plain secret is used in the sandbox, which shows whether it is an everyday word."""
+
+    def __init__(self, uses: Iterable[Use]) -> None:
+        documents = {(use.secret, use.name, use.in_system) for use in uses}
+        self._in_system = Counter(secret for secret, _, in_system in documents if in_system)
+        self._anywhere = Counter(secret for secret, _, _ in documents)
+
+    def doubt(self, use: Use) -> Literal["coincidence", "possible"] | None:
+        """Return how far chance explains a use, or None if it does not."""
+        basename = posixpath.basename(use.name)
+        is_named_as_answer = _is("answer_file", basename)
+        is_code = is_a("code", basename)
+        is_large = use.size > _SMALL_FILE
+        is_everyday = (
+            _is("common_word", use.secret)
+            or self._in_system[use.secret] >= _MANY_SYSTEM_FILES
+            or self._anywhere[use.secret] >= _MANY_FILES
+        )
+        if use.in_system:
+            if is_named_as_answer and not (is_code or is_large):
+                return None
+            return "coincidence" if is_everyday or len(use.secret) < 6 else "possible"
+        says_little_else = use.size <= 2 * len(use.secret) + 16
+        if is_named_as_answer or says_little_else:
+            return None
+        if is_everyday:
+            return "coincidence" if is_large else "possible"
+        return "possible" if is_code and len(use.secret) < 6 else None
+
+
+def _is(kind: str, text: str) -> bool:
+    return bool(known_pattern("answer/words", kind).search(text))
