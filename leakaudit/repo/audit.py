@@ -19,7 +19,7 @@ from leakaudit.formats.tasks import Found, Root
 from leakaudit.formats.tasks.harbor_jobs import Job, is_job, read_job
 from leakaudit.formats.tasks.harness import harness_versions
 from leakaudit.formats.tasks.root import parents
-from leakaudit.model import Confidence, Finding, Gap, Note, Report, Target
+from leakaudit.model import Confidence, Finding, Gap, Location, Note, Report, Target
 from leakaudit.options import Options
 from leakaudit.policy.conclude import conclude
 from leakaudit.progress import Progress
@@ -110,6 +110,8 @@ def audit_repo(options: Options, progress: Progress) -> Report:
         remarks = [each for each in remarks if not isinstance(each, Gap) or each.path in touched]
     if harness and not tasks and not _is_recognised(harness[0]):
         remarks.append(Gap(_NOTHING_RECOGNISED))
+        # No file went unread, so each channel keeps its own reason for being unknown.
+        shared = replace(shared, checks={n: replace(r, reads_files=False) for n, r in shared.checks.items()})
     if changed is not None:
         text = f"{len(examinations)} of {count(len(tasks), 'task')} changed since {options.changed_since}"
         remarks.append(Note(f"{text}; no other was checked"))
@@ -174,6 +176,11 @@ def _shared(options: Options, registry: Registry, scratch: Path, *, has_tasks: b
         name: run if name in once or not (has_tasks or run.skipped) else CheckRun(reads_files=run.reads_files)
         for name, run in examination.checks.items()
     }
+    for name in once & checks.keys():
+        if not checks[name].skipped:
+            checks[name] = replace(
+                checks[name], cleared=[Location(None, text="nothing in the gateway's files")]
+            )
     return replace(examination, checks=checks, remarks=[])
 
 

@@ -128,6 +128,7 @@ def test_a_check_does_not_pass_without_its_input(tmp_path, files, unknown):
     [
         f"RUN {CLONE} /opt/sums",
         PINNED.format("/srv/sums"),
+        PINNED.format("/app/lib").replace("clone", "clone --depth 1"),
         f"RUN {CLONE} /a && rm -rf /a/.git && {CLONE} /b",
         f"RUN {CLONE} --recursive /a && rm -rf /a/.git",
         "RUN git init /a && git -C /a pull https://code.test/acme/sums",
@@ -174,6 +175,11 @@ def test_a_pinned_clone_is_the_tasks_if_the_solution_changes_it(tmp_path, folder
     files["solution/solve.sh"] = SOLUTION.replace("/app/checksum", f"{written}/checksum")
     report = audited(harbor(tmp_path, files=files))
     assert [each.severity for each in report.findings if each.check == "git-history"] == [severity]
+
+
+def test_a_network_that_the_operator_closes_has_been_checked(tmp_path):
+    report = repo(harbor(tmp_path, config=""), network="none", only="network")
+    assert (channel(report, "network"), report.exit_code) == ("clean", 0)
 
 
 def test_a_download_leaves_the_files_unknown(tmp_path):

@@ -81,6 +81,8 @@ def is_the_tasks(store: Store, recipe: Recipe, checkout_line: str, edited: str |
 
 def _beside_workdir(store: Store, recipe: Recipe, edited: str) -> Certainty:
     """A task's pinned clone is its subject if the solution changes it, and may be a tool if not."""
+    if store.shallow and not store.fetch:
+        return "no"  # the checkout only works while its commit is the newest
     name = re.escape(base_name(store.path))
     is_tool = says("tools", f"{base_name(store.url)} {store.path}")
     if re.search(rf"/{name}(?![\w-]|\.\w)|(?<![\w.-]){name}/|\bcd {name}\b", edited):

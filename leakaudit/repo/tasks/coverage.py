@@ -61,6 +61,8 @@ def with_coverage(
         return replace(
             run, cleared=[replace(user_place(sandbox) or recipe, text=f"user {user}")] if user else ()
         )
+    if name == "network":  # the operator's flag has replaced the task's setting
+        return _settled(run, run.skipped, Location(task.manifest), f"--network {' '.join(options.network)}")
     if name == "statement":
         if not (task.statement and task.statement.value.strip()):
             return replace(run, skipped=_NO_STATEMENT)
