@@ -83,7 +83,12 @@ rules:
     explanation: >
       The fix was applied and undone, so the files that it touches are newer than all the others.
       That narrows the search without giving the change.
-    fix: Give every file and folder of the work directory the same time, with `find . -exec touch -h -d @0 {} +`.
+    fix: >
+      Make the sources equally new, and newer than any build, which may be of the fix. In a git work tree, run
+      `git status -s && sleep 2 && t=$(date +%s) && git grep -Ilz --recurse-submodules '' | xargs -0r touch -d @$t &&
+      git diff -z --name-only --relative HEAD | xargs -0r touch -ch -d @$((t-1)) &&
+      find . -type d -exec touch -d @$((t-1)) {} +` and build again.
+      Without git, or if generated files are committed, use the line that leakaudit seal prints.
 
 # Regular expressions, matched without regard to case.
 knowledge:

@@ -34,10 +34,34 @@ knowledge:
   installers: ['pip|setuptools|pkg_resources|wheel|conda']
   # Installed environments inside a work directory.
   environments: ['(^|/)(site-packages|dist-packages|node_modules)/']
-  # Where an environment or an editable install keeps absolute paths.
-  installed_paths: ['/bin/activate$', '\.(pth|egg-link)$', '/__editable__[^/]*\.py$']
-  build_products: ['\.(o|a|so|lo|la|obj|lib|dll|dylib|pyd|class|rlib|rmeta|d|gch)$']
-  makefiles: ['(^|/)((gnu)?makefile(\.(am|in))?|CMakeLists\.txt|meson\.build)$']
+  # Where other people's packages lie.
+  dependencies:
+    - '/(site-packages|dist-packages|node_modules|pkg/mod|registry/src|pkgs|gems|_?vendor|third[-_]party|_deps)/'
+    - '/(\.m2/repository|\.gradle/caches|\.ivy2|\.nuget/packages)/'
+  system_folders: ['/(usr/(?!src/|local/(?!lib|bin|sbin|include|share|go/))|(s?bin|lib\w*|etc|var/lib|proc|sys|dev)/)']
+  # Where an environment, an editable install or a build keeps absolute paths.
+  installed_paths:
+    - '/bin/activate$'
+    - '\.(pth|egg-link)$'
+    - '/__editable__[^/]*\.py$'
+    - '/(CMakeCache\.txt|build\.ninja|config\.status)$'
+  build_products:
+    - '\.(o|a|so|lo|la|obj|lib|dll|exe|dylib|pyd|pyc|class|rlib|rmeta|beam|hi|cm[iox]|tsbuildinfo)$'
+    - '\.(d|(?-i:Pl?o)|dwo|gch|gcno|gcda|gcov)$'
+  # Files that run or are read as they are, and those that a compiler takes.
+  scripts: ['\.(py|pyi|sh|bash|rb|php|pl|lua|r|md|rst)$']
+  compiled_sources: ['\.(c|cc|cpp|cxx|cu|m|f|f90|pyx|rs|go|java|kt|scala|cs|swift|hs|ml|ts|tsx)$']
+  libraries: ['\.(a|so|la|lib|dll|exe|dylib|pyd|rlib|rmeta|tsbuildinfo)$']
+  build_folders: ['(^|/)(_?build|builddir|cmake-build-[^/]*|dist|out|obj|target|classes|CMakeFiles|\.deps|\.libs)/']
+  # What a build tool writes whenever it has built something.
+  build_records: ['/(\.ninja_log|[^/]*\.tsbuildinfo|\.fingerprint/[^/]+/dep-[^/]+|CMakeFiles/.*\.o)$']
+  # Files from which a tool makes others of the same name, which projects often commit.
+  generator_inputs: ['\.(y|yy|l|ll|rl|re|i|pyx|pxd|[cm]?ts|tsx|jsx|coffee|proto|in|j2|tmpl|m4|s[ac]ss|less|g4)$']
+  makefiles: ['^((gnu)?makefile|.*\.mk|build\.ninja)$']
+  build_files:
+    - '^((gnu)?makefile.*|CMakeLists\.txt|meson\.build|(docker|container)file.*|rules|PKGBUILD|BUILD|WORKSPACE|pom\.xml)$'
+    - '\.(mk|cmake|ninja|wrap|bazel|bzl|gradle|kts|spec|nix|bb|toml|cfg|ini|ya?ml)$'
+    - '^(package|composer)\.json$'
   solution_scripts: ['(solve|solution)\.sh']
 
   # Settings of a git store, as key=value, that name no remote and start no program.

@@ -4,7 +4,7 @@ import posixpath
 
 from leakaudit.analysis.copies import Copy, Hit, copies
 from leakaudit.analysis.describe import subject
-from leakaudit.analysis.diffs import diff_finding, stray_diffs
+from leakaudit.analysis.diffs import stray_diffs
 from leakaudit.analysis.intent import is_handed_over, solution_reads
 from leakaudit.analysis.project import project
 from leakaudit.answer.parts import Part
@@ -15,22 +15,32 @@ from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node
 from leakaudit.seal.packages import remove_release
 from leakaudit.seal.plan import Plan
-from leakaudit.seal.working import bytecode_of, restore
+from leakaudit.seal.proof import SHORTEST_SECRET, Needs, is_proof
+from leakaudit.seal.working import bytecode_of, is_file_to_fix, refuse_reversed_diff, restore
 
-_DIFF_RULES = {"applies": "patch-files/applicable", "applied": "patch-files/already-applied"}
-_SHORTEST_SECRET = 8  # a shorter one can be in a name or a text by chance
 _BLANK = b"REDACTED"
 
 
 def repair_files(plan: Plan) -> None:
-    env = plan.env
+    env, needs = plan.env, Needs(plan)
     leaks = [copy for copy in copies(env) if copy.check in env.enabled and _must_go(plan, copy)]
     hits: dict[Node, Hit] = {}
-    for hit in (hit for copy in leaks for hit in copy.hits):
-        if plan.owns(hit.node) and not plan.is_accepted(hit.node.path):
-            hits.setdefault(hit.node, hit)
+    for copy in leaks:
+        is_proven = copy.enough and any(map(is_proof, copy.hits))
+        for hit in copy.hits:
+            if not plan.owns(hit.node) or plan.is_accepted(hit.node.path):
+                continue
+            is_settled = is_proven and not hit.match.tentative
+            if (
+                is_settled
+                or (copy.enough and _is_applied(plan, hit))
+                or not _is_spared(plan, needs, hit.node)
+            ):
+                hits.setdefault(hit.node, hit)
+    if "answer-copies" in env.enabled:
+        refuse_reversed_diff(plan, hits.values())
     # The task's own files come first, since undoing a fix undoes all of its files.
-    for node, hit in sorted(hits.items(), key=lambda pair: not _is_base(plan, pair[1])):
+    for node, hit in sorted(hits.items(), key=lambda pair: not is_file_to_fix(plan, pair[1])):
         if node.hidden:
             plan.remove(node, _reason(hit))
         elif plan.is_unchanged(node):
@@ -38,7 +48,7 @@ def repair_files(plan: Plan) -> None:
         if not node.hidden and not plan.is_unchanged(node):
             plan.leaked.add(node)
     _remove_covered(plan, {hit.match.part for copy in leaks for hit in copy.hits}, set(hits))
-    _remove_stray_diffs(plan)
+    _remove_stray_diffs(plan, needs)
     _remove_by_pattern(plan)
     _remove_telling_names(plan)
     for node in list(plan.leaked):
@@ -67,8 +77,15 @@ def _must_go(plan: Plan, copy: Copy) -> bool:
     return True
 
 
-def _is_base(plan: Plan, hit: Hit) -> bool:
-    return project(plan.env).bases.get(hit.match.part) is hit.node
+def _is_applied(plan: Plan, hit: Hit) -> bool:
+    return hit.match.part.diff is not None and is_file_to_fix(plan, hit)
+
+
+def _is_spared(plan: Plan, needs: Needs, node: Node) -> bool:
+    """Leave a file that is only suspected, if the project may need it. The audit of the copy reports it."""
+    if reason := needs.why(node):
+        plan.warn(node.path, f"left, since {reason} and nothing proves it to be the answer")
+    return reason is not None
 
 
 def _reason(hit: Hit) -> str:
@@ -78,9 +95,11 @@ def _reason(hit: Hit) -> str:
 
 def _repair(plan: Plan, hit: Hit) -> None:
     node, env = hit.node, plan.env
-    if restore(plan, hit) or remove_release(plan, hit) or _blank_secret(plan, hit):
+    if _blank_secret(plan, hit) or restore(plan, hit) or remove_release(plan, hit):
         return
     plan.remove(node, _reason(hit))
+    if plan.is_tracked(node) and hit.match.part.role != "tests":
+        plan.warn(node.path, "it was removed, though git tracked it")
     if hit.sighting.member:
         plan.warn(node.path, "the whole archive was removed, with whatever else it had")
     if hit.match.part.role == "tests" and not node.name.endswith(".pyc"):
@@ -97,7 +116,7 @@ def _blank_secret(plan: Plan, hit: Hit) -> bool:
         return False
     data = plan.content(hit.node)
     secrets = [
-        s.encode(errors="surrogateescape") for s in plan.env.answer.secrets if len(s) >= _SHORTEST_SECRET
+        s.encode(errors="surrogateescape") for s in plan.env.answer.secrets if len(s) >= SHORTEST_SECRET
     ]
     for secret in sorted(secrets, key=len, reverse=True):
         data = data.replace(secret, _BLANK)
@@ -123,7 +142,7 @@ def _remove_covered(plan: Plan, parts: set[Part], done: set[Node]) -> None:
                 plan.remove(node, "it is an earlier copy of the answer")
 
 
-def _remove_stray_diffs(plan: Plan) -> None:
+def _remove_stray_diffs(plan: Plan, needs: Needs) -> None:
     env = plan.env
     for stray in stray_diffs(env) if "patch-files" in env.enabled else ():
         node = stray.node
@@ -131,7 +150,8 @@ def _remove_stray_diffs(plan: Plan) -> None:
             continue
         if solution_reads(env, node.path) or plan.is_accepted(node.path):
             continue
-        if diff_finding(env, stray, _DIFF_RULES[stray.fit]).fails(plan.before.fail_on):
+        fails = any(f.fails(plan.before.fail_on) for f in plan.findings(node.path, "patch-files"))
+        if fails and not _is_spared(plan, needs, node):
             reason = f"it has a diff that fits {stray.diff.path}"
             plan.remove(node, reason)
             plan.leaked.add(node)
@@ -156,7 +176,11 @@ def _remove_by_pattern(plan: Plan) -> None:
         ]
         files.prefetch(named)
         for node in named:
-            if pattern.fits_content(files.open(node)):
+            if not pattern.fits_content(files.open(node)) or plan.is_accepted(node.path):
+                continue
+            if plan.is_tracked(node) and not node.hidden:
+                plan.warn(node.path, f"left, since git tracks it, though it matches the rule {name}")
+            else:
                 plan.remove(node, f"it matches the rule {name}")
                 plan.leaked |= set() if node.hidden else {node}
 
@@ -164,7 +188,7 @@ def _remove_by_pattern(plan: Plan) -> None:
 def _remove_telling_names(plan: Plan) -> None:
     """A secret in a name or a link's target. A whiteout repeats the name of what it deletes."""
     env = plan.env
-    secrets = [secret for secret in env.answer.secrets if len(secret) >= _SHORTEST_SECRET]
+    secrets = [secret for secret in env.answer.secrets if len(secret) >= SHORTEST_SECRET]
     if not secrets or "answer-copies" not in env.enabled:
         return
     above = env.files.workdir if env.target.kind == "dir" else "/"

@@ -5,11 +5,12 @@ import posixpath
 import re
 
 from leakaudit.analysis.copies import Hit
+from leakaudit.analysis.project import project
 from leakaudit.rulebook import knowledge, known_pattern
 from leakaudit.sandbox.files import Files, below
 from leakaudit.sandbox.tree import Node
 from leakaudit.seal.plan import Plan
-from leakaudit.seal.working import bytecode_of, undone
+from leakaudit.seal.working import bytecode_of, is_before, undone
 from leakaudit.text import count
 
 _PYTHON = re.compile(r"(.*/(?:site|dist)-packages)/(.+)")
@@ -26,9 +27,11 @@ def remove_release(plan: Plan, hit: Hit) -> bool:
         return False
     is_namesake = posixpath.basename(source).partition(".")[0] == part.basename.partition(".")[0]
     whole: list[Node] = []
-    if folder and is_namesake:
+    inside = node.path[folder.end() - 1 :] if folder else f"/{python and python[2]}"
+    is_release = is_namesake and not known_pattern("seal", "dependencies").search(inside)  # not vendored
+    if folder and is_release:
         whole = list(filter(None, [plan.env.files.get(folder[0].rstrip("/"))]))
-    elif python and is_namesake and (f"/{part.name}".endswith(f"/{python[2]}") or "/" not in part.name):
+    elif python and is_release and (f"/{part.name}".endswith(f"/{python[2]}") or "/" not in part.name):
         whole = _distribution(plan.env.files, python[1], python[2])
     if whole and all(map(plan.owns, whole)):
         for each in whole:
@@ -42,7 +45,11 @@ def remove_release(plan: Plan, hit: Hit) -> bool:
         )
         return True
     data = undone(part.diff, plan.content(node)) if part.diff and is_namesake else None
-    if data and not plan.holds_answer(node.path, data):
+    # Only lines that the work directory has may be written: the diff's word alone is not enough.
+    base = project(plan.env).bases.get(part)
+    own = (plan.written.get(base.path) or plan.content(base)) if base else b""
+    is_known = part.diff is not None and is_before(part.diff, own)
+    if data and is_known and not plan.holds_answer(node.path, data):
         plan.write(node.path, data, node)
         plan.record("restore", node.path, "the fix was undone in this copy, which a package needs")
         plan.warn(node.path, "its package now mixes two releases, and may not work")

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from leakaudit.analysis.clones import clones
 from leakaudit.analysis.project import project
 from leakaudit.answer.judge import Match
 from leakaudit.answer.parts import blob_id
 from leakaudit.environment import Environment
-from leakaudit.model import Action, Change, Finding, Note, Report
+from leakaudit.model import Action, Change, Finding, Gap, Note, Report
+from leakaudit.sandbox.files import below
 from leakaudit.sandbox.route import shell_path
 from leakaudit.sandbox.tree import Node
 from leakaudit.seal.edits import Edits
@@ -25,10 +27,22 @@ class Plan:
     commands: dict[object, str] = field(default_factory=dict)
     written: dict[str, bytes] = field(default_factory=dict)  # files that have new content
     leaked: set[Node] = field(default_factory=set)  # files that held the answer, and no longer do
+    moved: dict[Node, dict[str, str]] = field(
+        default_factory=dict
+    )  # work trees, with their new blobs by path
+    doubts: list[Gap] = field(default_factory=list)  # what the audit of the copy cannot see for itself
 
     def owns(self, node: Node) -> bool:
         """Whether a file is the target's, and not a mount's."""
         return node.mount not in self.env.mounts
+
+    def is_tracked(self, node: Node) -> bool:
+        """Whether the commit that some work tree should be at has this file."""
+        return any(
+            below(clone.worktree, node.path) in clone.tracked
+            for clone in clones(self.env).all
+            if clone.worktree
+        )
 
     def findings(self, path: str, check: str = "") -> list[Finding]:
         shown = self.env.answer.mask(self.env.files.shown(path))
@@ -76,6 +90,11 @@ class Plan:
         note = Note(text, path and self.env.files.shown(path))
         if note not in self.warnings:
             self.warnings.append(note)
+
+    def doubt(self, path: str | None, reason: str) -> None:
+        """Keep the copy from passing, for a reason that its own audit would miss."""
+        mask = self.env.answer.mask
+        self.doubts.append(Gap(mask(reason), path and mask(self.env.files.shown(path))))
 
     def remove(self, node: Node, reason: str | None) -> None:
         """Without a reason it is part of a larger change, which has its own line."""

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import json
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -11,10 +12,12 @@ from pathlib import Path
 import msgspec
 
 from leakaudit.answer.load import load_answer
+from leakaudit.answer.parts import Answer
 from leakaudit.audit import examine
 from leakaudit.cleanup import scratch_folder
 from leakaudit.environment import Environment
 from leakaudit.errors import InputError, Unreadable
+from leakaudit.examination import Examination
 from leakaudit.model import Gap, Note, Report, Sealing, Setting, Target, Trial
 from leakaudit.options import Options
 from leakaudit.plugin import Check, Result
@@ -39,22 +42,28 @@ from leakaudit.seal.request import Request, check_request, name_in_engine
 from leakaudit.seal.settings import settings_for
 from leakaudit.seal.ties import cut_ties
 from leakaudit.seal.times import even_out_times
+from leakaudit.seal.unresolved import unresolved
 from leakaudit.text import count, read_text
 
 
 def seal(options: Options, request: Request, progress: Progress) -> Report:
     """The audit of the repaired copy, with how it was made."""
     check_request(options, request)
+    answer = load_answer(options.solution, options.tests, options.secret)
+    # An error may name a file, and a file's name may hold a secret.
     try:
         with scratch_folder() as scratch, contextlib.ExitStack() as stack:
-            return _Sealer(options, request, progress, scratch, stack).run()
+            return _Sealer(options, request, answer, progress, scratch, stack).run()
     except OSError as error:
         place = f" ({error.filename})" if error.filename else ""
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             place = f" (it needs room beside OUT, and in {tempfile.gettempdir()}: TMPDIR names another)"
-        raise InputError(f"cannot make the repaired copy: {error.strerror or error}{place}") from error
+        message = f"cannot make the repaired copy: {error.strerror or error}{place}"
     except Unreadable as error:
-        raise InputError(f"cannot copy {options.target}: {error}") from error
+        message = f"cannot copy {options.target}: {error}"
+    except InputError as error:
+        message = str(error)
+    raise InputError(answer.mask(message))
 
 
 class _Sealer:
@@ -62,16 +71,18 @@ class _Sealer:
         self,
         options: Options,
         request: Request,
+        answer: Answer,
         progress: Progress,
         scratch: Path,
         stack: contextlib.ExitStack,
     ) -> None:
         self._options = msgspec.structs.replace(options, full_export=True)  # layers are copied as stored
         self._request, self._progress, self._scratch, self._stack = request, progress, scratch, stack
+        self._started = int(time.time())
         self._registry = load_registry(options.rules)
         self._registry.enabled(options)
         self._statement = read_text(options.statement, "statement") if options.statement else None
-        self._answer = load_answer(options.solution, options.tests, options.secret)
+        self._answer = answer
 
     def run(self) -> Report:
         request, options = self._request, self._options
@@ -81,7 +92,8 @@ class _Sealer:
             self._destination(Target("docker", name))
         source, scratch = self._open(quiet, "original")
         out = self._destination(source.target)
-        before, env = self._audit(source, quiet, scratch)
+        examination, env = self._audit(source, quiet, scratch)
+        before = conclude(source.target, [examination], quiet)
         staged = self._staging(out) / "sealed"
         form = out or Destination(source.target.kind, "", is_file=source.target.kind not in FOLDERS)
         plan, is_squashed = self._write(source, env, before, form, staged)
@@ -90,7 +102,13 @@ class _Sealer:
         base = None if is_squashed else options.base_commit
         options = msgspec.structs.replace(options, target=f"{kind}:{staged}", base_commit=base, platform=None)
         copy, scratch = self._open(options, "copy")
-        report, env = self._audit(copy, options, scratch)
+        examination, env = self._audit(copy, options, scratch)
+        remarks = [
+            *examination.remarks,
+            *plan.doubts,
+            *unresolved(plan, examination, is_squashed=is_squashed),
+        ]
+        report = conclude(copy.target, [replace(examination, remarks=remarks)], options)
         settings = [*settings_for(env, report, request.service), *dockerfile_lines(plan)]
         trials: list[Trial] = []
         if request.check:
@@ -132,7 +150,7 @@ class _Sealer:
             return self._scratch
         return self._stack.enter_context(scratch_folder(out.path.parent, ".leakaudit-seal-"))
 
-    def _audit(self, source: Source, options: Options, scratch: Path) -> tuple[Report, Environment]:
+    def _audit(self, source: Source, options: Options, scratch: Path) -> tuple[Examination, Environment]:
         """With the environment that the checks were given, which has all that they worked out."""
         seen: list[Environment] = []
 
@@ -154,7 +172,7 @@ class _Sealer:
         damage = [gap for gap in examination.remarks if isinstance(gap, Gap) and gap.path is None]
         for gap in (*damage, *(gap for layer in source.layers for gap in layer.gaps)):
             raise Unreadable(gap.reason + (f" ({gap.path})" if gap.path else ""))
-        return conclude(source.target, [examination], options), seen[0]
+        return examination, seen[0]
 
     def _write(
         self, source: Source, env: Environment, before: Report, out: Destination, staged: Path
@@ -174,7 +192,7 @@ class _Sealer:
         stores.repair()
         if source.directory:
             cut_ties(plan, source.directory)
-        even_out_times(plan)
+        even_out_times(plan, self._started)
         self._progress.stage("Writing the copy")
         if out.kind in FOLDERS:
             assert isinstance(layers[0], FolderLayer)

@@ -2,12 +2,12 @@
 
 import os
 import posixpath
+import re
 
 from leakaudit.rulebook import known_pattern
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node
 from leakaudit.seal.plan import Plan
-from leakaudit.text import listing
 
 _RELINKED = "it led into the original, and now stays within the copy"
 
@@ -15,6 +15,8 @@ _RELINKED = "it led into the original, and now stays within the copy"
 def cut_ties(plan: Plan, directory: str) -> None:
     files = plan.env.files
     root = files.get(files.workdir)
+    had_answer = bool(plan.changes) and plan.before.verdict != "clean"
+    own_path = re.compile(re.escape(os.fsencode(directory)) + rb"(?![\w.-])")
     tied = []
     for node in [node for node in root.walk() if plan.owns(node) and plan.is_unchanged(node)] if root else ():
         if node.entry.kind == "symlink":
@@ -27,10 +29,11 @@ def cut_ties(plan: Plan, directory: str) -> None:
                 plan.edits.rewrite(node, os.fsencode(f"gitdir: {link}\n"))
                 plan.record("relink", node.path, _RELINKED)
         elif node.content and known_pattern("seal", "installed_paths").search(node.path):
-            tied += [files.shown(node.path)] * (os.fsencode(directory) in (files.read(node) or b""))
-    if tied:
-        text = "still lead to the original, where the answer is: make the environment again in the copy"
-        plan.warn(None, f"the paths in {listing(sorted(tied))} {text}")
+            tied += [node] if own_path.search(files.read(node) or b"") else []
+    # A clean original gives nothing away, but tests that run its files still miss the agent's edits.
+    report = plan.doubt if had_answer else plan.warn
+    for node in tied:
+        report(node.path, "its paths lead to the original: remove it, and install or build again in the copy")
 
 
 def _within_copy(plan: Plan, directory: str, node: Node, target: str) -> str | None:

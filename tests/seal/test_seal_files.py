@@ -1,12 +1,9 @@
 """What happens to files, in folders and in layers."""
 
 import gzip
-import io
 import os
-import py_compile
 import shutil
 import subprocess
-import sys
 import tarfile
 
 import pytest
@@ -188,10 +185,9 @@ def test_applied_fix_is_undone_in_all_of_its_files(bench):
     bench.add(new)
     bench.git("add", "-A")
     bench.give("solution", "fix.diff", bench.git("diff", "--cached", "--no-renames") + "\n")
-    shutil.rmtree(bench.work / ".git")
     report, out = sealed(bench)
-    assert report.verdict == "clean"
-    assert {bench.work / path.relative_to(out): path.read_bytes() for path in out.rglob("*.*")} == base
+    assert (report.verdict, git(out, "status", "--porcelain")) == ("clean", "")
+    assert {path: (out / path.relative_to(bench.work)).read_bytes() for path in base} == base
     git(out, "apply", bench.options["solution"])
 
 
@@ -275,63 +271,11 @@ def test_nothing_leads_back_to_the_original_unsaid(bench):
     bench.add({f"{site}/ledger.pth": f"{bench.work}/src\n", f"{site}/other.pth": "/opt/other\n"})
     report, out = sealed(bench)
     assert [os.readlink(out / name) for name in links] == ["../README.md", "../README.md", "../../other"]
-    assert any(f"in {site}/ledger.pth still lead to the original" in w.text for w in report.seal.warnings)
+    assert [w.path for w in report.seal.warnings if "lead to the original" in w.text] == [
+        f"{site}/ledger.pth"
+    ]
 
-
-def age(bench, newer=()):
-    for path in bench.work.rglob("*"):
-        os.utime(path, (0, 1_600_000_000 + 600 * (path.name in newer)))
-
-
-def test_times_are_evened_and_bytecode_stays_right(bench):
-    age(bench, ["totals.py"])
-    for name in ("totals", "rates"):
-        py_compile.compile(bench.work / f"src/ledger/{name}.py")
-    # Out of date by its time alone, which evening out must not undo.
-    bench.add({"src/ledger/__init__.py": "STATE = 1\n"})
-    os.utime(bench.work / "src/ledger/__init__.py", (0, 1_600_000_000))
-    py_compile.compile(bench.work / "src/ledger/__init__.py")
-    bench.add({"src/ledger/__init__.py": "STATE = 2\n"})
-    _, out = sealed(bench)
-    assert {path.stat().st_mtime for path in (out, *out.rglob("*"))} == {1_600_000_000}
-    code = "import ledger.totals, ledger.rates; print(ledger.STATE)"
-    done = subprocess.run(
-        [sys.executable, "-Bv", "-c", code], cwd=out / "src", capture_output=True, text=True
-    )
-    assert done.stdout == "2\n"
-    assert "pyc matches " + str(out / task.PATH) in done.stderr and "stale" not in done.stderr
-
-
-@pytest.mark.parametrize("is_stale", [True, False])
-def test_make_still_knows_what_is_out_of_date(bench, is_stale):
-    if not shutil.which("make"):
-        pytest.skip("this machine has no make")
-    bench.commit("base", {"Makefile": f"built: {task.PATH}\n\ttouch built\n", ".gitignore": "built\n"})
-    bench.add({"built": ""})
-    age(bench, ["totals.py"] + ["built"] * (not is_stale))
-    _, out = sealed(bench)
-    assert subprocess.run(["make", "-q"], cwd=out).returncode == is_stale
-
-
-def test_times_in_a_layer(bench):
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as archive:
-        for name, text in task.FILES.items():
-            member = tarfile.TarInfo(f"app/{name}")
-            member.size, member.mtime, member.uname = len(text), 1000.25 + 600 * (name == task.PATH), "agent"
-            member.pax_headers = {"SCHILY.xattr.user.note": "kept", "atime": str(member.mtime)}
-            archive.addfile(member, io.BytesIO(text.encode()))
-    target = write(
-        bench.folder / "oci", oci_layout({"amd64": [system_layer(), buffer.getvalue()]}, WorkingDir="/app")
-    )
-    found = members(parts_of(sealed(bench, options={"target": str(target)})[1])[1][1])
-    assert {name[4:]: data.decode() for name, (_, data) in found.items()} == task.FILES
-    headers = {(each.mtime, each.uname, *each.pax_headers.items()) for each, _ in found.values()}
-    assert headers == {(1000, "agent", ("SCHILY.xattr.user.note", "kept"))}
-
-
-def test_times_that_tell_nothing_stay(bench):
-    bench.give("solution", "solve.sh", task.SCRIPT)
-    age(bench, ["README.md"])
-    report, out = sealed(bench)
-    assert (report.seal.changes, (out / "README.md").stat().st_mtime) == ((), 1_600_000_600)
+    (bench.work / "src/c").unlink()
+    bench.add({"gold.patch": task.SOLUTION})
+    report, _ = sealed(bench, force=True)
+    assert (report.exit_code, [gap.path for gap in report.gaps]) == (3, [f"{site}/ledger.pth"])

@@ -13,10 +13,12 @@ MARKERS = (task.MARKER, task.TEST_MARKER, task.FLAG)
 NOT_IN_FILES = ("network", "privileges", "web-tools", "gateway", "statement", "mounts", "grading")
 # The leak is in a flag of the run, or in how the image starts.
 NEEDS_A_SETTING = {"secret-in-the-entry-point", "workdir-mounted-over-the-image"}
+# Without git, this looks just like an honest work directory with the diff in reverse.
+REFUSED = {"fix-already-applied"}
 REPAIRABLE = {
     name: case
     for name, case in CASES.items()
-    if not case.rule.startswith(NOT_IN_FILES) and name not in NEEDS_A_SETTING
+    if not case.rule.startswith(NOT_IN_FILES) and name not in NEEDS_A_SETTING | REFUSED
 }
 # The task's own source or tests have the marker.
 SAYS_IT_ITSELF = ("copies-code-of-the-project", "a-file-that-it-names", "shown-on-purpose")

@@ -72,6 +72,7 @@ def move(
     checkout.index = dict(new) if root else None
     if root is None or not plan.owns(root):
         return
+    plan.moved[root] = {path: item.sha for path, item in new.items()}
     paths = sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
     nodes = {path: _node(plan, root, path) for path in paths}
     files.prefetch(nodes.values())
@@ -105,7 +106,8 @@ def safe_index(plan: Plan, checkout: Checkout, repository: Repository) -> dict[s
     committed, root = tree_of(repository, checkout.head), checkout.root
     if checkout.index is None or root is None:
         return committed
-    index = dict(checkout.index)
+    restored = {path: item for path, item in committed.items() if f"{root.path}/{path}" in plan.written}
+    index = restored | checkout.index
     staged = {
         path: item
         for path, item in index.items()

@@ -17,7 +17,7 @@ from leakaudit.git.repository import Repository
 from leakaudit.git.stores import Refs, Store
 from leakaudit.grading.inputs import grading_of
 from leakaudit.limits import MIB
-from leakaudit.model import Finding
+from leakaudit.model import Finding, Severity
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.route import shell_path
 from leakaudit.seal.git.fresh import FreshStore
@@ -51,7 +51,7 @@ class Stores:
         # Submodules come before the projects that name their commits, and copies after the task's own store.
         live.sort(key=lambda c: (c.relation in ("copy", "other"), -len(c.worktree or c.store.path)))
         for clone in live:
-            if clone.relation != "other" or self._is_reported(clone):
+            if self._needs_repair(clone):
                 self._repair(clone)
         for clone in live:
             lenders = set(clone.store.with_alternates()[1:])
@@ -76,6 +76,21 @@ class Stores:
             self._plan.warn(root.path, "left as it is, since the reference solution searches git")
             return False
         return not self._plan.edits.is_removed(root)
+
+    def _needs_repair(self, clone: Clone) -> bool:
+        """A dependency's clone or a project's test data is not rebuilt on the off chance."""
+        plan, task = self._plan, self._found.task
+        if clone.relation in ("task", "copy") or self._has_answer(clone):
+            return True
+        if clone.relation == "other":
+            head = self._env.files.get(f"{clone.store.path}/HEAD")
+            return self._is_reported(clone) and not (head and plan.is_tracked(head))
+        if task is None or below(task.store.path, clone.store.path) or self._history == "squash":
+            return True  # the project itself, or a submodule of it
+        findings = plan.findings(clone.store.path, "git-history")
+        return any(finding.severity.rank >= Severity.MEDIUM.rank for finding in findings) or any(
+            below(clone.worktree or clone.store.path, node.path) for node in plan.leaked
+        )
 
     def _has_answer(self, clone: Clone) -> bool:
         results = searched_stores(self._env)[clone].results
@@ -210,6 +225,8 @@ class Stores:
             return
         if not clone.store.hidden and (solution_reads(self._env, path) or solution_digs_in_git(self._env)):
             plan.warn(path, "left, since the reference solution reads it")
+        elif not clone.store.hidden and plan.is_tracked(nodes[0]) and not self._has_answer(clone):
+            plan.warn(path, "left, since git tracks it and nothing proves it to be the answer")
         elif clone.packed:
             plan.remove(nodes[0], "it has git objects from beyond the base")
         else:
