@@ -30,6 +30,7 @@ def test_a_common_word_in_a_system_file_is_no_finding(bench, secret, path):
 
 def test_a_word_that_many_system_files_have_is_an_everyday_word(bench):
     files = {f"usr/share/doc/{name}/README": PROSE % "London" for name in "abc"}
+    files["etc/timezones"] = PROSE % "London"
     files |= {"app/guide.txt": PROSE % "London", "app/answer.txt": "It is in London, by the river Thames.\n"}
     assert severities(bench, "London", files) == {"/app/guide.txt": "medium", "/app/answer.txt": "critical"}
 

@@ -75,7 +75,7 @@ class WordCounts:
         if is_named_as_answer or says_little_else:
             return None
         if is_everyday:
-            return "coincidence" if is_large else "possible"
+            return "coincidence" if is_large or use.name.startswith("/etc/") else "possible"
         return "possible" if is_code and len(use.secret) < 6 else None
 
 

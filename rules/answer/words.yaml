@@ -15,7 +15,7 @@ knowledge:
     - '^(/usr)?/(s?bin|lib(32|64|x32|exec)?|share|include)/'
     - '^/usr/local/(lib|include|share|go|cargo|rustup)/'
     - '^/var/(lib|cache|log)/(dpkg|apt|rpm|apk|ucf|debconf|alternatives|bootstrap)'
-    - '^/etc/(alternatives|apt|dpkg|fonts|pam\.d|security|ssl|systemd)(/|$)'
+    - '^/etc/(alternatives|apt|default|dpkg|fonts|pam\.d|security|ssl|systemd)(/|$)'
     - '/(site-packages|dist-packages|node_modules|pkg/mod|\.cargo/registry|\.rustup|\.m2|\.pyenv|(mini|ana)?conda\d?)/'
   # Names that leave little doubt, unlike `result`, `output` or `flags`.
   answer_file:
