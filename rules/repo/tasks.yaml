@@ -84,8 +84,8 @@ knowledge:
   clones:
     - 'git( -\S+( [^- ]\S*)?)* (clone|fetch|pull|submodule|subtree|remote update|lfs|svn)\b'
     - '(gh|glab) (repo|pr|mr) |(hg|svn|bzr|fossil|cvs|repo|gclient|west|scalar|jj) '
-    # Of a package from a repository, pip keeps the clone only if it is editable.
-    - '(pip[\d.]*|uv|python[\d.]* -m pip) (.* )?(-e|--editable)[ =]?\S*(git|hg|svn)\+'
+    # A package from a repository, whose clone may stay in a source folder or a cache.
+    - '(pip[\d.]*|pipx|uv|python[\d.]* -m pip|npm|pnpm|yarn|cargo|gem) .*(\b(git|hg|svn)\+|github:|--git\b|\.git\b)'
   downloads: ['(curl|wget|aria2c|gdown|scp|sftp|ftp|rclone|gsutil|aws|hf|huggingface-cli|kaggle)\b', 'rsync .*\w:']
   # Commands that fetch nothing but packages, and run none of the task's code. The line ends with a blank.
   plain_commands:

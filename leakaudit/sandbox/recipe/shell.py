@@ -20,7 +20,7 @@ from leakaudit.sandbox.recipe.arguments import with_names, with_outputs
 from leakaudit.sandbox.recipe.call import Call, Program
 from leakaudit.sandbox.recipe.disk import Blob, Item
 from leakaudit.sandbox.recipe.image import Image
-from leakaudit.sandbox.recipe.unseen import Unseen, kind_of_command
+from leakaudit.sandbox.recipe.unseen import Kind, Unseen, kind_of_command
 from leakaudit.text import decode
 
 _FAMILIES = (file_programs, edit_programs, data_programs, line_programs, system_programs)
@@ -112,11 +112,8 @@ class Shell:
             for at, item in _scripts(call):
                 self._script(call, item, at, variables)
                 return None
-        words = tuple(map(str, command.words))
-        # A shell that is given no script waits for the agent.
-        is_idle = command.program in _SHELLS and not (call.options().operands or command.piped_from)
-        if not is_idle and (kind := kind_of_command(words)):
-            self.image.unseen.append(Unseen(kind, words))
+        if kind := _unseen_kind(call):
+            self.image.unseen.append(Unseen(kind, tuple(map(str, command.words))))
         if program := _PROGRAMS.get(command.program):
             return program(call)
         if known_pattern("repo/tasks", "interpreters").fullmatch(command.program):
@@ -161,6 +158,19 @@ def _stdin(call: Call, printed: Mapping[int, Blob | None]) -> Blob | None:
     if files := [redirect.target for redirect in command.redirects if redirect.operator == "<"]:
         return call.blob(files[-1])
     return printed.get(id(command.piped_from))
+
+
+def _unseen_kind(call: Call) -> Kind | None:
+    command = call.command
+    has_input = command.piped_from or any(redirect.operator == "<" for redirect in command.redirects)
+    if command.program in _SHELLS and not (call.options().operands or has_input):
+        return None  # it waits for the agent
+    kind = kind_of_command(tuple(command.words))
+    if kind is None and "install" in command.words:
+        lists = map(call.blob, call.options("r requirement").values.get("r", ()))
+        if any(b"git+" in call.read(blob) for blob in lists if blob):
+            return "clone"
+    return kind
 
 
 def _scripts(call: Call) -> list[tuple[int, Item]]:
