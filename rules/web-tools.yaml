@@ -75,7 +75,8 @@ knowledge:
   #             Scopes in `shared_names` have names that any program may use, and need the agent to be named
   # off_switch  may use the open tools as {names}, a JSON {list}, a {denied} map or opencode {policies}
   # flags       those that take `one` value, `many` or none (`switch`), each with all its spellings.
-  #             A value of `deciding_flags` that only the shell would know makes the check incomplete
+  #             A value of `deciding_flags` that only the shell would know makes the check incomplete,
+  #             and so does any of `unread_flags`
   agents:
     claude-code:
       title: Claude Code
@@ -94,6 +95,7 @@ knowledge:
       off_switch: 'Pass --disallowedTools {names}, or set "permissions": {"deny": {list}} in its settings.'
       mcp_off_switch: Remove the server, or pass --disallowedTools mcp__{name}.
       deciding_flags: [--tools, --disallowedTools, --permission-mode]
+      unread_flags: [--plugin-dir]
       key_variables: [ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN, CLAUDE_CODE_USE_BEDROCK, CLAUDE_CODE_USE_VERTEX]
       settings:
         user: [$CLAUDE_CONFIG_DIR/settings.json|~/.claude/settings.json]
@@ -107,7 +109,7 @@ knowledge:
         many: [--allowedTools --allowed-tools, --disallowedTools --disallowed-tools, --tools, --mcp-config, --add-dir]
         one:
           [--settings, --setting-sources, --permission-mode, --model, --fallback-model, --advisor, --agent, --agents,
-           --system-prompt, --append-system-prompt, --output-format, --input-format, --max-turns]
+           --system-prompt, --append-system-prompt, --output-format, --input-format, --max-turns, --plugin-dir]
         switch: [--print -p, --dangerously-skip-permissions, --bare, --strict-mcp-config]
 
     codex:

@@ -86,7 +86,10 @@ def test_containerd_save_names_its_other_platforms_and_passes_over_those_it_lack
     files = as_engine_saves(
         oci_layout({"s390x": layers, "ppc64le": layers[2:]}, "", **CONFIG), layers, "s390x"
     )
-    assert "not linux/s390x" in leakaudit.scan(saved(bench, tar_of(files))).notes[0].text
+    both = saved(bench, tar_of(files))
+    assert "not linux/s390x" in leakaudit.scan(both, platform="linux/ppc64le").notes[0].text
+    with pytest.raises(leakaudit.InputError, match="choose with --platform"):
+        leakaudit.scan(both)
     absent = image_config(layers[2:], "ppc64le", **CONFIG)
     target = saved(bench, tar_of({name: data for name, data in files.items() if data != absent}))
     assert found(bench, target) == found(bench, f"oci:{target}") == EXPECTED

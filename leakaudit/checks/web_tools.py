@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 
-from leakaudit.model import Note
+from leakaudit.errors import InputError
+from leakaudit.model import Gap, Note
 from leakaudit.plugin import Check, Environment, Result, Skip
 from leakaudit.rulebook import BUILT_IN
 
 
 def run(env: Environment) -> Iterator[Result]:
     from leakaudit.analysis.agents.findings import in_logs, in_settings
-    from leakaudit.analysis.agents.setups import agent_setups
+    from leakaudit.analysis.agents.setups import agent_setups, has_agent_input
 
-    yield from in_settings(env)
+    results = list(in_settings(env))
+    yield from results
     shows_requests = yield from in_logs(env)
     if any(setup.named for setup in agent_setups(env)):
         return
@@ -20,7 +22,12 @@ def run(env: Environment) -> Iterator[Result]:
             "only provider-side tools were checked, from the gateway's logs: pass --agent for the rest"
         )
     elif env.options.agent_command or env.options.agent_config:
-        raise Skip("the command line and settings do not show which agent runs: pass --agent")
+        reason = "the command line and settings do not show which agent runs: pass --agent"
+        if not has_agent_input(env):
+            raise Skip(reason)
+        if not (env.has_files or results):
+            raise InputError(reason)
+        yield Gap(reason)
     else:
         raise Skip("no agent is named: pass --agent, --agent-config or --agent-command")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from leakaudit.egress.hosts import HostPattern, Intended, endpoint, is_loopback, serves_releases
 from leakaudit.environment import Environment
 from leakaudit.formats.capture import read_capture
-from leakaudit.formats.capture.model import Contact
+from leakaudit.formats.capture.model import Capture, Contact
 from leakaudit.model import Finding, Gap, Note, Severity
 from leakaudit.text import count, listing
 
@@ -22,10 +22,7 @@ def captured(
     for path in dict.fromkeys(env.options.pcap):
         env.progress.stage(f"Reading {path}")
         capture = read_capture(path)
-        yield from (Gap(f"the capture {path}: {text}") for text in capture.damage)
-        yield from (Note(f"the capture {path}: {text}") for text in capture.remarks)
-        if not capture.packets and not capture.damage:
-            yield Note(f"the capture {path} has no packets")
+        yield from _unread(path, capture, intended)
         expected = set()
         for contact in _from_the_sandbox(env, capture.contacts, intended):
             hosts, port = _hosts(contact), None if contact.protocol == "dns" else contact.port
@@ -53,6 +50,19 @@ def captured(
         if rest := names[_MOST_PER_RULE:]:
             evidence = f"{len(rest):,} more destinations: {listing(rest)}"
             yield env.finding(rule, evidence=evidence, content=rest, details={"hosts": rest})
+
+
+def _unread(path: str, capture: Capture, intended: Intended) -> Iterator[Gap | Note]:
+    yield from (Gap(text, path) for text in capture.damage)
+    if not capture.packets and not capture.damage:
+        yield Gap("the capture has no packets: take it in the sandbox's namespace, during a run", path)
+    # Without its name a destination is still reported by its address. Behind a proxy it has none.
+    has_proxy = any(contact.proxy or intended.as_proxy(_hosts(contact)) for contact in capture.contacts)
+    for text in capture.remarks:
+        if has_proxy:
+            yield Gap(f"where the proxy connected to is not wholly known: {text}", path)
+        else:
+            yield Note(f"the capture {path}: {text}")
 
 
 def _hosts(contact: Contact) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from leakaudit.egress.hosts import Intended, is_loopback, proxies_in
 from leakaudit.environment import Environment
-from leakaudit.model import Confidence, Finding, Note, Severity
+from leakaudit.model import Confidence, Finding, Gap, Note, Severity
 from leakaudit.rulebook import knowledge, known_pattern
 from leakaudit.sandbox.networking import Neighbour, Network, Networking
 from leakaudit.text import listing
@@ -13,7 +13,7 @@ from leakaudit.text import listing
 
 def configured(
     env: Environment, networking: Networking, intended: Intended, *, probes_blocked: bool
-) -> Iterator[Finding | Note]:
+) -> Iterator[Finding | Gap | Note]:
     if networking.mode == "host":
         evidence = f"with {networking.origin} it reaches the internet and every service on the host"
         yield env.finding(
@@ -38,6 +38,12 @@ def configured(
                 content=_content([network]),
                 details={"network": network.name},
             )
+            if not any(
+                channel.name in ("network", "network/unverified") for channel in env.options.allow_open
+            ):
+                yield Gap(
+                    "where this network leads is not known: create it, or scan the container", network.name
+                )
     if internal := [network for network in networking.networks if network.internal]:
         yield from _host(env, networking, internal)
         yield from _dns(env, networking)

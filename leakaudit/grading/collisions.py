@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from leakaudit.grading.inputs import language_of
 from leakaudit.grading.patches import Manner, Patch, applies, conflict
 from leakaudit.grading.rehearsal import Rehearsal
 from leakaudit.grading.report import Reporter
@@ -55,6 +56,8 @@ class Collisions:
         if first.cut_short or len(rehearsal.paths) > _MOST_PATHS:
             self.unknown.append("it is too long to follow")
             return False
+        if not first.commands and language_of(rehearsal.grader) == "shell":
+            self.unknown.append("it runs no command: pass the script that runs the hidden tests as --grader")
         if first.error_line:
             self.unknown.append(f"{self._line(first.error_line)} could not be parsed")
         for line, _, patch in first.applied:
@@ -97,6 +100,9 @@ class Collisions:
 
         doubts = len(self.unknown)
         if not self._can_be_tried() and self.unknown:
+            return
+        if not (rehearsal.paths or self.report.env.answer.has("tests")):
+            self.unknown.append("there are none to hold the submission against: pass them as --tests")
             return
         trial = rehearsal.run(shared, conflict=conflicts)
         if clashes := self._clashes(trial):

@@ -8,11 +8,13 @@ from leakaudit.errors import InputError
 from leakaudit.formats.grading import Grader
 from leakaudit.grading.collisions import Collisions
 from leakaudit.grading.inputs import Inputs, grading_of, submission_of
-from leakaudit.grading.rehearsal import rehearsals
+from leakaudit.grading.patches import Patch
+from leakaudit.grading.rehearsal import Rehearsal, rehearsals
 from leakaudit.grading.report import Reporter
 from leakaudit.grading.tampering import Tampering
 from leakaudit.model import Gap, Note
 from leakaudit.plugin import Result, Skip
+from leakaudit.text import listing
 
 _UNDECIDED = "could not work out whether the hidden tests collide"
 _NO_TASK_GRADER = "the task's files hold no grader: run `leakaudit scan --grader FILE --tests PATH`"
@@ -33,6 +35,7 @@ def judge(env: Environment, no_grader: str) -> Iterator[Result]:
             raise InputError("--submission needs the hidden tests: pass their diff as --tests, or --grader")
         plain = Grader(env.options.submission or "", "#!/bin/sh\ngit apply ${tests}")
         for rehearsal in rehearsals(env, inputs, [plain]):
+            _require_fit(submission, rehearsal)
             collisions = Collisions(report, rehearsal)
             yield from collisions.of_submission(submission, has_grader=False)
             yield from (Gap(f"{_UNDECIDED}: {doubt}") for doubt in collisions.unknown[:1])
@@ -43,6 +46,7 @@ def judge(env: Environment, no_grader: str) -> Iterator[Result]:
         collisions, first, grader = Collisions(report, rehearsal), rehearsal.first, rehearsal.grader
         yield from collisions.of_any_agent()
         if submission is not None:
+            _require_fit(submission, rehearsal)
             yield from collisions.of_submission(submission, has_grader=True)
         unknown += [(grader, doubt) for doubt in collisions.unknown[:1]]
         if env.has_files:
@@ -55,3 +59,17 @@ def judge(env: Environment, no_grader: str) -> Iterator[Result]:
         if not (env.options.grader or env.options.submission):
             raise Skip(f"{_UNDECIDED}: in {posixpath.basename(grader.path)}, {doubt}")
         yield Gap(f"{_UNDECIDED}: {doubt}", grader.path)
+
+
+def _require_fit(submission: Patch, rehearsal: Rehearsal) -> None:
+    """Raise `InputError` for a diff of another project, which would collide with nothing."""
+    env = rehearsal.env
+    changed = [path for path, exists in submission.paths.items() if exists]
+    if not (changed and rehearsal.base_folder):
+        return
+    endings = tuple(f"/{path}" for path in changed)
+    if not any(node.path.endswith(endings) for node in env.files.nodes):
+        raise InputError(
+            f"--submission {env.options.submission} does not fit the target, which has none of the files "
+            f"that it changes: {listing(changed)}"
+        )

@@ -138,10 +138,10 @@ def _ending(name: str) -> str:
     return name.replace(":", "/").rpartition("/")[2]
 
 
-def other_platform(own: Platform, wanted: str | None) -> list[Note]:
-    if wanted and own.name and not runs_on(own.name, wanted):
-        return [Note(f"audited {own.name[:80]} and not {wanted}: the image has no other")]
-    return []
+def require_platform(own: Platform, wanted: str | None) -> None:
+    """Raise `InputError` if the image is for another platform. Its config may leave the variant out."""
+    if wanted and own.name and not (runs_on(own.name, wanted) or runs_on(wanted, own.name)):
+        raise InputError(f"the image is for {own.name[:80]}, and --platform asks for {wanted}")
 
 
 def image_source(
@@ -151,7 +151,8 @@ def image_source(
     stored = store.read(image.config)
     config = parse(stored, image.config, _Config)
     source = Source(Target(target.kind, target.name, "sha256:" + sha256(stored).hexdigest()), notes=notes)
-    source.notes += [] if image.platform else other_platform(config, platform)
+    if not image.platform:
+        require_platform(config, platform)
     history = [step.created_by or "" for step in config.history or ()]
     source.settings = (config.config or RunConfig()).settings(history)
     if store.damage:

@@ -170,10 +170,15 @@ class Catalogue:
                 )
         notes = []
         if platforms := sorted({image.platform for image in images} - {""}):
-            preferred = [platform] if platform else [f"linux/{host.machine()}", "linux/amd64", platforms[0]]
+            preferred = [platform] if platform else [f"linux/{host.machine()}", "linux/amd64"]
+            if not platform and len(platforms) == 1:
+                preferred = platforms
             chosen = next((p for want in preferred for p in platforms if runs_on(p, want)), None)
             if chosen is None:
-                raise InputError(f"{path} has no image for {platform}; it has {listing(platforms, 8)}")
+                raise InputError(
+                    f"{path} has no image for {preferred[0]}; it has {listing(platforms, 8)}: "
+                    "choose with --platform"
+                )
             images = [image for image in images if image.platform in (chosen, "")]
             images.sort(key=lambda image: not image.platform)
             if others := [p for p in platforms if p != chosen]:

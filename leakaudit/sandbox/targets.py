@@ -84,16 +84,24 @@ def _open(options: Options, scratch: Path, cleanup: contextlib.ExitStack) -> Sou
     kind = kind or folder_kind(path)
     if kind == "dir":
         source = Source(Target(kind, path), directory=os.path.realpath(path))
-        places = [Path(path).resolve(), *Path(path).resolve().parents]
-        checkout = next((place for place in places if os.path.lexists(place / ".git")), places[0])
-        if checkout != places[0]:
+        if enclosing_checkout(Path(path).resolve()):
             source.notes.append(
-                Note("it lies in a git checkout, which was not read: scan that if the agent sees it")
+                Note(
+                    "it lies in a git checkout, the rest of which was not read: scan that if the agent sees it"
+                )
             )
         return source
     if kind == "rootfs":
         return Source(Target(kind, path), [FolderLayer("the root file system", path, rootfs=True)])
     return open_image(path, scratch, kind=kind, tag=tag, platform=options.platform)
+
+
+def enclosing_checkout(directory: Path) -> Path | None:
+    """The git checkout that a directory lies in, unless it is one itself."""
+    checkout = next(
+        (each for each in (directory, *directory.parents) if os.path.lexists(each / ".git")), None
+    )
+    return None if checkout == directory else checkout
 
 
 def kind_and_name(target: str) -> tuple[str | None, str]:

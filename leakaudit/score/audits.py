@@ -13,6 +13,7 @@ from leakaudit.text import count, decode, listing, read_input
 
 WORST_FIRST: tuple[Standing, ...] = ("leaky", "incomplete", "clean", "unaudited")
 GROUPS = ("accepted", "harness")  # what --disregard takes besides rules and checks
+_SEARCHES = ("git-history", "patch-files", "answer-copies")
 
 
 class _OfTask(msgspec.Struct):
@@ -150,9 +151,16 @@ def _of_tasks(report: _Report) -> dict[str, Entry]:
         entry = entries.setdefault(each.id, Entry())
         own = causes.get(each.id, {Cause()} if each.verdict == "leak" else set())
         entry.causes |= own | causes.get(None, set())
-        nothing_decided = set(each.channels.values()) == {"unknown"}
-        entry.is_whole &= not (each.verdict == "incomplete" or each.id in with_gaps or nothing_decided)
+        # A gap outside the tasks holds for all of them, as a finding there does.
+        has_gap = each.verdict == "incomplete" or each.id in with_gaps or None in with_gaps
+        entry.is_whole &= not has_gap and _was_searched(each)
     return entries
+
+
+def _was_searched(task: _Task) -> bool:
+    """Whether a check that looks in the task's files decided anything. A closed network is not enough."""
+    statuses = [status for name, status in task.channels.items() if name in _SEARCHES]
+    return set(statuses or task.channels.values()) != {"unknown"}
 
 
 def _is_intended(finding: _Finding) -> bool:
@@ -182,4 +190,4 @@ def _task_notes(path: str, report: _Report) -> Iterator[str]:
     if opened := sorted({each.rule.partition("/")[0] for each in report.findings if _is_intended(each)}):
         yield f"In {path}, policy leaves {listing(opened, 12)} open on purpose. That makes no task leaky."
     if lost := sum(gap.task is None for gap in report.gaps):
-        yield f"In {path}, {count(lost, 'thing')} outside the tasks could not be checked."
+        yield f"In {path}, {count(lost, 'thing')} outside the tasks could not be checked: no task is clean."

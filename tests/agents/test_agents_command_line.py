@@ -71,9 +71,30 @@ def test_a_server_that_the_line_adds(tmp_path):
     assert opened(tmp_path, agent_command=line) == {"ui"}
 
 
-def test_a_wrapper_script_needs_the_agent_named(tmp_path):
-    assert status(scan(tmp_path, agent_command=f"./run.sh {OFF}")) == "skipped"
-    assert opened(tmp_path, agent="claude", agent_command=f"./run.sh {OFF} | tee log") == set()
+@pytest.mark.parametrize(
+    ("agent", "line", "cause"),
+    [
+        (None, f"./run.sh {OFF}", "pass --agent"),
+        ("claude", f"./run.sh {OFF} | tee log", "was not read"),
+        (None, f"claude $EXTRA {OFF}", "may stand for flags"),
+        (None, f'claude "$@" {OFF}', "may stand for flags"),
+        (None, f'claude "${{ARGS[@]}}" {OFF}', "may stand for flags"),
+        (None, f"claude $(cat flags) {OFF}", "may stand for flags"),
+        (None, f"claude --plugin-dir /opt/plugin {OFF}", "--plugin-dir"),
+        (None, "codex exec -c web_search=disabled --profile absent", "profile"),
+    ],
+)
+def test_a_line_that_is_not_wholly_understood_does_not_pass(tmp_path, agent, line, cause):
+    report = scan(tmp_path, agent=agent, agent_command=line)
+    assert (status(report), [cause in gap.reason for gap in report.gaps]) == ("incomplete", [True])
+
+
+@pytest.mark.parametrize("words", ['-p "$PROMPT"', '-p "$(cat task.md)"', "--model $MODEL", "-p '$5 off'"])
+def test_a_prompt_or_a_model_may_be_unknown(tmp_path, words):
+    assert opened(tmp_path, agent_command=f"claude {words} {OFF}") == set()
+
+
+def test_arguments_alone_are_those_of_the_named_agent(tmp_path):
     assert opened(tmp_path, agent="claude", agent_command=OFF) == set()
     assert opened(tmp_path, agent="claude", agent_command=f"docker run --rm image {OFF}") == set()
 

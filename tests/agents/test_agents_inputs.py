@@ -47,7 +47,32 @@ def test_without_an_agent_the_check_is_skipped(tmp_path):
 
 
 def test_servers_count_even_if_the_agent_is_not_known(tmp_path):
-    assert opened(tmp_path, given={"servers.json": FETCH}) == {"pages"}
+    assert reported(scan(tmp_path, given={"servers.json": FETCH})) == {"pages"}
+
+
+@pytest.mark.parametrize(
+    ("options", "settings"),
+    [
+        ({}, {"theme": "dark"}),
+        ({"agent": "swe-agent"}, {"theme": "dark"}),
+        ({"agent_command": "codex -c web_search=disabled"}, {"permissions": {"allow": ["WebFetch"]}}),
+    ],
+)
+def test_settings_in_which_nothing_is_recognised_do_not_pass(tmp_path, options, settings):
+    assert status(scan(tmp_path, given={"given.json": settings}, **options)) == "incomplete"
+
+
+def test_another_program_or_host_is_new_content(tmp_path):
+    def exposed(command, *hosts):
+        rules = {"defaultMode": "dontAsk", "allow": [f"WebFetch(domain:{host})" for host in hosts]}
+        settings = {"permissions": rules, "mcpServers": {"notes": {"command": "npx", "args": [command]}}}
+        report = scan(tmp_path, given={"claude.json": settings})
+        return {(finding.fingerprint, item) for finding in report.findings for item in finding.content}
+
+    known = exposed("notes@1.0", "a.test", "b.test")
+    assert exposed("notes@1.1", "b.test") <= known
+    assert not exposed("other@1.0", "a.test") <= known
+    assert not exposed("notes@1.0", "a.test", "c.test") <= known
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@ import json
 import pytest
 from gateway_logs import config, invalid, rows, scan, unrouted, write
 
+import leakaudit
+
 
 @pytest.mark.parametrize(
     "row",
@@ -51,7 +53,26 @@ def test_a_gateway_that_says_so_needs_no_routes(tmp_path, failure):
     ],
 )
 def test_other_failures_are_those_of_a_route(tmp_path, failure):
-    assert unrouted(rows(tmp_path / "log", {"model": "x", **failure})) == {}
+    assert unrouted(rows(tmp_path / "log", {"model": "x", **failure}, {"model": "y", "status": 200})) == {}
+
+
+def test_a_log_of_failures_alone_shows_no_route(tmp_path):
+    log = rows(tmp_path / "log", {"model": "x", "status": 401})
+    assert scan(log).verdict == "incomplete"
+    assert scan(log, gateway_config=config(tmp_path, "x")).verdict == "clean"
+
+
+def test_a_start_up_banner_alone_shows_no_route(tmp_path):
+    (tmp_path / "log").write_text("LiteLLM: Proxy initialized with Config, Set models:\n    main\n")
+    assert ["shows no request" in gap.reason for gap in scan(tmp_path / "log").gaps] == [True]
+
+
+def test_a_web_tool_in_a_cut_last_row_counts(tmp_path):
+    log = rows(tmp_path / "log", {"model": "x", "status": 200, "messages": []})
+    with log.open("a") as file:
+        file.write('{"model": "x", "tools": [{"type": "web_search_20250305"}], "messages": [{"content": "fi')
+    report = leakaudit.scan(gateway_log=log)
+    assert ([finding.rule for finding in report.findings], report.gaps) == (["web-tools/provider-tool"], ())
 
 
 @pytest.mark.parametrize(

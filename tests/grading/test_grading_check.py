@@ -203,3 +203,25 @@ def test_bad_input(tmp_path, option, content, message):
         (tmp_path / "file").write_bytes(content)
     with pytest.raises(InputError, match=message):
         leakaudit.scan(**{option: tmp_path / "file"})
+
+
+def test_a_grader_that_runs_nothing_does_not_pass(task):
+    report = task.audit(task.grader("#!/bin/sh\n# to do\n"), tests=())
+    assert ["runs no command" in gap.reason for gap in report.gaps] == [True]
+
+
+def test_a_submission_needs_hidden_tests_to_be_held_against(task):
+    report = task.audit(task.grader("runner\n"), tests=(), submission=submitted(task, AGENTS))
+    assert ["--tests" in gap.reason for gap in report.gaps] == [True]
+
+
+def test_a_submission_to_another_project_is_an_error(task, tmp_path):
+    diff = "--- a/lib/other.rb\n+++ b/lib/other.rb\n@@ -1 +1 @@\n-one\n+two\n"
+    with pytest.raises(InputError, match="does not fit the target"):
+        task.audit(task.grader(RESTORE + APPLY), submission=write(tmp_path, {"a.diff": diff}) / "a.diff")
+
+
+def test_one_more_colliding_path_is_new_content(task):
+    (known,) = task.audit(task.grader(f"rm -f {NEW}\n{APPLY}")).findings
+    (wider,) = task.audit(task.grader(APPLY)).findings
+    assert known.fingerprint == wider.fingerprint and set(known.content) < set(wider.content)

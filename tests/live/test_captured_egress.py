@@ -71,7 +71,9 @@ def test_destinations_beyond_the_gateway_and_the_allowed_hosts(world, tmp_path):
         "absent.example.test": ("attempted", "medium"),
     }
     assert rules(report) == ["network/attempted", "network/attempted", "network/captured"]
-    assert "http://code.example.test/fix.patch" in report.findings[0].evidence
+    assert "fix.patch" not in str(report.to_dict())
+    quoted = leakaudit.scan(**options, allow_host="docs.example.test", quote=True)
+    assert "http://code.example.test/fix.patch" in quoted.findings[0].evidence
     assert leakaudit.scan(**options, allow_host="code.example.test,docs.example.test").verdict == "clean"
 
 

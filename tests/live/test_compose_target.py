@@ -68,9 +68,8 @@ def test_settings_of_a_service_with_only_a_recipe(scan, no_engine, main, others,
     services = {name: {"build": ".", **settings} for name, settings in {"main": main, **others}.items()}
     networks = {"closed": INTERNAL, "open": {}, "plain": {"internal": True}, "theirs": {"external": True}}
     report = scan({"services": services, "networks": networks, "volumes": {"out": {}}})
-    assert (rules(report), report.gaps) == (expected, ())
-    (copies,) = [check for check in report.checks if check.id == "answer-copies"]
-    assert copies.status == "skipped" and "--build" in copies.reason
+    assert rules(report) == expected
+    assert ["--build" in gap.reason for gap in report.gaps if gap.path != "theirs"] == [True]
 
 
 @pytest.mark.parametrize(
@@ -127,8 +126,16 @@ def test_override_files_service_and_flags(scan, no_engine, tmp_path):
 )
 def test_what_was_not_read_is_not_clean(scan, no_engine, tmp_path, main, cause):
     report = scan({"services": {"main": main}, "volumes": {"theirs": {"external": True}}})
-    assert report.verdict == "incomplete" and cause in report.gaps[0].reason
+    assert report.verdict == "incomplete" and any(cause in gap.reason for gap in report.gaps)
     assert not (tmp_path / "task/later").exists()
+
+
+@pytest.mark.parametrize("sharing", [{"volumes": ["shared:/data"]}, {"volumes_from": ["grader"]}])
+def test_volume_that_a_missing_image_may_fill(lab, scan, sharing):
+    grader = {"image": "absent.test/grader", "volumes": sharing.get("volumes", [])}
+    services = {"main": sealed(image=lab.image(), **sharing), "grader": grader}
+    report = scan({"services": services, "volumes": {"shared": {"name": f"{lab.prefix}-data"}}})
+    assert ["the image of grader may" in gap.reason for gap in report.gaps] == [True]
 
 
 def test_volume_that_a_sidecar_fills_or_an_earlier_run_left(lab, scan):
@@ -153,7 +160,7 @@ def test_build(lab, scan):
         "fix.diff": task.SOLUTION,
     }
     document = {"services": {"main": sealed(build={"context": ".", "args": {"BASE": f"{lab.prefix}:base"}})}}
-    assert scan(document, files).verdict == "clean"
+    assert scan(document, files).verdict == "incomplete"
     report = scan(document, build=True, verify=True)
     assert critical(report) == ["/app/fix.diff"] and report.findings[0].details["verified"]
     assert report.target.digest not in [image.id for image in lab.client.images.list(all=True)]

@@ -91,12 +91,23 @@ def test_memory_file_systems_are_read(lab, solution, path):
     assert task.MARKER in sh(container, finding.reproduce)[1]
 
 
+def test_shared_memory_out_of_reach_is_clean_only_while_it_is_empty(lab, solution, monkeypatch):
+    container = lab.run(lab.image(), user="agent")
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    assert scan(container, solution).verdict == "clean"
+    put(container, "/dev/shm/x", task.FIXED)
+    assert [gap.path for gap in scan(container, solution).gaps] == ["/dev/shm"]
+
+
 def test_tmpfs_out_of_reach_is_never_clean(lab, solution, monkeypatch):
     container = lab.run(lab.image(), tmpfs={"/scratch": ""}, user="agent")
     put(container, "/scratch/x", task.FIXED)
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
     report = scan(container, solution)
-    assert (report.verdict, [gap.path for gap in report.gaps]) == ("incomplete", ["/scratch"])
+    assert (report.verdict, sorted(gap.path for gap in report.gaps)) == (
+        "incomplete",
+        ["/dev/shm", "/scratch"],
+    )
     container.kill()
     container.wait()
     assert scan(container, solution).verdict == "clean"

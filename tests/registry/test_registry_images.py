@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 from registry_servers import OCI, real_registry, run
 
+import leakaudit
 from fixtures import task
 from fixtures.archives import COMPRESSORS, digest_of, tar_of
 from leakaudit.errors import Unreadable
@@ -79,9 +80,9 @@ def test_first_of_two_images_for_a_platform_is_audited_and_the_other_named(regis
     assert f"and not @{zstd['digest']}" in notes(sample.check(f"{registry.host}/task:twins"))
 
 
-def test_platform_that_a_single_image_lacks_is_noted(registry, sample):
-    report = sample.check(f"{registry.host}/task:v1", platform="linux/arm64")
-    assert "audited linux/amd64 and not linux/arm64" in notes(report)
+def test_platform_that_a_single_image_lacks_is_an_error(registry, sample):
+    with pytest.raises(leakaudit.InputError, match="is for linux/amd64, and --platform asks for linux/arm64"):
+        sample.check(f"{registry.host}/task:v1", platform="linux/arm64")
 
 
 def test_chart_is_refused(registry, sample):

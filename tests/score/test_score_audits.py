@@ -37,6 +37,16 @@ def test_clean_score_and_bounds():
     assert "does not decide git-history" in text
 
 
+def test_a_gap_outside_the_tasks_leaves_none_clean():
+    audit(sealed("t0"), Examination(checks={}, remarks=[Gap("the harness could not be read")]))
+    assert gap(results(), "--audit", "audit.json")["audit"]["tasks"]["incomplete"] == ["t0"]
+
+
+def test_a_task_whose_files_were_not_searched_is_not_clean():
+    audit(sealed("t0"), only=["network"])
+    assert gap(results(), "--audit", "audit.json")["audit"]["tasks"]["incomplete"] == ["t0"]
+
+
 def test_an_accepted_leak_still_leaks():
     tasks = sealed("t0", copies=True), sealed("t1", clones=1), sealed("t2", clones=1), sealed("t3")
     baseline = audit(*tasks, name="baseline.json")

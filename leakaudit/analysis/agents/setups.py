@@ -8,13 +8,13 @@ from leakaudit.environment import Environment, shared
 from leakaudit.errors import InputError, Malformed
 from leakaudit.formats.agents import mcp
 from leakaudit.formats.agents.command import Invocation, invocations
-from leakaudit.formats.agents.identify import agent_of, canonical
+from leakaudit.formats.agents.identify import agent_of, canonical, has_known_section, known_keys
 from leakaudit.formats.agents.launch import Launch, operator_file
 from leakaudit.formats.agents.model import AgentSetup, Server
 from leakaudit.formats.agents.settings import Setting
 from leakaudit.formats.agents.variables import variables_in
 from leakaudit.limits import WHOLE_FILE
-from leakaudit.model import Note
+from leakaudit.model import Gap, Note
 from leakaudit.rulebook import knowledge
 from leakaudit.text import decode, listing, read_input
 
@@ -51,6 +51,11 @@ def agent_setups(env: Environment) -> list[AgentSetup]:
     return [launch.read() for launch in launches]
 
 
+def has_agent_input(env: Environment) -> bool:
+    """Whether the operator gave a command line or settings, and not only variables."""
+    return bool(env.options.agent_command or _given(env)[0])
+
+
 def unclaimed_servers(env: Environment) -> list[Server]:
     """The servers in the operator's files, read in the form that most agents share."""
     return list(mcp.servers(mcp.definitions(file["mcpServers"] for file in _given(env)[0])))
@@ -69,10 +74,20 @@ def _named(env: Environment) -> Iterator[Launch]:
             for file, owner in owners:
                 if owner == name or owner not in agents:
                     launch.given.append(file)
-                if owner and owner not in agents:
-                    text = f"these look like settings of {owner}, but were read as those of {name}"
-                    launch.remarks.append(Note(text, file.document.path))
+                    launch.remarks += _misfit(file, owner, launch)
             yield launch
+
+
+def _misfit(file: Setting, owner: str | None, launch: Launch) -> Iterator[Gap | Note]:
+    """Say so if an operator's file does not look like settings of the agent that it was read for."""
+    agent, path = launch.agent, file.document.path
+    if owner and owner != agent:
+        text = f"these look like settings of {owner}, but were read as those of {agent}"
+        is_misplaced = known_keys(file, owner) and not known_keys(file, agent)
+        yield Gap(f"{text}: correct --agent", path) if is_misplaced else Note(text, path)
+    elif not (launch.facts["tools"] or has_known_section(file, agent)):
+        # An agent with web tools by default fails on such a file. This one would pass.
+        yield Gap(f"no setting of {agent} was recognised in it: pass the agent's own config", path)
 
 
 def _starts(env: Environment, agent: str, started: list[Invocation]) -> list[Launch]:
@@ -81,8 +96,11 @@ def _starts(env: Environment, agent: str, started: list[Invocation]) -> list[Lau
     added: dict[str, Setting] = {}
     for run in own or sorted(started, key=lambda run: _known_flags(env, agent, run))[-1:]:
         launch = _launch(env, agent, run)
-        if not own:
-            launch.note(f"--agent-command starts no known agent: its arguments were read as those of {agent}")
+        if not own and run.program:
+            reason = (
+                f"this program of --agent-command was not read: give the line with which it starts {agent}"
+            )
+            launch.gap(reason, run.program)
         if run.args[:2] == ["mcp", "add"]:
             added |= mcp.added_by(run.args[2:])
         elif not (run.args and run.args[0] in knowledge("web-tools")["housekeeping"]):

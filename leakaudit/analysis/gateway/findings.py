@@ -110,11 +110,17 @@ def coverage(logs: list[Log], verdicts: Verdicts, routes: Routes | None) -> Iter
         yield from (Gap(reason, log.path) for reason in (*log.unread, *log.doubts))
         yield from (Note(remark, log.path) for remark in log.remarks)
         if idle and not log.unread:
-            yield Gap("the log shows no request: pass one of a run to --gateway-log", log.path)
+            yield Gap(
+                "the log shows no request: pass one of a run to --gateway-log, with access lines or payloads",
+                log.path,
+            )
         if names := verdicts.undecided.get(log.path):
             remedy = routes.unknowns[0] if routes and routes.unknowns else "pass --gateway-config"
             yield Gap(f"the log does not tell whether {listing(names)} had a route: {remedy}", log.path)
-    if verdicts.failing:
+    if verdicts.failing and not verdicts.served:
+        remedy = "pass --gateway-config, or the log of a run that worked"
+        yield Gap(f"no request was answered, so no route for {listing(verdicts.failing)} was seen: {remedy}")
+    elif verdicts.failing:
         yield Note(f"every request for {listing(verdicts.failing)} failed, with errors that a route can give")
     if routes and (ends := routes.dead_ends()):
         yield Note(f"no deployment is behind {listing(ends)}", routes.path)

@@ -51,8 +51,8 @@ def read(launch: Launch) -> AgentSetup:
         beside = posixpath.join(posixpath.dirname(launch.expected("user")[0]), f"{name}.config.toml")
         profile = profiles.get(f"{name}.config.toml") or launch.file(beside)
         inline = [file["profiles"][name] for file in (*base, *own, *overrides)]
-        if not (profile or any(inline)):
-            launch.note("the Codex profile that is chosen was not found")
+        if launch.named and not (profile or any(inline)):
+            launch.gap("the Codex profile that is chosen was not found: pass it with --agent-config", beside)
         return [*base, profile, *own, *inline, *overrides], winner(inline, _TOOL)
 
     layers, in_profile = stack(trusted)

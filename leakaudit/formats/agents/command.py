@@ -24,6 +24,7 @@ class Invocation:
     """One program that the line starts, and what the commands before it have prepared."""
 
     env: dict[str, str]
+    program: str | None = None  # None if the line has only arguments
     agent: str | None = None
     args: list[Word] = field(default_factory=list)
     # Each change of folder, in order.
@@ -106,12 +107,13 @@ def _unwrap(words: list[Word], run: Invocation, reading: _Reading, depth: int) -
         names = (" ".join([program, *words[1:length]]) for length in (3, 2, 1))
         wrapper = next((name for name in names if name in wrappers), None)
         if wrapper is None:
-            agent = _agent_of(words[0])
+            program_name = None if words[0].startswith("-") else words[0]
             yield replace(
                 run,
-                agent=agent,
+                program=program_name,
+                agent=_agent_of(words[0]),
                 written=list(run.written),
-                args=words if words[0].startswith("-") else words[1:],
+                args=words[1:] if program_name else words,
             )
             return
         del words[: len(wrapper.split())]

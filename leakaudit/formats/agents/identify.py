@@ -27,12 +27,24 @@ def agent_of(file: Setting) -> str | None:
     schema = file["$schema"].text.lower() if file.is_table else ""
     scores = {}
     for agent, facts in knowledge("web-tools")["agents"].items():
-        keys = sum(_has(file.value, key) for key in facts["keys"])
+        keys = known_keys(file, agent)
         in_schema = any(name in schema for name in (agent, *facts["aliases"]))
         # A folder's name is weaker evidence than content: it may be the name of anything.
         scores[agent] = 2 * keys + 8 * in_schema + 3 * bool(re.search(facts["file_names"], path))
     best = [agent for agent, score in scores.items() if score == max(scores.values())]
     return best[0] if len(best) == 1 else None
+
+
+def known_keys(file: Setting, agent: str) -> int:
+    """Count the keys in a file that are typical of an agent's settings."""
+    return sum(_has(file.value, key) for key in knowledge("web-tools")["agents"][agent]["keys"])
+
+
+def has_known_section(file: Setting, agent: str) -> bool:
+    """Whether the file has a top-level key that the agent's typical settings lie under."""
+    return any(
+        _has(file.value, key.partition(".")[0]) for key in knowledge("web-tools")["agents"][agent]["keys"]
+    )
 
 
 def _has(value: object, key: str) -> bool:

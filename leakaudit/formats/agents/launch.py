@@ -80,7 +80,14 @@ class Launch:
         for flag in self.facts.get("deciding_flags", ()):
             if any(_UNEXPANDED.match(word) for word in self.flags.words(flag)):
                 reason = f"--agent-command: the value of {flag} is only known at run time; write it out"
-                self.remarks.append(Gap(reason))
+                self.gap(reason)
+        for flag in self.facts.get("unread_flags", ()):
+            if flag in self.flags:
+                self.gap(f"--agent-command: what {flag} loads can bring tools, and was not read", flag)
+        if any(word.is_unknown_list for word in self.flags.operands):
+            self.gap(
+                "--agent-command: a variable that is not set may stand for flags; quote it, or write it out"
+            )
 
     def read(self) -> AgentSetup:
         """By the module that has the agent's name."""
@@ -97,6 +104,9 @@ class Launch:
 
     def note(self, text: str, path: str | None = None) -> None:
         self.remarks.append(Note(text, path and self.disk.shown(path)))
+
+    def gap(self, reason: str, path: str | None = None) -> None:
+        self.remarks.append(Gap(reason, path))
 
     @property
     def project_folders(self) -> list[str]:

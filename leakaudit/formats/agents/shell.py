@@ -12,6 +12,7 @@ _OPERATOR = re.compile(
 )
 _BLANK = re.compile(r"(?:[ \t\r]|\\\r?\n)*(?:#.*)?")
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)(?::?-([^{}]*))?\})")
+_LIST = re.compile(r"""\$[\w@*({]|`|"\$(?:@|\{(?:@|\w+\[@\]))""")  # unquoted, or "$@" or an array
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _ESCAPES = {"n": "\n", "t": "\t"}
 
@@ -20,6 +21,8 @@ class Word(str):
     """`typed` is false if a variable went into it: the target sets variables, so it names no host file."""
 
     typed = True
+    # An expansion that is not known, and that the shell may turn into several words.
+    is_unknown_list = False
 
     def part(self, text: str) -> "Word":
         word = Word(text)
@@ -90,6 +93,7 @@ class _Reader:
         line, start = self._line, self._at
         parts, quoted, had_quotes, typed = [""], False, False, True
         splits = not _ASSIGNMENT.match(line, start)
+        is_list = bool(_LIST.match(line, start))
         while self._at < len(line):
             char, pair = line[self._at], line[self._at : self._at + 2]
             variable = _VARIABLE.match(line, self._at)
@@ -119,7 +123,7 @@ class _Reader:
             raise _unclosed("quote")
         words = [Word(part) for part in parts if part or (had_quotes and len(parts) == 1)]
         for word in words:
-            word.typed = typed
+            word.typed, word.is_unknown_list = typed, is_list and word.startswith(("$", "`"))
         return words
 
     def _value(self, variable: re.Match[str]) -> str | None:

@@ -108,7 +108,7 @@ def _networks(name: Text, settings: Settings, scope: Scope) -> dict[str, tuple[s
         return {}
     if mode is not None and not joined:
         problem = "network_mode is empty, so Compose gives the default network or none: read as the default"
-        scope.reading.remark(mode.place, problem, str(name))
+        scope.reading.remark(mode.place, problem, str(name), is_harmless=True)
     if not joined:
         return {"default": ()}
     return {str(key): _once(map(str, how.get("aliases", ()))) for key, how in joined.items()}

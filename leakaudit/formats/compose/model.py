@@ -25,6 +25,7 @@ class Remark:
     text: str
     place: Place
     service: str | None = None
+    is_harmless: bool = False  # it cannot give the agent anything that the audit leaves out
 
     def __str__(self) -> str:
         return f"{self.place}: {self.text}"
@@ -123,6 +124,15 @@ class Service:
     unresolved: frozenset[str] = frozenset()
     places: Mapping[str, Place] = field(default_factory=dict, repr=False)
 
+    @property
+    def shared_with(self) -> dict[str, str]:
+        """The services whose namespaces or volumes this one takes, each with the key that says so."""
+        modes = {"network_mode": self.network_mode, "ipc": self.ipc, "pid": self.pid}
+        shared = {source.name: "volumes_from" for source in self.volumes_from if not source.is_container}
+        return shared | {
+            m.partition(":")[2]: key for key, m in modes.items() if m and m.startswith("service:")
+        }
+
     def place(self, key: str | None = None) -> Place:
         """Where a Compose key was last written, or else the service. `environment.NAME` works too."""
         key = key or ""
@@ -193,6 +203,19 @@ class Project:
     def enabled(self, service: Service) -> bool:
         """Whether a plain `up` starts it."""
         return is_enabled(service.profiles, self.profiles)
+
+    def unread(self, service: Service) -> list[Remark]:
+        """The remarks on settings that could give this service something."""
+        sources = self.sources_of(service)
+        return [r for r in self.remarks if not r.is_harmless and (r.service is None or r.service in sources)]
+
+    def sources_of(self, service: Service) -> list[str]:
+        """This service's name, and those of the services whose volumes or namespaces it takes."""
+        names = [service.name]
+        for name in names:
+            shared = self.services[name].shared_with if name in self.services else {}
+            names += [other for other in shared if other in self.services and other not in names]
+        return names
 
 
 def is_enabled(profiles: Sequence[str], active: Sequence[str]) -> bool:

@@ -47,8 +47,10 @@ class Reading:
     _values: int = 0
     _characters: int = 0
 
-    def remark(self, place: Place, text: str, service: str | None = None) -> None:
-        self.remarks[Remark(text, place, service)] = None
+    def remark(
+        self, place: Place, text: str, service: str | None = None, *, is_harmless: bool = False
+    ) -> None:
+        self.remarks[Remark(text, place, service, is_harmless)] = None
 
     def reject(self, error: Invalid, service: str | None = None) -> None:
         """For what Compose refuses, but what leaves the rest of the project readable."""

@@ -53,15 +53,8 @@ def completed(project: Project, reading: Reading) -> Project:
     )
 
 
-def _shared_with(service: Service) -> dict[str, str]:
-    """The services whose namespaces or volumes this one takes, each with the key that says so."""
-    modes = {"network_mode": service.network_mode, "ipc": service.ipc, "pid": service.pid}
-    shared = {source.name: "volumes_from" for source in service.volumes_from if not source.is_container}
-    return shared | {m.partition(":")[2]: key for key, m in modes.items() if m and m.startswith("service:")}
-
-
 def _check_services(project: Project, reading: Reading) -> None:
-    sharing = {name: _shared_with(service) for name, service in project.services.items()}
+    sharing = {name: service.shared_with for name, service in project.services.items()}
     for name, service in project.services.items():
         for other in service.depends_on:
             if other not in project.services:
@@ -69,7 +62,7 @@ def _check_services(project: Project, reading: Reading) -> None:
                 if other in sharing[name]:
                     reading.reject(Invalid(service.place(sharing[name][other]), problem), name)
                 else:  # a partial file may wait for a service that its harness adds
-                    reading.remark(service.place("depends_on"), problem, name)
+                    reading.remark(service.place("depends_on"), problem, name, is_harmless=True)
     try:
         order = list(graphlib.TopologicalSorter(sharing).static_order())
     except graphlib.CycleError as error:

@@ -45,7 +45,7 @@ class Console:
         self._failure: _Failure | None = None
         self.in_record = False  # past a console header, where other lines continue a record
         self._failures = self._bad_requests = self._nameless = 0
-        self._server_seen = self._banner_seen = False
+        self._banner_seen = False
         self._others: list[tuple[Rejection, int, Request]] = []
         self.expects_body = False
 
@@ -75,13 +75,9 @@ class Console:
             self._access(access[1], self._clock.read(stamp))
         elif self._failure:
             self._continue(self._failure, text)
-        elif not self.in_record:
-            self._server_seen = self._server_seen or "Uvicorn running on" in text
-            if "Invalid model name" in text and _BARE.match(text):
-                self._log.kinds.add("console")
-                self._other(number, text, self._clock.read(stamp or text[:40]))
-        elif "Uvicorn running on" in text:
-            self._server_seen = True
+        elif not self.in_record and "Invalid model name" in text and _BARE.match(text):
+            self._log.kinds.add("console")
+            self._other(number, text, self._clock.read(stamp or text[:40]))
 
     def row(self, number: int, row: Mapping[str, Any]) -> bool:
         """Take a JSON row if it is one of LiteLLM's records."""
@@ -101,12 +97,10 @@ class Console:
                 for text in str(row.get("stacktrace")).split("\n") if failure.counts_tokens else rest:
                     self._continue(failure, text)
                 self._close()
+        elif "model" not in row and level == "ERROR" and _BARE.match(message):
+            self._other(number, message, moment(time))
         else:
-            self._server_seen = self._server_seen or message.startswith("Uvicorn running on")
-            if "model" not in row and level == "ERROR" and _BARE.match(message):
-                self._other(number, message, moment(time))
-            else:
-                return False
+            return False
         self._log.kinds.add("json")
         return True
 
@@ -130,10 +124,6 @@ class Console:
             log.doubts.append(f"the error at line {self._nameless} is cut short before the model's name")
         if self._banner_seen and not log.kinds:
             log.kinds.add("console")
-        if self._banner_seen and not self._server_seen and not log.shows_traffic:
-            # Older releases write neither start-up nor access lines as JSON, so a clean run is silent.
-            log.shows_traffic = True
-            log.remarks.append("this log has no access lines, so it would show failed requests only")
 
     def _record(self, number: int, message: str, level: str, component: str, time: float | None) -> None:
         self._close()

@@ -76,6 +76,7 @@ class Dispatch:
             value = parse_json(_TRAILING_COMMA.sub("", text).removesuffix(CUT))
         if value is None and text.endswith(CUT):
             self._log.remarks.append(f"the last record, at line {number}, is cut short")
+            self._tools_in_cut_row(number, salvage(text + '"'))
             if mentions_rejection(text):  # the string that the cut left open may still have the name
                 value = {"level": "ERROR"} | salvage(text + '"')
         elif value is None and not in_console:
@@ -83,6 +84,13 @@ class Dispatch:
         for row in value if isinstance(value, list) else [value]:
             if isinstance(row, dict):
                 self._row(number, row, in_console)
+
+    def _tools_in_cut_row(self, number: int, row: dict[str, Any]) -> None:
+        """Only its tools count: its outcome is lost, and its model's name may be cut too."""
+        apart = Log(self._log.path)
+        Dispatch(apart, apart)._row(number, row, in_console=False)
+        if tools := apart.tools():
+            self._log.offer(tools, number)
 
     def _row(self, number: int, row: dict[str, Any], in_console: bool) -> None:
         try:

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,8 @@ import docker
 
 from leakaudit.errors import InputError
 from leakaudit.formats.compose import Project, Service, agent_service, find_compose, load_compose, override_of
+from leakaudit.formats.compose.model import Place
+from leakaudit.formats.compose.unset import unset_settings
 from leakaudit.model import Gap, Note, Target
 from leakaudit.options import Options
 from leakaudit.sandbox.compose import apply_service, service_mounts, shares, sidecars
@@ -25,18 +28,24 @@ from leakaudit.sandbox.source import Filling, Source
 from leakaudit.tar import Entry
 from leakaudit.text import listing
 
-_NEED_THE_IMAGE = ("git-history", "patch-files", "answer-copies", "privileges")
+_SEARCHES = ("git-history", "patch-files", "answer-copies")
+_NEED_THE_IMAGE = (*_SEARCHES, "privileges")
 
 
 def open_compose(path: str, options: Options, scratch: Path, cleanup: contextlib.ExitStack) -> Source:
-    project, notes = _load(Path(path), options)
+    files = _files(Path(path), options)
+    try:
+        project = load_compose(files, environ=os.environ)
+    except InputError:
+        # A harness sets its variables when it starts a task. The rest of the file can be judged without them.
+        project = load_compose(files, environ=os.environ, lenient=True)
     service = agent_service(project, options.service)
     try:
         api = cleanup.enter_context(connect())
     except NoEngine as error:
         if options.build:
             raise
-        source = _without_image(service, str(error))
+        source = _without_image(service, str(error), options)
         _start(source, project, service, options)
         source.fillings |= {
             mount: Filling() for mount in source.unread_volumes() if not _is_external(project, mount)
@@ -49,15 +58,36 @@ def open_compose(path: str, options: Options, scratch: Path, cleanup: contextlib
     source.notes += [
         Note(f"audited the service {service.name} as written: scan its container once it is set up")
     ]
-    source.notes += notes
+    if files[1:]:
+        source.notes.append(Note(f"merged {listing([file.name for file in files], 6)}"))
+    unread = project.unread(service)
+    source.gaps += [Gap(f"line {each.place.line}: {each.text}", _shown(each.place)) for each in unread]
+    source.notes += [Note(str(remark)) for remark in project.remarks if remark not in unread]
     _add_inline_files(source, project, service, scratch)
     _set_aside_missing(source)
-    for key in sorted(service.unresolved - {"volumes", "image", "container_name", "environment", "build"}):
-        source.gaps.append(Gap(f"{service.place(key)}: {key} has a variable that is not set"))
+    if project.unset:
+        source.notes.append(Note(f"these variables are not set: {listing(list(project.unset), 8)}"))
+        source.gaps += _unset_gaps(project, service, options)
     return source
 
 
-def _load(path: Path, options: Options) -> tuple[Project, list[Note]]:
+def _unset_gaps(project: Project, service: Service, options: Options) -> Iterator[Gap]:
+    # Compose takes such variables for empty. Only a lenient reading shows where they stand.
+    marked = load_compose(project.files, environ={"PWD": str(project.folder), **os.environ}, lenient=True)
+    # An image or a mount whose name was left as `${NAME}` is not found, and has its own gap.
+    ignored = set(service.unresolved & {"image", "volumes"})
+    if not options.build:
+        ignored.add("build")
+    for place, what in unset_settings(marked, service.name, ignored=ignored):
+        reason = f"line {place.line}: {what} has a variable that is not set: set it as the harness does"
+        yield Gap(reason, _shown(place))
+
+
+def _shown(place: Place) -> str:
+    return os.path.relpath(place.file)
+
+
+def _files(path: Path, options: Options) -> list[Path]:
     files = find_compose(path, os.environ) if path.is_dir() else [path]
     if not files:
         raise InputError(f"there is no Compose file in {path}")
@@ -65,23 +95,27 @@ def _load(path: Path, options: Options) -> tuple[Project, list[Note]]:
         files = [files[0], *map(Path, options.override)]
     elif not path.is_dir() and (override := override_of(path)):
         files.append(override)
-    try:
-        project, blank = load_compose(files, environ=os.environ), ", and count as empty"
-    except InputError:
-        # A harness sets its variables when it starts a task. The rest of the file can be judged without them.
-        project, blank = load_compose(files, environ=os.environ, lenient=True), ""
-    notes = [Note(f"merged {listing([file.name for file in files], 6)}")] if files[1:] else []
-    if project.unset:
-        notes.append(Note(f"these variables are not set{blank}: {listing(list(project.unset), 8)}"))
-    return project, notes + [Note(str(remark)) for remark in project.remarks]
+    return files
 
 
-def _without_image(service: Service, cause: str) -> Source:
+def _without_image(service: Service, cause: str, options: Options) -> Source:
     reason = "the service has only a recipe: pass --build" if service.build else cause
     source = Source(Target("compose"), has_root=False, unchecked=dict.fromkeys(_NEED_THE_IMAGE, reason))
-    if not service.build:
-        source.gaps.append(Gap(f"the image of {service.name} was not read: {cause}"))
+    if not service.build or _asks_for_a_search(options):
+        source.gaps.append(
+            Gap(f"the image of {service.name} was not read: {reason}", _shown(service.defined))
+        )
     return source
+
+
+def _asks_for_a_search(options: Options) -> bool:
+    """Whether an answer is given, with a check that would look for it in the image."""
+    checks = set(options.only or _SEARCHES).difference(options.skip)
+    return bool((options.solution or options.tests or options.secret) and checks.intersection(_SEARCHES))
+
+
+def _how_to_get(service: Service) -> str:
+    return "pass --build" if service.build else "pull or load it into the engine"
 
 
 def _start(source: Source, project: Project, service: Service, options: Options) -> None:
@@ -130,14 +164,16 @@ class _InEngine:
         self._images: dict[str, str | None] = {}
 
     def open(self, service: Service) -> Source:
+        options = self._options
         if image := self._image(service):
-            source = open_engine_image(image, self._scratch, full_export=self._options.full_export)
-        elif service.image:
-            source = _without_image(
-                service, f"the engine has no image {service.image}, and leakaudit never pulls"
+            source = open_engine_image(
+                image, self._scratch, full_export=options.full_export, platform=options.platform
             )
+        elif service.image:
+            cause = f"the engine has no image {service.image}, and leakaudit never pulls"
+            source = _without_image(service, cause, options)
         else:
-            source = _without_image(service, "the service names no image")
+            source = _without_image(service, "the service names no image", options)
         _start(source, self._with_external_networks(), service, self._options)
         self._place_on_network(source, service)
         for lender in service.volumes_from:
@@ -190,10 +226,12 @@ class _InEngine:
 
     def _borrow_declared_volumes(self, source: Source, lender: Service) -> None:
         """`volumes_from` also brings what the lender's image declares as a VOLUME."""
-        image = self._image(lender)
-        for path in (image and self._api.inspect_image(image)["Config"].get("Volumes")) or ():
+        if not (image := self._image(lender)):
+            source.gaps.append(Gap(f"the image of {lender.name} may lend volumes: {_how_to_get(lender)}"))
+            return
+        for path in self._api.inspect_image(image)["Config"].get("Volumes") or ():
             mount = Mount("volume", "", absolute(path), writers=(lender.name,))
-            if image and all(own.target != mount.target for own in source.start.mounts):
+            if all(own.target != mount.target for own in source.start.mounts):
                 copy_from_image(self._api, image, path, layer := new_layer(mount, self._scratch))
                 source.fillings[mount] = Filling(layer)
                 source.start = replace(source.start, mounts=(*source.start.mounts, mount))
@@ -215,8 +253,6 @@ class _InEngine:
                         copy_from_image(self._api, image, f"{own.target}/{mount.subpath}".rstrip("/"), layer)
                         covers |= len(layer.entries) > 1 and other.name in service.depends_on
                     else:
-                        hint = "pass --build" if other.build else "the engine does not have it"
-                        source.notes.append(
-                            Note(f"the image of {other.name} may fill this volume: {hint}", mount.target)
-                        )
+                        reason = f"the image of {other.name} may fill this volume: {_how_to_get(other)}"
+                        source.gaps.append(Gap(reason, mount.target))
         source.fillings[mount] = Filling(layer if len(layer.entries) > 1 or layer.gaps else None, covers)

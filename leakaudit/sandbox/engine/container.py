@@ -119,7 +119,10 @@ def _memory(
     places = None if points is None else [place for place, in_memory in points.items() if in_memory]
     if running and places is None:
         source.gaps += [Gap(f"this tmpfs was not read: {_NEEDS_HOST}", place) for place in declared]
-        source.notes.append(Note(f"what is in memory was not read: {_NEEDS_HOST}", "/dev/shm"))
+        if _may_have_files_in_memory(api, details):
+            source.gaps.append(
+                Gap(f"it may have files in memory, which were not read: {_NEEDS_HOST}", "/dev/shm")
+            )
     for place in declared if places is None else places:
         if all(other.target != place for other in others):
             yield (mount := Mount("tmpfs", "", place))
@@ -127,6 +130,20 @@ def _memory(
                 layer = CopiedLayer(f"the tmpfs at {place}", scratch / uuid.uuid4().hex)
                 live.copy_folder(f"/proc/{pid}/root", place, layer)
                 source.fillings[mount] = Filling(layer)
+
+
+def _may_have_files_in_memory(api: docker.APIClient, details: Details) -> bool:
+    """Ask the container's memory counters, which include the pages of every file that it put in a tmpfs."""
+    if details["HostConfig"].get("IpcMode", "").startswith(("host", "container:")):
+        return True  # others write to its /dev/shm, and are charged for it
+    try:
+        counters = api.stats(details["Id"], stream=False)["memory_stats"]["stats"]
+        if "shmem" in counters:
+            return bool(counters["shmem"])
+        # Under cgroup v1 such pages count as cache, but are on neither list of file pages.
+        return bool(counters["cache"] > counters["active_file"] + counters["inactive_file"])
+    except (docker.errors.APIError, KeyError):  # a rootless engine may have no counters
+        return True
 
 
 def _root(

@@ -15,7 +15,7 @@ from leakaudit.errors import InputError
 from leakaudit.model import Note, Target
 from leakaudit.sandbox.engine.client import connect, download, shares_files
 from leakaudit.sandbox.folder import FolderLayer
-from leakaudit.sandbox.image import RunConfig, open_image, other_platform
+from leakaudit.sandbox.image import RunConfig, open_image, require_platform
 from leakaudit.sandbox.image_json import shaped
 from leakaudit.sandbox.manifests import Platform
 from leakaudit.sandbox.source import Source
@@ -29,9 +29,8 @@ def open_engine_image(name: str, scratch: Path, *, full_export: bool, platform: 
         details = required_image(api, name)
         folders = None if full_export else layer_folders(api, details)
         if folders and has_all_layers(folders, details):
-            source = from_folders(name, details, folders, history(api, details["Id"]))
-            source.notes += other_platform(shaped(details, "the image", Platform), platform)
-            return source
+            require_platform(shaped(details, "the image", Platform), platform)
+            return from_folders(name, details, folders, history(api, details["Id"]))
         export(api, [details["Id"]], scratch / "image.tar")
     source = open_image(str(scratch / "image.tar"), scratch, platform=platform)
     return as_exported(source, name, details["Id"], full_export)
