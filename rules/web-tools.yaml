@@ -279,8 +279,8 @@ knowledge:
   housekeeping:
     [--version, -V, --help, -h, login, logout, auth, mcp, config, update, upgrade, install, doctor, plugin, extensions]
 
-  # Programs that start another. `values` are flags that take one; `env`, `unset`, `cd` and `user` are such
-  # flags with a meaning. Any other flag takes none, unless `switches` is given and does not match it.
+  # Programs that start another. `values` are flags that take one; `env`, `unset`, `cd`, `user` and `mounts`
+  # are such flags with a meaning. Any other takes none, unless `switches` is given and does not match it.
   # `script` matches the flag before a shell line, and `joins` says that the command may be one.
   wrappers:
     env: {unset: [-u, --unset], cd: [-C, --chdir], clear: [-i, --ignore-environment, "-"], script: -S|--split-string}
@@ -334,6 +334,7 @@ knowledge:
     ssh: {values: [-i, -p, -o, -l, -F], operands: [host], joins: true}
     docker run: &engine
       operands: [container]
+      mounts: [-v, --volume, --mount, --volumes-from]
       passes_flags: true # those after the image are for its entry point
       env: [-e, --env]
       cd: [-w, --workdir]

@@ -86,9 +86,7 @@ def _open(options: Options, scratch: Path, cleanup: contextlib.ExitStack) -> Sou
         source = Source(Target(kind, path), directory=os.path.realpath(path))
         if enclosing_checkout(Path(path).resolve()):
             source.notes.append(
-                Note(
-                    "it lies in a git checkout, the rest of which was not read: scan that if the agent sees it"
-                )
+                Note("it lies in a git checkout, whose other files were not read: scan that if they count")
             )
         return source
     if kind == "rootfs":

@@ -1,6 +1,7 @@
 import pytest
 from agents_support import opened, scan, status, write
 
+import leakaudit
 from leakaudit.errors import InputError
 
 OFF = "--disallowedTools WebSearch,WebFetch"
@@ -128,3 +129,10 @@ def test_agent_config_stands_in_for_a_file_of_the_same_name(tmp_path):
 def test_wrong_usage(tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         scan(tmp_path, **options)
+
+
+def test_mounts_in_the_line_must_be_given_to_the_scan_too(tmp_path):
+    work, data = write(tmp_path / "work", {"a.py": "A = 1\n"}), write(tmp_path / "data", {"b.txt": "words\n"})
+    line = f"docker run -v {work}:/app --volume={data}:/data image claude {OFF}"
+    assert leakaudit.scan(work, agent_command=line).verdict == "incomplete"
+    assert leakaudit.scan(work, agent_command=line, volume=f"{data}:/data").verdict == "clean"

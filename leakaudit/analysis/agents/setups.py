@@ -101,6 +101,10 @@ def _starts(env: Environment, agent: str, started: list[Invocation]) -> list[Lau
                 f"this program of --agent-command was not read: give the line with which it starts {agent}"
             )
             launch.gap(reason, run.program)
+        # A directory target stands for one mount.
+        known_mounts = len(env.run.mounts) + (env.target.kind == "dir")
+        if env.has_files and "mounts" in env.enabled and len(run.mount_flags) > known_mounts:
+            launch.gap("--agent-command mounts more than was read: give each mount to leakaudit too, with -v")
         if run.args[:2] == ["mcp", "add"]:
             added |= mcp.added_by(run.args[2:])
         elif not (run.args and run.args[0] in knowledge("web-tools")["housekeeping"]):

@@ -31,6 +31,8 @@ class Invocation:
     folders: tuple[str, ...] = ()
     user: str | None = None
     reads_input: bool = False
+    # The flags with which a wrapper such as `docker run` gives it files.
+    mount_flags: tuple[str, ...] = ()
     # Path, text, and whether it is appended.
     written: list[tuple[str, str, bool]] = field(default_factory=list)
 
@@ -127,7 +129,7 @@ def _strip_options(words: list[Word], wrapper: Mapping[str, Any], run: Invocatio
     """Take a wrapper's own words off the front. Gives the shell line that it runs, if it takes one."""
     operands = list(wrapper.get("operands", ()))
     roles = {
-        flag: role for role in ("values", "env", "unset", "cd", "user") for flag in wrapper.get(role, ())
+        flag: role for role in ("values", "env", "unset", "cd", "user", "mounts") for flag in wrapper.get(role, ())
     }
     takes_script = False
     while words and (operands or (words[0].startswith("-") and not wrapper.get("passes_flags"))):
@@ -147,6 +149,9 @@ def _strip_options(words: list[Word], wrapper: Mapping[str, Any], run: Invocatio
             takes_script = True
         elif flag in wrapper.get("clear", ()):
             run.env.clear()
+        elif roles.get(flag) == "mounts":
+            run.mount_flags += (flag,)
+            del words[: 0 if equals else 1]
         elif flag in roles or not re.fullmatch(wrapper.get("switches", ".*"), flag):
             _apply(roles.get(flag), value if equals or not words else words.pop(0), run)
     run.user = run.user or wrapper.get("default_user")
