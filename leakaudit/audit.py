@@ -85,7 +85,8 @@ def audit(options: Options, progress: Progress) -> Report:
             examination = examine(source, answer, statement, options, registry, scratch, progress)
     target = replace(source.target, name=source.target.name and answer.mask(source.target.name))
     report = conclude(target, [examination], options)
-    if target.kind == "none" and all(check.status == "skipped" for check in report.checks):
+    is_idle = not report.findings and all(check.status == "skipped" for check in report.checks)
+    if target.kind == "none" and is_idle:
         raise InputError(f"nothing to check: {_what_is_missing(options, report.checks)}")
     return report
 
@@ -213,12 +214,12 @@ def _run(name: str, registry: Registry, env: Environment) -> CheckRun:
     except Unreadable as error:
         results.append(Gap(str(error), check=check.id))
     except Exception as error:
-        reason = no_room(error) or f"the check {name} crashed: {_described(error, check)}"
+        reason = no_room(error) or f"the check {name} crashed: {_described(error, check, env.answer)}"
         results.append(Gap(reason, check=check.id))
     return CheckRun(results, skipped, check.reads_files)
 
 
-def _described(error: Exception, check: Check) -> str:
+def _described(error: Exception, check: Check, answer: Answer) -> str:
     """With the last place in the check's own package, which is where its author should look."""
     package = getattr(check.run, "__module__", "").partition(".")[0]
     places = [
@@ -226,7 +227,9 @@ def _described(error: Exception, check: Check) -> str:
         for frame, line in traceback.walk_tb(error.__traceback__)
         if frame.f_globals.get("__name__", "").partition(".")[0] == package
     ]
-    return f"{type(error).__name__}: {error}{''.join(places[-1:])}"
+    # A message such as a KeyError's holds whatever the check was reading.
+    message = "" if answer.shares_text_with(str(error)) else f": {error}"
+    return f"{type(error).__name__}{message}{''.join(places[-1:])}"
 
 
 def _masked(examination: Examination, answer: Answer) -> Examination:

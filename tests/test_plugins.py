@@ -5,6 +5,7 @@ import sys
 import pytest
 
 import leakaudit
+from fixtures import task
 from leakaudit.reports import json
 
 RULES = """rules:
@@ -24,14 +25,14 @@ CHECK = Check(id="probe", run=run, rules=Path(__file__).with_name("probe.yaml"))
 
 @pytest.fixture
 def scan_with(tmp_path, monkeypatch):
-    def scan(result):
+    def scan(result, **options):
         (tmp_path / "probe.yaml").write_text(RULES)
         (tmp_path / "probe_check.py").write_text(MODULE.format(result=result))
         (info := tmp_path / "probe-1.dist-info").mkdir()
         (info / "METADATA").write_text("Name: probe\nVersion: 1\n")
         (info / "entry_points.txt").write_text("[leakaudit.checks]\nprobe = probe_check:CHECK\n")
         monkeypatch.syspath_prepend(tmp_path)
-        return leakaudit.scan(network="none")
+        return leakaudit.scan(network="none", **options)
 
     yield scan
     sys.modules.pop("probe_check", None)
@@ -64,3 +65,8 @@ def test_a_mistake_is_a_gap_of_that_check(result, said, scan_with):
 def test_another_commands_option_is_no_keyword_of_scan():
     with pytest.raises(leakaudit.InputError, match="'exclude_list' is not an option of scan"):
         leakaudit.scan(network="none", exclude_list="leaky.txt")
+
+
+def test_a_crash_does_not_quote_the_answer(scan_with, bench):
+    report = scan_with(f"{{}}['{task.MARKER}']", solution=bench.options["solution"])
+    assert "crashed: KeyError (probe_check.py:4)" in report.gaps[0].reason

@@ -17,11 +17,12 @@ from leakaudit.plugin import Check, Environment, Result, Skip
 from leakaudit.rulebook import BUILT_IN, known_pattern
 
 _HALF_A_FIX = 40  # new characters
+_NO_TEXT = "the task's text is not known: pass --statement"
 
 
 def run(env: Environment) -> Iterator[Result]:
-    if env.statement is None and not env.options.task_id:
-        raise Skip("the task's text is not known: pass --statement")
+    if not env.statement and not env.options.task_id:
+        raise Skip(_NO_TEXT)
     if env.statement:
         yield from _answer(env, env.statement)
     commits, pulls = _the_fix(env)
@@ -29,6 +30,8 @@ def run(env: Environment) -> Iterator[Result]:
     for path, text in sources:
         yield from _hashes(env, path, text, commits)
     yield from _links(env, pulls)
+    if not env.statement:
+        raise Skip(_NO_TEXT)
 
 
 def _answer(env: Environment, statement: str) -> Iterator[Result]:
