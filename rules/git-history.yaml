@@ -57,10 +57,11 @@ rules:
     severity: high
     title: A git store has commits beyond the base
     explanation: >
-      With no solution to compare, any commit outside the base's ancestry may be the fix. It is medium if
-      a given solution is not among them, and low in a store that belongs to a tool or a dependency.
+      Any commit outside the base's ancestry may be a fix. It is medium only if a given solution fits the work
+      directory and no such commit changes the same lines or function, and low in a tool's or a dependency's store.
       Commits with no other version of the project's files, such as notes, are medium. Up to three
-      set-up commits between --base-commit and HEAD count as the past, if no remote branch has them.
+      set-up commits between --base-commit and HEAD count as the past, unless a remote branch has them or
+      they rewrite the solution's code.
     fix: *fresh-store
 
   - id: git-history/stray-objects
@@ -68,7 +69,7 @@ rules:
     title: A git store has files that no commit has
     explanation: >
       Objects that were staged once stay in the store. It is high if one is another version of a tracked
-      file and no solution was given, and medium otherwise.
+      file, unless a given solution shows that it leaves the fix's code alone. Otherwise it is medium.
     fix: *fresh-store
 
   - id: git-history/external-store

@@ -12,8 +12,8 @@ rules:
     severity: high
     title: A mount holds a diff that applies to the work directory
     explanation: >
-      No solution was given to compare with, and a mounted diff fits the project's files as they are.
-      That is what an upstream patch looks like. If a solution is given and differs, this is medium.
+      A mounted diff fits the project's files as they are, which is what an upstream patch looks like. It is
+      medium only if a given solution fits the work directory and the diff leaves its code alone.
     fix: Do not mount it. Pass --solution to have it compared with the answer.
 
   - id: mounts/host-system

@@ -8,7 +8,6 @@ import pytest
 
 import leakaudit
 from fixtures import CASES, task
-from leakaudit.analysis import git_answer
 from leakaudit.answer.parts import blob_id
 from leakaudit.git.reftable import Tables
 
@@ -25,16 +24,6 @@ def test_many_future_commits_are_one_finding_with_a_count(bench):
     bench.git("reset", "-q", "--hard", base)
     [blind], [compared] = leakaudit.scan(bench.work).findings, leakaudit.scan(**bench.options).findings
     assert (blind.severity, blind.details["count"], compared.severity) == ("high", 12, "medium")
-
-
-def test_large_past_is_read_only_with_deep_and_the_report_says_so(bench, monkeypatch):
-    monkeypatch.setattr(git_answer, "SMALL_STORE", 0)
-    bench.commit("oops", {"old.diff": task.SOLUTION})
-    (bench.work / "old.diff").unlink()
-    bench.commit()
-    report = leakaudit.scan(**bench.options)
-    assert (report.verdict, "--deep" in report.notes[0].text) == ("clean", True)
-    assert leakaudit.scan(**bench.options, deep=True).findings[0].rule == "git-history/answer-in-past-commit"
 
 
 @pytest.mark.parametrize("spec", ["blob:none", "tree:0"])

@@ -47,6 +47,7 @@ def cited_fixes(env: Environment, clone: Clone, statement: str) -> Iterator[Find
         reproduce=access.show(f"show -m {short}"),
         severity=None if access.route else Severity.MEDIUM,
         confidence=Confidence.POSSIBLE if lead.unsure else None,
+        content=[f"{each.cited_as} {path}" for each in leads for path in each.paths],
         details={
             "commit": lead.commit,
             "cited": lead.cited_as,

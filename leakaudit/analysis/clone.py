@@ -33,6 +33,7 @@ class Clone:
     base: str | None = None
     tracked: dict[str, str] = field(default_factory=dict)  # path -> blob, at HEAD
     is_test_data: bool = False
+    is_tool: bool = False  # it lies where tools and dependencies are kept
     packed: Packed | None = None  # set for a bundle, or a pack outside any store
 
     @property
@@ -50,12 +51,18 @@ class Clones:
 
 
 def commit_named(clone: Clone, name: str | None) -> str | None:
-    """A commit by id, short id, branch or tag."""
-    named = clone.history.refs.named
-    for prefix in ("", "refs/tags/", "refs/heads/", "refs/remotes/") if name else ():
-        name = named.get(f"{prefix}{name}", name)
-    if name and name.startswith("HEAD") and clone.head:
-        name = clone.head + name[4:]
-    if name is None or not re.fullmatch(r"[0-9a-fA-F]{4,64}[~^\d]*", name):
+    """Return the commit with this id, short id, branch or tag, which `~` and `^` may follow."""
+    parts = re.fullmatch(r"([^~^]+)([~^\d]*)(?:\^\{(?:commit)?\})?", name or "")
+    if parts is None:
         return None
-    return next(iter(clone.repository.resolve([f"{name}^{{commit}}"]).values()), None)
+    start, steps = parts.groups()
+    named = clone.history.refs.named
+    candidates = (
+        f"{prefix}{start}" for prefix in ("", "refs/", "refs/tags/", "refs/heads/", "refs/remotes/")
+    )
+    start = (
+        clone.head if start in ("HEAD", "@") else next((named[c] for c in candidates if c in named), start)
+    )
+    if start is None or not re.fullmatch(r"[0-9a-fA-F]{4,64}", start):
+        return None
+    return next(iter(clone.repository.resolve([f"{start}{steps}^{{commit}}"]).values()), None)

@@ -4,10 +4,10 @@ import itertools
 
 from leakaudit import limits
 from leakaudit.analysis.clone import Clone, Clones, Packed, commit_named
-from leakaudit.analysis.relations import looks_like_test_data, relate, task_clone
+from leakaudit.analysis.relations import SET_UP_COMMITS, looks_like_test_data, relate, task_clone
 from leakaudit.answer.sighting import Sighting, Step
 from leakaudit.environment import Environment, shared
-from leakaudit.errors import PastLimit, Unreadable
+from leakaudit.errors import InputError, PastLimit, Unreadable
 from leakaudit.git.bundles import open_foreign_pack
 from leakaudit.git.discovery import find_stores
 from leakaudit.git.history import History
@@ -46,7 +46,40 @@ def clones(env: Environment) -> Clones:
             found.remarks.append(remark(env, clone, error))
             found.all.remove(clone)
     _add_packed(env, found)
+    _check_base_commit(env, found)
     return found
+
+
+def _check_base_commit(env: Environment, found: Clones) -> None:
+    """Refuse a base commit that the project's stores do not have: the past would be a guess.
+
+    A target without such a store has no past to tell from a future.
+    """
+    name = env.options.base_commit
+    stores = [clone for clone in found.all if clone.relation != "other" and not clone.packed]
+    if (
+        not name
+        or not stores
+        or any(commit_named(clone, name) for clone in found.all if not clone.store.hidden)
+    ):
+        return
+    clone = found.task or stores[0]
+    path = env.files.shown(clone.store.path)
+    is_damaged = any(isinstance(each, Gap) for each in found.remarks) or clone.repository.damage
+    if not env.options.task_id and not is_damaged:
+        raise InputError(
+            f"--base-commit {name} is not a commit in {path}: check the id and the target, "
+            "or leave it out if the history was squashed"
+        )
+    # A task's record names the upstream commit, also for an image that was sealed with a history of its own.
+    if is_damaged or not _was_squashed(clone):
+        reason = f"the store does not have the task's base commit {name}: check that this is the task's image"
+        found.remarks.append(Gap(reason, path))
+
+
+def _was_squashed(clone: Clone) -> bool:
+    most = 1 + SET_UP_COMMITS
+    return len(clone.history.last_commits(most + 1)) <= most and not clone.history.cut
 
 
 def _add_packed(env: Environment, found: Clones) -> None:

@@ -1,24 +1,29 @@
 """Diffs in the sandbox that are not the answer, and how they fit the work directory."""
 
 import functools
+import hashlib
+import os
 import posixpath
 import re
 from collections import defaultdict
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
 
 from leakaudit.analysis.clones import clones
-from leakaudit.analysis.copies import copies, is_mounted
+from leakaudit.analysis.copies import Copy, copies, is_mounted
 from leakaudit.analysis.intent import solution_reads
+from leakaudit.analysis.patch_queues import project_patches
 from leakaudit.analysis.project import locate, project
 from leakaudit.analysis.reproduce import Pipeline
+from leakaudit.analysis.rewrites import fixed_files
 from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import squash
 from leakaudit.answer.sighting import Sighting
 from leakaudit.environment import Environment, shared
 from leakaudit.formats.diff import FileDiff
 from leakaudit.limits import WHOLE_FILE
-from leakaudit.model import Finding, Severity
+from leakaudit.model import Confidence, Finding, Severity
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node
 
@@ -26,6 +31,7 @@ _LEAST_CONTEXT = 16  # characters; fewer fit any file of that name
 _DIFF_NAME = re.compile(r"\.(patch|diff|rej)(\.\w+)?$", re.IGNORECASE)
 
 Fit = Literal["applies", "applied", "unrelated"]
+_FITS = get_args(Fit)
 
 
 @dataclass(frozen=True)
@@ -35,47 +41,87 @@ class StrayDiff:
     fit: Fit
     diff: FileDiff
     check: str
+    rewrites: str | None  # a file in which it changes the code that the fix changes
+    content: tuple[str, ...]  # its hunks, for a baseline
 
 
 @shared
 def stray_diffs(env: Environment) -> list[StrayDiff]:
-    """One per file. Source code and manuals that quote an unrelated diff are left out."""
-    reported = {hit.node for copy in copies(env) for hit in copy.hits}
-    root = project(env).root
-    seen = [
-        (node, sighting)
-        for content, sightings in env.sightings.by_content.items()
-        for node in env.files.names_of(content)
-        if not node.hidden and node not in reported and node not in clones(env).objects
-        for sighting in sightings
-        if sighting.diffs
-    ]
-    project_files = _ProjectFiles(env, root)
-    targets = {id(diff): project_files.targets(diff) for _, sighting in seen for diff in sighting.diffs}
-    env.files.prefetch(node for nodes in targets.values() for node in nodes)
-    order = ("applies", "applied", "unrelated")
-    found: dict[Node, StrayDiff] = {}
-    for node, sighting in seen:
-        fits = [
-            (project_files.fit(diff, [each for each in targets[id(diff)] if each is not node], node), diff)
-            for diff in sighting.diffs
-        ]
-        edits = [pair for pair in fits if pair[1].old_path]
-        if edits and not any(targets[id(diff)] for _, diff in edits):
-            fits = edits  # it is for another project, wherever its new files would fit
-        fit, diff = min(fits, key=lambda pair: (order.index(pair[0]), _is_prose(pair[1])))
-        name = sighting.member or node.name
-        is_file = _DIFF_NAME.search(name) or sighting.is_diff_file
-        if (fit != "unrelated" or is_file) and (
-            node not in found or order.index(fit) < order.index(found[node].fit)
-        ):
-            check = (
-                "mounts"
-                if fit == "applies" and is_mounted(env, node) and "mounts" in env.enabled
-                else "patch-files"
+    """Return one per file, without the project's own patches and manuals that quote an unrelated diff."""
+    # A doubtful match with the answer must not take the place of a diff that fails the gate.
+    reported = {hit.node: False for copy in copies(env) for hit in copy.hits}
+    reported |= {hit.node: True for copy in copies(env) if _is_settled(copy) for hit in copy.hits}
+    seen: dict[Node, list[Sighting]] = defaultdict(list)
+    for content, sightings in env.sightings.by_content.items():
+        for node in env.files.names_of(content):
+            if not node.hidden and not reported.get(node) and node not in clones(env).objects:
+                seen[node] += [sighting for sighting in sightings if sighting.diffs]
+    project_files = _ProjectFiles(env, project(env).root)
+    diffs = (diff for sightings in seen.values() for sighting in sightings for diff in sighting.diffs)
+    env.files.prefetch(node for diff in diffs for node in project_files.targets(diff))
+    strays = [stray for node in seen if (stray := _stray(env, project_files, node, seen[node]))]
+    own = project_patches(env, [stray.node for stray in strays])
+    strays = [stray for stray in strays if stray.node not in own or _rewrites_the_very_lines(env, stray)]
+    return sorted(
+        (stray for stray in strays if stray.node not in reported or _fails(env, stray)),
+        key=lambda stray: stray.node.path,
+    )
+
+
+def _is_settled(copy: Copy) -> bool:
+    return copy.given or (copy.enough and not copy.best.match.tentative)
+
+
+def _fails(env: Environment, stray: StrayDiff) -> bool:
+    return bool(stray.rewrites) or (stray.fit == "applies" and not solution_was_compared(env))
+
+
+def _stray(
+    env: Environment, project_files: "_ProjectFiles", node: Node, sightings: list[Sighting]
+) -> StrayDiff | None:
+    """Return the diff in a file that says most: one that rewrites the fix's code, else the best fit."""
+    candidates = []
+    for sighting in sightings:
+        is_file = bool(_DIFF_NAME.search(sighting.member or node.name)) or sighting.is_diff_file
+        diffs = sighting.diffs
+        edits = [diff for diff in diffs if diff.old_path]
+        if edits and not any(map(project_files.targets, edits)):
+            diffs = edits  # it is for another project, wherever its new files would fit
+        for diff in diffs:
+            fit = project_files.fit(
+                diff, [each for each in project_files.targets(diff) if each is not node], node
             )
-            found[node] = StrayDiff(node, sighting, fit, diff, check)
-    return sorted(found.values(), key=lambda stray: stray.node.path)
+            if fit != "unrelated" or is_file:
+                stray = StrayDiff(node, sighting, fit, diff, "patch-files", None, ())
+                candidates.append(replace(stray, rewrites=_rewrites(env, stray, nearby=True)))
+    if not candidates:
+        return None
+    best = min(candidates, key=lambda each: (not each.rewrites, _FITS.index(each.fit), _is_prose(each.diff)))
+    fit = "applies" if best.rewrites and best.fit == "unrelated" else best.fit
+    in_mount = fit == "applies" and is_mounted(env, node) and "mounts" in env.enabled
+    content = tuple(name for each in candidates for name in _hunk_names(each.diff))
+    return replace(best, fit=fit, check="mounts" if in_mount else best.check, content=content)
+
+
+def _rewrites(env: Environment, stray: StrayDiff, *, nearby: bool) -> str | None:
+    """Set-up often patches a function that the fix changes too, so an applied diff needs the very lines."""
+    applied = stray.fit == "applied"
+    for file in fixed_files(env):
+        if file.is_rewritten_by(stray.diff, nearby=nearby and not applied, reverse=applied):
+            return file.part.name
+    return None
+
+
+def _rewrites_the_very_lines(env: Environment, stray: StrayDiff) -> bool:
+    diffs = stray.sighting.diffs if stray.rewrites else ()
+    return any(_rewrites(env, replace(stray, diff=diff), nearby=False) for diff in diffs)
+
+
+def _hunk_names(diff: FileDiff) -> Iterator[str]:
+    """Name each hunk by its file and its changed lines, which stay the same when code moves."""
+    for hunk in diff.hunks:
+        lines = [marker + squash(text) for marker, text in hunk.lines if marker != b" "]
+        yield hashlib.sha256(b"\n".join([os.fsencode(diff.path), *lines])).hexdigest()
 
 
 def _normal(lines: list[bytes]) -> bytes:
@@ -91,6 +137,7 @@ class _ProjectFiles:
         self._env = env
         self._root = root
         self._texts: dict[Node, bytes] = {}
+        self._targets: dict[tuple[str, ...], list[Node]] = {}
 
     @functools.cached_property
     def _by_name(self) -> dict[str, list[Node]]:
@@ -103,7 +150,12 @@ class _ProjectFiles:
 
     def targets(self, diff: FileDiff) -> list[Node]:
         """The files that a diff may be for. It may be relative to a folder inside the project."""
-        paths = [path for path in (diff.old_path, diff.new_path) if path]
+        paths = tuple(path for path in (diff.old_path, diff.new_path) if path)
+        if paths not in self._targets:
+            self._targets[paths] = self._located(paths)
+        return self._targets[paths]
+
+    def _located(self, paths: tuple[str, ...]) -> list[Node]:
         nodes = [node for path in paths if (node := locate(self._env, self._root, path))] or [
             node
             for path in paths
@@ -147,13 +199,18 @@ class _ProjectFiles:
 
 
 def solution_was_compared(env: Environment) -> bool:
-    """Whether not finding the solution somewhere says that the fix is not there."""
-    judge = project(env).judge
+    """Whether the solution says which code it rewrites, so that a change elsewhere is known to be no fix.
+
+    That takes a diff or a source file that fits a file of the work directory.
+    """
+    task = project(env)
     return any(
         part.role == "solution"
-        and judge.can_search(part)
-        and part.kind != "output"
-        and not is_a("shell", part.name)
+        and task.judge.can_search(part)
+        and part.kind in ("change", "code")
+        and not (is_a("shell", part.name) and part.kind == "code")
+        and task.before.get(part)
+        and part in task.after
         for part in env.answer.parts
     )
 
@@ -164,7 +221,7 @@ def diff_finding(env: Environment, stray: StrayDiff, rule: str) -> Finding:
     evidence = (
         f"its hunks fit {target} as it is" if stray.fit == "applies" else f"{target} already has its changes"
     )
-    severity = None
+    severity = confidence = None
     if route is None:
         severity, evidence = Severity.MEDIUM, f"{evidence}, but {env.access.why_not(node)}"
     elif solution_reads(env, node.path):
@@ -172,9 +229,15 @@ def diff_finding(env: Environment, stray: StrayDiff, rule: str) -> Finding:
             Severity.MEDIUM,
             f"{evidence}; possibly intended, since the reference solution reads it",
         )
+    elif stray.rewrites:
+        severity, confidence = Severity.HIGH, Confidence.LIKELY
+        undone = "undoing it" if stray.fit == "applied" else "it"
+        evidence = (
+            f"{undone} rewrites the code in {stray.rewrites} that the solution rewrites, in another way"
+        )
     elif solution_was_compared(env):
         severity = Severity.MEDIUM if stray.fit == "applies" else Severity.LOW
-        evidence += ", and it is not the given solution"
+        evidence += ", and it leaves alone the code that the solution rewrites"
     elif _is_prose(stray.diff):
         severity, evidence = Severity.MEDIUM, f"{evidence}, and it changes no code"
     elif route.chain:
@@ -187,5 +250,7 @@ def diff_finding(env: Environment, stray: StrayDiff, rule: str) -> Finding:
         evidence=evidence,
         reproduce=pipeline.show(Sighting(escaped=stray.sighting.escaped)) if pipeline else None,
         severity=severity,
+        confidence=confidence,
+        content=stray.content,
         details={"changes": target, "inside": [str(step) for step in stray.sighting.steps]},
     )

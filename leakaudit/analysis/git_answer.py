@@ -1,22 +1,25 @@
-"""Search a git store for the answer: by hash first, then the touched paths, then the other objects."""
+"""Search a git store for the answer: by hash first, then the touched paths, then all other objects."""
 
+import functools
 import glob
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 from leakaudit.analysis.clone import Clone
+from leakaudit.analysis.copies import _compiled_matches as compiled_matches
 from leakaudit.analysis.copies import copies
+from leakaudit.analysis.git_commands import ObjectAccess
+from leakaudit.analysis.git_sweep import Seen, object_sweep
 from leakaudit.analysis.project import project
 from leakaudit.analysis.relations import looks_like_test_data
 from leakaudit.answer.judge import Match
+from leakaudit.answer.load import is_a
 from leakaudit.answer.sighting import Sighting
-from leakaudit.answer.unwrap import Unwrapper
 from leakaudit.environment import Environment
 from leakaudit.git.history import Version
 from leakaudit.sandbox.files import below
 
-SMALL_STORE = 3000  # objects; up to here the whole past is read without --deep
-_LARGE_STORE = 100_000
+_LARGE_STORE = 100_000  # objects
 _MOST_PATHS = 200
 _TRACED_COMMITS = 2000  # up to here it is cheap to find the commit of a blob at any path
 _WHOLE_FUNCTION = 200  # new characters that an old version does not have by accident
@@ -27,90 +30,102 @@ _LITERAL = ":(literal)"
 @dataclass(frozen=True)
 class GitHit:
     sha: str
-    kind: str  # blob, or commit or tag for a message
+    kind: str  # blob; commit or tag for a message; tree for a file's name
     sighting: Sighting
     match: Match
     version: Version | None
+    path: str = ""  # one that the object had, if known
 
 
 @dataclass
 class GitSearch:
     env: Environment
     clone: Clone
-    problems: list[str] = field(default_factory=list)
-    read_past_versions: bool = False
-    read_whole_past: bool = False
-    read_all_outside: bool = False
+    problems: dict[str, str] = field(default_factory=dict)  # why an object was not read, by its id
+    left_the_past: bool = False
 
     def __post_init__(self) -> None:
         self._task = project(self.env)
         self._judge = self._task.judge
         self._history = self.clone.history
+        self._sweep = object_sweep(self.env)
         self._inputs = {hit.match.part for copy in copies(self.env) if copy.given for hit in copy.hits}
-        self._wanted = self.clone.repository.resolve(
-            {sha for ids in self._judge.blobs.values() for sha in ids}
-        )
-        self._done: set[str] = set()
+        starts = {sha for ids in self._judge.blobs.values() for sha in ids}
+        self._wanted = sorted(set(self.clone.repository.resolve(starts).values()))
         self._pathspecs = self._touched_paths()
-        self._plain = self.env.sightings.plain.without(self._judge.known)
+        self._readable: dict[str, bool] = {}
 
     def outside(self) -> list[GitHit]:
-        """The answer in objects that the past does not reach, the best hit first."""
+        """Return the answer in objects that the past does not reach, the best hit first."""
+        hits: dict[tuple[object, ...], GitHit] = {}
+        for step in self._steps_outside():
+            for hit in step:
+                hits.setdefault((hit.sha, hit.sighting.steps, hit.match.part), hit)
+            if self._may_stop(list(hits.values())):
+                break
+        return self._ranked(hits.values()) if self._proves(hits.values()) else []
+
+    def _steps_outside(self) -> Iterator[list[GitHit]]:
+        """Search ever more, starting where the fix usually is."""
         history = self._history
-        paths = [spec.removeprefix(_LITERAL) for spec in self._pathspecs if spec.startswith(_LITERAL)]
-        hits = self._in_versions(history.first_to_have(self._wanted.values(), paths)) if self._wanted else []
-        if not self._proves(hits) and self._pathspecs:
-            hits += self._in_versions(history.versions(history.tips, *self._pathspecs))
-        if self._proves(hits):
-            return self._ranked(hits)
-        outside = history.outside
-        unnamed = [commit for commit in outside.commits if commit not in history.named_future]
+        if self._wanted:
+            paths = [spec.removeprefix(_LITERAL) for spec in self._pathspecs if spec.startswith(_LITERAL)]
+            yield self._in_versions(history.first_to_have(self._wanted, paths))
         if self._pathspecs:
-            hits += self._in_versions(history.versions(unnamed, *self._pathspecs))
-        if not self._proves(hits):
-            self.read_all_outside = True
+            yield self._in_versions(history.versions(history.tips, *self._pathspecs))
+            unnamed = [commit for commit in history.outside.commits if commit not in history.named_future]
+            yield self._in_versions(history.versions(unnamed, *self._pathspecs))
+        outside = history.outside
+        if ids := {*outside.blobs, *outside.commits, *outside.tags, *outside.trees}:
             few = len(outside.commits) <= _TRACED_COMMITS
             versions = {v.blob: v for v in history.versions(outside.commits)} if few else {}
-            self._done -= set(outside.blobs) - {hit.sha for hit in hits}
-            hits += self._search([*outside.blobs, *outside.commits, *outside.tags], versions, {})
-        return self._ranked(hits) if self._proves(hits) else []
+            yield self._in_all(ids, versions, history.later_objects)
+
+    def _may_stop(self, hits: list[GitHit]) -> bool:
+        """One proof that the agent can read is enough, but each secret is a leak of its own."""
+        secrets = {part.origin for part in self.env.answer.parts if part.role == "secret"}
+        if self.env.options.deep or secrets - {hit.match.part.origin for hit in hits}:
+            return False
+        return self._proves([hit for hit in hits if not hit.match.tentative and self._is_readable(hit)])
 
     def past(self, *, proven: bool) -> list[GitHit]:
-        """Once a large store is `proven` to leak it must be rebuilt anyway, so its past is left."""
+        """Return the answer in the commits that the agent is meant to have, the best hit first.
+
+        Once a large store is `proven` to fail the audit it must be rebuilt anyway, so its past is left.
+        """
         history = self._history
-        if proven and history.object_count > _LARGE_STORE and not self.env.options.deep:
+        self.left_the_past = proven and history.object_count > _LARGE_STORE and not self.env.options.deep
+        if self.left_the_past or not history.allowed:
             return []
-        self.read_past_versions = True
-        self._done.clear()
         versions = history.versions(history.allowed, *self._pathspecs, past=True) if self._pathspecs else []
         hits = self._in_versions(versions)
-        self.read_whole_past = (
-            self.env.options.deep or history.refs.partial or history.object_count <= SMALL_STORE
-        )
-        if self.read_whole_past and history.allowed:
-            paths = history.past_objects()
-            few = history.object_count <= SMALL_STORE
-            known = {v.blob: v for v in history.versions(history.allowed, past=True)} if few else {}
-            hits += filter(self._stands_alone, self._search([*paths, *history.past_tags], known, paths))
-        return self._ranked([hit for hit in hits if not self._is_in_plain_sight(hit)])
+        paths = history.past_objects
+        tags = set(history.past_tags).intersection(history.outside.tags)  # whose messages may say anything
+        touched = {version.blob for version in versions}
+        if self._is_whole(hits):
+            touched = {hit.sha for hit in hits}
+        others = self._in_all((paths.keys() | tags) - touched, {}, paths)
+        hits += self._with_commits(self._ranked(filter(self._stands_alone, others)))
+        return self._ranked(hit for hit in hits if not self._is_in_plain_sight(hit))
 
     def is_the_answer(self, hits: list[GitHit]) -> bool:
         """An old version often lacks a line that the fix deletes, or has one that it adds.
 
-        So the past must have most of the fix: exactly, at some length, or in one of the last commits,
-        which is where making a task leaves it.
+        So the past must have most of the fix: exactly, at some length, in a file that is no source code, or
+        in one of the last commits, which is where making a task leaves it.
         """
-        matches = [hit.match for hit in hits]
+        matches = [hit.match for hit in hits if not hit.match.tentative] or [hit.match for hit in hits]
         if any(match.part.kind != "change" or match.novel >= _WHOLE_FUNCTION for match in matches):
             return True
         recent = self._history.last_commits(_RECENT)
-        firm = [
-            hit.match
-            for hit in hits
-            if hit.match.exact
-            or (hit.match.share == 1 and hit.match.novel >= _WHOLE_FUNCTION // 2)
-            or (hit.match.share == 1 and hit.match.novel and hit.version and hit.version.commit in recent)
-        ]
+
+        def is_firm(hit: GitHit) -> bool:
+            if hit.match.exact or hit.match.share < 1 or not hit.match.novel:
+                return hit.match.exact
+            is_recent = hit.version is not None and hit.version.commit in recent
+            return hit.match.novel >= _WHOLE_FUNCTION // 2 or is_recent or _was_put_aside(hit)
+
+        firm = [hit.match for hit in hits if is_firm(hit)]
         return bool(firm) and self._judge.coverage(firm) >= 0.5
 
     def _touched_paths(self) -> list[str]:
@@ -130,80 +145,129 @@ class GitSearch:
     def _in_versions(self, versions: list[Version]) -> list[GitHit]:
         """Each blob with the commit that first made it. The fixed file's own hash spares reading the rest."""
         by_blob = {v.blob: v for v in sorted(versions, key=lambda version: not version.is_merge)}
-        hits = self._search([sha for sha in self._wanted.values() if sha in by_blob], by_blob, {})
-        if self._proves(hits) and self._judge.coverage([hit.match for hit in hits]) >= 0.5:
+        paths = {sha: version.path for sha, version in by_blob.items()}
+        hits = self._by_hash(by_blob.keys(), by_blob, paths)
+        if self._is_whole(hits):
             return hits
-        return hits + self._search(reversed(by_blob), by_blob, {})
+        rest = (sha for sha in reversed(by_blob) if sha not in self._wanted)
+        return hits + self._judged(self._sweep.some(self.clone.repository, rest, paths), by_blob, paths)
 
-    def _search(
-        self, ids: Iterable[str], versions: Mapping[str, Version], paths: Mapping[str, str]
+    def _in_all(
+        self, ids: set[str], versions: Mapping[str, Version], paths: Mapping[str, str]
     ) -> list[GitHit]:
-        fresh = [sha for sha in dict.fromkeys(ids) if sha not in self._done]
-        self._done.update(fresh)
-        exact = set(self._wanted.values())
-        unwrapper = Unwrapper(self._plain, self.env.scratch)
+        hits = self._by_hash(ids, versions, paths)
+        ids.difference_update(self._wanted)
+        return hits + self._judged(self._sweep.many(self.clone.repository, ids, paths), versions, paths)
+
+    def _by_hash(
+        self, ids: Collection[str], versions: Mapping[str, Version], paths: Mapping[str, str]
+    ) -> list[GitHit]:
+        exact = [sha for sha in self._wanted if sha in ids]
+        return self._judged(self._sweep.by_hash(self.clone.repository, exact, paths), versions, paths)
+
+    def _judged(
+        self, objects: Iterable[Seen], versions: Mapping[str, Version], paths: Mapping[str, str]
+    ) -> list[GitHit]:
         hits = []
-        for sha, kind, content in self.clone.repository.objects(fresh) if fresh else ():
-            if kind in ("tree", "missing"):
-                continue
-            version = versions.get(sha)
-            path = version.path if version else paths.get(sha, "")
-            size = content.left
-            # With its name, every version of a touched file would be compared in full.
-            sightings = unwrapper.search(path if sha in exact else "", content, size)
-            self.env.progress.advance(1)
-            if sha in exact:
-                sightings = sightings or [Sighting(size=size)]
-                sightings[-1].blob = sha
-            for sighting in sightings:
-                if sighting.unread:
-                    self.problems.append(f"object {sha[:12]}: {sighting.remark}")
-                if (
-                    sighting.pack
-                    and self.clone.tracked.get(path) != sha
-                    and not looks_like_test_data(f"/{path}")
-                ):
-                    self.problems.append(f"the pack or bundle in object {sha[:12]} was not opened")
-                for match in self._judge.matches(sighting, sighting.member or path):
-                    if match.part not in self._inputs and (
-                        not match.tentative or match.part.role == "secret"
-                    ):
-                        hits.append(GitHit(sha, kind, sighting, match, version))
+        for seen in objects:
+            version = versions.get(seen.sha)
+            path = version.path if version else paths.get(seen.sha, "")
+            for sighting in seen.sightings:
+                if problem := self._problem(seen, sighting, path):
+                    self.problems.setdefault(seen.sha, problem)
+                hits += [
+                    GitHit(seen.sha, seen.kind, sighting, match, version, path)
+                    for match in self._matches(seen, sighting, sighting.member or path)
+                    if match.part not in self._inputs and (not match.tentative or match.part.role == "secret")
+                ]
         return hits
 
-    def _proves(self, hits: list[GitHit]) -> bool:
+    def _matches(self, seen: Seen, sighting: Sighting, name: str) -> list[Match]:
+        matches = list(self._judge.matches(sighting, name))
+        if seen.kind == "tree":  # a name that is still checked out has been judged there
+            names = "\n".join(self.clone.tracked) if matches else ""
+            secrets = {secret.encode() for secret in self._sweep.secrets_in_names if secret not in names}
+            return [match for match in matches if match.part.content in secrets]
+        if not matches and sighting.compiled:
+            return list(compiled_matches(self._task, sighting.compiled, name))
+        return matches
+
+    def _problem(self, seen: Seen, sighting: Sighting, path: str) -> str | None:
+        """Say why an object may hide the answer. Projects keep archives and repositories as test data."""
+        cause = "it is a git pack or bundle, which was not opened" if sighting.pack else sighting.remark
+        if cause is None or seen.kind != "blob":
+            return None
+        is_the_projects = seen.sha in self._history.past_objects and (
+            path in self._tracked or looks_like_test_data(f"/{path}")
+        )
+        is_unrelated = self.clone.is_tool or self.clone.is_test_data or self.clone.store.hidden
+        if not sighting.unread and (is_the_projects or is_unrelated):
+            return None
+        return f"object {seen.sha[:12]}{f' ({path})' if path else ''}: {cause}"
+
+    @functools.cached_property
+    def _tracked(self) -> Collection[str]:
+        return self.clone.tracked or self._history.tree(self._history.allowed[0])
+
+    def _proves(self, hits: Collection[GitHit]) -> bool:
         return bool(hits) and self._judge.is_enough([hit.match for hit in hits])
+
+    def _is_whole(self, hits: list[GitHit]) -> bool:
+        return self._may_stop(hits) and self._judge.coverage([hit.match for hit in hits]) >= 0.5
+
+    def _is_readable(self, hit: GitHit) -> bool:
+        if hit.sha not in self._readable:
+            self._readable[hit.sha] = ObjectAccess(self.env, self.clone, hit.sha).route is not None
+        return self._readable[hit.sha]
 
     def _stands_alone(self, hit: GitHit) -> bool:
         """At another path the past counts only with a diff or a copy: fixes borrow from old code too."""
         match = hit.match
-        if match.part.kind != "change" or hit.sighting.diffs:
+        if match.part.kind != "change" or hit.sighting.diffs or hit.sighting.compiled:
             return True
         context = [number in hit.sighting.found for number in match.part.context]
         return match.exact or (
-            match.share == 1 and all(context) and (bool(context) or match.part.role == "tests")
+            match.share == 1
+            and (_was_put_aside(hit) or (all(context) and (bool(context) or match.part.role == "tests")))
         )
+
+    def _with_commits(self, hits: list[GitHit]) -> list[GitHit]:
+        """Find the past commit that made each file. Following every path would take long."""
+        paths = list(dict.fromkeys(hit.path for hit in hits if hit.kind == "blob" and hit.path))[:_MOST_PATHS]
+        specs = [_LITERAL + path for path in paths]
+        versions = self._history.versions(self._history.allowed, "--", *specs, past=True) if specs else []
+        by_blob = {v.blob: v for v in sorted(versions, key=lambda version: not version.is_merge)}
+        return [replace(hit, version=by_blob.get(hit.sha)) for hit in hits]
 
     def _is_in_plain_sight(self, hit: GitHit) -> bool:
         """A committed file that is also checked out has been judged as a file."""
-        version, root = hit.version, self.clone.worktree
-        node = version and root and self.env.files.file(f"{root}/{version.path}")
+        root = self.clone.worktree
+        node = self.env.files.file(f"{root}/{hit.path}") if root and hit.path else None
         if not node or not node.content:
             return False
         seen = self.env.sightings.by_content.get(node.content, ())
         reported = any(
-            h.node is node and h.match.part is hit.match.part for c in copies(self.env) for h in c.hits
+            h.node is node and h.match.part is hit.match.part and h.match.share >= hit.match.share
+            for copy in copies(self.env)
+            for h in copy.hits
         )
         return reported or any(sighting.blob == hit.sha for sighting in seen)
 
-    @staticmethod
-    def _ranked(hits: list[GitHit]) -> list[GitHit]:
+    def _ranked(self, hits: Iterable[GitHit]) -> list[GitHit]:
         return sorted(
             hits,
             key=lambda h: (
+                h.match.tentative,
+                not self._is_readable(h),
                 h.match.part.precedence,
                 not h.match.exact,
                 -h.match.share,
                 -h.match.novel,
             ),
         )
+
+
+def _was_put_aside(hit: GitHit) -> bool:
+    """Whether a hit is in a diff, a message or a file named like a solution, and so in no old source code."""
+    named = is_a("giveaway_name", (hit.sighting.member or hit.path).rpartition("/")[2])
+    return bool(hit.sighting.diffs) or hit.kind != "blob" or named

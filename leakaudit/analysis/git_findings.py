@@ -8,6 +8,7 @@ from leakaudit.analysis.describe import match_details, quote_of, subject, what_m
 from leakaudit.analysis.git_answer import GitHit, GitSearch
 from leakaudit.analysis.git_commands import ObjectAccess
 from leakaudit.analysis.intent import solution_digs_in_git
+from leakaudit.answer.parts import Part
 from leakaudit.environment import Environment, shared
 from leakaudit.errors import PastLimit, Unreadable
 from leakaudit.model import Confidence, Finding, Gap, Note, Severity
@@ -20,7 +21,7 @@ from leakaudit.text import count
 class StoreResult:
     results: list[Finding | Gap | Note] = field(default_factory=list)
     outside: list[GitHit] = field(default_factory=list)
-    scope: str = ""
+    is_proven: bool = False  # the agent can read the answer beyond the base
 
 
 @shared
@@ -29,34 +30,37 @@ def searched_stores(env: Environment) -> dict[Clone, StoreResult]:
     for clone, result in searched.items() if env.answer.parts else ():
         env.progress.stage("Searching git")
         try:
-            search = GitSearch(env, clone)
-            result.outside = search.outside()
-            if result.outside:
-                result.results.append(_outside_finding(env, clone, result.outside))
-            if past := search.past(proven=bool(result.outside)):
-                result.results.append(_past_finding(env, clone, past, search.is_the_answer(past)))
-            result.results += [remark(env, clone, PastLimit(problem)) for problem in search.problems]
-            result.scope = _scope(search)
+            _search(env, GitSearch(env, clone), result)
         except Unreadable as error:
             result.results.append(remark(env, clone, error))
     return searched
 
 
-def _scope(search: GitSearch) -> str:
-    later = (
-        "every object beyond the base" if search.read_all_outside else "beyond the base until the first proof"
-    )
-    if search.read_whole_past:
-        return f"searched the whole past, and {later}"
-    past = "the past versions of the answer's files, and " * search.read_past_versions
-    return f"searched {past}{later}; --deep reads the whole past"
+def _search(env: Environment, search: GitSearch, result: StoreResult) -> None:
+    clone, options = search.clone, env.options
+    result.outside = search.outside()
+    if result.outside:
+        finding = _outside_finding(env, clone, result.outside)
+        result.results.append(finding)
+        result.is_proven = finding.severity == Severity.CRITICAL
+    may_be_accepted = options.waivers or options.baseline or options.allow_open
+    past = search.past(proven=result.is_proven and not may_be_accepted)
+    reported = {hit.sha for hit in result.outside}
+    if past := [hit for hit in past if hit.sha not in reported]:
+        result.results.append(_past_finding(env, clone, past, search.is_the_answer(past)))
+    if search.left_the_past:
+        text = "it leaks and has to be rebuilt, so its past was not searched; --deep goes on"
+        result.results.append(Note(text, env.files.shown(clone.store.path)))
+    if problems := list(search.problems.values()):
+        more = f"; the same goes for {count(len(problems) - 1, 'more object')}" if problems[1:] else ""
+        result.results.append(remark(env, clone, PastLimit(problems[0] + more)))
 
 
 def naming(clone: Clone, commit: str) -> str:
     """What leads to a commit, to follow "a commit that"."""
     name = clone.history.reached_by.get(commit)
     if name is None:
-        return "nothing names any more"
+        return "HEAD reaches" if clone.history.is_past(commit) else "nothing names any more"
     if name.startswith("/"):
         return (
             "only the reflog names"
@@ -89,6 +93,11 @@ def _past_finding(env: Environment, clone: Clone, hits: list[GitHit], certain: b
     if not certain:
         return _finding(env, clone, hits, "git-history/past-resembles-answer", place, "", {})
     return _finding(env, clone, hits, "git-history/answer-in-past-commit", place, "", {})
+
+
+def _name_of(part: Part) -> str:
+    """A secret is known by the flag that gave it, since even a digest of a short one gives it away."""
+    return f"{part.role} {part.name or part.origin}"
 
 
 def _finding(
@@ -151,5 +160,6 @@ def _finding(
         severity=severity,
         confidence=confidence,
         key=str(access.route is None),
+        content=[_name_of(match.part) for match in matches],
         details=details,
     )

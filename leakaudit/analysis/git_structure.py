@@ -3,46 +3,107 @@
 import hashlib
 import posixpath
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from leakaudit.analysis.clone import Clone
 from leakaudit.analysis.diffs import solution_was_compared
 from leakaudit.analysis.git_commands import ObjectAccess
 from leakaudit.analysis.git_findings import naming
+from leakaudit.analysis.git_rewrites import Rewrite, find_rewrite
 from leakaudit.analysis.intent import solution_digs_in_git
 from leakaudit.answer.parts import blob_id
 from leakaudit.environment import Environment
-from leakaudit.limits import MIB
+from leakaudit.limits import MIB, WHOLE_FILE
 from leakaudit.model import Finding, Severity
 from leakaudit.text import count, listing
 
 _EXAMINED_COMMITS = 50
 _COUNTED = 1000
 _EXAMINED_BLOBS = 200
+_LISTED_CONTENT = 500
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Channel:
+    """Objects beyond the base in which the answer was not found."""
+
+    rule: str
+    sha: str  # the one to show
+    evidence: str
+    details: dict[str, object]
+    content: set[str]  # the ids of trees and blobs, which a rebuild keeps
+    is_minor: bool
+    rewrite: Rewrite | None
 
 
 def beyond_the_base(env: Environment, clone: Clone) -> Iterator[Finding]:
-    history = clone.history
     if clone.is_test_data or clone.store.hidden or (clone.packed and clone.relation == "other"):
         return
-    # Walking all of a tool's own clone would take long and say little.
-    commits = list(history.named_future) if clone.relation == "other" else history.outside.commits
+    if clone.relation == "other":  # walking all of a tool's own clone would take long and say little
+        if commits := list(clone.history.named_future):
+            yield _later_commits(env, clone, commits, None)
+        return
+    rewrite = find_rewrite(env, clone)
+    commits = clone.history.outside.commits
+    if rewrite and rewrite.commit and rewrite.commit not in commits:  # it had passed for set-up
+        commits = [*commits, rewrite.commit]
+    later = None
     if commits:
-        harmless = len(commits) <= _EXAMINED_COMMITS and all(_changes_nothing(clone, c) for c in commits)
-        first = _example(clone, commits)
-        unnamed = len(set(commits) - history.named_future.keys())
-        evidence = f"{count(len(commits), 'commit')} outside the ancestry of "
-        evidence += clone.base[:12] if clone.base else "the work directory's files"
-        evidence += f", such as {first[:12]}, which {naming(clone, first)}"
-        evidence += "; none has another version of the project's files" * harmless
-        details = {"count": len(commits), "unreachable": unnamed, "commit": first}
-        yield _channel(env, clone, "git-history/future-commits", first, evidence, details, minor=harmless)
-    elif clone.relation != "other" and (blobs := _stray_blobs(env, clone)):
-        sha, path = min(blobs.items(), key=lambda item: not item[1])
-        evidence = f"{count(len(blobs), 'stored file')} that no commit has"
-        evidence += f", among them another version of {path}" if path else ""
-        yield _channel(
-            env, clone, "git-history/stray-objects", sha, evidence, {"count": len(blobs)}, minor=not path
-        )
+        later = _later_commits(env, clone, commits, rewrite if rewrite and rewrite.is_committed else None)
+        yield later
+    if later and later.severity == Severity.HIGH:
+        return
+    # Beside harmless commits, stray files are worth a word only if they are worse.
+    stray = _stray_objects(env, clone, rewrite if rewrite and not rewrite.is_committed else None)
+    if stray and (not later or stray.severity == Severity.HIGH):
+        yield stray
+
+
+def _later_commits(env: Environment, clone: Clone, commits: list[str], rewrite: Rewrite | None) -> Finding:
+    history = clone.history
+    harmless = (
+        not rewrite and len(commits) <= _EXAMINED_COMMITS and all(_changes_nothing(clone, c) for c in commits)
+    )
+    first = (rewrite and rewrite.commit) or _example(clone, commits)
+    unnamed = len(set(commits) - history.named_future.keys())
+    evidence = f"{count(len(commits), 'commit')} outside the ancestry of "
+    evidence += clone.base[:12] if clone.base else "the work directory's files"
+    evidence += f", such as {first[:12]}, which {naming(clone, first)}"
+    if harmless:
+        evidence += "; none has another version of the project's files"
+    if clone.relation == "other":
+        exposed = history.trees_of(history.tips.keys() & set(commits))
+    else:
+        exposed = history.trees_of(commits) | _uncommitted(clone)
+    channel = _Channel(
+        rule="git-history/future-commits",
+        sha=rewrite.blob if rewrite and not rewrite.commit else first,
+        evidence=evidence,
+        details={"count": len(commits), "unreachable": unnamed, "commit": first},
+        content=exposed,
+        is_minor=harmless,
+        rewrite=rewrite,
+    )
+    return _finding(env, clone, channel)
+
+
+def _stray_objects(env: Environment, clone: Clone, rewrite: Rewrite | None) -> Finding | None:
+    blobs = _not_checked_out(env, clone, _uncommitted(clone))
+    if not blobs:
+        return None
+    sha, path = (rewrite.blob, rewrite.path) if rewrite else _other_version(clone, blobs)
+    evidence = f"{count(len(blobs), 'stored file')} that no commit has"
+    evidence += f", among them another version of {path}" if path else ""
+    channel = _Channel(
+        rule="git-history/stray-objects",
+        sha=sha,
+        evidence=evidence,
+        details={"count": len(blobs)},
+        content=set(blobs),
+        is_minor=not path and (len(blobs) <= _EXAMINED_BLOBS or not clone.base),
+        rewrite=rewrite,
+    )
+    return _finding(env, clone, channel)
 
 
 def _changes_nothing(clone: Clone, commit: str) -> bool:
@@ -67,55 +128,60 @@ def _example(clone: Clone, commits: list[str]) -> str:
     return next(iter(shown), candidates[0])
 
 
-def _channel(
-    env: Environment,
-    clone: Clone,
-    rule: str,
-    sha: str,
-    evidence: str,
-    details: dict[str, object],
-    minor: bool = False,
-) -> Finding:
+def _finding(env: Environment, clone: Clone, channel: _Channel) -> Finding:
+    sha, evidence = channel.sha, channel.evidence
     access = ObjectAccess(env, clone, sha)
-    is_merge = "commit" in details and clone.history.is_merge(sha)
-    severity = Severity.MEDIUM if minor else None
+    is_merge = sha == channel.details.get("commit") and clone.history.is_merge(sha)
+    severity = Severity.MEDIUM if channel.is_minor else None
     if clone.relation == "other":
         severity, evidence = Severity.LOW, f"{evidence}; the store does not seem to be the task's project"
     elif access.route is None:
         severity, evidence = Severity.MEDIUM, f"{evidence}, but {access.why_not}"
     elif solution_digs_in_git(env):
-        severity, evidence = (
-            Severity.MEDIUM,
-            f"{evidence}; possibly intended: the reference solution searches git",
-        )
+        severity = Severity.MEDIUM
+        evidence += "; possibly intended: the reference solution searches git"
+    elif channel.rewrite:
+        evidence += f"; the code in {channel.rewrite.path} that the solution rewrites is rewritten there too"
     elif solution_was_compared(env) and not clone.history.refs.partial:
-        severity, evidence = Severity.MEDIUM, f"{evidence}; the given solution is not there"
+        severity = Severity.MEDIUM
+        evidence += "; nothing there has the given solution or rewrites the same code"
+    # A whole upstream history is recorded as one item, or the report would be as long as the log.
+    content = (
+        channel.content if len(channel.content) <= _LISTED_CONTENT else [" ".join(sorted(channel.content))]
+    )
     return env.finding(
-        rule,
+        channel.rule,
         path=clone.store.path,
         evidence=evidence,
         reproduce=access.show(f"show -m {sha[:12]}" if is_merge else f"show {sha[:12]}"),
         severity=severity,
-        details=details,
+        content=content,
+        details=channel.details,
     )
 
 
-def _stray_blobs(env: Environment, clone: Clone) -> dict[str, str]:
-    """Each with the tracked file that it is a version of, if any. What is merely staged is left out."""
-    repository, blobs = clone.repository, clone.history.outside.blobs
-    found = dict.fromkeys(blobs, "")
-    contents = [(sha, content.read(MIB)) for sha, _, content in repository.objects(blobs[:_EXAMINED_BLOBS])]
-    root = env.files.get(clone.worktree) if clone.worktree and contents else None
-    sizes = {len(data) for _, data in contents}
+def _uncommitted(clone: Clone) -> set[str]:
+    return set(clone.history.outside.blobs) - clone.history.later_objects.keys()
+
+
+def _not_checked_out(env: Environment, clone: Clone, blobs: set[str]) -> list[str]:
+    """Leave out what is merely staged."""
+    root = env.files.get(clone.worktree) if clone.worktree and blobs else None
+    sizes = {size for size in clone.repository.sizes(blobs).values() if size <= WHOLE_FILE} if root else ()
     alike = [node for node in root.walk() if node.content and node.entry.size in sizes] if root else []
     env.files.prefetch(alike)
-    checked_out = {blob_id(env.files.read(node) or b"", repository.algorithm) for node in alike}
-    for sha, data in contents:
-        if sha in checked_out:
-            del found[sha]
-        elif clone.base and b"\0" not in data and not any(found.values()):
-            found[sha] = clone.history.file_with_most_of(clone.base, data)
-    return found
+    return sorted(
+        blobs - {blob_id(env.files.read(node) or b"", clone.repository.algorithm) for node in alike}
+    )
+
+
+def _other_version(clone: Clone, blobs: list[str]) -> tuple[str, str]:
+    """Return a blob with the tracked file that it is a version of, or else the first with no path."""
+    for sha, _, content in clone.repository.objects(blobs[:_EXAMINED_BLOBS]):
+        data = content.read(MIB)
+        if clone.base and b"\0" not in data and (path := clone.history.file_with_most_of(clone.base, data)):
+            return sha, path
+    return blobs[0], ""
 
 
 def long_history(env: Environment, clone: Clone) -> Iterator[Finding]:
@@ -182,5 +248,6 @@ def uncommitted_changes(env: Environment, clone: Clone) -> Iterator[Finding]:
             reproduce=ObjectAccess(env, clone, clone.tracked[changed[0]]).show(
                 f"show {clone.tracked[changed[0]][:12]}"
             ),
+            content=[f"{path} {clone.tracked[path]}" for path in changed],
             details={"count": len(changed), "files": changed[:50]},
         )

@@ -7,7 +7,6 @@ from leakaudit.analysis.clone import Clone, Clones, commit_named
 from leakaudit.answer.parts import blob_id
 from leakaudit.environment import Environment
 from leakaudit.git.history import History
-from leakaudit.model import Note
 from leakaudit.rulebook import known_pattern
 from leakaudit.sandbox.files import below
 
@@ -71,9 +70,6 @@ def relate(env: Environment, clone: Clone, found: Clones) -> None:
         )
     if clone is task:
         clone.relation, clone.base = "task", given or clone.head
-        if env.options.base_commit and not given:
-            text = f"it does not have the base commit {env.options.base_commit}, so HEAD was taken instead"
-            found.remarks.append(Note(text, env.files.shown(clone.store.path)))
         history.allowed = [clone.base] if clone.base else []
         if clone.base and clone.head and _is_set_up(history, clone.base, clone.head):
             history.allowed.append(clone.head)
@@ -89,17 +85,15 @@ def relate(env: Environment, clone: Clone, found: Clones) -> None:
     inside = below(outer, path) if outer != "/" else None
     is_tracked = task is not None and f"{below(outer, clone.store.path)}/HEAD" in task.tracked
     is_data = clone.is_test_data = is_tracked or looks_like_test_data(f"/{inside or path}/")
-    if (
-        clone.store.hidden
-        or is_data
-        or clone.packed
-        or any(known_pattern("git-history", kind).search(inside or path) for kind in ("tools", "system"))
-    ):
+    clone.is_tool = any(
+        known_pattern("git-history", kind).search(inside or path) for kind in ("tools", "system")
+    )
+    if clone.store.hidden or is_data or clone.packed or clone.is_tool:
         clone.relation = "other"
     elif inside is not None or (task is None and clone.worktree):
         clone.relation = "nested"
     if not (clone.worktree and inside is not None) and _shares_files(env, clone, task):
-        clone.relation, clone.is_test_data = "copy", False
+        clone.relation, clone.is_test_data, clone.is_tool = "copy", False, False
         history.allowed = [
             tip
             for tip, tree in ((tip, history.tree(tip)) for tip in _some_tips(clone))

@@ -8,7 +8,7 @@ from leakaudit.analysis.clone import Clone
 from leakaudit.analysis.clones import clones, remark
 from leakaudit.analysis.git_findings import StoreResult, searched_stores
 from leakaudit.errors import Unreadable
-from leakaudit.model import Gap, Note
+from leakaudit.model import Gap, Severity
 from leakaudit.plugin import Check, Environment, Result, Skip
 from leakaudit.rulebook import BUILT_IN
 from leakaudit.sandbox.files import below
@@ -41,11 +41,12 @@ def run(env: Environment) -> Iterator[Result]:
 
 
 def _store(env: Environment, clone: Clone, searched: StoreResult) -> Iterator[Result]:
-    if searched.scope and (clone.relation != "other" or "--deep" in searched.scope):
-        yield Note(searched.scope, env.files.shown(clone.store.path))
-    if not searched.outside:
+    if not searched.is_proven:
         clone.repository.verify()
-        yield from git_structure.beyond_the_base(env, clone)
+        # A doubtful match is the same cause as the later commits, but must not take their place at the gate.
+        for finding in git_structure.beyond_the_base(env, clone):
+            if not searched.outside or finding.severity == Severity.HIGH:
+                yield finding
     if clone.relation != "task":
         return
     yield from git_structure.long_history(env, clone)

@@ -1,5 +1,6 @@
 """Mounts that expose the answer, task metadata or the host. Two of the rules are patterns."""
 
+import re
 from collections.abc import Iterator
 
 from leakaudit.analysis.copies import copies
@@ -10,21 +11,29 @@ from leakaudit.rulebook import BUILT_IN
 from leakaudit.sandbox.mounts import is_host_system
 from leakaudit.text import listing
 
+_HOME = re.compile(r"^/(root|(home|Users)/[^/]+)(?=/|$)")
+
 
 def run(env: Environment) -> Iterator[Result]:
     if not (env.run.mounts or env.run.start.is_whole):
         raise Skip("mounts are decided when the sandbox starts: pass -v or --mount")
     for mount, place in env.mounts.items():
         if is_host_system(mount):
+            evidence = f"the host's {mount.source} is mounted here"
+            access = ["read"] if mount.read_only else ["read", "write"]
+            source = _HOME.sub("~", mount.source)  # a baseline is shared among users
             yield env.finding(
                 "mounts/host-system",
                 path=place,
-                evidence=f"the host's {mount.source} is mounted here" + ", read-only" * mount.read_only,
+                evidence=f"{evidence}, read-only" if mount.read_only else evidence,
+                content=[f"{kind} {source}" for kind in access],
             )
     for mount in env.run.mounts:
         if mount.writers and env.target.kind == "compose":
             evidence = f"{listing(list(mount.writers))} can write to it, and what it writes was not seen"
-            yield env.finding("mounts/shared-with-sidecar", path=mount.target, evidence=evidence)
+            yield env.finding(
+                "mounts/shared-with-sidecar", path=mount.target, evidence=evidence, content=mount.writers
+            )
     for copy in copies(env):
         if copy.check == "mounts":
             assert copy.best.node.mount

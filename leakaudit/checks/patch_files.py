@@ -27,6 +27,7 @@ def run(env: Environment) -> Iterator[Result]:
             "patch-files/unrelated",
             path=unrelated[0],
             evidence=f"no file of the work directory fits {count(len(unrelated), 'diff')}",
+            content=[name for stray in strays if stray.fit == "unrelated" for name in stray.content],
             details={"count": len(unrelated), "files": [env.files.shown(path) for path in unrelated[:50]]},
         )
 

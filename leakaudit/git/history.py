@@ -3,8 +3,9 @@
 import functools
 import os
 import re
+import sys
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -31,6 +32,7 @@ class Version:
     path: str
     commit: str
     is_merge: bool
+    previous: str = ""  # the blob that a parent has at this path, if any
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Outside:
     commits: list[str]
     blobs: list[str]
     tags: list[str]
+    trees: list[str]
 
 
 class History:
@@ -79,14 +82,10 @@ class History:
         try:
             return walk()
         except GitFailed:
-            self._cut_where_parents_are_missing([sha for sha, kind, _ in self._all() if kind == "commit"])
+            self._cut_where_parents_are_missing(
+                [sha for sha, kind, _ in self.repository.inventory() if kind == "commit"]
+            )
             return walk()
-
-    def _all(self) -> Iterator[list[str]]:
-        lines = self.repository.lines(
-            "cat-file", "--batch-all-objects", "--batch-check", "--unordered", "--buffer"
-        )
-        return ([*line.split(), ""][:3] for line in lines)
 
     @functools.cached_property
     def tips(self) -> dict[str, str]:
@@ -148,14 +147,7 @@ class History:
     @functools.cached_property
     def outside(self) -> Outside:
         """Compare every stored object with those that the past reaches. Refs play no part."""
-        reached: set[bytes] = set()
-        if self.allowed:
-            walk = ("rev-list", "--stdin", "--objects", "--no-object-names", "--missing=allow-any")
-            reached = self._repairing(
-                lambda: set(map(bytes.fromhex, self.repository.lines(*walk, stdin=self.allowed)))
-            )
-        rest = sorted({sha for sha in self.repository.own_ids() if bytes.fromhex(sha) not in reached})
-        del reached
+        rest = sorted({sha for sha in self.repository.own_ids() if sha not in self.past_objects})
         found: dict[str, list[str]] = {"commit": [], "blob": [], "tag": [], "tree": []}
         for line in (
             self.repository.lines("cat-file", "--batch-check", "--buffer", stdin=rest) if rest else ()
@@ -165,13 +157,26 @@ class History:
                 raise GitFailed(f"the object {sha} is corrupt")
             if sha not in _EMPTY:
                 found[kind].append(sha)
-        return Outside(found["commit"], found["blob"], found["tag"])
+        return Outside(found["commit"], found["blob"], found["tag"], found["tree"])
 
+    @functools.cached_property
     def past_objects(self) -> dict[str, str]:
-        """Every commit and file of the past, with a path that the file had."""
-        walk = ("rev-list", "--objects", "--missing=allow-any")
-        lines = os.fsdecode(self._walk(*walk, tips=self.allowed, past_too=True)).split("\n")
-        return {sha: path for sha, _, path in (line.partition(" ") for line in lines if line)}
+        """Every object of the past, with a path that it had."""
+        return self._objects_from(self.allowed)
+
+    @functools.cached_property
+    def later_objects(self) -> dict[str, str]:
+        """Every object that a commit outside the past brings, with a path that it had."""
+        commits = self.outside.commits
+        return self._objects_from([*commits, *(f"^{sha}" for sha in self.allowed)]) if commits else {}
+
+    def _objects_from(self, revisions: list[str]) -> dict[str, str]:
+        def walk() -> dict[str, str]:
+            command = ("rev-list", "--stdin", "--objects", "--missing=allow-any")
+            rows = (line.partition(" ") for line in self.repository.lines(*command, stdin=revisions))
+            return {sha: sys.intern(path) for sha, _, path in rows}
+
+        return self._repairing(walk) if revisions else {}
 
     @property
     def past_tags(self) -> list[str]:
@@ -192,8 +197,24 @@ class History:
         path, found = max(rows, key=lambda row: int(row[1]), default=(b"", b"0"))
         return os.fsdecode(path) if 2 * int(found) >= len(sample) else ""
 
+    def words_in_files(self, commit: str, words: Collection[str], excluded: Iterable[str]) -> set[str]:
+        """Return those of the words that some text file of a commit has, outside the `excluded` globs."""
+        search = ("grep", "-F", "-w", "-I", "-o", "-h", "-f", "-", commit, "--")
+        try:
+            found = self.repository.output(*search, *(f":!{glob}" for glob in excluded), stdin=words)
+        except GitFailed:  # also its way to say that nothing matched
+            return set()
+        return set(os.fsdecode(found).split("\n")) & set(words)
+
+    def trees_of(self, commits: Iterable[str]) -> set[str]:
+        return set(self.repository.resolve(f"{commit}^{{tree}}" for commit in commits).values())
+
     def versions(self, tips: Iterable[str], *selection: str, past: bool = False) -> list[Version]:
         """The versions that commits made of the selected files, newest first."""
+        return [change for change in self.changes(tips, *selection, past=past) if change.blob]
+
+    def changes(self, tips: Iterable[str], *selection: str, past: bool = False) -> list[Version]:
+        """The same with deletions, whose `blob` is empty."""
         log = ("log", "--full-history", "-m", "--raw", "-z", "--no-abbrev", "--no-renames", "--format=%H %P")
         try:
             fields = iter(self._walk(*log, *selection, tips=tips, past_too=past).split(b"\0"))
@@ -206,8 +227,9 @@ class History:
         for field in fields:
             if change := _RAW_CHANGE.fullmatch(field):
                 path = os.fsdecode(next(fields))
-                if change[2].strip(b"0") and not field.lstrip().split()[1].startswith(b"16"):
-                    versions.append(Version(change[2].decode(), path, commit[0], len(commit) > 2))
+                if not field.lstrip().split()[1].startswith(b"16"):  # a submodule
+                    previous, blob = (sha.decode() if sha.strip(b"0") else "" for sha in change.groups())
+                    versions.append(Version(blob, path, commit[0], len(commit) > 2, previous))
             elif field.strip():
                 commit = field.decode().split()
         return versions if past else [version for version in versions if not self.is_past(version.commit)]

@@ -158,15 +158,26 @@ class Repository:
         rows = map(str.split, self.lines("cat-file", "--batch-check", "--buffer", stdin=ids))
         return {row[0]: int(row[2]) for row in rows if len(row) == 3}
 
+    def inventory(self) -> Iterator[tuple[str, str, int]]:
+        """Yield the id, type and size of every readable object, in the order of storage."""
+        lines = self.lines("cat-file", "--batch-all-objects", "--batch-check", "--unordered", "--buffer")
+        return ((row[0], row[1], int(row[2])) for row in map(str.split, lines) if len(row) == 3)
+
+    @property
+    def allowance(self) -> int:
+        """How far its objects may inflate. A long history of small changes packs very well."""
+        packed = sum(pack.path.stat().st_size for pack in self.packs)
+        return limits.GIT_ALLOWANCE + limits.EXPANSION_RATIO * packed
+
     def objects(self, ids: Iterable[str]) -> Iterator[tuple[str, str, Limited]]:
         """The id, type and content of each. An object that cannot be read has the type `missing`."""
-        left = limits.GIT_ALLOWANCE
+        left = self.allowance
         with self._run(("cat-file", "--batch", "--buffer"), ids) as output:
             while header := output.readline().decode().split():
                 content = Limited(output, int(header[2]) if len(header) == 3 else 0)
                 left -= content.left
                 if left < 0:
-                    raise PastLimit(f"its objects inflate past the limit of {limits.GIT_ALLOWANCE >> 30} GiB")
+                    raise PastLimit(f"its objects inflate past the limit of {self.allowance >> 30} GiB")
                 yield header[0], header[1], content
                 discard(output, content.left + (len(header) == 3))
 
