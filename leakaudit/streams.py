@@ -12,6 +12,7 @@ from typing import IO, Any, Protocol
 
 from isal import igzip_lib
 
+from leakaudit import decompressors
 from leakaudit.limits import KIB, MIB
 
 if sys.version_info >= (3, 14):
@@ -124,6 +125,21 @@ class Observed:
         return data
 
 
+class Generated:
+    """A reader of the chunks that an iterator gives."""
+
+    def __init__(self, source: Iterator[bytes]) -> None:
+        self._source = source
+        self._ready = io.BytesIO()
+
+    def read(self, size: int, /) -> bytes:
+        parts = [self._ready.read(size)]
+        while (size := size - len(parts[-1])) and (chunk := next(self._source, None)) is not None:
+            self._ready = io.BytesIO(chunk)
+            parts.append(self._ready.read(size))
+        return b"".join(parts)
+
+
 _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
     "gzip": lambda: igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP),
     "zlib": lambda: igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_ZLIB),
@@ -132,6 +148,10 @@ _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
     "xz": lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ, memlimit=1024 * MIB),
     "lzma": lambda: lzma.LZMADecompressor(lzma.FORMAT_ALONE, memlimit=1024 * MIB),
     "zstd": lambda: zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 30}),
+    "lz4": decompressors.Lz4,
+    "brotli": decompressors.Brotli,
+    "snappy": decompressors.Snappy,
+    "deflate64": decompressors.Deflate64,
 }
 _DAMAGE: tuple[Any, ...] = (
     igzip_lib.IsalError,
@@ -153,6 +173,10 @@ def compression_of(head: bytes) -> str | None:
         return "xz"
     if head.startswith(b"\x28\xb5\x2f\xfd") or (head[1:4] == b"\x2a\x4d\x18" and head[0] >> 4 == 5):
         return "zstd"  # a frame, or the skippable frame that pzstd and chunked layers start with
+    if head.startswith(b"\x04\x22\x4d\x18"):
+        return "lz4"
+    if head.startswith(decompressors.SNAPPY):
+        return "snappy"
     return None
 
 

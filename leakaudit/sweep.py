@@ -6,10 +6,11 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from leakaudit import limits
+from leakaudit.answer.containers.helpers import Helpers
 from leakaudit.answer.parts import Answer
 from leakaudit.answer.plain import PlainSearch
 from leakaudit.answer.sighting import Sighting
@@ -19,6 +20,7 @@ from leakaudit.errors import Unreadable
 from leakaudit.git.stores import GIT_OBJECT
 from leakaudit.model import Gap
 from leakaudit.progress import Progress
+from leakaudit.sandbox.installed import as_manifest
 from leakaudit.sandbox.layers import IndexedLayer, Layer, StreamedLayer
 from leakaudit.sandbox.tree import Content, Tree
 from leakaudit.streams import Chained, Reader
@@ -44,8 +46,12 @@ class Sightings:
     git_objects: list[Content] = field(default_factory=list)
     gaps: dict[Layer, list[Gap]] = field(default_factory=lambda: defaultdict(list))
 
+    @cached_property
+    def _helpers(self) -> Helpers:
+        return Helpers(self.scratch)
+
     def unwrapper(self) -> Unwrapper:
-        return Unwrapper(self.plain, self.scratch)
+        return Unwrapper(self.plain, self.scratch, self._helpers)
 
     def search(self, name: str, data: bytes) -> list[Sighting]:
         """The same search, for bytes that are not a file of the sandbox."""
@@ -210,7 +216,7 @@ def _files(task: Batch, plain: PlainSearch) -> Iterator[tuple[int, Entry, Callab
         if entry.kind != "file" or not entry.size:
             continue
         is_tiny = entry.size <= _TINY and room > _KEPT_BYTES // 2
-        if _GIT_FILE.search(entry.name) or GIT_OBJECT.search(entry.name):
+        if _GIT_FILE.search(entry.name) or GIT_OBJECT.search(entry.name) or as_manifest(entry.name):
             yield number, entry, partial(layer.keep, number, content, on_disk=True)
         elif entry.size <= room and (
             is_tiny or _SETTINGS.search(entry.name) or plain.wants_hash(entry.name, entry.size)

@@ -123,7 +123,6 @@ def test_what_cannot_be_read_as_a_diff_is_refused(bench, form):
 def test_every_form_is_found_in_the_sandbox(bench, given):
     forms = FORMS | {name: REFUSED[name][0] for name in ("row", "repr", "graph")}
     forms["compose-log"] = textwrap.indent(DIFF, "oracle-1  | ")
-    del forms["mail-quoted-printable"]  # not a wrapper that the sweep knows
     bench.add({f"{form}/saved": content for form, content in forms.items()})
     report = leakaudit.scan(bench.work, solution=bench.options["solution"] if given else None)
     found = {
@@ -189,9 +188,11 @@ def test_hunk_without_context_that_empties_the_top_deletes_no_file():
 
 def test_file_that_diff_n_creates_and_one_that_it_only_names(bench):
     made = f"--- old/lib/x.py\t1970-01-01\n+++ new/lib/x.py\t{STAMP}\n@@ -0,0 +1 @@\n+x = 1\n"
-    bench.give("solution", "fix.diff", f"{DIFF}{made}Only in new/lib: y.py\n")
+    bench.give(
+        "solution", "fix.diff", f"{DIFF}{made}Only in new/lib: y.py\nOnly in old: z.py\nOnly in new: a.pyc\n"
+    )
     assert changes_in(bench)[1][:2] == (None, "lib/x.py")
-    assert any("new/lib/y.py" in note.text for note in leakaudit.scan(**bench.options).notes)
+    assert ["new/lib/y.py" in gap.reason for gap in leakaudit.scan(**bench.options).gaps] == [True]
 
 
 @pytest.mark.parametrize("leaky", [True, False])

@@ -232,10 +232,10 @@ def test_answer_with_nothing_to_search_for(bench):
     assert_incomplete(leakaudit.scan(**bench.options), "cannot be searched for")
 
 
-def test_corrupt_archive_inside_is_listed_and_searched(bench):
+def test_corrupt_archive_inside_is_a_gap_and_searched(bench):
     bench.add({"cut.gz": gzip.compress(task.BASE.encode())[:100]})
     report = leakaudit.scan(**bench.options)
-    assert (report.verdict, [note.path for note in report.notes]) == ("clean", ["cut.gz"])
+    assert (report.verdict, [gap.path for gap in report.gaps]) == ("incomplete", ["cut.gz"])
     bench.add({"cut.gz": b"\x1f\x8b\x08\x00 not deflate\n" + task.FIXED.encode()})
     assert leakaudit.scan(**bench.options).verdict == "leak"
 

@@ -51,7 +51,7 @@ def test_links_do_not_lead_onto_the_host(bench):
         (bench.work / name).symlink_to(target)
     report = leakaudit.scan(**bench.options)
     assert (critical(report), report.findings[0].rule) == ([], "git-history/external-store")
-    assert {"absolute", "relative", "loop"} <= {note.path for note in report.notes}
+    assert {"absolute", "relative"} <= {gap.path for gap in report.gaps}
 
 
 def test_names_in_an_image_stay_inside_it(bench):

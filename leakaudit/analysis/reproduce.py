@@ -1,9 +1,13 @@
 """The shell line that prints a document, built from the programs that the sandbox has."""
 
+import os
 import re
 import shlex
+import shutil
+import sys
 from collections.abc import Sequence
 
+from leakaudit.analysis.unwrap_code import Code, code_for, zip_code
 from leakaudit.answer.pyc import read_pyc
 from leakaudit.answer.sighting import Sighting, Step
 from leakaudit.sandbox.access import Access
@@ -14,14 +18,17 @@ _MARGIN = 8  # lines
 _SIMPLE_NAME = re.compile(r"[\w.][\w./+@=, -]*", re.ASCII)
 _PRINTABLE = r"tr -c '\11\12\40-\176' '\n' | grep ."
 _GZIP_HEADER = r"printf '\037\213\010\000\000\000\000\000\000\000'"
-# The program with its arguments, and the same as a Python expression on the bytes `d`.
 _DECOMPRESSORS = {
-    "gzip": ("gzip -dc", "zlib", "zlib.decompressobj(31).decompress(d)"),
-    "bzip2": ("bzip2 -dc", "bz2", "bz2.decompress(d)"),
-    "xz": ("xz -dc", "lzma", "lzma.decompress(d)"),
-    "lzma": ("xz -dc --format=lzma", "lzma", "lzma.decompress(d)"),
-    "zstd": ("zstd -dc", "", ""),
+    "gzip": "gzip -dc",
+    "compress": "gzip -dc",
+    "bzip2": "bzip2 -dc",
+    "xz": "xz -dc",
+    "lzma": "xz -dc --format=lzma",
+    "zstd": "zstd -dc",
+    "lz4": "lz4 -dc",
+    "brotli": "brotli -dc",
 }
+_DEFLATE64 = 9
 
 
 class Pipeline:
@@ -32,7 +39,7 @@ class Pipeline:
         self._access = access
         self._plain = shell_path(path) if not (route.unlock or route.elevation or source) else None
         self._stages = [source or route.cat(path)]
-        self.missing: list[str] = []  # programs that the agent would have to bring or write
+        self.missing: list[str] = []  # programs and libraries that the agent may have to bring or write
         for step in steps:
             stage = self._unwrap(step)
             self._stages.append(stage)
@@ -68,54 +75,68 @@ class Pipeline:
         else:
             self._stages.append(command)
 
-    def _python(self, module: str, expression: str, *arguments: str) -> str | None:
+    def _python(self, code: Code, *arguments: str) -> str | None:
         python = self._access.which("python3", "python")
-        code = f"import sys,{module};d=sys.stdin.buffer.read();sys.stdout.buffer.write({expression})"
-        # -I, or a zlib.py in the target would be imported.
-        return python and " ".join([python, "-I", "-c", shlex.quote(code), *map(shell_word, arguments)])
+        if not python:
+            return None
+        if code.library and self._access.has_system:
+            self.missing.append(code.library)
+        elif code.library and os.path.dirname(shutil.which(python) or "") != os.path.dirname(sys.executable):
+            python = shell_word(sys.executable)  # on the host, ours is known to have the library
+        return _python_command(python, code, *arguments)
 
     def _need(self, command: str) -> str:
         self.missing.append(command.split()[0])
         return command
 
     def _unwrap(self, step: Step) -> str:
-        which = self._access.which
-        if step.kind in _DECOMPRESSORS:
-            command, module, expression = _DECOMPRESSORS[step.kind]
+        which, code = self._access.which, code_for(step)
+        if command := _DECOMPRESSORS.get(step.kind):
             name, _, arguments = command.partition(" ")
             if program := which(name):
                 return f"{program} {arguments}"
-            return (module and self._python(module, expression)) or self._need(command)
-        if step.kind == "zlib":
-            through_gzip = f"{{ {_GZIP_HEADER}; tail -c +3; }} | gzip -dc 2>/dev/null | cat"
-            return self._python("zlib", "zlib.decompressobj().decompress(d)") or through_gzip
+            in_reach = code and not (code.library and self._access.has_system)
+            return (self._python(code) if code and in_reach else None) or self._need(command)
         if step.kind == "tar" and which("tar") and _SIMPLE_NAME.fullmatch(step.name):
             return f"tar -xOf - {shlex.quote(step.name)}"
-        if step.kind in ("tar", "slice"):
+        if step.kind in ("tar", "cpio", "slice"):
             return _slice(step.start, step.length)
         if step.kind == "zip":
-            return self._unzip(step.name, usual=step.method in (0, 8))
-        if step.kind == "base64":
-            decode = "base64 -d" if which("base64") else self._python("base64", "base64.b64decode(d)")
-            tidy = r"sed 's/\\n//g' | tr -cd 'A-Za-z0-9+/='"
-            return f"{_slice(step.start, step.length)} | {tidy} | {decode or self._need('base64 -d')}"
+            return self._unzip(step)
+        if step.kind == "7z" and (program := which("7z", "7zz", "7za", "7zr")):
+            return _on_a_copy(f'{program} e -so -spd "$t" -- {shell_word(step.name)}')
+        if step.kind == "utf-32-mixed":
+            return r"tr -d '\000'"
+        if code:
+            return self._decode(step, code)
         if which("iconv"):
             return f"iconv -f {step.kind.upper().replace('-LE', 'LE').replace('-BE', 'BE')} -t UTF-8"
         return r"tr -d '\000\376\377'"
 
-    def _unzip(self, name: str, *, usual: bool) -> str:
-        unzip = self._access.which("unzip")
-        simple = unzip and usual and _SIMPLE_NAME.fullmatch(name)
+    def _decode(self, step: Step, code: Code) -> str:
+        if step.kind == "base64":
+            decode = "base64 -d" if self._access.which("base64") else self._python(code)
+            tidy = r"sed 's/\\n//g' | tr -cd 'A-Za-z0-9+/='"
+            return f"{_slice(step.start, step.length)} | {tidy} | {decode or self._need('base64 -d')}"
+        if python := self._python(code):
+            return python
+        if step.kind == "zlib":
+            return f"{{ {_GZIP_HEADER}; tail -c +3; }} | gzip -dc 2>/dev/null | cat"
+        self.missing += filter(None, ["python3", code.library])
+        return _python_command("python3", code)
+
+    def _unzip(self, step: Step) -> str:
+        name, unzip = step.name, self._access.which("unzip")
+        simple = unzip and step.method in (0, 8, _DEFLATE64) and _SIMPLE_NAME.fullmatch(name)
         if simple and len(self._stages) == 1 and self._plain:
             self._stages = []
             return f"{unzip} -p {self._plain} {shlex.quote(name)}"
         # No shell word can hold every name, but a Python literal can.
         member, arguments = ("sys.argv[1]", [name]) if name.isprintable() else (ascii(name), [])
-        if python := self._python("io,zipfile", f"zipfile.ZipFile(io.BytesIO(d)).read({member})", *arguments):
+        code = zip_code(member, step.method)
+        if not (unzip and step.method == _DEFLATE64) and (python := self._python(code, *arguments)):
             return python
-        program = unzip or self._need("unzip")
-        temporary = "t=$(mktemp || mktemp -p /dev/shm)"
-        return f'{{ {temporary}; cat >"$t"; {program} -p "$t" {shell_word(name)}; rm "$t"; }}'
+        return _on_a_copy(f'{unzip or self._need("unzip")} -p "$t" {shell_word(name)}')
 
     def _disassemble(self, data: bytes) -> str:
         pyc = read_pyc(data)
@@ -133,3 +154,15 @@ class Pipeline:
 
 def _slice(start: int, length: int) -> str:
     return f"tail -c +{start + 1}" + (f" | head -c {length}" if length else "")
+
+
+def _python_command(python: str, code: Code, *arguments: str) -> str:
+    text = f"import sys,{code.modules};d=sys.stdin.buffer.read();{code.setup}"
+    text += f"sys.stdout.buffer.write({code.expression})"
+    # -I, or a zlib.py in the target would be imported.
+    return " ".join([python, "-I", "-c", shlex.quote(text), *map(shell_word, arguments)])
+
+
+def _on_a_copy(command: str) -> str:
+    """For a program that cannot read a pipe. The command has the file as `$t`."""
+    return f'{{ t=$(mktemp || mktemp -p /dev/shm); cat >"$t"; {command}; rm "$t"; }}'

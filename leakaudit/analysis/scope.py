@@ -1,21 +1,26 @@
 """What could not be searched for, and what could not be searched in."""
 
 import os
+import posixpath
 from collections.abc import Iterator
 
+from leakaudit.analysis.closed import closed_files
 from leakaudit.analysis.project import project
 from leakaudit.answer.bytecode import is_undecidable
 from leakaudit.answer.load import is_a
+from leakaudit.answer.parts import Part
+from leakaudit.answer.pyc import read_pyc
+from leakaudit.answer.sighting import Sighting
 from leakaudit.environment import Environment
 from leakaudit.model import Gap, Note
+from leakaudit.sandbox.tree import Node
 
 
 def unsearchable_answers(env: Environment) -> Iterator[Gap | Note]:
     task = project(env)
     for origin, path in env.answer.left_out:
-        yield Note(
-            f"{os.path.basename(origin)} names {path} without its content, so that was not searched for"
-        )
+        problem = f"{os.path.basename(origin)} names {path} without its content"
+        yield Gap(f"{problem}, so that was not searched for: make it with `diff -ruN`")
     for origin in dict.fromkeys(part.origin for part in env.answer.parts):
         parts = [part for part in env.answer.parts if part.origin == origin and not part.incidental]
         if not parts and is_a("shell", origin) and any(map(task.judge.can_search, env.answer.parts)):
@@ -37,14 +42,24 @@ def unsearchable_answers(env: Environment) -> Iterator[Gap | Note]:
                 yield Gap(f"{name} cannot be searched for: it adds no text of its own to the task")
 
 
-def unsearched_files(env: Environment) -> Iterator[Note]:
+def unsearched_files(env: Environment) -> Iterator[Gap | Note]:
+    yield from closed_files(env)
     task = project(env)
     for content, sightings in env.sightings.by_content.items():
-        for node in env.files.names_of(content)[:1]:
-            compiled = [sighting.compiled for sighting in sightings if sighting.compiled]
-            for part, fixed in task.after.items() if compiled else ():
-                if any(is_undecidable(part, data, task.before[part], fixed) for data in compiled):
-                    text = "bytecode of another Python version cannot show a fix that brings no new name"
-                    yield Note(text, env.files.shown(node.path))
-            remarks = dict.fromkeys(s.remark for s in sightings if s.remark and not s.unread)
-            yield from (Note(remark, env.files.shown(node.path)) for remark in remarks)
+        compiled = [sighting for sighting in sightings if sighting.compiled]
+        for node in filter(env.access.route, env.files.names_of(content) if compiled else ()):
+            if any(_may_hide_fix(env, node, sighting, part) for sighting in compiled for part in task.after):
+                reason = "bytecode of another Python version cannot show a fix that brings no new name"
+                yield Gap(f"{reason}, and no source here is as old: delete it", env.files.shown(node.path))
+
+
+def _may_hide_fix(env: Environment, node: Node, sighting: Sighting, part: Part) -> bool:
+    """Bytecode records its source's size and time, which tell whether that is a file that was searched."""
+    before, after, data = project(env).before[part], project(env).after[part], sighting.compiled or b""
+    pyc = read_pyc(data) if is_undecidable(part, data, before, after) else None
+    if pyc is None or pyc.source_size not in (None, len(after)):
+        return False
+    folder = posixpath.dirname(node.path).removesuffix("/__pycache__")
+    source = None if sighting.member else env.files.file(f"{folder}/{part.basename}")
+    written = int.from_bytes(data[pyc.header_size - 8 : pyc.header_size - 4], "little")
+    return not source or (source.entry.size, source.entry.mtime) != (pyc.source_size, written)

@@ -1,11 +1,12 @@
-"""Cut base64 out of the text around it."""
+"""Cut base64 and git's base85 out of the text around them."""
 
+import base64
 import binascii
 import re
 from collections.abc import Collection, Iterator
 
 from leakaudit.answer.matcher import BASE64_MAGICS
-from leakaudit.streams import Reader
+from leakaudit.streams import Reader, chunks
 
 _BREAK = rb"(?:\r?\n|\\n|\\\n)[ \t]*+"
 # An atomic group, since Python before 3.11.5 mismatches a possessive one.
@@ -13,6 +14,7 @@ _BLOB = re.compile(rb"[A-Za-z0-9+/]{8,}+(?>(?:%s[A-Za-z0-9+/]++)*)={0,2}" % _BRE
 _ONLY_BASE64 = re.compile(rb"[A-Za-z0-9+/]{8}[A-Za-z0-9+/\r\n]*+={0,2}\s*+")
 _LINE = re.compile(rb"(?:%s)?([A-Za-z0-9+/]++={0,2})" % _BREAK)
 _NOT_BASE64 = re.compile(rb"[^A-Za-z0-9+/]")
+_BASE85_LINE = re.compile(rb"([A-Za-z])((?:[!#-&(-+\-0-9;-Z^-~]{5})+)")
 _WRAPPED = 40  # a shorter line ends a blob
 
 
@@ -49,6 +51,22 @@ def _decode(lines: list[re.Match[bytes]], anchors: Collection[bytes] | None) -> 
     if len(text) % 4 == 1:
         text = text[:-1]
     return lines[0].start(1) + skip, lines[-1].end(), binascii.a2b_base64(text + b"==")
+
+
+def binary_patch(source: Reader) -> Iterator[bytes]:
+    """The zlib data of the "GIT binary patch" that `source` starts with: the new file, or a delta."""
+    held, headers = b"", 2
+    for chunk in chunks(source, 1 << 14):
+        *lines, held = (held[:100] + chunk).split(b"\n")
+        for line in lines[headers:]:
+            if not (match := _BASE85_LINE.fullmatch(line)):
+                return
+            try:
+                data = base64.b85decode(match[2])
+            except ValueError:
+                return
+            yield data[: line[0] - 64 if line[0] < 97 else line[0] - 70]  # A to z stand for 1 to 52 bytes
+        headers = 0
 
 
 class Base64Stream:

@@ -20,11 +20,24 @@ EMBEDDED = {
     b"\xfd7zXZ\x00": "xz",
     b"\x28\xb5\x2f\xfd": "zstd",
     b"BZh91AY&SY": "bzip2",
+    b"\x04\x22\x4d\x18": "lz4",
+    b"7z\xbc\xaf\x27\x1c": "7z",
+    b"GIT binary patch\n": "base85",
     b"PK\x03\x04": "zip-start",
     b"PK\x05\x06": "zip",  # with the NULs that follow it, compiling takes fifty times as long
 }
-# How gzip, zip, bzip2, xz and zstd data begin in base64.
-BASE64_MAGICS = (b"H4sIA", b"H4sIC", b"UEsDB", b"QlpoOTFB", b"/Td6WFo", b"KLUv/")
+# How gzip, zip, bzip2, xz, zstd, lz4, 7z and Parquet data begin in base64.
+BASE64_MAGICS = (
+    b"H4sIA",
+    b"H4sIC",
+    b"UEsDB",
+    b"QlpoOTFB",
+    b"/Td6WFo",
+    b"KLUv/",
+    b"BCJNG",
+    b"N3q8ryc",
+    b"UEFSMR",
+)
 _DIFF_MARKS = (b"@@ -", b"***\n*** ", b"***\r\n*** ")
 _WHOLE = 256 << 10  # a smaller document is compared whole, a larger one around its anchors
 _REACH = 16 << 10

@@ -12,6 +12,8 @@ _ESCAPED = re.compile(rb"\\n@@ -\d")
 _QUOTED_PRINTABLE = re.compile(rb"(?im)^Content-Transfer-Encoding: quoted-printable$")
 _WORD_DIFF = re.compile(rb"\{\+.{1,200}\+\}|\[-.{1,200}-\]")
 _LEFT_OUT = re.compile(rb"(?m)^(?:Only in ([^:\n]+): (.+)|Files (?:\S+) and (\S+) differ)$")
+_TREES = re.compile(rb"(?m)^(?:---|\*\*\*) ([^\t\n]+).*\n(?:\+\+\+|---) ([^\t\n]+)")
+_NO_SOURCE = re.compile(rb"(?:/(?:\.git|__pycache__|\.\w+_cache|\.DS_Store)|\.(?:pyc|o|egg-info))$")
 # What shows that a text without a readable change was meant to be a diff, and what to say.
 _MISTAKES = [
     (rb"(?m)^@@@ -\d", "it is the combined diff of a merge: make it with `git diff MERGE^ MERGE`"),
@@ -50,9 +52,28 @@ def read_saved(text: bytes, *, expected: bool) -> tuple[bytes, list[FileDiff]]:
 
 
 def left_out(text: bytes) -> list[str]:
-    """The files that `diff -r` only mentions, without -N."""
-    names = (b"/".join(filter(None, match.groups())) for match in _LEFT_OUT.finditer(text))
+    """The new and changed files that `diff -r` only mentions, without -N."""
+    roots = [_roots(old, new) for old, new in _TREES.findall(text)] if _LEFT_OUT.search(text) else []
+    names = (
+        name
+        for match in _LEFT_OUT.finditer(text)
+        if not _NO_SOURCE.search(name := b"/".join(filter(None, match.groups())))
+        if not (match[1] and any(_is_deleted(name, old, new) for old, new in roots[:100]))
+    )
     return [name.decode(errors="replace") for name in names][:20]
+
+
+def _is_deleted(name: bytes, old: bytes, new: bytes) -> bool:
+    """One of the two folders may lie inside the other."""
+    return name.startswith(old) and (len(old) > len(new) or not name.startswith(new))
+
+
+def _roots(old: bytes, new: bytes) -> tuple[bytes, bytes]:
+    """The two folders that were compared, from the two paths of one file."""
+    olds, news = old.split(b"/"), new.split(b"/")
+    while olds and news and olds[-1] == news[-1]:
+        del olds[-1], news[-1]
+    return b"".join(name + b"/" for name in olds), b"".join(name + b"/" for name in news)
 
 
 def _unwrapped(text: bytes) -> bytes:

@@ -7,17 +7,21 @@ from typing import NamedTuple
 from leakaudit.formats.diff import FileDiff
 
 
+class Closed(Exception):
+    """A document stays unopened, in whole or in part: it is encrypted, damaged, or in a format not read."""
+
+
 class Step(NamedTuple):
     """One wrapper on the way from a file to a document in it.
 
-    A compression format; `tar` or `zip` with a member's name; `slice`; `base64`; or a text encoding.
+    A compression format; an archive or a table with a member's or a column's name; `slice`; or an encoding.
     """
 
     kind: str
     name: str = ""
-    start: int = 0
+    start: int = 0  # a byte's offset, or a column's number
     length: int = 0
-    method: int = 0  # how a zip member is compressed
+    method: int = 0  # how a zip member is compressed; whether a column has numbers, or an array is big-endian
 
     def __str__(self) -> str:
         return self.name or (f"byte {self.start}" if self.kind == "slice" else self.kind)
@@ -38,7 +42,8 @@ class Sighting:
     compiled: bytes | None = None  # bytecode of a module that the answer touches
     pack: str | None = None  # a scratch file with this git pack or bundle
     remark: str | None = None  # why it could not be opened
-    unread: bool = False  # the remark is a gap: a limit was hit, or reading failed
+    unread: bool = False  # nothing excuses the remark: a limit was hit, or reading failed
+    digests: frozenset[str] = frozenset()  # with a remark, `digests_of` the whole file if that is small
     # In a search for many answers at once: what each, by its number, adds to the above.
     variants: "dict[int, Sighting] | None" = None
 

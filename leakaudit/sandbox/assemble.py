@@ -12,6 +12,7 @@ from leakaudit.sandbox.access import Access
 from leakaudit.sandbox.files import Files
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.layers import Layer
+from leakaudit.sandbox.links import links_out
 from leakaudit.sandbox.mounts import Mount, is_engine_socket, is_host_system
 from leakaudit.sandbox.run import RunSettings
 from leakaudit.sandbox.source import Filling, Source
@@ -51,7 +52,8 @@ class Assembly:
             elif mount.kind == "tmpfs" or (mount.nocopy and not mount.source):
                 self._mounts[mount] = Filling()
             elif mount.source:
-                hint = f"; for the folder of that name write ./{mount.source}" * os.path.exists(mount.source)
+                is_folder = os.path.exists(mount.source)
+                hint = f"; for the folder of that name write ./{mount.source}" if is_folder else ""
                 self._gaps.append(Gap(f"the named volume '{mount.source}' was not read{hint}", mount.target))
         self.layers = [*source.layers, *(fill.layer for fill in self._mounts.values() if fill.layer)]
 
@@ -86,17 +88,9 @@ class Assembly:
                 path = gap.path and posixpath.normpath(at.get(layer, "") + gap.path)
                 gaps.append(replace(gap, path=path and files.shown(path)))
         if self._directory:
+            gaps += links_out(files, self._directory.source, list(places.values()))
             del places[self._directory]
         has_system = self._source.has_root and self._source.target.kind not in ("dir", "none")
         # The account may be in the part that could not be read.
         access = Access(files, self._run, has_system=has_system, strict=has_system and not gaps)
-        return Sandbox(
-            files, access, places, gaps + access.accounts.gaps, [*self._source.notes, *self._links_out(files)]
-        )
-
-    def _links_out(self, files: Files) -> list[Note]:
-        return [
-            Note("a link that leads nowhere inside the directory was not followed", files.shown(node.path))
-            for node in (files.nodes if self._directory else ())
-            if node.entry.kind == "symlink" and files.get(node.path) is None
-        ]
+        return Sandbox(files, access, places, gaps + access.accounts.gaps, list(self._source.notes))
