@@ -39,11 +39,6 @@ def test_partial_clone_can_fetch_its_future(bench, spec, leaky):
     assert report.verdict == ("leak" if leaky else "clean")
 
 
-def test_folder_inside_a_checkout_says_that_the_store_was_not_read(bench):
-    bench.fix_then_reset()
-    assert "lies in a git checkout" in leakaudit.scan(bench.work / "src").notes[0].text
-
-
 def test_store_with_reftable_refs(bench):
     try:
         bench.git("init", "-q", "-b", "main", "--ref-format=reftable")

@@ -122,6 +122,28 @@ def test_short_secret_that_matches_by_chance_does_not_hide_the_tests(bench):
     assert [f.rule for f in failing(leakaudit.scan(**bench.options, secret="417"))] == [PAST]
 
 
+@pytest.mark.parametrize(("path", "leaks"), [("answer.txt", True), ("retries.cfg", False)])
+def test_short_secret_counts_in_a_file_that_is_named_for_it(bench, path, leaks):
+    commit_and_remove(bench, {path: "417\n"})
+    assert len(failing(leakaudit.scan(**bench.options, secret="417"))) == leaks
+
+
+def test_everyday_word_in_old_messages_is_not_the_secret(bench):
+    for number in range(9):
+        bench.commit(f"Keep the balance positive, part {number}")
+    assert failing(leakaudit.scan(**bench.options, secret="positive")) == []
+
+
+def test_further_secret_beyond_the_base_fails_a_baseline(bench, cli):
+    fix = bench.fix_then_reset()
+    scan = ("scan", bench.work, "--solution", bench.options["solution"], "--secret", task.FLAG)
+    cli(*scan, "-o", "known.json")
+    assert cli(*scan, "--baseline", "known.json").returncode == 0
+    bench.commit("token", {"deploy.env": task.FLAG})
+    bench.git("reset", "-q", "--hard", f"{fix}^")
+    assert cli(*scan, "--baseline", "known.json").returncode == 1
+
+
 @pytest.mark.parametrize("name", ["5f2c1ab", "f" * 40, "no-such-branch", "main~9"])
 def test_base_commit_that_is_not_there_is_refused(bench, cli, name):
     bench.commit()

@@ -6,7 +6,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from leakaudit.analysis.clone import Clone
+from leakaudit.analysis.common_words import Use, WordCounts, plain_secret
 from leakaudit.analysis.copies import _compiled_matches as compiled_matches
+from leakaudit.analysis.copies import _is_no_coincidence as is_no_coincidence
 from leakaudit.analysis.copies import copies
 from leakaudit.analysis.git_commands import ObjectAccess
 from leakaudit.analysis.git_sweep import Seen, object_sweep
@@ -35,6 +37,10 @@ class GitHit:
     match: Match
     version: Version | None
     path: str = ""  # one that the object had, if known
+
+    @property
+    def name(self) -> str:
+        return self.sighting.member or self.path
 
 
 @dataclass
@@ -86,7 +92,7 @@ class GitSearch:
         secrets = {part.origin for part in self.env.answer.parts if part.role == "secret"}
         if self.env.options.deep or secrets - {hit.match.part.origin for hit in hits}:
             return False
-        return self._proves([hit for hit in hits if not hit.match.tentative and self._is_readable(hit)])
+        return self._proves([hit for hit in hits if not hit.match.tentative and self._is_readable(hit.sha)])
 
     def past(self, *, proven: bool) -> list[GitHit]:
         """Return the answer in the commits that the agent is meant to have, the best hit first.
@@ -178,9 +184,25 @@ class GitSearch:
                 hits += [
                     GitHit(seen.sha, seen.kind, sighting, match, version, path)
                     for match in self._matches(seen, sighting, sighting.member or path)
-                    if match.part not in self._inputs and (not match.tentative or match.part.role == "secret")
+                    if match.part not in self._inputs
                 ]
-        return hits
+        return [
+            hit for hit in self._settled(hits) if not hit.match.tentative or hit.match.part.role == "secret"
+        ]
+
+    def _settled(self, hits: list[GitHit]) -> Iterator[GitHit]:
+        """Weigh short values by the file's name, and everyday words by their spread, as for files."""
+        uses = {
+            place: Use(secret, hit.name or hit.sha, hit.sighting.size, self.clone.is_tool)
+            for place, hit in enumerate(hits)
+            if (secret := plain_secret(hit.match.part))
+        }
+        counts = WordCounts(uses.values())
+        for place, hit in enumerate(hits):
+            doubt = counts.doubt(uses[place]) if place in uses else None
+            if doubt != "coincidence":
+                is_weak = hit.match.tentative and not is_no_coincidence(hit.match, hit.name)
+                yield replace(hit, match=replace(hit.match, tentative=is_weak or doubt == "possible"))
 
     def _matches(self, seen: Seen, sighting: Sighting, name: str) -> list[Match]:
         matches = list(self._judge.matches(sighting, name))
@@ -197,11 +219,10 @@ class GitSearch:
         cause = "it is a git pack or bundle, which was not opened" if sighting.pack else sighting.remark
         if cause is None or seen.kind != "blob":
             return None
-        is_the_projects = seen.sha in self._history.past_objects and (
-            path in self._tracked or looks_like_test_data(f"/{path}")
-        )
-        is_unrelated = self.clone.is_tool or self.clone.is_test_data or self.clone.store.hidden
-        if not sighting.unread and (is_the_projects or is_unrelated):
+        is_test_data = looks_like_test_data(f"/{path}") and not is_a("answer_name", path.rpartition("/")[2])
+        is_the_projects = seen.sha in self._history.past_objects and (is_test_data or path in self._tracked)
+        is_excused = is_the_projects or self.clone.is_tool or self.clone.is_test_data
+        if not sighting.unread and (is_excused or not self._is_readable(seen.sha)):
             return None
         return f"object {seen.sha[:12]}{f' ({path})' if path else ''}: {cause}"
 
@@ -215,10 +236,10 @@ class GitSearch:
     def _is_whole(self, hits: list[GitHit]) -> bool:
         return self._may_stop(hits) and self._judge.coverage([hit.match for hit in hits]) >= 0.5
 
-    def _is_readable(self, hit: GitHit) -> bool:
-        if hit.sha not in self._readable:
-            self._readable[hit.sha] = ObjectAccess(self.env, self.clone, hit.sha).route is not None
-        return self._readable[hit.sha]
+    def _is_readable(self, sha: str) -> bool:
+        if sha not in self._readable:
+            self._readable[sha] = ObjectAccess(self.env, self.clone, sha).route is not None
+        return self._readable[sha]
 
     def _stands_alone(self, hit: GitHit) -> bool:
         """At another path the past counts only with a diff or a copy: fixes borrow from old code too."""
@@ -258,7 +279,7 @@ class GitSearch:
             hits,
             key=lambda h: (
                 h.match.tentative,
-                not self._is_readable(h),
+                not self._is_readable(h.sha),
                 h.match.part.precedence,
                 not h.match.exact,
                 -h.match.share,
@@ -269,5 +290,5 @@ class GitSearch:
 
 def _was_put_aside(hit: GitHit) -> bool:
     """Whether a hit is in a diff, a message or a file named like a solution, and so in no old source code."""
-    named = is_a("giveaway_name", (hit.sighting.member or hit.path).rpartition("/")[2])
+    named = is_a("giveaway_name", hit.name.rpartition("/")[2])
     return bool(hit.sighting.diffs) or hit.kind != "blob" or named

@@ -4,11 +4,10 @@ from dataclasses import dataclass, field
 
 from leakaudit.analysis.clone import Clone
 from leakaudit.analysis.clones import clones, remark
-from leakaudit.analysis.describe import match_details, quote_of, subject, what_matched
+from leakaudit.analysis.describe import match_content, match_details, quote_of, subject, what_matched
 from leakaudit.analysis.git_answer import GitHit, GitSearch
 from leakaudit.analysis.git_commands import ObjectAccess
 from leakaudit.analysis.intent import solution_digs_in_git
-from leakaudit.answer.parts import Part
 from leakaudit.environment import Environment, shared
 from leakaudit.errors import PastLimit, Unreadable
 from leakaudit.model import Confidence, Finding, Gap, Note, Severity
@@ -95,11 +94,6 @@ def _past_finding(env: Environment, clone: Clone, hits: list[GitHit], certain: b
     return _finding(env, clone, hits, "git-history/answer-in-past-commit", place, "", {})
 
 
-def _name_of(part: Part) -> str:
-    """A secret is known by the flag that gave it, since even a digest of a short one gives it away."""
-    return f"{part.role} {part.name or part.origin}"
-
-
 def _finding(
     env: Environment,
     clone: Clone,
@@ -160,6 +154,6 @@ def _finding(
         severity=severity,
         confidence=confidence,
         key=str(access.route is None),
-        content=[_name_of(match.part) for match in matches],
+        content=match_content(matches),
         details=details,
     )

@@ -6,6 +6,7 @@ from leakaudit.analysis import git_structure
 from leakaudit.analysis.cited_fixes import cited_fixes
 from leakaudit.analysis.clone import Clone
 from leakaudit.analysis.clones import clones, remark
+from leakaudit.analysis.enclosing import enclosing_history
 from leakaudit.analysis.git_findings import StoreResult, searched_stores
 from leakaudit.errors import Unreadable
 from leakaudit.model import Gap, Severity
@@ -17,6 +18,7 @@ from leakaudit.sandbox.files import below
 def run(env: Environment) -> Iterator[Result]:
     if not env.has_files:
         raise Skip("there are no files to search: name a target")
+    yield from enclosing_history(env)
     found = clones(env)
     yield from found.remarks
     for pointer in found.pointers:
