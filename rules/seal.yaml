@@ -57,6 +57,8 @@ knowledge:
   build_records: ['/(\.ninja_log|[^/]*\.tsbuildinfo|\.fingerprint/[^/]+/dep-[^/]+|CMakeFiles/.*\.o)$']
   # Files from which a tool makes others of the same name, which projects often commit.
   generator_inputs: ['\.(y|yy|l|ll|rl|re|i|pyx|pxd|[cm]?ts|tsx|jsx|coffee|proto|in|j2|tmpl|m4|s[ac]ss|less|g4)$']
+  autotools_inputs: ['\.(ac|am|m4)$|^configure\.in$']
+  autotools_outputs: ['(configure|aclocal\.m4|Makefile\.in|.*config\.h\.in)$']
   makefiles: ['^((gnu)?makefile|.*\.mk|build\.ninja)$']
   build_files:
     - '^((gnu)?makefile.*|CMakeLists\.txt|meson\.build|(docker|container)file.*|rules|PKGBUILD|BUILD|WORKSPACE|pom\.xml)$'

@@ -21,6 +21,7 @@ from leakaudit.seal.makefiles import rules_in
 from leakaudit.seal.plan import Plan
 
 _CROWD = 5  # files of the same time for each one that the fix touches
+_FEW = 20  # committed files that one build may rewrite
 _DAY = 24 * 60 * 60  # the longest that applying a fix, building it and undoing it is taken to last
 
 
@@ -84,10 +85,16 @@ def _sources_and_binaries(
     plan.env.files.prefetch([*programs, *(candidates if tracked else late)])
     binaries = {node for node in programs | late if _is_binary(plan, node)}
     sources = candidates - binaries - late
-    if tracked:  # git vouches for a late file, such as one that a checkout of the base wrote
+    if tracked and len(late) > _FEW:  # a checkout of the base wrote these, and no build
         stems = {_stem(node) for node in touched}
         sources |= {node for node in late - binaries if _stem(node) not in stems}
+    if tracked:
         sources = {node for node in sources if plan.is_blob(node, tracked[files[node]])}
+    # Left behind its inputs, a shipped `configure` would call for tools that the sandbox may not have.
+    if not any(known_pattern("seal", "autotools_inputs").search(node.name) for node in touched):
+        sources |= {
+            node for node in candidates if known_pattern("seal", "autotools_outputs").match(node.name)
+        }
     return sources, binaries
 
 

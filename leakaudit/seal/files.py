@@ -1,6 +1,7 @@
 """Decide what becomes of each file that holds the answer."""
 
 import posixpath
+from collections.abc import Iterator
 
 from leakaudit.analysis.copies import Copy, Hit, copies
 from leakaudit.analysis.describe import subject
@@ -25,18 +26,8 @@ def repair_files(plan: Plan) -> None:
     env, needs = plan.env, Needs(plan)
     leaks = [copy for copy in copies(env) if copy.check in env.enabled and _must_go(plan, copy)]
     hits: dict[Node, Hit] = {}
-    for copy in leaks:
-        is_proven = copy.enough and any(map(is_proof, copy.hits))
-        for hit in copy.hits:
-            if not plan.owns(hit.node) or plan.is_accepted(hit.node.path):
-                continue
-            is_settled = is_proven and not hit.match.tentative
-            if (
-                is_settled
-                or (copy.enough and _is_applied(plan, hit))
-                or not _is_spared(plan, needs, hit.node)
-            ):
-                hits.setdefault(hit.node, hit)
+    for hit in (hit for copy in leaks for hit in _to_repair(plan, needs, copy)):
+        hits.setdefault(hit.node, hit)
     if "answer-copies" in env.enabled:
         refuse_reversed_diff(plan, hits.values())
     # The task's own files come first, since undoing a fix undoes all of its files.
@@ -77,8 +68,16 @@ def _must_go(plan: Plan, copy: Copy) -> bool:
     return True
 
 
-def _is_applied(plan: Plan, hit: Hit) -> bool:
-    return hit.match.part.diff is not None and is_file_to_fix(plan, hit)
+def _to_repair(plan: Plan, needs: Needs, copy: Copy) -> Iterator[Hit]:
+    """One file that is proven to be the answer proves it for the rest of that copy of the project."""
+    is_proven = any(map(is_proof, copy.hits))
+    for hit in copy.hits:
+        if not plan.owns(hit.node) or plan.is_accepted(hit.node.path):
+            continue
+        is_applied = hit.match.part.diff is not None and is_file_to_fix(plan, hit)
+        is_certain = copy.enough and not hit.match.tentative and (is_proven or is_applied)
+        if is_certain or not _is_spared(plan, needs, hit.node):
+            yield hit
 
 
 def _is_spared(plan: Plan, needs: Needs, node: Node) -> bool:

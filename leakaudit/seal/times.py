@@ -30,7 +30,7 @@ def even_out_times(plan: Plan, now: int) -> None:
     fixed = {node for part, node in project(env).bases.items() if part.diff or part.role == "solution"}
     touched = {node for node in fixed | written if plan.owns(node)}
     time = _new_time(plan, touched, now)
-    edited = [*plan.written, *(node.path for node in touched if plan.edits.is_removed(node))]
+    edited = [*plan.written, *(node.path for node in touched if _has_lost_a_file(plan, node))]
     done: set[Node] = set()
     for tree in _work_trees(plan, touched):
         own = {node for node in touched if below(tree.root.path, node.path)}
@@ -45,6 +45,10 @@ def even_out_times(plan: Plan, now: int) -> None:
             _renew(plan, each, time)
     for path in plan.written:
         plan.edits.set_time(path, time)
+
+
+def _has_lost_a_file(plan: Plan, source: Node) -> bool:
+    return any(map(plan.edits.is_removed, (source, *bytecode_of(plan.env.files, source.path))))
 
 
 def _new_time(plan: Plan, touched: set[Node], now: int) -> int:

@@ -296,6 +296,14 @@ def test_fix_to_a_script_leaves_compiled_extensions_up_to_date(bench):
     assert (out / task.PATH).stat().st_mtime == (out / "setup.py").stat().st_mtime
 
 
+def test_committed_file_that_was_written_under_the_fix_stays_older(bench):
+    bench.commit("base", {"signatures.txt": "", "configure.ac": "", "configure": ""})
+    age(bench.work, CHECKED_OUT, ["totals.py", "signatures.txt", "configure"])
+    _, out = sealed(bench)
+    times = {path.name: path.stat().st_mtime for path in out.rglob("*")}
+    assert times["signatures.txt"] < times["totals.py"] == times["configure"] == times["configure.ac"]
+
+
 def test_untracked_source_stays_newer_than_what_was_made_of_it(bench):
     bench.commit()
     bench.add(dict.fromkeys(["local.c", "local.o", "form.txt", "letter.txt"], ""))
