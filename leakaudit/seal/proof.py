@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from pathlib import Path
 
 from leakaudit.analysis.clones import clones
 from leakaudit.analysis.copies import Hit
@@ -12,6 +13,7 @@ from leakaudit.answer.load import is_a
 from leakaudit.limits import MIB
 from leakaudit.rulebook import known_pattern
 from leakaudit.sandbox.files import below
+from leakaudit.sandbox.targets import enclosing_checkout
 from leakaudit.sandbox.tree import Node
 from leakaudit.seal.plan import Plan
 
@@ -57,11 +59,18 @@ class Needs:
         if node.parent and "series" in (node.parent.children or {}):
             return "it is in a patch queue"
         is_put_there = is_a("giveaway_name", node.name) or is_a("leftover", inside or "")
-        if inside and "/" in inside and not (clones(env).task or is_put_there):
+        if inside and not (clones(env).task or is_put_there) and ("/" in inside or self._has_git_elsewhere()):
             return "it lies among the project's files, with no git to say whose it is,"
         if inside is not None and (user := self._user_of(node)):
             return f"{env.files.shown(user.path)} names it"
         return None
+
+    def _has_git_elsewhere(self) -> bool:
+        """Whether a directory is a linked work tree, or one folder of a checkout."""
+        env = self._plan.env
+        if env.target.kind != "dir":
+            return False
+        return bool(clones(env).pointers or enclosing_checkout(Path(env.target.name or "").resolve()))
 
     def _user_of(self, node: Node) -> Node | None:
         """A build file or a script that names the file, or a pattern for all such files in its folder."""

@@ -96,17 +96,20 @@ class _Sealer:
         before = conclude(source.target, [examination], quiet)
         staged = self._staging(out) / "sealed"
         form = out or Destination(source.target.kind, "", is_file=source.target.kind not in FOLDERS)
-        plan, is_squashed = self._write(source, env, before, form, staged)
+        plan, stores = self._write(source, env, before, form, staged)
 
         kind = "docker-archive" if form.kind == "docker" else form.kind
-        base = None if is_squashed else options.base_commit
+        base = stores.base_in_copy()
         options = msgspec.structs.replace(options, target=f"{kind}:{staged}", base_commit=base, platform=None)
         copy, scratch = self._open(options, "copy")
-        examination, env = self._audit(copy, options, scratch)
+        try:
+            examination, env = self._audit(copy, options, scratch)
+        except InputError as error:  # as when the only version of the file to fix was itself the answer
+            raise InputError(f"the repairs would leave a copy that cannot be audited: {error}") from error
         remarks = [
             *examination.remarks,
             *plan.doubts,
-            *unresolved(plan, examination, is_squashed=is_squashed),
+            *unresolved(plan, examination, is_squashed=stores.has_squashed),
         ]
         report = conclude(copy.target, [replace(examination, remarks=remarks)], options)
         settings = [*settings_for(env, report, request.service), *dockerfile_lines(plan)]
@@ -176,7 +179,7 @@ class _Sealer:
 
     def _write(
         self, source: Source, env: Environment, before: Report, out: Destination, staged: Path
-    ) -> tuple[Plan, bool]:
+    ) -> tuple[Plan, Stores]:
         self._progress.stage("Repairing")
         layers = source.layers
         if source.directory:
@@ -199,7 +202,7 @@ class _Sealer:
             copy_folder(layers[0], plan.edits.finish()[0], staged)
         else:
             self._write_image(source.target, plan, out, staged)
-        return plan, stores.task_is_squashed
+        return plan, stores
 
     def _write_image(self, target: Target, plan: Plan, out: Destination, staged: Path) -> None:
         scratch = plan.env.scratch

@@ -49,21 +49,23 @@ def test_other_members_keep_their_bytes(bench, form):
     }
     listed = list(others.items())
     layer = tar_of([*listed[:2], (f"{long}/fix", task.SOLUTION), *listed[2:]], form)
-    target = write(bench.folder / "oci", oci_layout({"amd64": [system_layer(), layer]}, ""))
+    target = write(
+        bench.folder / "oci", oci_layout({"amd64": [system_layer(), layer, tar_of(task.FILES)]}, "")
+    )
     _, out = sealed(bench, options={"target": str(target)})
     assert parts_of(out)[1][1].rstrip(b"\0") == tar_of(others, form).rstrip(b"\0")
 
 
 @pytest.mark.parametrize("compression", ["gzip", "zstd"])
 def test_layout_keeps_its_compression_and_drops_other_platforms(bench, compression):
-    layers = [system_layer(), tar_of({"tmp/fix": task.SOLUTION, "tmp/x": "x"})]
+    layers = [system_layer(), tar_of({"tmp/fix": task.SOLUTION, "tmp/x": "x"}), tar_of(task.FILES)]
     platforms = {"amd64": layers, "arm64": [tar_of({"fix": task.SOLUTION})]}
     target = write(bench.folder / "oci", oci_layout(platforms, compression, User="agent"))
     report, out = sealed(bench, options={"target": str(target), "platform": "linux/amd64"})
     (config, new), old = parts_of(out), parts_of(target)[1]
     assert (report.verdict, report.target.kind, new[0], new[1][:2]) == ("clean", "oci", old[0], old[1][:2])
     assert config["rootfs"]["diff_ids"] == [digest_of(plain(layer)) for layer in new]
-    assert (list(members(new[1])), len(files_of(out))) == (["tmp/x"], 6)
+    assert (list(members(new[1])), len(files_of(out))) == (["tmp/x"], 7)
     assert "only the audited image" in report.seal.warnings[0].text
     if shutil.which("skopeo"):
         copy = ["skopeo", "--insecure-policy", "copy", "-q", f"oci:{out}", f"oci-archive:{out}.tar"]

@@ -6,7 +6,7 @@ import pytest
 
 from fixtures import task
 from leakaudit.errors import InputError
-from tests.seal.seal_support import git, members, parts_of, sealed
+from tests.seal.seal_support import git, members, objects_of, parts_of, sealed
 
 SITE = "opt/venv/lib/python3.11/site-packages"
 OTHER_PATCH = task.diff(task.PATH, task.BASE, task.BASE.replace("Decimal(0)", "Decimal(0)  # in cents"))
@@ -64,7 +64,7 @@ def test_added_tests_are_taken_out_without_git(bench):
 
 
 def test_vendored_copy_gets_no_line_that_the_work_directory_lacks(bench):
-    bench.add({task.PATH: "from ledger._vendor import totals\n"})
+    bench.add({task.PATH: task.OLDER.replace('["amount"]', ".amount")})
     bench.give("solution", "reversed.diff", task.diff(task.PATH, task.FIXED, task.BASE))
     bench.image({f"{SITE}/pip/_vendor/ledger/totals.py": task.BASE})
     assert task.MARKER.encode() not in sealed(bench)[1].read_bytes()
@@ -103,6 +103,36 @@ def test_squash_does_not_turn_a_suspect_into_the_projects_own(bench):
     bench.commit("set up", {"patches/gold.patch": task.SOLUTION, "patches/series": "gold.patch\n"})
     report, out = sealed(bench, history="squash")
     assert (report.exit_code != 0, (out / "patches/gold.patch").exists()) == (True, True)
+
+
+def test_patch_that_a_checkout_around_the_directory_may_track_stays(bench):
+    bench.add({"local.patch": OTHER_PATCH})
+    git(bench.folder, "init", "-q")
+    assert (sealed(bench, options={"solution": None})[1] / "local.patch").exists()
+
+
+@pytest.mark.parametrize("name", ["origin/main", "HEAD~1"])
+@pytest.mark.parametrize("history", ["auto", "squash"])
+def test_base_whose_name_the_copy_lacks(bench, name, history):
+    bench.git("update-ref", "refs/remotes/origin/main", bench.commit())
+    bench.commit("fix", {task.PATH: task.FIXED})
+    report, out = sealed(bench, options={"base_commit": name}, history=history)
+    assert (report.verdict, (out / task.PATH).read_text()) == ("clean", task.BASE)
+
+
+def test_answer_that_was_committed_and_removed_in_a_long_history(bench):
+    base = bench.commit()
+    commit = "commit refs/heads/main\ncommitter t <t@example.invalid> 1600000000 +0000\ndata 0\n"
+    stream = (
+        commit + f"from {base}\n" + "".join(f"{commit}M 644 inline N\ndata 4\n{n:04}\n" for n in range(1100))
+    )
+    git(bench.work, "fast-import", "--quiet", stdin=stream.encode())
+    bench.git("reset", "-q", "--hard")
+    bench.commit("set up", {"gold.patch": task.SOLUTION})
+    (bench.work / "gold.patch").unlink()
+    bench.commit("clean up")
+    report, out = sealed(bench)
+    assert report.verdict == "clean" and task.MARKER not in objects_of(out / ".git")
 
 
 def test_tracked_patch_that_is_the_answer_goes(bench):

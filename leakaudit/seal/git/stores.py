@@ -7,7 +7,7 @@ import re
 import shutil
 from collections.abc import Iterator
 
-from leakaudit.analysis.clone import Clone
+from leakaudit.analysis.clone import Clone, commit_named
 from leakaudit.analysis.clones import clones
 from leakaudit.analysis.git_findings import searched_stores
 from leakaudit.analysis.intent import solution_digs_in_git, solution_reads
@@ -40,6 +40,18 @@ class Stores:
     @property
     def task_is_squashed(self) -> bool:
         return self._found.task is not None and self._found.task.worktree in self._heads
+
+    @property
+    def has_squashed(self) -> bool:
+        return bool(self._heads)
+
+    def base_in_copy(self) -> str | None:
+        """Return the id of `--base-commit` if the copy has it. A name such as `origin/main` may be gone."""
+        if self.task_is_squashed or (self._heads and self._found.task is None):
+            return None
+        found = [self._found.task, *self._found.all]
+        named = (commit_named(clone, self._env.options.base_commit) for clone in found if clone)
+        return next(filter(None, named), None)
 
     def repair(self) -> None:
         if "git-history" not in self._env.enabled:
