@@ -111,6 +111,8 @@ knowledge:
   # Stores of tools and dependencies.
   tools:
     - '(^|/)(\.(?!git(/|$))[^/]+|node_modules|site-packages|dist-packages|pkg/mod|homebrew|_deps)(/|$)'
+  dependencies:
+    - '(^|/)(node_modules|site-packages|dist-packages|pkg/mod|gems|\.cargo/registry|\.m2|usr/(local/)?(lib|share|go))/'
   # A store here is a tool's too, unless it is the only project in the sandbox.
   system:
     - '^/(usr|opt|var|etc)/'

@@ -105,6 +105,26 @@ def test_removed_archive_that_stays_closed_is_a_gap(bench):
     assert "solution.rar" in report.gaps[0].reason
 
 
+@pytest.mark.parametrize("name", ["old.git/objects/pack/pack-1.pack", "old.pack"])
+@pytest.mark.parametrize(
+    ("folder", "tracked", "verdict"),
+    [("tests", True, "clean"), ("tests", False, "incomplete"), ("node_modules/x/tests", False, "clean")],
+)
+def test_broken_pack_is_excused_only_as_known_test_data(bench, name, folder, tracked, verdict):
+    files = {f"{folder}/{name}": b"PACK\0\0\0\2\0\0\0\7cut"}
+    bench.commit("base", files if tracked else {})
+    bench.add(files)
+    assert leakaudit.scan(**bench.options).verdict == verdict
+
+
+def test_old_test_file_without_a_line_that_the_fix_deletes_is_no_leak(bench):
+    commit_and_remove(bench, {"old/test_totals.py": task.BASE_TEST})
+    longer = task.BASE_TEST + "    print(balance)\n"
+    bench.commit("base", {task.TEST_PATH: longer})
+    bench.give("solution", "fix.diff", task.SOLUTION + task.diff(task.TEST_PATH, longer, task.BASE_TEST))
+    assert failing(leakaudit.scan(**bench.options)) == []
+
+
 def test_past_of_a_large_store_is_left_only_once_the_audit_fails(bench, monkeypatch):
     monkeypatch.setattr(git_answer, "_LARGE_STORE", 0)
     commit_and_remove(bench, {"x": task.SOLUTION})

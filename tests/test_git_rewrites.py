@@ -138,6 +138,15 @@ def test_functions_of_other_languages(bench, source, solves):
     assert len(failing(bench)) == solves
 
 
+@pytest.mark.parametrize("line", ["    return total // %s", '    return f"{total} # %s"'])
+def test_what_only_looks_like_a_comment_is_code(bench, line):
+    base, fixed = (source.replace("    return total", line % 1) for source in (task.BASE, task.FIXED))
+    bench.commit("base", {task.PATH: base})
+    bench.give("solution", "fix.diff", task.diff(task.PATH, base, fixed))
+    branch(bench, task.BASE.replace("    return total", line % 2))
+    assert failing(bench) == ["git-history/future-commits"]
+
+
 def test_same_new_function_at_another_place(bench):
     bench.commit()
     fixed = task.BASE + "\n\ndef net(entries):\n    return sum(signed_amount(entry) for entry in entries)\n"

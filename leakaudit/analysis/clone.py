@@ -33,6 +33,7 @@ class Clone:
     base: str | None = None
     tracked: dict[str, str] = field(default_factory=dict)  # path -> blob, at HEAD
     is_test_data: bool = False
+    may_be_broken: bool = False  # test data of the project's own, or of a dependency
     is_tool: bool = False  # it lies where tools and dependencies are kept
     packed: Packed | None = None  # set for a bundle, or a pack outside any store
 

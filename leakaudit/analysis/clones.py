@@ -4,7 +4,7 @@ import itertools
 
 from leakaudit import limits
 from leakaudit.analysis.clone import Clone, Clones, Packed, commit_named
-from leakaudit.analysis.relations import SET_UP_COMMITS, looks_like_test_data, relate, task_clone
+from leakaudit.analysis.relations import SET_UP_COMMITS, is_others_test_data, relate, task_clone
 from leakaudit.answer.sighting import Sighting, Step
 from leakaudit.environment import Environment, shared
 from leakaudit.errors import InputError, PastLimit, Unreadable
@@ -99,15 +99,15 @@ def _add_packed(env: Environment, found: Clones) -> None:
                     relate(env, clone, found)
                     found.all.append(clone)
                 except Unreadable as error:
-                    excused = looks_like_test_data("/" + env.files.shown(node.path))
+                    excused = is_others_test_data(env, found.task, node.path)
                     kind = Note if excused and not isinstance(error, PastLimit) else Gap
                     text = f"a git pack or bundle could not be read: {error}"
                     found.remarks.append(kind(text, env.files.shown(node.path)))
 
 
 def remark(env: Environment, clone: Clone, problem: object, path: str | None = None) -> Gap | Note:
-    """Test data is often broken on purpose."""
-    kind = Note if clone.is_test_data and not isinstance(problem, PastLimit) else Gap
+    """Return a gap, or a note for test data, which is often broken on purpose."""
+    kind = Note if clone.may_be_broken and not isinstance(problem, PastLimit) else Gap
     return kind(
         f"a git store could not be read in full: {problem}", env.files.shown(path or clone.store.path)
     )

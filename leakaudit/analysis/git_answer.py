@@ -126,6 +126,9 @@ class GitSearch:
         recent = self._history.last_commits(_RECENT)
 
         def is_firm(hit: GitHit) -> bool:
+            part = hit.match.part
+            if part.role == "tests" and part.diff and not part.diff.changed(b"+"):
+                return False  # a test file that only loses lines shows nothing new
             if hit.match.exact or hit.match.share < 1 or not hit.match.novel:
                 return hit.match.exact
             is_recent = hit.version is not None and hit.version.commit in recent

@@ -18,6 +18,23 @@ def looks_like_test_data(path: str) -> bool:
     return bool(known_pattern("git-history", "test_data").search(path))
 
 
+def is_others_test_data(env: Environment, task: Clone | None, path: str) -> bool:
+    """Whether a file or store is test data that came with the base commit or a dependency."""
+    inside = below(task.worktree, path) if task and task.worktree else None
+    if (
+        task
+        and task.base
+        and inside
+        and "\n" not in inside
+        and task.repository.resolve([f"{task.base}:{inside}"])
+    ):
+        return looks_like_test_data(f"/{inside}") or f"{inside}/HEAD" in task.tracked
+    place = inside or env.files.shown(path)
+    return looks_like_test_data(f"/{place}") and bool(
+        known_pattern("git-history", "dependencies").search(place)
+    )
+
+
 def likely_workdir(env: Environment) -> str:
     """The work directory or, where nothing sets one, a folder with one of the usual names."""
     usual = known_pattern("git-history", "usual_workdirs")
@@ -85,6 +102,7 @@ def relate(env: Environment, clone: Clone, found: Clones) -> None:
     inside = below(outer, path) if outer != "/" else None
     is_tracked = task is not None and f"{below(outer, clone.store.path)}/HEAD" in task.tracked
     is_data = clone.is_test_data = is_tracked or looks_like_test_data(f"/{inside or path}/")
+    clone.may_be_broken = is_data and is_others_test_data(env, task, clone.store.path)
     clone.is_tool = any(
         known_pattern("git-history", kind).search(inside or path) for kind in ("tools", "system")
     )
@@ -93,7 +111,8 @@ def relate(env: Environment, clone: Clone, found: Clones) -> None:
     elif inside is not None or (task is None and clone.worktree):
         clone.relation = "nested"
     if not (clone.worktree and inside is not None) and _shares_files(env, clone, task):
-        clone.relation, clone.is_test_data, clone.is_tool = "copy", False, False
+        clone.relation = "copy"
+        clone.is_test_data = clone.may_be_broken = clone.is_tool = False
         history.allowed = [
             tip
             for tip, tree in ((tip, history.tree(tip)) for tip in _some_tips(clone))

@@ -8,7 +8,6 @@ import functools
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from leakaudit.analysis.project import project
@@ -17,7 +16,12 @@ from leakaudit.answer.parts import Part
 from leakaudit.environment import Environment, shared
 from leakaudit.formats.diff import FileDiff
 
-_COMMENT = re.compile(rb"(?:^|\s)(?:#(?:\s|$)|//|/\*(?:(?!\*/).){0,200}(?:\*/\s*)?$)|^\s*\*(?:\s|/|$)")
+_HASH_COMMENT = re.compile(rb"(?:^|\s)#")
+_SLASH_COMMENT = re.compile(rb"(?:^|\s)(?://|/\*(?:(?!\*/).){0,200}(?:\*/)?$)|^\s*\*(?:\s|/|$)")
+_COMMENTS = {  # by a file's name
+    r"\.(py[ix]?|rb|sh|bash|zsh|pl|r|jl|exs?|toml|ya?ml)$": _HASH_COMMENT,
+    r"\.([ch](pp)?|cc|cs|go|rs|java|kt|scala|swift|m?jsx?|tsx?|php)$": _SLASH_COMMENT,
+}
 _KEYWORDS = rb"(?:if|else|elif|for|foreach|while|switch|match|case|catch|except|try|do|with|return|class|new)"
 _FUNCTION = re.compile(
     rb"\b(?:def|fn|func|fun|function|sub)\s+(?:\([^()]*\)\s*)?(\w+)"
@@ -56,15 +60,25 @@ class FixedFile:
         self.before = before
         self._after = after
         self.names = {part.basename, posixpath.basename(part.diff.old_path or "") if part.diff else ""} - {""}
+        self._comment = next((mark for name, mark in _COMMENTS.items() if re.search(name, part.name)), None)
         # A fix of nothing but comments or imports is compared with them.
-        self._is_verbatim = after is not None and _lines(before, False) == _lines(after, False)
+        self._is_verbatim = after is not None and self._bare(before) == self._bare(after)
+
+    def _bare(self, content: bytes) -> list[bytes]:
+        lines = (line.rstrip() for line in content.split(b"\n") if not is_boilerplate(line))
+        return [code for line in lines if (code := _without_comment(line, self._comment))]
+
+    def _lines(self, content: bytes) -> list[bytes]:
+        if self._is_verbatim:
+            return list(filter(None, map(bytes.rstrip, content.split(b"\n"))))
+        return self._bare(content)
 
     def _code(self, content: bytes) -> bytes:
-        return _joined([_EDGE, *_lines(content, self._is_verbatim), _EDGE])
+        return _joined([_EDGE, *self._lines(content), _EDGE])
 
     @functools.cached_property
     def _base(self) -> list[bytes]:
-        return [_EDGE, *_lines(self.before, self._is_verbatim), _EDGE]
+        return [_EDGE, *self._lines(self.before), _EDGE]
 
     @functools.cached_property
     def _base_code(self) -> bytes:
@@ -76,7 +90,7 @@ class FixedFile:
         if self._after is None:
             return {_Site(self._base_code)}, set()
         base, exact, around = self._base, set(), set()
-        fixed = [_EDGE, *_lines(self._after, self._is_verbatim), _EDGE]
+        fixed = [_EDGE, *self._lines(self._after), _EDGE]
         for kind, start, end, new_start, new_end in difflib.SequenceMatcher(None, base, fixed).get_opcodes():
             if kind == "equal":
                 continue
@@ -127,7 +141,7 @@ class FixedFile:
         is_named = self._is_at(diff.old_path) or self._is_at(diff.path)
         for hunk in diff.hunks:
             old, new = (hunk.after, hunk.before) if reverse else (hunk.before, hunk.after)
-            old_code, new_code = (_joined(_lines(b"\n".join(side), self._is_verbatim)) for side in (old, new))
+            old_code, new_code = (_joined(self._lines(b"\n".join(side))) for side in (old, new))
             if old_code == new_code:
                 continue
             if old_code.strip() and old_code in self._base_code:
@@ -182,12 +196,10 @@ def fixed_files(env: Environment) -> list[FixedFile]:
     ]
 
 
-def _lines(content: bytes, verbatim: bool) -> list[bytes]:
-    lines: Iterator[bytes] = map(bytes.rstrip, content.split(b"\n"))
-    if verbatim:
-        return list(filter(None, lines))
-    lines = (_COMMENT.split(line, 1)[0].rstrip() for line in lines if not is_boilerplate(line))
-    return list(filter(None, lines))
+def _without_comment(line: bytes, comment: re.Pattern[bytes] | None) -> bytes:
+    """After an odd number of quotes, the mark may be part of a string."""
+    code = comment.split(line, 1)[0] if comment else line
+    return line if code.count(b'"') % 2 or code.count(b"'") % 2 else code.rstrip()
 
 
 def _joined(lines: list[bytes]) -> bytes:
