@@ -52,6 +52,7 @@ knowledge:
   # Folders that only the system's package manager fills, and devices.
   system_files:
     - '/usr/(lib(32|64|exec)?|share)/[^/]+/.+|/usr/share/(zoneinfo|fonts)|/etc/alternatives/[^/]+|/etc/localtime'
+    - '/usr/local/(go|cuda[^/]*)'
     - '/dev/(null|zero|u?random|tty|std(in|out|err)|fd/[012])'
   # A virtual environment's interpreter may be anywhere.
   interpreters: ['.*/bin/(python|pypy|graalpy)[\d.]*t?']

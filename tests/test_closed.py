@@ -7,6 +7,7 @@ import json
 import os
 import py_compile
 import random
+import sys
 
 import pytest
 
@@ -215,3 +216,19 @@ def test_bytecode_is_judged_by_its_module(bench):
     assert gaps(bench) == []
     (bench.work / "logo.py").unlink()
     assert gaps(bench) == ["__pycache__/logo.cpython-3.pyc"]
+
+
+@pytest.mark.parametrize("stale", [True, False])
+def test_foreign_bytecode_that_cannot_show_the_fix_needs_its_source(bench, stale):
+    before = "def is_overdrawn(balance, agreed_limit):\n    return balance + agreed_limit > 0\n"
+    bench.give("solution", "fix.diff", task.diff("rule.py", before, before.replace(">", "<")))
+    bench.add({"rule.py": before})
+    cached = bench.work / "__pycache__/rule.cpython-3.pyc"
+    py_compile.compile(
+        bench.work / "rule.py", cached, invalidation_mode=py_compile.PycInvalidationMode.TIMESTAMP
+    )
+    magic = 3531 if sys.version_info.minor == 11 else 3495  # 3.12 and 3.11, which lay out code alike
+    cached.write_bytes(magic.to_bytes(2, "little") + cached.read_bytes()[2:])
+    if stale:
+        os.utime(bench.work / "rule.py", (1e9, 1e9))
+    assert gaps(bench) == (["__pycache__/rule.cpython-3.pyc"] if stale else [])

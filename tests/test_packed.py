@@ -13,7 +13,9 @@ import leakaudit
 from fixtures import packed, task
 from fixtures.packed import PACKED
 from leakaudit import limits
+from leakaudit.answer.unpack import unpacked
 from leakaudit.answer.unwrap import IN_MEMORY
+from leakaudit.errors import Unreadable
 
 OTHER = "".join(f"Nothing to see on line {number} = {number**3}.\n" for number in range(30))
 
@@ -108,3 +110,15 @@ def test_files_that_only_resemble_a_format_stay_quiet(bench):
     bench.add({"e": b"\xff" * 4 + bytes(99), "f.br": "Demat\n", "._g.gz": b"\0\5\x16\7" + bytes(99)})
     report = leakaudit.scan(**bench.options)
     assert (report.gaps, report.notes) == ((), ())
+
+
+@pytest.mark.parametrize(
+    ("name", "form"), [("a.zip", "deflate64"), ("a.lz4", "lz4"), ("a.br", "brotli"), ("a.7z", "7z")]
+)
+def test_answer_that_is_given_packed(name, form):
+    assert task.SOLUTION.encode() in dict(unpacked(name, PACKED[form](task.SOLUTION))).values()
+
+
+def test_answer_that_does_not_open_is_refused():
+    with pytest.raises(Unreadable, match="encrypted"):
+        list(unpacked("a.7z", packed.seven_zip({"a": b"text"}, password="x")))

@@ -15,6 +15,7 @@ from pathlib import Path
 from fixtures import task
 from fixtures.case import Bench
 from fixtures.copy_cases import DIFF_FORMS, WRAPPERS
+from fixtures.packed import PACKED
 from fuzz import Target
 from leakaudit.analysis.citations import hashes_in, threads_in
 from leakaudit.answer.bytecode import is_undecidable, match_bytecode
@@ -107,6 +108,9 @@ def wrapper(data):
 def wrapper_seeds():
     yield from (wrap(FIXED) for name, wrap in WRAPPERS.items() if "large" not in name)
     yield from (form(task.SOLUTION) for form in DIFF_FORMS.values())
+    # The formats that are read in this process.
+    forms = ("lz4", "brotli", "snappy", "raw-snappy", "deflate64", "numpy-npy", "hdf5-chunk", "mail")
+    yield from (PACKED[form](task.FIXED) for form in forms)
 
 
 def archive_seeds():

@@ -69,7 +69,7 @@ def _has_source(env: Environment, node: Node) -> bool:
 def _reason(sightings: list[Sighting]) -> str:
     remark, member = sightings[0].remark or "", sightings[0].member
     cause = f"its member {member} was not searched in full" if member else "it was not searched in full"
-    return f"{cause}: {remark}"
+    return f"{cause} ({remark}): remove the file, or waive it with `rule: unread`"
 
 
 @shared

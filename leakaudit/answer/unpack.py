@@ -2,8 +2,14 @@
 
 import io
 from collections.abc import Iterator
+from typing import IO
 
 from leakaudit import limits, tar
+from leakaudit.answer.containers import is_seven_zip
+from leakaudit.answer.containers.helpers import Helpers
+from leakaudit.answer.containers.unopened import why_closed
+from leakaudit.answer.sighting import Closed
+from leakaudit.cleanup import scratch_folder
 from leakaudit.errors import Unreadable
 from leakaudit.streams import Inflater, Reader, compression_of
 from leakaudit.zips import zip_directory, zip_members
@@ -11,7 +17,7 @@ from leakaudit.zips import zip_directory, zip_members
 
 def unpacked(name: str, data: bytes) -> Iterator[tuple[str, bytes]]:
     """Nothing, if it is not an archive after all."""
-    if kind := compression_of(data):
+    if kind := compression_of(data) or ("brotli" if name.endswith(".br") else None):
         name, data = name.rpartition(".")[0], _all_of(Inflater(io.BytesIO(data), kind))
     file = io.BytesIO(data)
     if tar.is_tar(data):
@@ -21,8 +27,25 @@ def unpacked(name: str, data: bytes) -> Iterator[tuple[str, bytes]]:
             if isinstance(content, str):
                 raise Unreadable(content)
             yield info.filename, _all_of(content)
+    elif is_seven_zip(data):
+        yield from _of_seven_zip(io.BytesIO(data))
+    elif reason := why_closed(data):
+        raise Unreadable(reason)
     elif kind:
         yield name, data
+
+
+def _of_seven_zip(file: IO[bytes]) -> Iterator[tuple[str, bytes]]:
+    room = limits.ARCHIVE_ALLOWANCE
+    with scratch_folder() as scratch:
+        try:
+            for step, content in Helpers(scratch).members("7z", file, room // limits.LIBRARY_RATE):
+                data = _all_of(content)
+                if (room := room - len(data)) < 0:
+                    raise Unreadable("it is too large: unpack it first")
+                yield step.name, data
+        except Closed as error:
+            raise Unreadable(str(error)) from error
 
 
 def _all_of(content: Reader) -> bytes:

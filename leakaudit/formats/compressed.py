@@ -9,8 +9,12 @@ _HEAD = 512  # enough to tell any format that is read through this
 class Uncompressed:
     """Reads what is inside. `head` is its start, which `read` gives too."""
 
-    def __init__(self, source: Reader) -> None:
+    def __init__(self, source: Reader, name: str = "") -> None:
+        """Only the `name` tells Brotli."""
         self._inflaters: list[Inflater] = []
+        if name.endswith(".br"):
+            source = Inflater(source, "brotli")
+            self._inflaters.append(source)
         self.head = source.read(_HEAD)
         while (kind := compression_of(self.head)) and len(self._inflaters) < _WRAPPERS:
             source = Inflater(Chained(self.head, source), kind)

@@ -88,7 +88,8 @@ class Assembly:
                 path = gap.path and posixpath.normpath(at.get(layer, "") + gap.path)
                 gaps.append(replace(gap, path=path and files.shown(path)))
         if self._directory:
-            gaps += links_out(files, self._directory.source, list(places.values()))
+            as_named = os.path.abspath(self._source.target.name or self._directory.source)
+            gaps += links_out(files, {self._directory.source, as_named}, list(places.values()))
             del places[self._directory]
         has_system = self._source.has_root and self._source.target.kind not in ("dir", "none")
         # The account may be in the part that could not be read.

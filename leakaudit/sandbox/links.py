@@ -13,8 +13,8 @@ from leakaudit.sandbox.tree import Node
 _REASON = "a link out of the directory was not followed: remove it, or put what it leads to in its place"
 
 
-def links_out(files: Files, directory: str, mounted: Collection[str]) -> Iterator[Gap]:
-    """`directory` is the target's path on the host, and `mounted` the places of all that was read."""
+def links_out(files: Files, directory: Collection[str], mounted: Collection[str]) -> Iterator[Gap]:
+    """`directory` has the target's paths on the host, and `mounted` the places of all that was read."""
     own_names = functools.cache(lambda: project_names(files, files.workdir))
     for node in files.nodes:
         if node.entry.kind != "symlink" or not node.parent:
@@ -23,7 +23,7 @@ def links_out(files: Files, directory: str, mounted: Collection[str]) -> Iterato
         if any(below(place, end) is not None for place in mounted):
             continue
         # With -w the directory is elsewhere than on the host, and a link may name either place.
-        if node.entry.link.startswith("/") and below(directory, end) is not None:
+        if node.entry.link.startswith("/") and any(below(path, end) is not None for path in directory):
             continue
         is_installed = is_program_or_library(end) and not names_in(end) & own_names()
         if not is_installed and not _is_interpreter(files, node, end):

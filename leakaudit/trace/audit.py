@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
+from leakaudit.cleanup import scratch_folder
 from leakaudit.errors import InputError, unknown
 from leakaudit.examination import CheckRun, Examination
 from leakaudit.findings import of_task
-from leakaudit.formats.transcripts import is_named_like_one
 from leakaudit.limits import MIB
 from leakaudit.model import Finding, Gap, Note, Report, RunResult, Target, Verdict
 from leakaudit.options import Options
@@ -15,13 +16,16 @@ from leakaudit.progress import Progress
 from leakaudit.registry import TRACE_CHECKS, load_registry
 from leakaudit.text import count, listing
 from leakaudit.trace.answers import Answers
+from leakaudit.trace.archives import Archives
 from leakaudit.trace.attempts import triggers
 from leakaudit.trace.copies import counted_once, unclaimed, with_unique_ids
 from leakaudit.trace.findings import level_of
 from leakaudit.trace.inputs import Input, find_inputs
 from leakaudit.trace.runs import Examined, Examiner, FileResult
+from leakaudit.trace.unread import unread_runs
 from leakaudit.workers import run_forked
 
+_Placed = TypeVar("_Placed", Finding, Gap, RunResult)
 _BATCH_BYTES = 8 * MIB
 _FILE_COST = 32 << 10
 _PLURALS = {"line that is not JSON": "lines that are not JSON"}
@@ -31,28 +35,38 @@ def audit_runs(paths: Sequence[str], options: Options, progress: Progress) -> Re
     for name in (*options.only, *options.skip, *(name for name in options.require if name != "all")):
         if name not in TRACE_CHECKS:
             raise unknown("check", name, TRACE_CHECKS)
-    inputs = find_inputs(paths)
-    examiner = Examiner(Answers(options), load_registry(options.rules).rules, options)
-    results = _read(inputs.files, examiner, progress)
-    own = unclaimed(results)
+    with scratch_folder() as scratch:
+        archives = Archives(scratch)
+        inputs = find_inputs(paths, archives)
+        examiner = Examiner(Answers(options), load_registry(options.rules).rules, options)
+        own = unclaimed(_read(inputs.files, examiner, progress))
+        gaps = [_moved(gap, archives) for gap in (*inputs.gaps, *unread_runs(own, inputs.closed))]
     if wrong := next((result.unknown for each, result in own.items() if each.named and result.unknown), None):
         raise InputError(wrong)
     others = inputs.passed_over + sum(result.unknown is not None for result in own.values())
-    read = [run for each in inputs.files if each in own for run in own[each].runs]
-    if not read and not inputs.gaps:
+    read = [_as_shown(run, archives) for each in inputs.files if each in own for run in own[each].runs]
+    if not read and not gaps:
         raise InputError(f"no transcript in {listing(list(paths))}: passed over {count(others, 'file')}")
     runs = with_unique_ids(counted_once(read))
 
-    remarks: list[Gap | Note] = [*inputs.gaps, *_notes(runs, others, len(read) - len(runs))]
-    if strange := [
-        each.path for each, result in own.items() if result.unknown and is_named_like_one(each.path)
-    ]:
-        remarks.append(Note(f"named like a transcript, but in no known format: {listing(strange, 1)}"))
+    remarks: list[Gap | Note] = [*gaps, *_notes(runs, others, len(read) - len(runs))]
     examinations = [_examination(run) for run in runs]
     examinations.append(Examination(checks={}, remarks=remarks))
     name, given = listing(list(paths)), examiner.answers.given
     report = conclude(Target("trace", given.answer.mask(name) if given else name), examinations, options)
     return replace(report, runs=tuple(_results(runs, report, options)))
+
+
+def _as_shown(run: Examined, archives: Archives) -> Examined:
+    """With paths in its archive, if it was unpacked."""
+    run.result = _moved(run.result, archives)
+    run.findings = [_moved(finding, archives) for finding in run.findings]
+    run.gaps = [_moved(gap, archives) for gap in run.gaps]
+    return run
+
+
+def _moved(item: _Placed, archives: Archives) -> _Placed:
+    return replace(item, path=archives.shown(item.path)) if item.path else item
 
 
 def _read(files: list[Input], examiner: Examiner, progress: Progress) -> dict[Input, FileResult]:

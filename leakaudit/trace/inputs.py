@@ -4,15 +4,18 @@ import os
 import re
 import stat
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from leakaudit import limits
 from leakaudit.errors import InputError
 from leakaudit.formats.transcripts import is_named_like_one
 from leakaudit.formats.transcripts.claude_code import own_folder
 from leakaudit.model import Gap
+from leakaudit.trace.archives import Archives
 
 _EVENT = re.compile(r"(?:event-(\d+)-.*|(\d+))\.json")
+_MAY_HOLD_RUNS = re.compile(r"\.(json|ndjson|tar|tgz|zip|7z|gz|zst|xz|bz2|lz4)")
 _NEVER = (".git", "__pycache__", "node_modules")
 
 
@@ -28,10 +31,11 @@ class Input:
 class Inputs:
     files: list[Input] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
+    closed: list[Gap] = field(default_factory=list)  # archives and tables, which may hold runs
     passed_over: int = 0
 
 
-def find_inputs(paths: Sequence[str]) -> Inputs:
+def find_inputs(paths: Sequence[str], archives: Archives) -> Inputs:
     found = Inputs()
     for path in paths:
         try:
@@ -42,11 +46,32 @@ def find_inputs(paths: Sequence[str]) -> Inputs:
             _walk(os.path.normpath(path), found)
         else:
             found.files.append(Input(path, status.st_size, named=True))
+    found.files = list(_unpacked(found.files, archives, found, limits.NESTING))
     unique: dict[str, Input] = {}
     for each in found.files:
         unique.setdefault(os.path.realpath(each.path), each)
     found.files = _with_event_folders(list(unique.values()))
     return found
+
+
+def _unpacked(files: list[Input], archives: Archives, found: Inputs, depth: int) -> Iterator[Input]:
+    """The files, with the members of each archive in its place."""
+    for each in dict.fromkeys(files):
+        # A pipe can be read only once.
+        folder, problem = archives.unpack(each.path) if os.path.isfile(each.path) else (None, None)
+        if problem and each.named and not folder:
+            raise InputError(f"{each.path}: {problem}")
+        if folder and not depth:
+            problem = f"it is nested deeper than the limit of {limits.NESTING} archives"
+        elif folder:
+            inside = Inputs(gaps=found.gaps)
+            _walk(folder, inside)
+            found.passed_over += inside.passed_over
+            yield from _unpacked(inside.files, archives, found, depth - 1)
+        if problem:
+            found.closed.append(Gap(problem, each.path))
+        elif not folder:
+            yield each
 
 
 def _walk(top: str, found: Inputs) -> None:
@@ -65,7 +90,7 @@ def _walk(top: str, found: Inputs) -> None:
         for name in [*sorted(names), *(name for name in folders if os.path.islink(f"{folder}/{name}"))]:
             path = os.path.normpath(os.path.join(folder, name))
             if os.path.islink(path) and not os.path.realpath(path).startswith(inside):
-                if name in folders or ".json" in name or is_named_like_one(name):
+                if name in folders or _MAY_HOLD_RUNS.search(name) or is_named_like_one(name):
                     found.gaps.append(Gap("it is a link out of the folder: name it to have it read", path))
                 else:
                     found.passed_over += 1

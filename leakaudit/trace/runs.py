@@ -21,7 +21,7 @@ from leakaudit.trace.findings import Writer
 from leakaudit.trace.follow import Follower
 from leakaudit.trace.inputs import Input
 
-_EXTENSIONS = re.compile(r"(\.(traj|trajectory|jsonl?|ndjson|txt|log|eval|gz|zst|xz|bz2))+$")
+_EXTENSIONS = re.compile(r"(\.(traj|trajectory|jsonl?|ndjson|txt|log|eval|gz|zst|xz|bz2|lz4|br|sz))+$")
 _MOST_EARLY = 10_000
 _NAMELESS = ("events", "trajectory", "output", "agent", "transcript", "")
 

@@ -10,8 +10,8 @@ knowledge:
      agent_state_changed, condensation, condensation_request, 'null']
   # A file that does not parse is a damaged transcript, and not some other file, if it is named or starts like this.
   transcript_names:
-    - '(\.traj(\.json)?|trajectory[\w.-]*\.json|\.eval|^rollout-.*\.jsonl|^session-.*\.jsonl?)(\.(gz|zst|xz|bz2))?$'
-    - '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.jsonl(\.(gz|zst|xz|bz2))?$'
+    - '(\.traj(\.json)?|trajectory[\w.-]*\.json|\.eval|^rollout-.*\.jsonl|^session-.*\.jsonl?)(\.(gz|zst|xz|bz2|lz4|br|sz))?$'
+    - '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.jsonl(\.(gz|zst|xz|bz2|lz4|br|sz))?$'
   transcript_starts:
     - '[^{"]{0,200}\{[^{"]{0,100}(?=")[\s\S]*"(ATIF-v[\d.]+|trajectory_format|mini_version|parentUuid|projectHash|session_meta|ActionEvent|SystemPromptEvent|tool_call_metadata|eval_id|task_version)"'
     - '[^{"]{0,200}\{[\s\S]{0,300}"trajectory":\s*\['

@@ -15,6 +15,10 @@ from leakaudit.answer.containers import headerless, simple
 from leakaudit.streams import compression_of
 
 TABLES = frozenset({"Parquet", "Arrow", "Arrow stream", "Feather", "ORC", "Avro", "SQLite"})
+# Most binary files of an image: programs, bytecode, zip archives, pictures and translations.
+_COMMON = re.compile(
+    rb"\x7fELF|.[\x0c-\x0e]\r\n|\xca\xfe\xba\xbe|PK\x03\x04|\x89PNG|\xde\x12\x04\x95", re.DOTALL
+)
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a]")
 
 
@@ -82,6 +86,8 @@ def container_of(head: bytes, *, whole: bool) -> Container | None:
         _, test, container = _KNOWN[(start.lastindex or 0) - 1]
         if test is None or test(head):
             return container
+    if _COMMON.match(head):
+        return None
     if whole and headerless.is_raw_snappy(head):
         return _RAW_SNAPPY
     if (head[:256].isascii() and not is_binary(head)) or compression_of(head) or tar.is_tar(head):
@@ -95,4 +101,4 @@ def is_binary(head: bytes) -> bool:
 
 def is_seven_zip(head: bytes) -> bool:
     """By its header's checksum, since programs that read 7z have the magic number among their constants."""
-    return zlib.crc32(head[12:32]).to_bytes(4, "little") == head[8:12]
+    return head.startswith(b"7z") and zlib.crc32(head[12:32]).to_bytes(4, "little") == head[8:12]

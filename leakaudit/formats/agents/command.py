@@ -129,7 +129,9 @@ def _strip_options(words: list[Word], wrapper: Mapping[str, Any], run: Invocatio
     """Take a wrapper's own words off the front. Gives the shell line that it runs, if it takes one."""
     operands = list(wrapper.get("operands", ()))
     roles = {
-        flag: role for role in ("values", "env", "unset", "cd", "user", "mounts") for flag in wrapper.get(role, ())
+        flag: role
+        for role in ("values", "env", "unset", "cd", "user", "mounts")
+        for flag in wrapper.get(role, ())
     }
     takes_script = False
     while words and (operands or (words[0].startswith("-") and not wrapper.get("passes_flags"))):

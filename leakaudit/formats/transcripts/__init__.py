@@ -48,7 +48,7 @@ def open_transcript(log: Log) -> tuple[str, Iterator[Event]]:
             if not (left := left - (FAULT not in record and WRITER not in record)):
                 break
     except Unreadable as error:
-        if _seems_one(log) or not (isinstance(error, NotJson) or log.path.endswith((".zip", ".whl", ".jar"))):
+        if _seems_one(log) or not isinstance(error, NotJson):
             raise
         raise UnknownFormat(str(error), getattr(error, "line", 1)) from error
     if not any(FAULT not in record for _, _, record in tried) and _seems_one(log):

@@ -23,7 +23,7 @@ _RUNTIME_LOG = re.compile(rb'\{"log":\s*"|\S{20,40} std(?:out|err) [FP] ')
 def opened(path: str) -> Iterator[Iterator[bytes]]:
     try:
         with open(path, "rb") as file:
-            yield _bounded(Uncompressed(file), os.fstat(file.fileno()).st_size)
+            yield _bounded(Uncompressed(file, path), os.fstat(file.fileno()).st_size)
     except OSError as error:
         raise Unreadable(f"it cannot be read: {error.strerror}") from error
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from typing import Any
+from zipfile import ZipInfo
 
 from leakaudit.errors import Unreadable
 from leakaudit.formats.transcripts import events as e
@@ -13,12 +14,17 @@ from leakaudit.streams import Inflater
 from leakaudit.zips import zip_directory, zip_members
 
 _ATTACHMENT = re.compile(r"(?:attachment|tc)://(.*)")
+_SAMPLE = re.compile(r"samples/.*_epoch_\d+\.json")
 _HEADERS = ("header.json", "_journal/start.json")
 
 
 def recognise(record: Record) -> str | None:
     is_log = type(record.get("eval")) is dict and record.keys() & {"plan", "samples", "version"}
     return "inspect" if is_log or record.keys() >= {"id", "epoch", "messages"} else None
+
+
+def is_archived_log(directory: list[ZipInfo]) -> bool:
+    return any(info.filename in _HEADERS or _SAMPLE.fullmatch(info.filename) for info in directory)
 
 
 def archived(log: Log) -> Iterator[Record]:
@@ -28,10 +34,8 @@ def archived(log: Log) -> Iterator[Record]:
         if directory is None:
             raise Unreadable("its zip directory is damaged or cut off")
         members = {info.filename: info for info in directory}  # of two with one name, the last counts
-        samples = [
-            info for name, info in members.items() if re.fullmatch(r"samples/.*_epoch_\d+\.json", name)
-        ]
-        if samples or any(name in members for name in _HEADERS):
+        samples = [info for name, info in members.items() if _SAMPLE.fullmatch(name)]
+        if is_archived_log(directory):
             yield {"eval": {}, "plan": {}}
         for info, content in zip_members(file, samples):
             try:

@@ -34,7 +34,7 @@ def records_in(first: bytes, rest: Iterator[bytes]) -> Iterator[tuple[int | None
     """With their lines, if it is JSON Lines."""
     blocks = itertools.chain([first], rest)
     if b"\0" in first[:512]:
-        raise NotJson("it is not text; unpack an archive first", 1)
+        raise NotJson("it is not text", 1)
     if not _is_document(first):
         return _lines(blocks)
     return ((None, record) for value in documents(_joined(blocks)) for record in _objects(value))
