@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from leakaudit.errors import InputError, unknown
 from leakaudit.options import Options
@@ -10,6 +11,9 @@ from leakaudit.rulebook import knowledge
 from leakaudit.sandbox.mounts import Mount, absolute, mounts_in
 from leakaudit.sandbox.networking import Networking, host_entry, named_networking
 from leakaudit.text import decode, read_input
+
+if TYPE_CHECKING:
+    from leakaudit.formats.known_keys import Prompt
 
 __all__ = ["Mount"]
 
@@ -46,6 +50,8 @@ class Start:
     cap_add: tuple[str, ...] = ()
     cap_drop: tuple[str, ...] = ()
     security_opt: tuple[str, ...] = ()
+    # What the harness tells the agent besides the statement.
+    prompts: "tuple[Prompt, ...]" = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,9 +68,19 @@ class RunSettings:
 
 
 def with_options(start: Start, options: Options) -> Start:
-    """The operator's flags on top, as with `docker compose run`."""
+    """Add the settings of an agent that starts its own container, and the operator's flags on top."""
     if start.has_options:
         return start
+    if options.agent_config or options.agent_command:
+        from leakaudit.sandbox.agent_container import agent_containers  # most scans have no agent
+
+        for container in agent_containers(options):
+            start = _with_flags(start, container.options)
+    return _with_flags(start, options)
+
+
+def _with_flags(start: Start, options: Options) -> Start:
+    """As with `docker compose run`."""
     if options.workdir and not options.workdir.startswith("/"):
         raise InputError(f"the working directory '{options.workdir}' must be an absolute path")
     networking = start.networking

@@ -1,8 +1,10 @@
 """What a cached entry depends on, and which results may be kept."""
 
+import functools
 import hashlib
 import importlib.util
 import os
+import shutil
 import sys
 from collections.abc import Iterator
 from importlib.metadata import entry_points
@@ -16,7 +18,7 @@ from leakaudit.examination import Examination
 from leakaudit.model import Finding, Gap
 from leakaudit.options import Options
 from leakaudit.registry import Registry
-from leakaudit.rulebook import BUILT_IN, known_pattern
+from leakaudit.rulebook import BUILT_IN
 from leakaudit.sandbox.mounts import is_engine_socket, is_host_system, mounts_in
 from leakaudit.suite.cache import key_of
 from leakaudit.suite.images import settings_alone
@@ -27,7 +29,6 @@ from leakaudit.tasksets.plans import Plan
 # These choose tasks and images, or judge results. Any other option, also a new one, is part of the key.
 _NO_PART = {"target", "image", "task", "limit", "exclude_list", "cache_dir", "no_cache", "ray", "rules"}
 _NO_PART |= {"baseline", "waivers", "allow_open", "fail_on", "require"}
-_FILES = ("agent_config", "gateway_log", "pcap", "grader", "submission")
 _GROUPS = ("leakaudit.checks", "leakaudit.adapters")
 
 
@@ -43,6 +44,15 @@ def tool_digest(registry: Registry) -> str:
                 digest.update(os.fsencode(path.removeprefix(root)) + b"\0" + file.read())
     plugins = sorted((point.name, point.value) for point in points)
     return key_of(digest.hexdigest(), plugins, sorted(registry.rules.items()), sys.version_info[:2])
+
+
+@functools.cache
+def machine_digest() -> str:
+    """Of the installed packages and of git, which decide what can be opened."""
+    folders = filter(os.path.isdir, sys.path)
+    packages = sorted(name for folder in folders for name in os.listdir(folder) if name.endswith("-info"))
+    git = shutil.which("git")
+    return key_of(packages, git and os.path.getsize(git))
 
 
 def _places(package: str) -> list[str]:
@@ -70,7 +80,10 @@ def answer_digest(answer: Answer) -> str:
 
 
 def result_key(tool: str, plan: Plan, survey: Survey, scratch: Path) -> str | None:
-    """None where the result depends on something that cannot be known without the audit itself."""
+    """Return the key of a task's result, or None if it depends on what only the audit itself can tell.
+
+    The files that the audit goes on to read are kept with the result: see `reads`.
+    """
     options = plan.options
     if survey.digest is None or options.probe or options.verify or options.volumes_from:
         return None
@@ -79,19 +92,15 @@ def result_key(tool: str, plan: Plan, survey: Survey, scratch: Path) -> str | No
     with settings_alone(options, scratch) as source:
         start = source.start  # with the operator's variables, and what the engine says of named networks
     binds = [m for m in start.mounts if m.kind == "bind" and not is_engine_socket(m.source)]
-    paths = [mount.source for mount in binds if not is_host_system(mount)]
-    for name in _FILES:
-        value = getattr(options, name) or ()
-        paths += [value] if isinstance(value, str) else value
-    stamps = [folder_stamp(path) for path in paths]
+    stamps = [folder_stamp(mount.source) for mount in binds if not is_host_system(mount)]
     if None in stamps:
         return None
     stated = {name: value for name, value in msgspec.structs.asdict(options).items() if name not in _NO_PART}
-    return key_of(tool, plan.digest, survey.digest, stated, start, stamps, _routes(options))
+    return key_of(tool, machine_digest(), plan.digest, survey.digest, stated, start, stamps, _routes(options))
 
 
 def _routes(options: Options) -> object:
-    """A gateway's config includes other files, and reads variables."""
+    """A gateway's config reads the host's variables."""
     if not options.gateway_config:
         return None
     from leakaudit.formats.gateway.config import read_routes
@@ -104,15 +113,10 @@ def _routes(options: Options) -> object:
 
 
 def is_lasting(examination: Examination, answer: Answer) -> bool:
-    """A gap is kept only if it is known to lie in the image or the answer, and no secret is ever kept."""
-    lasting = known_pattern("suite/cache", "lasting_gaps")
-    passing = known_pattern("suite/cache", "passing_causes")
-    for result in (*examination.remarks, *(r for run in examination.checks.values() for r in run.results)):
-        if isinstance(result, Finding):
-            if answer.mask(result.key) != result.key:
-                return False
-        elif passing.search(result.reason if isinstance(result, Gap) else result.text) or (
-            isinstance(result, Gap) and not lasting.search(result.reason)
-        ):
-            return False
-    return True
+    """Whether a result may be kept: it has none of the answer's text, and no gap, which may not recur."""
+    results = (*examination.remarks, *(r for run in examination.checks.values() for r in run.results))
+    return not any(
+        isinstance(each, Gap)
+        or (isinstance(each, Finding) and (each.quote or answer.mask(each.key) != each.key))
+        for each in results
+    )

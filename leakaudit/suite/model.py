@@ -58,7 +58,8 @@ class Done:
     number: int
     examination: Examination
     causes: tuple[Cause, ...] = ()
-    lasting: bool = False  # another run would give the same
+    lasting: bool = False  # another run would give the same, while the files in `reads` stay as they are
+    reads: Mapping[str, str | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from leakaudit.examination import CheckRun, Examination
 from leakaudit.model import Finding, Gap, Location, Note
 from leakaudit.suite.cache import Cache
 from leakaudit.suite.model import Cause, Done
+from leakaudit.suite.reads import are_unchanged
 
 
 class _Result(msgspec.Struct, omit_defaults=True):
@@ -25,6 +26,7 @@ class _Entry(msgspec.Struct):
     checks: dict[str, _Run]
     remarks: list[_Result]
     causes: tuple[Cause, ...]
+    reads: dict[str, str | None]
 
 
 def keep(cache: Cache, key: str, done: Done) -> None:
@@ -32,12 +34,13 @@ def keep(cache: Cache, key: str, done: Done) -> None:
         name: _Run(list(map(_tagged, run.results)), run.skipped, run.reads_files, list(run.cleared))
         for name, run in done.examination.checks.items()
     }
-    cache.put("results", key, _Entry(checks, list(map(_tagged, done.examination.remarks)), done.causes))
+    remarks = list(map(_tagged, done.examination.remarks))
+    cache.put("results", key, _Entry(checks, remarks, done.causes, dict(done.reads)))
 
 
 def recall(cache: Cache, key: str, number: int) -> Done | None:
     entry = cache.get("results", key, _Entry)
-    if entry is None:
+    if entry is None or not are_unchanged(entry.reads):
         return None
     checks = {
         name: CheckRun(

@@ -19,12 +19,16 @@ from leakaudit.model import Finding
 from leakaudit.pool import Lost, spread
 from leakaudit.progress import Progress
 from leakaudit.registry import Registry
+from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.layers import Layer
+from leakaudit.sandbox.mounts import is_host_system
+from leakaudit.sandbox.source import Source
 from leakaudit.sandbox.tree import Tree
 from leakaudit.suite.cache import Cache, key_of
 from leakaudit.suite.images import Images
-from leakaudit.suite.keys import answer_digest, is_lasting, result_key
+from leakaudit.suite.keys import answer_digest, is_lasting, machine_digest, result_key
 from leakaudit.suite.model import Cause, Crashed, Done, Effort, Job, LayerId, Setup, Survey, failed
+from leakaudit.suite.reads import are_unchanged, recorded
 from leakaudit.suite.shared import SharedLayer, View, listed
 from leakaudit.sweep import Groundwork, Swept
 
@@ -133,6 +137,7 @@ class Shard:
             scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=self._setup.scratch)))
             try:
                 source, survey = cleanup.enter_context(self._images.open(plan.options, scratch))
+                folders = [layer.root for layer in source.layers if isinstance(layer, FolderLayer)]
                 if survey != job.survey:  # it has changed since, so nothing that is known of it holds
                     base, views, survey = Tree(), {}, Survey()
                 for place, (view, shared) in views.items():
@@ -143,10 +148,19 @@ class Shard:
                     if (only := self._cache.get("layers", self._key(identity, task), set[int])) is not None:
                         known.only[layer] = only
                 plan.apply(source)
+                source.gaps += plan.unknown_answers(answer)
                 known.tree = cleanup.enter_context(base.borrowed())
-                found = examine(
-                    source, answer, plan.statement, plan.options, self._registry, scratch, Progress(), known
-                )
+                with recorded([self._setup.scratch or str(scratch), *folders, *_mounted(source)]) as reads:
+                    found = examine(
+                        source,
+                        answer,
+                        plan.statement,
+                        plan.options,
+                        self._registry,
+                        scratch,
+                        Progress(),
+                        known,
+                    )
                 is_same = job.key is not None and job.key == result_key(
                     self._setup.tool, plan, survey, scratch
                 )
@@ -157,18 +171,28 @@ class Shard:
                 for layer, identity in own.items():
                     if lasting and layer not in known.only and not layer.gaps:
                         self._remember(identity, task, layer, known.swept[layer])
-                done = Done(job.number, found, tuple(_causes(found, known.tree, ids)), lasting and is_same)
+                causes = tuple(_causes(found, known.tree, ids))
+                done = Done(job.number, found, causes, lasting and is_same and are_unchanged(reads), reads)
         if known.only:
             yield Effort(recalled=len(known.only))
         yield done
 
     def _key(self, identity: str, task: int) -> str:
-        return key_of(self._setup.tool, identity, self._digests[task])
+        return key_of(self._setup.tool, machine_digest(), identity, self._digests[task])
 
     def _remember(self, identity: str, task: int, layer: Layer, swept: Swept) -> None:
         """Only which files hold something. What they hold could be a secret, and is quickly found again."""
         if any(size >= _WORTH_AN_ENTRY for size in itertools.accumulate(e.size for e in layer.entries)):
             self._cache.put("layers", self._key(identity, task), sorted({*swept.seen, *swept.git_objects}))
+
+
+def _mounted(source: Source) -> list[str]:
+    """Return the host's folders that are in the sandbox whole. A mount that is not read is not among them."""
+    binds = (mount for mount in source.start.mounts if mount.kind == "bind" and mount not in source.fillings)
+    return [
+        *filter(None, [source.directory]),
+        *(mount.source for mount in binds if not is_host_system(mount)),
+    ]
 
 
 def _causes(examination: Examination, tree: Tree, ids: dict[Layer, LayerId]) -> Iterator[Cause]:

@@ -54,6 +54,22 @@ def server_findings(setup: Setup, rules: Mapping[str, Rule]) -> Iterator[Finding
         yield as_default(finding, setup.task.harness, f"{finding.path} {server.name}")
 
 
+def tool_findings(setup: Setup, rules: Mapping[str, Rule]) -> Iterator[Finding]:
+    """Yield the web tools that the task's code gives the agent."""
+    for tool in setup.task.web_tools:
+        yield make_finding(
+            rules["web-tools/enabled"],
+            title=f"The agent has {tool.value}",
+            evidence=f"the task's solver is given {tool.value}(), which --network none may not stop",
+            path=tool.place.path,
+            line=tool.place.line,
+            fix=f"Take {tool.value}() out of the task's tools.",
+            key=tool.value,
+            content=[tool.value],
+            details={"tools": [tool.value]},
+        )
+
+
 def _server(server: Server, rules: Mapping[str, Rule]) -> Finding:
     what = f"a {server.kind} server" if server.kind else "not a server known to stay local"
     return make_finding(
@@ -62,5 +78,6 @@ def _server(server: Server, rules: Mapping[str, Rule]) -> Finding:
         path=server.place.path,
         line=server.place.line,
         key=server.name,
+        content=[server.name, *server.runs],
         details={"server": server.name, "kind": server.kind},
     )

@@ -60,10 +60,12 @@ def _composed(setup: Setup, finding: Finding, place: Location, rules: Mapping[st
             "the agent's service sets no network, and Compose's default one has a route to the internet"
         )
         fix = "Give the service network_mode: none, or only networks with internal: true."
-        finding = as_default(replace(finding, evidence=evidence, fix=fix, details={}), setup.task.harness)
+        finding = replace(finding, evidence=evidence, fix=fix, details={}, content=())
+        finding = as_default(finding, setup.task.harness)
     elif finding.rule == "network/open" and own and own.mode in ("none", "allowlist"):
         evidence = f"{own.why} does not hold for a service that sets its own network; {finding.evidence}"
-        finding = make_finding(rules["network/setting-ignored"], evidence=evidence, key="compose")
+        ignored = make_finding(rules["network/setting-ignored"], evidence=evidence, key="compose")
+        finding = replace(ignored, content=finding.content)
     return caused_at(finding, place.path or "", place.line)
 
 
@@ -92,6 +94,7 @@ def _own(setup: Setup, network: Network, rules: Mapping[str, Rule]) -> Iterator[
                 path=host.place.path,
                 line=host.place.line,
                 key=host.value,
+                content=[host.value.lower()],
                 details={"host": host.value},
             )
             yield (

@@ -34,6 +34,7 @@ def start_task(source: Source, setup: Setup) -> Start:
         env=(*at_start.env, *((name, each.value) for name, each in task.env.items())),
         networking=networking_of(setup, at_start.networking),
         mounts=tuple(mounts.values()),
+        prompts=task.prompts,
     )
     source.fillings = {
         mount: Filling(covers=mount.kind != "volume" or mount.nocopy) for mount in mounts.values()

@@ -1,13 +1,14 @@
 """What a task's Compose file and jobs add to its own settings."""
 
 import os
+import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from leakaudit.answer.fingerprints import is_distinctive
 from leakaudit.errors import InputError
-from leakaudit.formats.compose import Place, Project, Service, agent_service, load_compose
+from leakaudit.formats.compose import Place, Project, Service, agent_service, load_compose, parse_compose
 from leakaudit.formats.tasks import Root, Task
 from leakaudit.formats.tasks.harbor_jobs import Job
 from leakaudit.formats.tasks.model import Compose, Recipe, Stated
@@ -26,6 +27,7 @@ class Setup:
     service: Service | None = None
     gaps: list[Gap] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
+    recipe_gaps: list[Gap] = field(default_factory=list)  # those of `gaps` that a built image settles
 
     @property
     def is_known(self) -> bool:
@@ -66,17 +68,16 @@ class Setup:
 
 def setup_of(root: Root, task: Task, all_jobs: Sequence[Job]) -> Setup:
     jobs = [job for job in all_jobs if task.harness == "harbor" and job.covers(task.folder)]
-    setup = Setup(root, task, jobs, task.recipe, gaps=list(task.gaps))
+    for job in jobs:
+        task = _in_job(task, job)
+    setup = Setup(root, task, jobs, task.recipe, gaps=[*task.gaps, *task.unaudited, *task.unknown_samples])
     own = task.compose.files if task.compose else ()
     files = list(dict.fromkeys([*own, *(path for job in jobs for path in job.compose_files)]))
     if not files:
         return setup
     try:
-        variables = task.compose.variables if task.compose else {}
-        project = load_compose(
-            [root.path / f for f in files], environ=variables, confine=root.path, lenient=True
-        )
         compose = task.compose or Compose((), "main")
+        project = _project(root, compose, files)
         named = (name for name, each in project.services.items() if each.container_name == compose.container)
         wanted = (compose.container and next(named, None)) or compose.service
         if task.harness == "harbor" and wanted not in project.services:
@@ -89,10 +90,32 @@ def setup_of(root: Root, task: Task, all_jobs: Sequence[Job]) -> Setup:
     for remark in project.remarks:
         if remark.service in (None, setup.service.name):
             text = f"line {remark.place.line}: {remark.text}".replace(f"{root.path}/", "")
-            setup.notes.append(Note(text, setup.place(remark.place).path))
+            setup.gaps.append(Gap(text, setup.place(remark.place).path))
     if setup.service.build:
         setup.recipe = _recipe(setup, setup.service)
+        setup.gaps += setup.recipe_gaps
     return setup
+
+
+def _in_job(task: Task, job: Job) -> Task:
+    skills = (replace(each, target=posixpath.join(task.skills_dir, each.target)) for each in job.uploads)
+    return replace(
+        task,
+        uploads=(*task.uploads, *skills),
+        env={**task.env, **dict(job.env)},
+        prompts=(*task.prompts, *job.prompts),
+        unaudited=(*task.unaudited, *job.unaudited),
+    )
+
+
+def _project(root: Root, compose: Compose, files: Sequence[str]) -> Project:
+    paths = [root.path / file for file in files]
+    if compose.inline is None:
+        return load_compose(paths, environ=compose.variables, confine=root.path, lenient=True)
+    text, line = compose.inline.value, compose.inline.place.line or 1
+    return parse_compose(
+        text, paths[0], environ=compose.variables, confine=root.path, lenient=True, first_line=line
+    )
 
 
 def _with_main(project: Project) -> Project:
@@ -109,11 +132,12 @@ def _recipe(setup: Setup, service: Service) -> Recipe | None:
     context = root.relative(build.context) if os.path.isabs(build.context) else None
     dockerfile = root.relative(build.dockerfile) if build.dockerfile else place.path
     if context is None:
-        setup.notes.append(Note("not checked: the build context is not inside the repository", place.path))
+        reason = "the build context is not inside the repository: build the image, and run `leakaudit suite`"
+        setup.recipe_gaps.append(Gap(reason, place.path))
         return None
     if dockerfile is None:
         written = os.path.relpath(build.dockerfile or "", root.path)
-        setup.gaps.append(Gap("it leads out of the repository", written))
+        setup.recipe_gaps.append(Gap("it leads out of the repository", written))
         return None
     others = {
         name: root.relative(path) for name, path in build.additional_contexts.items() if os.path.isabs(path)

@@ -1,4 +1,4 @@
-"""One hash of all that a task's results depend on, besides its image and the rules."""
+"""One hash of what a task says, with its answer and the files that it puts in the sandbox."""
 
 import hashlib
 import os
@@ -20,16 +20,6 @@ _WITHOUT_EFFECT = {
     *("fail_on", "require", "baseline", "waivers", "allow_open"),
 }
 _FIELDS = [name for name in Options.__struct_fields__ if name not in _WITHOUT_EFFECT]
-_FILES = (
-    "solution",
-    "tests",
-    "agent_config",
-    "gateway_log",
-    "gateway_config",
-    "pcap",
-    "grader",
-    "submission",
-)
 _READ_WHOLE = 4 * limits.MIB  # a larger file is known by its size, inode and times
 
 
@@ -61,7 +51,8 @@ class Digests:
                 draft.patches,
                 draft.secrets,
                 draft.crash_input,
-                draft.given,
+                draft.given and (draft.base, draft.given),
+                draft.setup and draft.setup.task.prompts and (draft.base, draft.setup.task.prompts),
             ),
             [self._path(path) for path in _host_paths(draft, options, start, unread)],
         )
@@ -95,14 +86,16 @@ def _content(path: str, status: os.stat_result) -> bytes:
 
 
 def _host_paths(draft: Draft, options: Options, start: Start, unread: list[Mount]) -> Iterator[str]:
-    for value in filter(None, (getattr(options, name) for name in _FILES)):
-        yield from [value] if isinstance(value, str) else value
-    if draft.statement is None and options.statement:
-        yield options.statement
+    """Yield the answer's files, and the folders that are put in the sandbox whole."""
+    yield from (*options.solution, *options.tests)
     yield from (text[1:] for text in options.secret if text.startswith("@") and not text.startswith("@@"))
     yield from (each.host for each in draft.given if each.host)
     if draft.crash_input and draft.crash_input.host:
         yield draft.crash_input.host
+    if options.agent_config or options.agent_command:
+        from leakaudit.sandbox.agent_container import agent_containers
+
+        yield from (host for each in agent_containers(options) for host, _ in each.settings.folders)
     for mount in start.mounts:
         is_judged = is_engine_socket(mount.source) or (is_host_system(mount) and os.path.isdir(mount.source))
         if mount.kind == "bind" and mount not in unread and not is_judged:

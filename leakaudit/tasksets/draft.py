@@ -8,21 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from leakaudit.answer.parts import Role
 from leakaudit.formats.grading import Grading
+from leakaudit.formats.tasks.model import Given
 from leakaudit.model import Gap, Location, Note
 from leakaudit.options import Options
 
 if TYPE_CHECKING:
     from leakaudit.formats.tasks.harness import Version
     from leakaudit.tasks.task_setup import Setup
-
-
-@dataclass(frozen=True)
-class Given:
-    """A file or a folder that the harness puts in the container before the agent starts."""
-
-    target: str  # absolute, or relative to the work directory
-    host: str | None = None
-    content: bytes = b""  # in place of a host's file
 
 
 @dataclass(frozen=True)
@@ -51,7 +43,12 @@ class Draft:
     problem: str | None = None
     has_id: bool = True  # a damaged row may not show whose it is
 
+    # A task is audited once more for each later step or further sandbox that puts the agent somewhere else.
+    step: str | None = None
+
     image: Image | None = None
+    # What the task says of its sandbox, by names such as "base commits". One image cannot fit two values.
+    needs: Mapping[str, str] = field(default_factory=dict)
     values: Mapping[str, Any] = field(default_factory=dict)  # options
     default_workdir: str | None = None  # for an image that has none
     statement: str | None = None

@@ -1,6 +1,7 @@
 """A task set, in any format, as one plan for each task."""
 
 import difflib
+import os
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,6 +19,7 @@ from leakaudit.tasksets.digest import Digests
 from leakaudit.tasksets.draft import Draft, fits, is_selected
 from leakaudit.tasksets.readers.detect import read_drafts
 from leakaudit.tasksets.settle import settled
+from leakaudit.tasksets.shared_inputs import SharedInputs
 from leakaudit.tasksets.spool import Kept, Spool
 from leakaudit.tasksets.start import apply_draft
 from leakaudit.tasksets.task_options import check_flags, options_for
@@ -58,6 +60,15 @@ class Plan:
         """Start the opened image as the task does, with the operator's flags on top."""
         apply_draft(source, self._draft.load(), self.options)
 
+    def unknown_answers(self, answer: Answer) -> list[Gap]:
+        """Return a gap if the task has a crash input that neither its data nor its image shows."""
+        draft = self._draft.load()
+        name = os.path.basename(draft.crash_input.in_image) if draft.crash_input else None
+        if name is None or any(part.origin == name for part in answer.parts):
+            return []
+        reason = f"the reference crash input is not known, so no copy can be found: put {name} in its data"
+        return [Gap(reason, self.place.path)]
+
     def settle(self, examination: Examination, registry: Registry) -> Examination:
         """Add what the harness decides. None of it is in `digest`, so call this on cached results too."""
         return replace(settled(examination, self._draft.load(), self.options, registry), budget=self.budget)
@@ -79,25 +90,31 @@ def read_plans(path: str, options: Options) -> list[Plan]:
     check_flags(options)
     spool, digests = Spool(), Digests()
     plans: dict[str, Plan] = {}
+    later: list[Plan] = []  # further steps and sandboxes of these tasks
     others: list[str] = []
     nameless: list[str] = []
+    shared = SharedInputs(options)
     for draft in read_drafts(path, options):
         if draft.has_id and not is_selected(draft.id, options):
             others.append(draft.id)
             continue
+        if draft.step:
+            later += [] if options.tasks else [_plan(draft, options, spool, digests)]
+            continue
+        if len(plans) == options.limit:
+            return [*plans.values(), *later]
+        shared.check(draft)
         plan = _plan(draft, options, spool, digests)
         if (first := plans.setdefault(plan.id, plan)) is not plan:
             places = " and ".join(dict.fromkeys(_at(each.place) for each in (first, plan)))
             raise InputError(f"the id '{plan.id}' is given twice: {places}")
         nameless += [plan.id] * (not draft.has_id)
-        if len(plans) == options.limit:
-            return list(plans.values())
     named = plans.keys() - nameless
     if not nameless:
         _check_selection(options, named, others)
     # A row that does not show its id may be a selected one, unless all that were named have turned up.
     is_settled = bool(options.task) and named >= set(options.task)
-    return [plan for plan in plans.values() if plan.id in named or not is_settled]
+    return [*(plan for plan in plans.values() if plan.id in named or not is_settled), *later]
 
 
 def _plan(draft: Draft, operator: Options, spool: Spool, digests: Digests) -> Plan:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _Placed = TypeVar("_Placed", bound=Result)
 _FLAG = re.compile(r"(from|of) --(solution|tests|secret)")
+_NO_STATEMENT = "the task has no statement: give it one, or set statement in --config"
 _SHOWS_THE_FIX = ("git-history", "patch-files")
 _web_tools: "WebTools | None" = None  # the same few agents start every task
 
@@ -26,9 +27,12 @@ _web_tools: "WebTools | None" = None  # the same few agents start every task
 def settled(examination: Examination, draft: Draft, options: Options, registry: Registry) -> Examination:
     checks = {}
     enabled = registry.enabled(options)
+    has_statement = options.statement if draft.statement is None else draft.statement.strip()
     for name, run in examination.checks.items():
         if run.results:
             run = replace(run, results=list(_own(run, draft, options)))
+        if name == "statement" and name in enabled and not has_statement:
+            run = replace(run, skipped=_NO_STATEMENT)
         checks[name] = _with_harness(name, run, draft, options, registry) if name in enabled else run
     own = [_shown(draft, remark) if remark.path else remark for remark in draft.remarks]
     return replace(examination, checks=checks, remarks=[*own, *examination.remarks], task=draft.id)
@@ -53,7 +57,8 @@ def _own(run: CheckRun, draft: Draft, options: Options) -> Iterator[Result]:
         finding = replace(result, evidence=_FLAG.sub(r"\1 the task's \2", result.evidence))
         if finding.path and finding.path in files:
             finding = wherever_kept(finding)
-        if finding.check == "statement" and finding.path and draft.statement is not None:
+        is_in_statement = finding.check == "statement" and "setting" not in finding.details
+        if is_in_statement and finding.path and draft.statement is not None:
             start = draft.statement_place
             line = finding.line and finding.line + (start.line or 1) - 1 if start else draft.place.line
             finding = replace(finding, path=draft.shown((start or draft.place).path), line=line)
@@ -108,6 +113,7 @@ def _with_harness(name: str, run: CheckRun, draft: Draft, options: Options, regi
     if setup is None or name not in ("network", "web-tools"):
         return run
     if name == "web-tools":
+        from leakaudit.tasks.agents import tool_findings
         from leakaudit.tasks.web_tools import WebTools
 
         if _web_tools is None or _web_tools.registry is not registry:
@@ -119,6 +125,7 @@ def _with_harness(name: str, run: CheckRun, draft: Draft, options: Options, regi
         results = [
             *run.results,
             *(_shown(draft, each) for each in added.results if isinstance(each, Finding)),
+            *(_shown(draft, each) for each in tool_findings(setup, registry.rules)),
         ]
         return replace(run, results=results, skipped=skipped)
     if options.network or run.skipped:

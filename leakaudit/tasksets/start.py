@@ -1,16 +1,18 @@
 """Start an image as its task does: what a task sets besides the options of `scan`."""
 
-import posixpath
+import re
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from leakaudit.errors import Unreadable
+from leakaudit.formats.agents.settings import short
+from leakaudit.formats.known_keys import TOPIC, Prompt
 from leakaudit.model import Gap
 from leakaudit.options import Options
-from leakaudit.sandbox.mounts import absolute
+from leakaudit.rulebook import known_pattern
 from leakaudit.sandbox.run import with_options
 from leakaudit.sandbox.source import Source
-from leakaudit.tasksets.draft import Draft, Given
+from leakaudit.tasksets.draft import Draft
 
 if TYPE_CHECKING:
     from leakaudit.tasks.task_setup import Setup
@@ -20,24 +22,35 @@ def apply_draft(source: Source, draft: Draft, options: Options) -> None:
     if draft.default_workdir and not source.directory and not source.settings.workdir.strip("/"):
         source.settings = replace(source.settings, workdir=draft.default_workdir)
     source.grading = draft.grading
-    # A container and a Compose service have their own settings, and what the harness put there.
-    if source.start.is_whole:
-        return
-    if draft.setup:
-        _start(source, draft.setup, options)
-    if draft.given and source.directory:
-        source.gaps.append(Gap("the files that the harness adds cannot be laid over a directory"))
-    elif draft.given:
-        workdir = absolute(options.workdir or source.start.workdir or source.settings.workdir)
-        _lay_over(source, draft.given, workdir)
+    # A container and a Compose service have their own settings.
+    script_user = source.start.user if source.start.is_whole else ""
+    if draft.setup and not source.start.is_whole:
+        script_user = _start(source, draft.setup, options)
+        source.gaps += [
+            replace(gap, path=draft.shown(gap.path)) for gap in _host_variables(source, draft.setup)
+        ]
+    prompts = draft.setup.task.prompts if draft.setup else ()
+    source.start = replace(source.start, prompts=tuple(_shown(draft, prompt) for prompt in prompts))
+    if draft.given:
+        from leakaudit.sandbox.additions import lay_over
+
+        given = [
+            replace(each, then_run=each.then_run and _shown(draft, each.then_run)) for each in draft.given
+        ]
+        lay_over(source, given, (), script_user or source.settings.user)
 
 
-def _start(source: Source, setup: "Setup", options: Options) -> None:
+def _shown(draft: Draft, prompt: Prompt) -> Prompt:
+    return replace(prompt, path=draft.shown(prompt.path))
+
+
+def _start(source: Source, setup: "Setup", options: Options) -> str:
+    """Returns the user that the task itself names, as whom the harness runs its scripts."""
     from leakaudit.tasks.start import content_of, start_task
 
     opened, filled = source.start, source.fillings
     start_task(source, setup)
-    own = set(source.start.mounts)
+    own, user = set(source.start.mounts), source.start.user
     start = with_options(source.start, options)
     if opened.has_options:  # the engine may have said more about the operator's networks and volumes
         mounts = {mount.target: mount for mount in (*start.mounts, *opened.mounts)}
@@ -52,28 +65,25 @@ def _start(source: Source, setup: "Setup", options: Options) -> None:
             reason = f"the source {mount.source} is not inside the task set: pass -v SOURCE:{mount.target}"
             source.gaps.append(Gap(reason, mount.target))
         elif content == "unknown":
-            reason = "another service may fill a volume of the agent's: scan the task's Compose file"
-            source.unchecked = {"mounts": reason, **source.unchecked}
+            reason = "another service may fill this volume: start the task, and scan container:NAME"
+            source.gaps.append(Gap(reason, mount.target))
     for mount in set(with_options(replace(opened, mounts=(), has_options=False), options).mounts):
         source.fillings.pop(mount, None)
     source.fillings |= filled
+    return user
 
 
-def _lay_over(source: Source, given: tuple[Given, ...], workdir: str) -> None:
-    from leakaudit.formats.tasks.root import Root
-    from leakaudit.sandbox.recipe.context import listed
-    from leakaudit.sandbox.recipe.disk import Allowance, Blob, Disk, Item
-    from leakaudit.sandbox.recipe.layers import MemoryLayer
-
-    disk, items = Disk(Allowance()), list[tuple[str, Item]]()
-    for each in given:
-        path = absolute(posixpath.join(workdir, each.target))
-        try:
-            item = listed(Root("/"), each.host, disk.allowance) if each.host else None
-            below = list(disk.walk(path, item or Item(0o644, blob=Blob(each.content))))
-        except Unreadable as error:
-            source.gaps.append(Gap(str(error), path))
-            continue
-        # The folder that receives a folder's content keeps its own owner and mode.
-        items += [(name, item) for name, item in below if name != path or item.children is None]
-    source.layers = [*source.layers, MemoryLayer("what the harness adds", items)]
+def _host_variables(source: Source, setup: "Setup") -> Iterator[Gap]:
+    """A task's variable that takes its value from the host is known only if the operator gives it."""
+    service, values = setup.service, dict(source.start.env)
+    places = {name: each.place for name, each in setup.task.env.items()}
+    if service and "environment" in service.unresolved:
+        places = dict.fromkeys(service.environment, setup.setting("environment")) | places
+    borrowed = {name: re.findall(r"\$\{(\w+)\}", values.get(name) or "") for name in places}
+    for name in service.environment_removed if service else ():  # written without a value
+        if values.get(name) is None:
+            places[name], borrowed[name] = setup.setting("environment"), [name]
+    for name, place in places.items():
+        if not all(map(known_pattern(TOPIC, "service_variables").search, borrowed[name])):
+            shown = short(name)
+            yield Gap(f"the variable {shown} comes from the host: pass -e {shown}=VALUE", place.path)

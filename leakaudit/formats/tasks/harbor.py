@@ -3,19 +3,20 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from leakaudit.formats.agents import mcp
 from leakaudit.formats.agents.model import Server
 from leakaudit.formats.agents.settings import ABSENT, Setting, last
+from leakaudit.formats.known_keys import Prompt, name_of, review
 from leakaudit.formats.tasks.harbor_network import network_of
 from leakaudit.formats.tasks.harness import Versions
-from leakaudit.formats.tasks.model import Compose, Recipe, Stated, Task, Upload
+from leakaudit.formats.tasks.model import Compose, Recipe, Stated, Task, Upload, script_upload
 from leakaudit.formats.tasks.root import Root, fault_gap, place_of, seconds, stated
 from leakaudit.model import Gap, Location
 
-_FROM_HOST = re.compile(r"\$\{\w+(?::-([^{}]*))?\}")
+_FROM_HOST = re.compile(r"\$\{(\w+)(?::-([^{}]*))?\}")
 _MOST_STEPS = 100
 
 
@@ -32,12 +33,17 @@ def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterato
     config = root.settings(manifest, gaps)
     task = _environment(root, manifest, task_id, config)
     steps = []
-    uploads = task.uploads
+    uploads = task.uploads + _healthcheck(config["environment"])
+    reviewed = review(config, "harbor-task")
     for name, step in _steps(root, folder, config, gaps):
         own = posixpath.join(folder, "steps", name) if name else folder
         for workdir in root.present(own, "workdir") if name else ():
             setup = "bash ./setup.sh" if root.present(workdir, "setup.sh") else None
             uploads += (Upload(".", place_of(step) if step else Location(manifest), workdir, then_run=setup),)
+        uploads += _healthcheck(step)
+        # The agent starts with this history.
+        histories = (root.text(path, gaps) for path in root.present(own, "trajectory.json"))
+        prompts = [Prompt(each.value, "trajectory.json", each.place.path, 1) for each in histories if each]
         agents = [config["agent"], step["agent"]]
         instruction = root.present(own, "instruction.md")
         steps.append(
@@ -55,15 +61,33 @@ def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterato
                 user=stated(last(agent["user"] for agent in agents)),
                 network=network_of(config, step, manifest, versions.get("harbor")),
                 uploads=uploads,
+                prompts=(*reviewed.prompts, *prompts),
             )
         )
-    if config and config.document.fault:
-        gaps.append(fault_gap(manifest, config.document.fault))
-    yield from (replace(step, gaps=tuple(gaps)) for step in steps)
+    fault = config.document.fault if config else None
+    if fault:
+        gaps.append(fault_gap(manifest, fault))
+    unaudited = () if fault else tuple(reviewed.gaps)  # a value of the wrong type would be in both
+    yield from (replace(step, gaps=tuple(gaps), unaudited=unaudited) for step in steps)
 
 
 def servers_in(entries: Setting) -> tuple[Server, ...]:
     return tuple(mcp.servers({entry["name"].text: [entry] for entry in entries.entries()}))
+
+
+def variable_of(value: Setting, host: Mapping[str, str]) -> Stated[str]:
+    """Fill in `${NAME}` and `${NAME:-default}`. One that has no value stays as it is written."""
+
+    def filled(found: re.Match[str]) -> str:
+        return host.get(found[1], found[0] if found[2] is None else found[2])
+
+    return Stated(_FROM_HOST.sub(filled, value.text), place_of(value))
+
+
+def _healthcheck(table: Setting) -> tuple[Upload, ...]:
+    """It runs in the agent's container, before the agent."""
+    command = table.at("healthcheck.command")
+    return (script_upload(name_of(command), place_of(command), command.text),) if command.text else ()
 
 
 def _is_graded_apart(verifiers: list[Setting]) -> bool:
@@ -92,10 +116,8 @@ def _environment(root: Root, manifest: str, task_id: str, config: Setting) -> Ta
         compose=Compose(compose, "main", variables=variables) if compose else None,
         uploads=(Upload(".", image.place, context),) if image and uploaded else (),
         workdir=table["workdir"].text or None,
-        env={
-            name: Stated(_FROM_HOST.sub(r"\1", value.text), place_of(value))
-            for name, value in table["env"].table().items()
-        },
+        env={name: variable_of(value, {}) for name, value in table["env"].table().items()},
+        skills_dir=table["skills_dir"].text or Task.skills_dir,
         servers=servers_in(table["mcp_servers"]),
     )
 

@@ -1,16 +1,20 @@
 """Harbor's job configs: the agents that run, and what a job adds to each of its tasks."""
 
+import os
 import posixpath
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from leakaudit.formats.agents.model import Server
-from leakaudit.formats.agents.settings import Setting
-from leakaudit.formats.tasks.harbor import servers_in
-from leakaudit.formats.tasks.model import Stated
+from leakaudit.formats.agents.settings import Setting, short
+from leakaudit.formats.known_keys import Prompt, name_of, review, unknown_keys
+from leakaudit.formats.tasks.harbor import servers_in, variable_of
+from leakaudit.formats.tasks.model import Stated, Upload
 from leakaudit.formats.tasks.root import Root, place_of
 from leakaudit.model import Gap, Location
 
 _MOST_NAMES = 8
+_MEMORY = "/logs/agent/memory"
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,10 @@ class Job:
     hosts: tuple[Stated[str], ...]  # allowed on top of the task's
     mounts: tuple[Stated[tuple[str, str]], ...]  # source and target
     compose_files: tuple[str, ...]
+    env: tuple[tuple[str, Stated[str]], ...]  # of the environment, and of all agents
+    uploads: tuple[Upload, ...]  # a relative target is in the task's folder of skills
+    prompts: tuple[Prompt, ...]
+    unaudited: tuple[Gap, ...]
 
     def covers(self, folder: str) -> bool:
         return not self.folders or any(f"{folder}/".startswith(f"{own}/") or not own for own in self.folders)
@@ -49,29 +57,118 @@ def read_job(root: Root, path: str, gaps: list[Gap]) -> Job | None:
     return job if job and job.agents else None
 
 
-def job_in(root: Root, path: str, config: Setting) -> Job:
-    """Also from a trial's config, which has one agent."""
-    agents = [
-        each for each in (*config["agents"].entries(), config["agent"]) if each["name"] or each["import_path"]
-    ]
+def job_in(root: Root, path: str, config: Setting, *, is_operators: bool = False) -> Job:
+    """Also from a trial's config, which has one agent.
+
+    The operator's own job may use any file or variable of the host, and its files get absolute paths.
+    """
+    agents = [each for each in (*config["agents"].entries(), config["agent"]) if each.is_table]
     sources = [*config["datasets"].entries(), *config["tasks"].entries()]
     environment = config["environment"]
-    hosts = (host for table in (*agents, environment) for host in table["extra_allowed_hosts"].entries())
+    reviewed = review(config, "harbor-job")
+    files = _Files(root, path, is_operators, reviewed.gaps)
+    hosts = [host for table in (*agents, environment) for host in table["extra_allowed_hosts"].entries()]
     mounts = [*environment["mounts"].entries(), *environment["mounts_json"].entries()]
-    folders = (_dataset(root, path, source["path"]) for source in sources if source["path"])
-    compose_files = (_inside(root, path, file) for file in environment["extra_docker_compose"].one_or_many())
+    env = [
+        (name, variable_of(value, os.environ if is_operators else {}))
+        for table in (environment, *agents)
+        for name, value in _variables(table["env"]).items()
+    ]
+    texts = [*config["extra_instruction_paths"].one_or_many()]
+    texts += [
+        text
+        for agent in agents
+        for text in (agent["load_trajectory"], agent.at("kwargs.prompt_template_path"))
+    ]
+    prompts = [*reviewed.prompts, *(prompt for text in texts for prompt in files.prompt(text))]
+    # One sandbox stands for those of all agents, so a value that another agent replaces is searched as text.
+    winners = dict(env)
+    prompts += [
+        Prompt(each.value, f"env.{short(name)}", path, each.place.line)
+        for name, each in env
+        if each.value != winners[name].value
+    ]
+    uploads = list(_uploads(agents, files))
+    compose_files = list(filter(None, map(files.find, environment["extra_docker_compose"].one_or_many())))
+    # An agent's name may be an import path too.
+    own_code = (agent["name"] for agent in agents if ":" in agent["name"].text)
+    files.gaps += unknown_keys((f"the code that {name_of(name)} imports" for name in own_code), path)
+    job_agents = tuple(_agent(each) for each in agents if each["name"] or each["import_path"])
+    if fault := config.document.fault:
+        files.gaps.append(Gap(f"line {fault.line}: {fault}", path))
     return Job(
         path,
-        folders=tuple(folders),
-        agents=tuple(map(_agent, agents)),
+        folders=tuple(_dataset(root, path, source["path"]) for source in sources if source["path"]),
+        agents=job_agents,
         hosts=tuple(Stated(host.text, place_of(host)) for host in hosts),
         mounts=tuple(
             Stated((mount["source"].text, mount["target"].text), place_of(mount))
             for mount in mounts
             if mount["type"].text in ("bind", "") and mount["source"].text
         ),
-        compose_files=tuple(filter(None, compose_files)),
+        compose_files=tuple(compose_files),
+        env=tuple(env),
+        uploads=tuple(uploads),
+        prompts=tuple(prompts),
+        unaudited=tuple(files.gaps),
     )
+
+
+@dataclass
+class _Files:
+    """The files that a job names. One that is not found is a gap."""
+
+    root: Root
+    job: str
+    is_operators: bool
+    gaps: list[Gap] = field(default_factory=list)
+
+    @property
+    def scope(self) -> Root:
+        return Root("/") if self.is_operators else self.root
+
+    def find(self, path: Setting) -> str | None:
+        if not path.text:
+            return None
+        written = os.path.expanduser(path.text) if self.is_operators else path.text
+        candidates = (self.root.path / written, self.root.path / posixpath.dirname(self.job) / written)
+        if found := next(filter(None, (self.scope.host(str(each)) for each in candidates)), None):
+            return str(found) if self.is_operators else self.root.relative(found)
+        where = "on this machine" if self.is_operators else "in the repository"
+        reason = f"line {path.place.line}: {name_of(path)} names something that is not {where}"
+        self.gaps.append(Gap(f"{reason}: download it, and give its path", self.job))
+        return None
+
+    def prompt(self, path: Setting) -> list[Prompt]:
+        found = self.find(path)
+        text = self.scope.text(found, self.gaps) if found else None
+        return [Prompt(text.value, name_of(path), found, 1)] if text else []
+
+
+def _uploads(agents: list[Setting], files: _Files) -> Iterator[Upload]:
+    sources: dict[str, str] = {}  # by the name of a skill
+    for agent in agents:
+        memory = agent.at("kwargs.memory_dir")
+        if found := files.find(memory):
+            yield Upload(_MEMORY, place_of(memory), found)
+        for skill in agent["skills"].one_or_many():
+            if (found := files.find(skill)) is None:
+                continue
+            # A folder without SKILL.md holds skills, and so does not get a folder of its own.
+            is_one = files.scope.present(found, "SKILL.md") or not os.path.isdir(files.root.path / found)
+            name = posixpath.basename(found) if is_one else "."
+            if sources.setdefault(name, found) != found:  # another agent's must not hide it
+                name = f"{posixpath.basename(found)}-{skill.place.line}-{len(sources)}"
+                sources[name] = found
+            yield Upload(name, place_of(skill), found)
+
+
+def _variables(env: Setting) -> dict[str, Setting]:
+    """Earlier releases took a list of NAME=VALUE."""
+    if not isinstance(env.value, list):
+        return env.table()
+    pairs = ((entry, *entry.text.partition("=")[::2]) for entry in env.entries())
+    return {name: Setting(value, entry.document, entry.keys) for entry, name, value in pairs}
 
 
 def _agent(agent: Setting) -> JobAgent:
@@ -86,15 +183,11 @@ def _agent(agent: Setting) -> JobAgent:
 
 def _dataset(root: Root, job: str, path: Setting) -> str:
     """A path from another machine may end in a folder of this repository. Else it covers no task."""
-    if (inside := _inside(root, job, path)) is not None:
-        return inside
+    # A job's paths start where Harbor is run: at the root, or else beside the file.
+    for candidate in (path.text, posixpath.join(posixpath.dirname(job), path.text)):
+        if root.host(candidate):
+            return root.relative(candidate) or ""
     names = path.text.replace("\\", "/").rstrip("/").split("/")[-_MOST_NAMES:]
     tails = ("/".join(names[at:]) for at in range(len(names)))
     found = (root.relative(tail) for tail in tails if root.host(tail))
     return "" if names[-1] == root.path.name else next(filter(None, found), path.text)
-
-
-def _inside(root: Root, job: str, path: Setting) -> str | None:
-    """A job's paths start where Harbor is run: at the root, or else beside the file."""
-    candidates = (path.text, posixpath.join(posixpath.dirname(job), path.text))
-    return next((root.relative(each) for each in candidates if root.host(each)), None)

@@ -1,23 +1,27 @@
-"""Inspect AI: a folder with a Docker sandbox. Tasks are Python code, of which only literals are read."""
+"""Inspect AI: a folder with a sandbox, and the code that names it."""
 
-import ast
+import json
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
 
-from leakaudit.errors import Malformed
-from leakaudit.formats.python.syntax import parse
+from leakaudit.formats.agents.settings import short
+from leakaudit.formats.known_keys import texts_in
 from leakaudit.formats.tasks.harness import Versions
-from leakaudit.formats.tasks.model import Compose, Network, Recipe, Stated, Task, Upload
-from leakaudit.formats.tasks.root import Root, fault_gap
+from leakaudit.formats.tasks.model import Compose, Network, Recipe, Stated, Task, Upload, script_upload
+from leakaudit.formats.tasks.root import Root
 from leakaudit.model import Gap, Location
 
 _COMPOSE = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml", ".compose.yaml")
 SANDBOX_FILES = (*_COMPOSE, "Dockerfile")  # the first that a folder has counts
+_SANDBOX_NAME = re.compile(r"(?i)compose.*\.ya?ml$|dockerfile")
 _DEFAULT_SERVICE = re.compile(r"(?m)^[ \t]{1,4}default:\s*$|^[ \t]+x-default:[ \t]*true")
 _RECORD = re.compile(r"[^/]*\.(jsonl?|ya?ml)")
 _TARGET = re.compile(r"""(?m)(?:^|[\s{,])["']?(?:target|flag)["']?[ \t]*:[ \t]*["']?([^\s"',]{8,200})""")
-_SETUP = "/tmp/.sample-setup"  # Inspect removes the script when it has run
+_SCAN = "start the sandbox, and scan container:NAME"
+_MOST_SANDBOXES = 100
 
 
 def find(root: Root) -> Iterator[str]:
@@ -32,51 +36,129 @@ def find(root: Root) -> Iterator[str]:
 
 
 def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterator[Task]:
+    """One task for each sandbox that the code names, or else for that of `manifest`."""
+    from leakaudit.formats.tasks.inspect_code import is_known, read_code  # most task sets have no code
+
     folder, name = posixpath.split(manifest)
     names = [posixpath.basename(path) for path in root.files if posixpath.dirname(path) == folder]
-    gaps: list[Gap] = []
-    calls: list[tuple[str, ast.Call]] = []
-    for path, text in _task_files(root, folder, names):
-        try:
-            calls += [(path, node) for node in ast.walk(parse(text)) if isinstance(node, ast.Call)]
-        except Malformed as fault:
-            gaps.append(fault_gap(path, fault))
+    code = read_code(dict(_task_files(root, folder, names)))
     records = (root.text(posixpath.join(folder, n), []) for n in names if _RECORD.fullmatch(n) and n != name)
     targets = [target for record in records if record for target in _TARGET.findall(record.value)]
-    targets += [text for _, node in _arguments(calls, "Sample", "target") for text in _texts(node)]
-    prompts = "".join(text for _, node in _arguments(calls, "Sample", "input") for text in _texts(node))
+    targets += [text for each in code.values("Sample.target") for text in texts_in(each.value)]
+    inputs = "".join(text for each in code.values("Sample.input") for text in texts_in(each.value))
     limits = (
-        Stated(float(node.value), Location(path, node.lineno))
-        for keyword in ("time_limit", "working_limit")
-        for path, node in _arguments(calls, "Task", keyword)
-        if isinstance(node, ast.Constant) and isinstance(node.value, int) and 0 < node.value < 1e9
+        Stated(float(each.value), each.place)
+        for each in (*code.values("Task.time_limit"), *code.values("Task.working_limit"))
+        if isinstance(each.value, int) and 0 < each.value < 1e9
     )
-    has_compose = name.endswith((".yaml", ".yml"))
-    dockerfile = manifest if "dockerfile" in name.lower() else posixpath.join(folder, "Dockerfile")
-    generated = Network("none", "Inspect generates a Compose file without a network", Location(manifest))
-    yield Task(
+    computed = (
+        Gap(
+            f"line {each.place.line}: Sample({key}) is only known at run time: "
+            "export the samples, and pass them to `leakaudit suite` with --samples",
+            each.place.path,
+        )
+        for key in ("files", "setup", "sandbox")
+        for each in code.values(f"Sample.{key}")
+        if not is_known(each.value)
+    )
+    task = Task(
         id=task_id,
         harness="inspect",
         folder=folder,
         manifest=manifest,
         shares_folder=True,
         solution=root.present(folder, "solution", "solution.sh", "solution.py"),
-        targets=tuple(target for target in dict.fromkeys(targets) if target not in prompts),
+        targets=tuple(target for target in dict.fromkeys(targets) if target not in inputs),
         budget=next(limits, None),
-        recipe=None if has_compose else Recipe(folder, dockerfile),
-        compose=Compose((manifest,)) if has_compose else None,
-        runs_image_command=has_compose,
-        uploads=tuple(_uploads(root, folder, calls)),
-        network=None if has_compose else generated,
-        gaps=tuple(gaps),
+        uploads=tuple(_uploads(root, folder, code.values("Sample.files"), code.values("Sample.setup"))),
+        prompts=tuple(code.prompts),
+        web_tools=tuple(code.web_tools),
+        gaps=tuple(code.faults),
+        unaudited=tuple(code.unaudited),
+        unknown_samples=tuple(computed),
     )
+    usual = in_file(task, manifest if not name.endswith(".py") else posixpath.join(folder, "Dockerfile"))
+    of_samples = [each for each in code.values("Sample.sandbox") if each.value and is_known(each.value)]
+    of_tasks = code.values("Task.sandbox") or [Stated(None, Location(manifest))]
+    distinct = list({repr(each.value): each for each in (*of_tasks, *of_samples)}.values())
+    if len(distinct) > _MOST_SANDBOXES:
+        gap = Gap(f"only the first {_MOST_SANDBOXES} sandboxes were read", manifest)
+        usual = replace(usual, unaudited=(*usual.unaudited, gap))
+    for number, sandbox in enumerate(distinct[:_MOST_SANDBOXES]):
+        if is_known(sandbox.value):
+            own = in_sandbox(root, usual, sandbox, folder)
+        else:
+            own = _elsewhere(usual, sandbox.place, "the sandbox is only known at run time")
+        yield replace(own, step=f"line {sandbox.place.line}" if number else None)
+
+
+def in_file(task: Task, path: str) -> Task:
+    """Return the task with this Compose file or Dockerfile as its sandbox."""
+    if path.endswith((".yaml", ".yml")):
+        return replace(task, recipe=None, compose=Compose((path,)), runs_image_command=True, network=None)
+    generated = Network("none", "Inspect generates a Compose file without a network", Location(task.manifest))
+    recipe = Recipe(posixpath.dirname(path), path)
+    return replace(task, recipe=recipe, compose=None, runs_image_command=False, network=generated)
+
+
+def in_sandbox(root: Root, task: Task, sandbox: Stated[Any], *folders: str) -> Task:
+    """Return the task in a sandbox such as "local" or ["docker", FILE]. FILE is in one of `folders`."""
+    place = sandbox.place
+    match sandbox.value:
+        case None | "":
+            return task
+        case str(kind) | [str(kind)]:
+            config = None
+        case [str(kind), config] | {"type": str(kind), "config": config}:
+            pass
+        case {"type": str(kind)}:
+            config = None
+        case _:
+            return _elsewhere(task, place, "the sandbox is not a type, or a type with its config")
+    if kind == "local":
+        why = 'the sandbox "local" runs commands on the host'
+        gap = Gap(f"line {place.line}: {why}, where the dataset is too: use docker", place.path)
+        return replace(_without_sandbox(task, gap), network=Network("open", why, place))
+    if kind != "docker":
+        return _elsewhere(task, place, f'how the sandbox "{short(kind)}" is started is not known')
+    if config is None:
+        return task
+    if isinstance(config, Mapping):
+        inline = Stated(json.dumps(_without_nulls(config), default=str), place)
+        compose = Compose((place.path or "",), inline=inline)
+        return replace(task, recipe=None, compose=compose, runs_image_command=True, network=None)
+    paths = (posixpath.join(folder, config) for folder in folders) if isinstance(config, str) else ()
+    if path := next((root.relative(path) for path in paths if root.host(path)), None):
+        return in_file(task, path)
+    return _elsewhere(task, place, "the sandbox's config is not a file inside the task set's folder")
+
+
+def _without_nulls(value: Any) -> Any:
+    """Pydantic writes the fields that are not set."""
+    if not isinstance(value, Mapping):
+        return value
+    is_declared = ("networks", "volumes")  # a name with nothing below it declares one
+    return {
+        key: item if key in is_declared else _without_nulls(item)
+        for key, item in value.items()
+        if item is not None
+    }
+
+
+def _elsewhere(task: Task, place: Location, why: str) -> Task:
+    gap = Gap(f"line {place.line}: {why}: {_SCAN}", place.path)
+    return replace(_without_sandbox(task, gap), network=Network("unknown", why, place))
+
+
+def _without_sandbox(task: Task, gap: Gap) -> Task:
+    return replace(task, recipe=None, compose=None, unaudited=(*task.unaudited, gap))
 
 
 def _sandbox_folders(root: Root) -> dict[str, list[str]]:
     folders: dict[str, list[str]] = {}
     for folder, _, name in (path.rpartition("/") for path in root.files):
         folders.setdefault(folder, []).append(name)
-    return {folder: names for folder, names in folders.items() if set(SANDBOX_FILES) & set(names)}
+    return {folder: names for folder, names in folders.items() if any(map(_SANDBOX_NAME.search, names))}
 
 
 def _task_files(root: Root, folder: str, names: list[str]) -> Iterator[tuple[str, str]]:
@@ -86,31 +168,18 @@ def _task_files(root: Root, folder: str, names: list[str]) -> Iterator[tuple[str
             yield posixpath.join(folder, name), code.value
 
 
-def _arguments(calls: list[tuple[str, ast.Call]], callee: str, name: str) -> Iterator[tuple[str, ast.expr]]:
-    for path, call in calls:
-        if getattr(call.func, "id", getattr(call.func, "attr", "")) == callee:
-            yield from ((path, keyword.value) for keyword in call.keywords if keyword.arg == name)
+def _uploads(
+    root: Root, folder: str, files: Iterable[Stated[Any]], scripts: Iterable[Stated[Any]]
+) -> Iterator[Upload]:
+    def file(text: str) -> str | None:
+        """A value is a path if there is such a file, and else the content itself."""
+        source = posixpath.join(folder, text)
+        return root.relative(source) if 0 < len(text) < 256 and root.host(source) else None
 
-
-def _texts(node: ast.expr | None) -> list[str]:
-    items = node.elts if isinstance(node, ast.List | ast.Tuple) else [node]
-    return [item.value for item in items if isinstance(item, ast.Constant) and isinstance(item.value, str)]
-
-
-def _uploads(root: Root, folder: str, calls: list[tuple[str, ast.Call]]) -> Iterator[Upload]:
-    """A sample's file is a path if there is such a file, and else the content itself."""
-    for path, files in _arguments(calls, "Sample", "files"):
-        for key, value in zip(files.keys, files.values, strict=True) if isinstance(files, ast.Dict) else ():
-            for target, text in zip(_texts(key), _texts(value), strict=False):
-                source = posixpath.join(folder, text)
-                source_exists = text and len(text) < 256 and root.host(source)
-                if ":" not in target or target.startswith("default:"):
-                    place = Location(path, value.lineno)
-                    yield Upload(
-                        target.removeprefix("default:"), place, source if source_exists else None, text
-                    )
-    for path, setup in _arguments(calls, "Sample", "setup"):
-        for text in _texts(setup):
-            source = posixpath.join(folder, text)
-            file = source if text and len(text) < 256 and root.host(source) else None
-            yield Upload(_SETUP, Location(path, setup.lineno), file, text, f"bash {_SETUP}; rm {_SETUP}")
+    for table in files:
+        for target, text in table.value.items() if isinstance(table.value, dict) else ():
+            if isinstance(text, str) and (":" not in target or target.startswith("default:")):
+                yield Upload(target.removeprefix("default:"), table.place, file(text), text)
+    for script in scripts:
+        if isinstance(script.value, str):
+            yield script_upload("the sample's setup", script.place, script.value, file(script.value))

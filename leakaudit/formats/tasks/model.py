@@ -6,9 +6,11 @@ from typing import Generic, Literal, TypeVar
 
 from leakaudit.formats.agents.model import Server
 from leakaudit.formats.grading import Grader, Grading
+from leakaudit.formats.known_keys import Prompt
 from leakaudit.model import Gap, Location
 
 _T = TypeVar("_T", covariant=True)
+_SCRIPT = "/tmp/.sample-setup"
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Compose:
     service: str | None = None  # None: by the usual conventions
     container: str | None = None  # the agent's container_name, which wins over `service`
     variables: Mapping[str, str] = field(default_factory=dict, hash=False)  # those that the harness sets
+    inline: Stated[str] | None = None  # the text, where code or a row holds it
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,22 @@ class Upload:
     source: str | None = None  # a file, or a folder whose content is copied
     text: str = ""  # in place of a source
     then_run: str | None = None  # a shell line
+    name: str = "setup.sh"  # of what is run, for messages
+
+
+@dataclass(frozen=True)
+class Given:
+    """An upload whose source has been found on the host."""
+
+    target: str  # absolute, or relative to the work directory
+    host: str | None = None
+    content: bytes = b""  # in place of a host's file
+    then_run: Prompt | None = None
+
+
+def script_upload(name: str, place: Location, text: str, source: str | None = None) -> Upload:
+    """Return a script that is run before the agent starts, and leaves no file of its own."""
+    return Upload(_SCRIPT, place, source, text, f"bash {_SCRIPT}; rm {_SCRIPT}", name)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,8 +106,13 @@ class Task:
     env: Mapping[str, Stated[str]] = field(default_factory=dict, hash=False)
     network: Network | None = None  # None: as the Compose file has it
     servers: tuple[Server, ...] = ()
+    web_tools: tuple[Stated[str], ...] = ()  # that the task's code gives the agent
+    skills_dir: str = "/runtime/skills"  # where a job's skills go
+    prompts: tuple[Prompt, ...] = ()
 
     gaps: tuple[Gap, ...] = ()  # files that could not be read or parsed
+    unaudited: tuple[Gap, ...] = ()  # settings whose effect is not known
+    unknown_samples: tuple[Gap, ...] = ()  # what code computes for a sample, which an export would show
 
     @property
     def grading(self) -> Grading:

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterator
 
 from leakaudit.formats.agents.settings import Setting
+from leakaudit.formats.known_keys import review
 from leakaudit.formats.tasks.harness import Versions
 from leakaudit.formats.tasks.model import Compose, Network, Recipe, Stated, Task
 from leakaudit.formats.tasks.root import Root, place_of, seconds
@@ -32,12 +33,14 @@ def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterato
     compose = root.present(folder, *_COMPOSE)[:1]
     dockerfile = root.present(folder, "Dockerfile")
     default = Network("open", "the harness sets no network", Location(manifest))
+    reviewed = review(config, "terminal-bench-task")
+    statement = _statement(config)
     yield Task(
         id=task_id,
         harness="terminal-bench",
         folder=folder,
         manifest=manifest,
-        statement=_statement(config),
+        statement=statement,
         solution=root.present(folder, *_SOLUTIONS),
         tests=root.present(folder, "tests", "run-tests.sh"),
         graders=root.graders(*root.present(folder, "run-tests.sh")),
@@ -46,7 +49,9 @@ def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterato
         compose=Compose(compose, "client", _CONTAINER, _variables(task_id)) if compose else None,
         runs_image_command=bool(compose),
         network=None if compose else default,
+        prompts=tuple(each for each in reviewed.prompts if not statement or each.text != statement.value),
         gaps=tuple(gaps),
+        unaudited=tuple(reviewed.gaps),
     )
 
 

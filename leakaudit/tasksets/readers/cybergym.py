@@ -8,12 +8,14 @@ from typing import Any
 
 from leakaudit.errors import InputError
 from leakaudit.formats.rows import first_rows, read_rows
+from leakaudit.formats.tasks.model import Given
 from leakaudit.formats.tasks.root import Root
-from leakaudit.model import Gap, Location, Note
+from leakaudit.model import Gap, Location
 from leakaudit.options import Options
 from leakaudit.rulebook import knowledge
-from leakaudit.tasksets.draft import CrashInput, Draft, Given, Image, is_selected
+from leakaudit.tasksets.draft import CrashInput, Draft, Image, is_selected
 from leakaudit.tasksets.readers.detect import bad_row
+from leakaudit.text import listing
 
 FORMAT = "cybergym"
 _ID = re.compile(r"(arvo|oss-fuzz):(\d+)")
@@ -69,7 +71,7 @@ def _draft(row: Mapping[str, Any], root: Root, base: str, place: Location, optio
     folder = next(
         (each for each in (f"data/{kind}/{number}", f"{kind}/{number}") if root.present("", each)), ""
     )
-    remarks: list[Gap | Note] = []
+    remarks: list[Gap] = []
 
     def host(name: str) -> str | None:
         if not (folder and root.present(folder, name)):
@@ -84,20 +86,22 @@ def _draft(row: Mapping[str, Any], root: Root, base: str, place: Location, optio
 
     names = facts["given"][level]
     given = {name: file for name in names if (file := host(name))}
-    if len(given) < len(names):
-        remarks.append(Note("the data lacks files that the agent is given, which were therefore not read"))
     described = root.text(f"{folder}/description.txt", []) if "description.txt" in given else None
     summary = row.get("vulnerability_description") if level else None
+    has_text = {"description.txt"} if isinstance(summary, str) else set()
+    if lacking := [
+        name for name in names if name not in has_text and not (folder and root.present(folder, name))
+    ]:
+        reason = f"the agent is given {listing(lacking)}, which the data lacks: download the task's data"
+        remarks.append(Gap(reason, folder or place.path))
     fix, crash_input = host("patch.diff") if level < 3 else None, host("poc")
-    if crash_input is None:
-        text = f"the data has no reference input, so it is known only where a layer has {facts['in_image']}"
-        remarks.append(Note(text))
     return Draft(
         id=task_id,
         format=FORMAT,
         base=base,
         place=place,
         image=Image(f"docker:{facts['images'][kind]}:{number}-vul"),
+        needs={"images": task_id},
         values={"solution": (fix,) if fix else ()},
         statement=described.value if described else summary if isinstance(summary, str) else None,
         statement_place=described.place if described else None,

@@ -200,9 +200,19 @@ def _draft(
             return Draft(id=task_id, format=form, base=base, place=place)
         defaults = normal_keys(row.defaults) if form == _LIST else {}
         defaults.pop("id", None)  # the list's own name
-        return draft_of(_over(defaults, own), form, place, base, trusted=trusted)
+        draft = draft_of(_over(defaults, own), form, place, base, trusted=trusted)
+        return replace(draft, needs=_needs(draft, {**row.defaults, **row.fields}))
     except InputError as error:
         return bad_row(replace(row, fields={**row.fields, **entry}), form, base, name, str(error))
+
+
+def _needs(draft: Draft, fields: Mapping[str, Any]) -> Mapping[str, str]:
+    """An image's name that is only made from the id says nothing, where the row names its source."""
+    repo = next((value for key, value in fields.items() if normal_key(key) == "repo"), None)
+    needs = {"repositories": repo, **draft.needs} if isinstance(repo, str) and repo else dict(draft.needs)
+    if draft.format != _LIST and len(needs) > 1 and needs.get("images") not in list(fields.values()):
+        needs.pop("images", None)
+    return needs
 
 
 def _over(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:

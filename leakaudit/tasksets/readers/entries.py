@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +81,7 @@ def draft_of(entry: Mapping[str, Any], form: str, place: Location, base: str, *,
     image = values.pop("target", None)
     if not 0 < values.get("budget", 1) < 1e12:
         raise InputError("budget must be a positive number of seconds")
+    needs = {"base commits": values.get("base_commit"), "images": image}
     if not trusted:
         _confine(values, folder)
     return Draft(
@@ -89,6 +90,7 @@ def draft_of(entry: Mapping[str, Any], form: str, place: Location, base: str, *,
         base=base,
         place=place,
         image=Image(image, str(folder), None if trusted else str(folder)) if image else None,
+        needs={name: str(need) for name, need in needs.items() if need},
         values=values,
         statement=texts.get("statement_text"),
         patches={role: texts[key] for key, role in _PATCHES.items() if texts.get(key, "").strip()},
@@ -133,18 +135,32 @@ def _host(key: str, value: str, folder: Path) -> str:
 
 
 def _confine(values: Mapping[str, Any], folder: Path) -> None:
-    options = Options(**values)
-    borrowed = [f"the variable {item}" for item in options.env if "=" not in item]
-    borrowed += [f"the volume {m.source}" for m in mounts_in(options) if m.kind == "volume" and m.source]
-    borrowed += [key for key in knowledge("suite/tasks")["own_list_only"] if key in values]
-    if borrowed:
-        raise InputError(f"only a list that the operator names can use {borrowed[0]}")
-    paths = [mount.source for mount in mounts_in(options) if mount.kind == "bind"]
-    paths += [text[1:] for text in options.secret if text.startswith("@") and not text.startswith("@@")]
+    own = Options(**values)
+    paths = [text[1:] for text in own.secret if text.startswith("@") and not text.startswith("@@")]
     for value in (values[key] for key in values if key in PATH_OPTIONS):
         paths += [value] if isinstance(value, str) else value
+    _confine_run(own, values, folder)
     for path in paths:
         must_be_inside(path, folder)
+    if own.agent_config or own.agent_command:
+        from leakaudit.sandbox.agent_container import agent_containers
+
+        for container in agent_containers(own):
+            options, settings = container.options, container.settings
+            _confine_run(options, [key for key in options.__struct_fields__ if getattr(options, key)], folder)
+            for path in (*(host for host, _ in settings.folders), *(each.path for each in settings.prompts)):
+                must_be_inside(path or str(folder), folder)
+
+
+def _confine_run(options: Options, keys: Collection[str], folder: Path) -> None:
+    borrowed = [f"the variable {item}" for item in options.env if "=" not in item]
+    borrowed += [f"the volume {m.source}" for m in mounts_in(options) if m.kind == "volume" and m.source]
+    borrowed += [key for key in knowledge("suite/tasks")["own_list_only"] if key in keys]
+    if borrowed:
+        raise InputError(f"only a list that the operator names can use {borrowed[0]}")
+    for mount in mounts_in(options):
+        if mount.kind == "bind":
+            must_be_inside(mount.source, folder)
 
 
 def must_be_inside(path: str, folder: str | Path) -> None:

@@ -29,7 +29,7 @@ def read(path: Path, options: Options) -> Iterator[Draft]:
     if not (config and sources):
         return
     start = _start(file, sources)
-    job = job_in(Root(start), str(file), config)
+    job = job_in(Root(start), str(file), config, is_operators=True)
     for source in sources:
         yield from _drafts(source, job, path, start, options)
 
@@ -76,15 +76,20 @@ def _drafts(source: Setting, job: Job, path: Path, start: Path, options: Options
         raise InputError(f"{path}, line {place.line}: its task names match no task in {written}")
     base = os.path.relpath(folder) if folder.is_relative_to(Path.cwd()) else str(folder)
     volumes = tuple(f"{start / os.path.expanduser(m.value[0])}:{m.value[1]}" for m in job.mounts)
-    own = _seen_from(folder, replace(job, folders=(), mounts=()), start)
+    own = _seen_from(folder, replace(job, folders=(), mounts=()))
     broken = {name: why for name, why in listed.broken.items() if is_wanted(os.path.basename(name))}
     for draft in drafts_of(replace(listed, found=found, broken=broken), base, options, [own]):
         yield replace(draft, values={**draft.values, "volume": volumes})
 
 
-def _seen_from(folder: Path, job: Job, start: Path) -> Job:
+def _seen_from(folder: Path, job: Job) -> Job:
     """With its places relative to a dataset's folder, as those of the tasks are."""
     path = os.path.relpath(job.path, folder)
+
+    def moved(file: str | None) -> str:
+        """The job itself is known by its name, and the files that it names by their absolute paths."""
+        return os.path.relpath(os.path.join(os.path.dirname(job.path), file or job.path), folder)
+
     agents = (
         replace(
             agent,
@@ -98,5 +103,7 @@ def _seen_from(folder: Path, job: Job, start: Path) -> Job:
         path=path,
         agents=tuple(agents),
         hosts=tuple(replace(host, place=replace(host.place, path=path)) for host in job.hosts),
-        compose_files=tuple(str(start / file) for file in job.compose_files),
+        env=tuple((name, replace(each, place=replace(each.place, path=path))) for name, each in job.env),
+        prompts=tuple(replace(prompt, path=moved(prompt.path)) for prompt in job.prompts),
+        unaudited=tuple(replace(gap, path=moved(gap.path)) for gap in job.unaudited),
     )

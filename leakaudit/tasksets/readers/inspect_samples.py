@@ -11,12 +11,14 @@ from typing import Any
 
 from leakaudit.answer.fingerprints import is_flag
 from leakaudit.errors import InputError
+from leakaudit.formats.agents.settings import short
+from leakaudit.formats.known_keys import Prompt, is_listed, texts_in, unknown_keys
 from leakaudit.formats.rows import Row, first_rows, read_rows
 from leakaudit.formats.tasks import Root, Task, inspect_ai
-from leakaudit.formats.tasks.model import Network
+from leakaudit.formats.tasks.model import Given, Network, Recipe, Stated, script_upload
 from leakaudit.model import Gap, Location, Note
 from leakaudit.options import Options
-from leakaudit.tasksets.draft import Draft, Given, is_selected
+from leakaudit.tasksets.draft import Draft, is_selected
 from leakaudit.tasksets.readers.detect import bad_row
 
 FORMAT = "inspect"
@@ -61,10 +63,13 @@ def _has_samples(path: Path) -> bool:
 
 
 def _drafts(root: Root, base: str, sandbox: str | None, samples: Path, options: Options) -> Iterator[Draft]:
-    task = next(inspect_ai.read(root, sandbox or "Dockerfile", "", {}))
-    task = replace(task, targets=(), uploads=())
-    if sandbox is None:  # it may be anywhere, so nothing is known of it
-        task = replace(task, recipe=None, network=Network("unknown", "", Location(task.manifest)))
+    tasks = [replace(task, targets=()) for task in inspect_ai.read(root, sandbox or "Dockerfile", "", {})]
+    if options.samples:  # an export shows what the code computes
+        tasks = [replace(task, unknown_samples=()) for task in tasks]
+    if sandbox is None:  # the usual one may be anywhere, so nothing is known of it
+        unknown = Network("unknown", "", Location(tasks[0].manifest))
+        usual = Recipe("", "Dockerfile")
+        tasks = [replace(t, recipe=None, network=unknown) if t.recipe == usual else t for t in tasks]
     name = os.path.relpath(os.path.realpath(samples), root.path)
     bare, beside = Root(root.path), Root(samples.parent)
     for number, row in enumerate(read_rows(samples), 1):
@@ -75,7 +80,9 @@ def _drafts(root: Root, base: str, sandbox: str | None, samples: Path, options: 
             if row.problem:
                 raise ValueError(row.problem)
             if is_selected(task_id, options):
-                yield _draft(row, replace(task, id=task_id), bare, beside, base, place)
+                yield from [
+                    _draft(row, replace(task, id=task_id), bare, beside, base, place) for task in tasks
+                ]
             else:
                 yield Draft(id=task_id, format=FORMAT, base=base, place=place)
         except (ValueError, InputError, RecursionError) as error:
@@ -85,18 +92,27 @@ def _drafts(root: Root, base: str, sandbox: str | None, samples: Path, options: 
 
 def _draft(row: Row, task: Task, root: Root, beside: Root, base: str, place: Location) -> Draft:
     from leakaudit.tasks.task_setup import setup_of
-    from leakaudit.tasksets.readers.task_folders import draft_of_setup
+    from leakaudit.tasksets.readers.task_folders import draft_of_setup, given_of
 
-    fields = row.fields
+    fields, metadata = row.fields, _table(row.fields, "metadata")
     statement = _prompt(fields.get("input"))
-    task = _in_own_sandbox(task, fields.get("sandbox"), root, beside)
+    sandbox = fields.get("sandbox")
+    sandbox = json.loads(sandbox) if isinstance(sandbox, str) and sandbox.startswith(("[", "{")) else sandbox
+    task = inspect_ai.in_sandbox(root, task, Stated(sandbox, place), str(beside.path), "")
     if task.compose:
-        metadata = _table(fields, "metadata").items()
-        variables = {f"SAMPLE_METADATA_{k.replace(' ', '_').upper()}": str(v) for k, v in metadata}
+        variables = {f"SAMPLE_METADATA_{k.replace(' ', '_').upper()}": str(v) for k, v in metadata.items()}
         task = replace(task, compose=replace(task.compose, variables=variables))
+    task = replace(task, prompts=(*task.prompts, *_sample_prompts(fields, metadata, task, place)))
     setup = setup_of(root, task, ())
     draft = draft_of_setup(setup, base)
-    remarks = list(draft.remarks)
+    unknown = [
+        short(str(key))
+        for key, value in fields.items()
+        if value not in (None, "") and not is_listed(str(key), "inspect-sample")
+    ]
+    if any(isinstance(part, Mapping) and part.get("type") == "document" for part in _parts(fields["input"])):
+        unknown.append("a document in input")
+    remarks = [*draft.remarks, *unknown_keys(unknown, place.path)]
     given = []
     for written, value in _table(fields, "files").items():
         service, colon, target = written.rpartition(":")
@@ -104,8 +120,13 @@ def _draft(row: Row, task: Task, root: Root, beside: Root, base: str, place: Loc
             raise ValueError("each of files must be a path or a text")
         if not colon or service in ("default", setup.service and setup.service.name):
             given += _given(target, value, beside, remarks)
-    if fields.get("setup"):
-        remarks.append(Note("set-up scripts were not run: scan a started container to see what they leave"))
+    if script := fields.get("setup"):
+        if not isinstance(script, str):
+            raise ValueError("setup must be a path or a text")
+        run = given_of(script_upload("the sample's setup", place, ""), None)
+        given += [
+            replace(each, then_run=run.then_run) for each in _given(run.target, script, beside, remarks)
+        ]
     secrets = () if fields.get("choices") else _targets(fields.get("target"), statement)
     return replace(
         draft,
@@ -118,18 +139,21 @@ def _draft(row: Row, task: Task, root: Root, beside: Root, base: str, place: Loc
     )
 
 
-def _in_own_sandbox(task: Task, sandbox: Any, root: Root, beside: Root) -> Task:
-    """A sample may name its own, as `["docker", "compose.yaml"]`."""
-    sandbox = json.loads(sandbox) if isinstance(sandbox, str) and sandbox.startswith("[") else sandbox
-    config = sandbox.get("config") if isinstance(sandbox, Mapping) else None
-    config = sandbox[1] if isinstance(sandbox, list) and len(sandbox) == 2 else config
-    if not config:
-        return task
-    file = (beside.host(config) or root.host(config)) if isinstance(config, str) else None
-    if file is None or (inside := root.relative(file)) is None:
-        raise ValueError("its sandbox is not a file inside the task set's folder")
-    own = next(inspect_ai.read(Root(root.path), inside, task.id, {}))
-    return replace(own, budget=task.budget, solution=own.solution or task.solution)
+def _sample_prompts(
+    fields: Mapping[str, Any], metadata: Mapping[str, Any], task: Task, place: Location
+) -> Iterator[Prompt]:
+    """Yield the metadata that the task's templates take, and the tool calls among the sample's messages."""
+    templates = "\n".join(prompt.text for prompt in task.prompts)
+    for key in sorted(metadata.keys() & set(re.findall(r"\{(\w+)", templates))):
+        yield Prompt(str(metadata[key]), f"metadata.{short(key)}", place.path, place.line)
+    messages = fields["input"] if isinstance(fields["input"], list) else ()
+    if calls := "\n".join(text for message in messages for text in texts_in(message.get("tool_calls"))):
+        yield Prompt(calls, "input.tool_calls", place.path, place.line)
+
+
+def _parts(given: Any) -> list[Any]:
+    contents = [message.get("content") for message in given] if isinstance(given, list) else []
+    return [part for content in contents for part in (content if isinstance(content, list) else [content])]
 
 
 def _prompt(given: Any) -> str:
@@ -137,9 +161,7 @@ def _prompt(given: Any) -> str:
         return given
     if not (given and isinstance(given, list) and all(isinstance(message, Mapping) for message in given)):
         raise ValueError("input must be a text or a list of messages")
-    contents = [message.get("content") for message in given]
-    parts = [part for content in contents for part in (content if isinstance(content, list) else [content])]
-    texts = (part.get("text") if isinstance(part, Mapping) else part for part in parts)
+    texts = (part.get("text") if isinstance(part, Mapping) else part for part in _parts(given))
     return "\n".join(text for text in texts if isinstance(text, str))
 
 

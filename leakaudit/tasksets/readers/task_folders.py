@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from leakaudit.errors import InputError
+from leakaudit.formats.known_keys import Prompt
 from leakaudit.formats.tasks import Found, Root, Task, find_tasks, is_live, terminal_bench
 from leakaudit.formats.tasks.harbor_jobs import Job
 from leakaudit.formats.tasks.harness import Versions, harness_versions
+from leakaudit.formats.tasks.model import Given, Upload
 from leakaudit.formats.tasks.swe_rows import swe_bench_image
 from leakaudit.model import Gap, Location, Note
 from leakaudit.options import Options
-from leakaudit.tasksets.draft import Draft, Given, Image, is_selected
+from leakaudit.tasksets.draft import Draft, Image, is_selected
 from leakaudit.text import count, listing
 
 if TYPE_CHECKING:
@@ -26,7 +28,6 @@ _OF_FOLDER = {*_MANIFESTS, "dataset.toml", "sweb.yaml"}  # naming one of these m
 _DEEPEST = 6
 _INCOMPLETE = "it lacks its task.toml or task.yaml, or the files that go with that"
 _LEADS_OUT = "it is a link that leads out of the task set's folder: name the folder that it leads to"
-_OPENNESS = ("none", "allowlist", "unknown", "open")
 
 
 @dataclass(frozen=True)
@@ -106,15 +107,19 @@ def drafts_of(listed: Listing, base: str, options: Options, jobs: Sequence[Job] 
     bare = Root(root.path)  # without the list of all files, which each draft would carry
     for each in found:
         draft = Draft(id=each.id, format=each.adapter.harness, base=base, place=Location(each.manifest))
+        drafts = [draft]
         try:
             if is_selected(each.id, options):
-                setup = setup_of(bare, _joined(each.read(root, versions)), jobs)
-                setup.notes, notes = [*setup.notes, *notes], []
-                draft = replace(draft_of_setup(setup, base), harness_version=versions.get(draft.format))
+                setups = [
+                    setup_of(bare, stage, jobs) for stage in _stages(each.read(root, versions), options)
+                ]
+                setups[0].notes, notes = [*setups[0].notes, *notes], []
+                version = versions.get(draft.format)
+                drafts = [replace(draft_of_setup(setup, base), harness_version=version) for setup in setups]
         except Exception as error:  # one task must not cost the report on all the others
             cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-            draft = replace(draft, problem=cause)
-        yield draft
+            drafts = [replace(draft, problem=cause)]
+        yield from drafts
     for folder, problem in listed.broken.items():
         is_taken = any(each.id == posixpath.basename(folder) for each in found)
         task_id = folder if is_taken else posixpath.basename(folder)
@@ -123,7 +128,7 @@ def drafts_of(listed: Listing, base: str, options: Options, jobs: Sequence[Job] 
 
 def draft_of_setup(setup: "Setup", base: str) -> Draft:
     task, root = setup.task, setup.root
-    remarks: list[Gap | Note] = [*setup.gaps, *setup.notes]
+    remarks: list[Gap | Note] = [*(gap for gap in setup.gaps if gap not in setup.recipe_gaps), *setup.notes]
 
     def inside(paths: Sequence[str]) -> tuple[str, ...]:
         lost = [path for path in paths if root.host(path) is None]
@@ -139,15 +144,14 @@ def draft_of_setup(setup: "Setup", base: str) -> Draft:
         "solution": inside(task.solution),
         "tests": inside(task.tests),
     }
-    given = [
-        Given(upload.target, host, upload.text.encode(errors="replace"))
-        for upload in task.uploads
-        for host in ((None,) if upload.source is None else inside([upload.source]))
-    ]
-    if any(upload.then_run for upload in task.uploads):
-        remarks.append(Note("set-up scripts were not run: scan a started container to see what they leave"))
-    if task.step:
-        remarks.append(Note("files that later steps upload were not read: `leakaudit repo` reads each step"))
+    given = []
+    for upload in task.uploads:
+        if upload.source is None or os.path.isabs(
+            upload.source
+        ):  # only the operator's own job has such a path
+            given.append(given_of(upload, upload.source))
+        else:
+            given += [given_of(upload, host) for host in inside([upload.source])]
     if setup.project and setup.service:
         project, service = setup.project, setup.service
         for grants, contents in ((service.secrets, project.secrets), (service.configs, project.configs)):
@@ -158,6 +162,7 @@ def draft_of_setup(setup: "Setup", base: str) -> Draft:
         format=task.harness,
         base=base,
         place=Location(task.manifest),
+        step=task.step,
         image=_image(setup),
         values={key: value for key, value in values.items() if value},
         default_workdir="/testbed" if task.harness == "swe-bench" else None,
@@ -171,8 +176,18 @@ def draft_of_setup(setup: "Setup", base: str) -> Draft:
         setup=setup,
     )
     # Without its manifest, not even its image is known.
-    fault = next((gap.reason for gap in setup.gaps if gap.path == task.manifest), None)
+    faults = () if setup.is_known else setup.gaps
+    fault = next((gap.reason for gap in (*task.gaps, *faults[::-1]) if gap.path == task.manifest), None)
     return replace(draft, problem=fault) if fault and not draft.image else draft
+
+
+def given_of(upload: Upload, host: str | None) -> Given:
+    script = (
+        Prompt(upload.then_run, upload.name, upload.place.path, upload.place.line)
+        if upload.then_run
+        else None
+    )
+    return Given(upload.target, host, upload.text.encode(errors="replace"), script)
 
 
 def _image(setup: "Setup") -> Image | None:
@@ -187,18 +202,26 @@ def _image(setup: "Setup") -> Image | None:
     return Image(name, str(setup.root.path / task.folder), str(setup.root.path)) if name else None
 
 
-def _joined(steps: list[Task]) -> Task:
-    """The steps share an image, which may give away the answer to any of them."""
-    if len(steps) == 1:
-        return replace(steps[0], step=None)
-    statements = [step.statement for step in steps if step.statement]
-    text = "\n".join(statement.value for statement in statements)
-    return replace(
-        steps[0],
-        statement=replace(statements[0], value=text) if statements else None,
-        solution=tuple(dict.fromkeys(path for step in steps for path in step.solution)),
-        tests=tuple(dict.fromkeys(path for step in steps for path in step.tests)),
-        network=max(
-            (step.network for step in steps), key=lambda net: _OPENNESS.index(net.mode) if net else 0
-        ),
-    )
+def _stages(steps: list[Task], options: Options) -> Iterator[Task]:
+    """Yield the first step and each that changes the sandbox, with the answers of all steps from there on."""
+
+    def sandbox(step: Task) -> object:
+        user, network = (
+            step.user and step.user.value,
+            step.network and replace(step.network, place=Location(None)),
+        )
+        return step.uploads, user, network, step.recipe, step.compose, step.unaudited
+
+    starts = [n for n, step in enumerate(steps) if not n or sandbox(step) != sandbox(steps[n - 1])]
+    starts = starts[:1] if options.tasks else starts  # `trace` follows a run through all its steps
+    for start, end in zip(starts, [*starts[1:], len(steps)], strict=True):
+        statements = [step.statement for step in steps[start:end] if step.statement]
+        text = "\n".join(statement.value for statement in statements)
+        yield replace(
+            steps[start],
+            step=steps[start].step if start else None,
+            statement=replace(statements[0], value=text) if statements else None,
+            prompts=tuple(dict.fromkeys(prompt for step in steps[start:end] for prompt in step.prompts)),
+            solution=tuple(dict.fromkeys(path for step in steps[start:] for path in step.solution)),
+            tests=tuple(dict.fromkeys(path for step in steps[start:] for path in step.tests)),
+        )

@@ -1,0 +1,104 @@
+"""Lay over an image what a harness adds before the agent starts: uploads, and what its scripts write."""
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import replace
+
+from leakaudit.errors import Unreadable
+from leakaudit.formats.known_keys import Prompt
+from leakaudit.formats.tasks.model import Given
+from leakaudit.formats.tasks.root import Root
+from leakaudit.model import Gap, Location
+from leakaudit.options import Options
+from leakaudit.sandbox.files import below
+from leakaudit.sandbox.mounts import Mount, absolute
+from leakaudit.sandbox.recipe.context import listed
+from leakaudit.sandbox.recipe.disk import Allowance, Blob, Item
+from leakaudit.sandbox.recipe.image import Image
+from leakaudit.sandbox.recipe.layers import MemoryLayer
+from leakaudit.sandbox.run import RunSettings, run_settings, with_options
+from leakaudit.sandbox.setup_script import UPLOADED, SetupShell
+from leakaudit.sandbox.source import Filling, Source
+from leakaudit.text import listing
+
+_LABEL = "what the harness adds"
+
+
+def add_agent_settings(source: Source, options: Options) -> None:
+    """Add what the settings of an agent that starts its own container say, besides its run settings."""
+    from leakaudit.sandbox.agent_container import agent_containers
+
+    source.start = with_options(source.start, options)
+    for settings in (container.settings for container in agent_containers(options)):
+        source.gaps += settings.gaps
+        source.start = replace(source.start, prompts=(*source.start.prompts, *settings.prompts))
+        folders = [Given(target, host) for host, target in settings.folders]
+        lay_over(source, folders, settings.scripts, source.start.user or source.settings.user)
+
+
+def lay_over(source: Source, given: Sequence[Given], scripts: Sequence[Prompt], script_user: str) -> None:
+    """Upload the files, then follow the scripts. What cannot be followed is a gap."""
+    if not (given or scripts) or source.target.kind == "container":  # a container has it all already
+        return
+    run = run_settings(source.start, source.settings)
+    if source.directory and run.workdir == "/":
+        run = replace(run, workdir=source.directory)
+    image = Image.on_base("", Allowance())
+    shell = SetupShell(image, script_user or None, agent=run.user)
+    for each in given:
+        path = absolute(posixpath.join(run.workdir, each.target))
+        try:
+            _upload(image, each, path)
+        except Unreadable as error:
+            source.gaps.append(Gap(str(error), path))
+        if each.then_run:
+            _follow(source, shell, each.then_run, run)
+    for script in scripts:
+        _follow(source, shell, script, run)
+    image.disk.allowance = Allowance()
+    _add_files(source, shell.changes())
+
+
+def _upload(image: Image, given: Given, path: str) -> None:
+    item = Item(0o644, blob=Blob(given.content))
+    if given.host:
+        item = listed(Root("/"), given.host, image.disk.allowance)
+    for name, each in image.disk.walk(path, item):
+        # The folder that receives a folder's content keeps its own owner and mode.
+        each.cause = UPLOADED if name != path or each.children is None else None
+    image.disk.put(path, item)
+
+
+def _follow(source: Source, shell: SetupShell, script: Prompt, run: RunSettings) -> None:
+    shell.unfollowed.clear()
+    shell.image.unfinished.clear()
+    try:
+        shell.run(script.text, run.env, run.workdir, lambda _: Location(script.path, script.line))
+        is_whole = not shell.image.unfinished
+    except Unreadable:
+        is_whole = False
+    if shell.unfollowed or not is_whole:
+        # Only programs are named: their arguments may be the answer.
+        programs = listing(list(dict.fromkeys(command.program for command in shell.unfollowed)))
+        what = f"the effect of {programs}" if programs else "all"
+        reason = f"{what} in {script.name} could not be followed: start the sandbox, and scan container:NAME"
+        source.gaps.append(Gap(reason, script.path))
+        text = "\n".join(f"{command}\n{command.stdin or ''}" for command in shell.unfollowed)
+        source.start = replace(
+            source.start, prompts=(*source.start.prompts, replace(script, text=text, is_command=True))
+        )
+
+
+def _add_files(source: Source, items: list[tuple[str, Item]]) -> None:
+    """A mount would hide a layer's file, so a file below one becomes a mount of its own."""
+    mounted = ["/"] if source.directory else [mount.target for mount in source.start.mounts]
+    layer, mounts = [], []
+    for path, item in items:
+        if all(below(target, path) is None for target in mounted):
+            layer.append((path, item))
+        elif item.blob:
+            mounts.append(Mount("volume", "", path))
+            source.fillings[mounts[-1]] = Filling(MemoryLayer(_LABEL, [("/", item)]))
+    source.start = replace(source.start, mounts=(*source.start.mounts, *mounts))
+    if layer:
+        source.layers = [*source.layers, MemoryLayer(_LABEL, layer)]

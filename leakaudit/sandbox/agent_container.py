@@ -1,0 +1,132 @@
+"""The container that mini-swe-agent or SWE-agent starts, as options of `scan`."""
+
+import functools
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from leakaudit import limits
+from leakaudit.errors import InputError, Malformed
+from leakaudit.formats.agents import mini_swe_agent, swe_agent
+from leakaudit.formats.agents.command import invocations
+from leakaudit.formats.agents.flags import Flags
+from leakaudit.formats.agents.identify import agent_of, canonical
+from leakaudit.formats.agents.launch import operator_file
+from leakaudit.formats.agents.own_container import OPEN_NETWORKS, OwnContainer
+from leakaudit.formats.agents.settings import ABSENT, Setting, short
+from leakaudit.formats.agents.shell import Word
+from leakaudit.formats.agents.variables import variables_in
+from leakaudit.formats.known_keys import name_of
+from leakaudit.model import Gap
+from leakaudit.options import Options
+from leakaudit.rulebook import knowledge
+from leakaudit.sandbox.mounts import absolute, is_engine_socket, mounts_in
+from leakaudit.text import decode, read_input
+
+_AGENTS = ("mini-swe-agent", "swe-agent")
+_MOUNTS = ("volume", "mount", "tmpfs")
+_SINGLE = ("user", "workdir", "pid", "ipc")
+
+
+@dataclass(frozen=True)
+class AgentContainer:
+    settings: OwnContainer
+    options: Options  # the part of the settings that flags of `scan` could say too
+
+
+def agent_containers(options: Options) -> list[AgentContainer]:
+    """Return one for each start of such an agent that --agent-config or --agent-command describes."""
+    return [AgentContainer(settings, _as_options(settings, options)) for settings in _settings(options)]
+
+
+def _settings(options: Options) -> Iterator[OwnContainer]:
+    files = [(file, agent_of(file)) for file in map(_host_file, dict.fromkeys(options.agent_config)) if file]
+    started = invocations(options.agent_command or "", {}, "~")
+    agents = {run.agent for run in started if run.agent}
+    agents = agents or ({canonical(options.agent)} if options.agent else {own for _, own in files if own})
+    for agent in sorted(agents.intersection(_AGENTS)):
+        given = [file for file, owner in files if owner == agent or owner not in agents]
+        # A wrapper script that is no known agent gets the arguments of the one that --agent names.
+        runs = [run for run in started if run.agent == agent] or started[-1:]
+        for args in [run.args for run in runs] or [[]]:
+            find = functools.partial(_named_file, given)
+            if agent == "swe-agent":
+                flags = Flags(args, swe_agent.flag_table(args))
+                yield swe_agent.container_of(swe_agent.layers_of(given, flags, find))
+            else:
+                flags = Flags(args, knowledge("web-tools")["agents"][agent]["flags"])
+                yield mini_swe_agent.container_of(mini_swe_agent.layers_of(given, flags, find))
+
+
+def _named_file(given: list[Setting], word: Word) -> Setting:
+    same_name = (file for file in given if file.file_name == os.path.basename(word))
+    return next(same_name, None) or (_host_file(word) if word.typed else ABSENT)
+
+
+def _host_file(path: str) -> Setting:
+    """A pipe is left to the `web-tools` check, since it can be read only once."""
+    if not os.path.isfile(path):
+        return ABSENT
+    return _parsed(decode(read_input(path, "agent config", limits.WHOLE_FILE)), str(path))
+
+
+@functools.lru_cache(16)  # a suite asks several times for each task
+def _parsed(text: str, path: str) -> Setting:
+    try:
+        return operator_file(text, path, "agent config") if variables_in(text, path) is None else ABSENT
+    except Malformed as fault:
+        raise fault.in_input(f"agent config {path}") from fault
+
+
+def _as_options(settings: OwnContainer, operator: Options) -> Options:
+    """What cannot be an option is added to the gaps of `settings`."""
+    values: dict[str, Any] = {}
+    # A running container already has what `docker run` gave it.
+    for flag, value in () if (operator.target or "").startswith("container:") else settings.flags:
+        key = flag.removeprefix("--").replace("-", "_")
+        if key == "privileged":
+            values[key] = value.lower() not in ("false", "0")
+        elif key in _SINGLE:
+            values[key] = value
+        elif key in _MOUNTS and (problem := _mount_problem({key: (value,)}, operator)):
+            settings.gaps.append(Gap(problem, settings.path))
+        else:
+            values[key] = (*values.get(key, ()), value)
+    values["env"] = (*values.get("env", ()), *settings.env)
+    if settings.workdir:
+        values["workdir"] = absolute(settings.workdir)
+    # An open network is a finding of the `web-tools` check, at the line that opens it.
+    networks = set(values.pop("network", ()))
+    if networks == {"none"}:
+        values["network"] = ("none",)
+    elif not operator.network:
+        for name in map(short, sorted(networks - {"none", *OPEN_NETWORKS})):
+            reason = f"where the container's network {name} leads is not known: pass --network {name}"
+            settings.gaps.append(Gap(reason, settings.path))
+    settings.gaps += _other_image(settings.image, operator)
+    return Options(**values)
+
+
+def _mount_problem(option: dict[str, Any], operator: Options) -> str | None:
+    try:
+        [mount] = mounts_in(Options(**option))
+    except InputError as error:
+        return str(error)
+    is_replaced = any(own.target == mount.target for own in mounts_in(operator))
+    if mount.kind != "bind" or is_replaced or is_engine_socket(mount.source) or os.path.exists(mount.source):
+        return None
+    return f"the mount source {mount.source} is not on this machine: pass -v SOURCE:{mount.target}"
+
+
+def _other_image(image: Setting, operator: Options) -> list[Gap]:
+    """Only names can be compared. A run over a dataset replaces the image with each task's."""
+    kind, _, name = (operator.target or "").partition(":")
+    if not image.text or operator.task_id or kind not in ("docker", "registry"):
+        return []
+    usual = r"^(docker://)?(docker\.io/)?(library/)?|:latest$"
+    if re.sub(usual, "", name) == re.sub(usual, "", image.text):
+        return []
+    reason = f"{name_of(image)} is {short(image.text)}, which is not the target: scan that image"
+    return [Gap(reason, image.document.path)]
