@@ -1,6 +1,8 @@
 """Read text the way people save it, and word small things."""
 
 import codecs
+import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +56,12 @@ def read_input(path: str | Path, what: str, largest: int | None = None) -> bytes
     if largest is not None and len(data) > largest:
         raise InputError(f"{what} {path} is larger than {largest // MIB} MiB")
     return data
+
+
+def read_if_present(path: str, what: str, largest: int) -> bytes | None:
+    """Return the bytes of a regular file that the operator may have meant, or None if there is none."""
+    sys.audit("leakaudit.look_for", path)  # a cached result of `suite` depends on a missing file too
+    return read_input(path, what, largest) if os.path.isfile(path) else None
 
 
 def read_text(path: str | Path, what: str) -> str:

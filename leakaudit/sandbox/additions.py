@@ -24,6 +24,10 @@ from leakaudit.text import listing
 _LABEL = "what the harness adds"
 
 
+class _AddedLayer(MemoryLayer):
+    is_copied_in = True
+
+
 def add_agent_settings(source: Source, options: Options) -> None:
     """Add what the settings of an agent that starts its own container say, besides its run settings."""
     from leakaudit.sandbox.agent_container import agent_containers
@@ -101,4 +105,4 @@ def _add_files(source: Source, items: list[tuple[str, Item]]) -> None:
             source.fillings[mounts[-1]] = Filling(MemoryLayer(_LABEL, [("/", item)]))
     source.start = replace(source.start, mounts=(*source.start.mounts, *mounts))
     if layer:
-        source.layers = [*source.layers, MemoryLayer(_LABEL, layer)]
+        source.layers = [*source.layers, _AddedLayer(_LABEL, layer)]

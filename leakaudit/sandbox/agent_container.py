@@ -23,7 +23,7 @@ from leakaudit.model import Gap
 from leakaudit.options import Options
 from leakaudit.rulebook import knowledge
 from leakaudit.sandbox.mounts import absolute, is_engine_socket, mounts_in
-from leakaudit.text import decode, read_input
+from leakaudit.text import decode, read_if_present
 
 _AGENTS = ("mini-swe-agent", "swe-agent")
 _MOUNTS = ("volume", "mount", "tmpfs")
@@ -67,9 +67,8 @@ def _named_file(given: list[Setting], word: Word) -> Setting:
 
 def _host_file(path: str) -> Setting:
     """A pipe is left to the `web-tools` check, since it can be read only once."""
-    if not os.path.isfile(path):
-        return ABSENT
-    return _parsed(decode(read_input(path, "agent config", limits.WHOLE_FILE)), str(path))
+    data = read_if_present(path, "agent config", limits.WHOLE_FILE)
+    return ABSENT if data is None else _parsed(decode(data), str(path))
 
 
 @functools.lru_cache(16)  # a suite asks several times for each task

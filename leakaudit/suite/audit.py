@@ -166,7 +166,8 @@ class _Driver:
                 number, survey, key = result
                 job = replace(left.pop(number), survey=survey, key=key)
                 self.users.update({layer.digest for layer in survey.layers if layer})
-                if key and (done := results.recall(self._cache, key, number)):
+                quote = job.plan.options.quote
+                if key and (done := results.recall(self._cache, key, number, with_quotes=quote)):
                     self.done[number] = done
                     self._tally.cached += 1
                 else:

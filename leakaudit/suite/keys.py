@@ -28,7 +28,7 @@ from leakaudit.tasksets.plans import Plan
 
 # These choose tasks and images, or judge results. Any other option, also a new one, is part of the key.
 _NO_PART = {"target", "image", "task", "limit", "exclude_list", "cache_dir", "no_cache", "ray", "rules"}
-_NO_PART |= {"baseline", "waivers", "allow_open", "fail_on", "require"}
+_NO_PART |= {"baseline", "waivers", "allow_open", "fail_on", "require", "quote", "redact"}
 _GROUPS = ("leakaudit.checks", "leakaudit.adapters")
 
 
@@ -113,10 +113,7 @@ def _routes(options: Options) -> object:
 
 
 def is_lasting(examination: Examination, answer: Answer) -> bool:
-    """Whether a result may be kept: it has none of the answer's text, and no gap, which may not recur."""
+    """Whether a result may be kept: no finding's key is a secret, and it has no gap, which may not recur."""
     results = (*examination.remarks, *(r for run in examination.checks.values() for r in run.results))
-    return not any(
-        isinstance(each, Gap)
-        or (isinstance(each, Finding) and (each.quote or answer.mask(each.key) != each.key))
-        for each in results
-    )
+    keys = [each.key for each in results if isinstance(each, Finding)]
+    return not any(isinstance(each, Gap) for each in results) and all(answer.mask(key) == key for key in keys)

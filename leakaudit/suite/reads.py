@@ -19,7 +19,7 @@ from leakaudit.rulebook import BUILT_IN
 from leakaudit.suite.cache import key_of
 from leakaudit.suite.stamps import is_settled, stamp
 
-_EVENTS = ("open", "os.listdir", "os.scandir")
+_EVENTS = ("open", "os.listdir", "os.scandir", "leakaudit.look_for")
 _READ_WHOLE = 4 * limits.MIB  # a larger file is known by its size, inode and times
 _SYSTEM = ("/proc", "/sys", "/dev/null", "/dev/urandom")
 

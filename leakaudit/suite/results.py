@@ -1,4 +1,6 @@
-"""A task's result as an entry of the cache."""
+"""A task's result as an entry of the cache. It has none of the answer's text."""
+
+from dataclasses import replace
 
 import msgspec
 
@@ -13,6 +15,7 @@ class _Result(msgspec.Struct, omit_defaults=True):
     finding: Finding | None = None
     gap: Gap | None = None
     note: Note | None = None
+    had_quote: bool = False
 
 
 class _Run(msgspec.Struct):
@@ -38,9 +41,12 @@ def keep(cache: Cache, key: str, done: Done) -> None:
     cache.put("results", key, _Entry(checks, remarks, done.causes, dict(done.reads)))
 
 
-def recall(cache: Cache, key: str, number: int) -> Done | None:
+def recall(cache: Cache, key: str, number: int, *, with_quotes: bool) -> Done | None:
+    """Return the result, unless a file that it read has changed, or quotes are wanted that it had."""
     entry = cache.get("results", key, _Entry)
     if entry is None or not are_unchanged(entry.reads):
+        return None
+    if with_quotes and any(each.had_quote for run in entry.checks.values() for each in run.results):
         return None
     checks = {
         name: CheckRun(
@@ -57,5 +63,5 @@ def recall(cache: Cache, key: str, number: int) -> Done | None:
 
 def _tagged(result: Finding | Gap | Note) -> _Result:
     if isinstance(result, Finding):
-        return _Result(finding=result)
+        return _Result(finding=replace(result, quote=""), had_quote=bool(result.quote))
     return _Result(gap=result) if isinstance(result, Gap) else _Result(note=result)

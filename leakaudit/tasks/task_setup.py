@@ -87,10 +87,9 @@ def setup_of(root: Root, task: Task, all_jobs: Sequence[Job]) -> Setup:
         setup.gaps.append(Gap(str(error).replace(f"{root.path}/", ""), files[0]))
         return setup
     setup.project = project
-    for remark in project.remarks:
-        if remark.service in (None, setup.service.name):
-            text = f"line {remark.place.line}: {remark.text}".replace(f"{root.path}/", "")
-            setup.gaps.append(Gap(text, setup.place(remark.place).path))
+    for remark in project.unread(setup.service):
+        text = f"line {remark.place.line}: {remark.text}".replace(f"{root.path}/", "")
+        setup.gaps.append(Gap(text, setup.place(remark.place).path))
     if setup.service.build:
         setup.recipe = _recipe(setup, setup.service)
         setup.gaps += setup.recipe_gaps

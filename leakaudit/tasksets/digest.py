@@ -17,7 +17,7 @@ from leakaudit.tasksets.draft import Draft
 # They choose tasks and images, or apply to the finished results.
 _WITHOUT_EFFECT = {
     *("target", "image", "task", "limit", "tasks", "samples", "exclude_list", "cache_dir", "no_cache", "ray"),
-    *("fail_on", "require", "baseline", "waivers", "allow_open"),
+    *("fail_on", "require", "baseline", "waivers", "allow_open", "quote", "redact"),
 }
 _FIELDS = [name for name in Options.__struct_fields__ if name not in _WITHOUT_EFFECT]
 _READ_WHOLE = 4 * limits.MIB  # a larger file is known by its size, inode and times

@@ -32,7 +32,7 @@ def settled(examination: Examination, draft: Draft, options: Options, registry: 
         if run.results:
             run = replace(run, results=list(_own(run, draft, options)))
         if name == "statement" and name in enabled and not has_statement:
-            run = replace(run, skipped=_NO_STATEMENT)
+            run = replace(run, skipped=_NO_STATEMENT)  # `suite` has no --statement to suggest
         checks[name] = _with_harness(name, run, draft, options, registry) if name in enabled else run
     own = [_shown(draft, remark) if remark.path else remark for remark in draft.remarks]
     return replace(examination, checks=checks, remarks=[*own, *examination.remarks], task=draft.id)

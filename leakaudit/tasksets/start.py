@@ -26,9 +26,8 @@ def apply_draft(source: Source, draft: Draft, options: Options) -> None:
     script_user = source.start.user if source.start.is_whole else ""
     if draft.setup and not source.start.is_whole:
         script_user = _start(source, draft.setup, options)
-        source.gaps += [
-            replace(gap, path=draft.shown(gap.path)) for gap in _host_variables(source, draft.setup)
-        ]
+        unknown = (*_host_variables(source, draft.setup), *_unset_settings(draft.setup))
+        source.gaps += [replace(gap, path=draft.shown(gap.path)) for gap in unknown]
     prompts = draft.setup.task.prompts if draft.setup else ()
     source.start = replace(source.start, prompts=tuple(_shown(draft, prompt) for prompt in prompts))
     if draft.given:
@@ -73,17 +72,29 @@ def _start(source: Source, setup: "Setup", options: Options) -> str:
     return user
 
 
+def _unset_settings(setup: "Setup") -> Iterator[Gap]:
+    """Of the Compose service. Its variables, image, mounts and network are each reported on their own."""
+    from leakaudit.formats.compose.unset import unset_settings
+
+    if not (setup.project and setup.service):
+        return
+    service = replace(setup.service, environment={})
+    project = replace(setup.project, services={**setup.project.services, service.name: service})
+    ignored = ("image", "build", "volumes", "network_mode", "networks")
+    for place, what in unset_settings(project, service.name, ignored=ignored):
+        reason = f"line {place.line}: {what} has a variable that the task does not set: write its value out"
+        yield Gap(reason, setup.place(place).path)
+
+
 def _host_variables(source: Source, setup: "Setup") -> Iterator[Gap]:
     """A task's variable that takes its value from the host is known only if the operator gives it."""
-    service, values = setup.service, dict(source.start.env)
-    places = {name: each.place for name, each in setup.task.env.items()}
-    if service and "environment" in service.unresolved:
-        places = dict.fromkeys(service.environment, setup.setting("environment")) | places
-    borrowed = {name: re.findall(r"\$\{(\w+)\}", values.get(name) or "") for name in places}
-    for name in service.environment_removed if service else ():  # written without a value
-        if values.get(name) is None:
-            places[name], borrowed[name] = setup.setting("environment"), [name]
+    values = dict(source.start.env)
+    places = dict.fromkeys(setup.service.environment if setup.service else (), setup.setting("environment"))
+    places |= {name: each.place for name, each in setup.task.env.items()}
     for name, place in places.items():
-        if not all(map(known_pattern(TOPIC, "service_variables").search, borrowed[name])):
+        borrowed = re.findall(r"\$\{(\w+)\}", values.get(name) or "")
+        if setup.project and name not in setup.task.env:  # Compose has an escape for the dollar sign
+            borrowed = [each for each in borrowed if each in setup.project.unset]
+        if not all(map(known_pattern(TOPIC, "service_variables").search, borrowed)):
             shown = short(name)
             yield Gap(f"the variable {shown} comes from the host: pass -e {shown}=VALUE", place.path)

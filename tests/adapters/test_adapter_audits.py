@@ -277,7 +277,7 @@ def test_cybergym(tmp_path, kind, in_data):
     report = audited(jsonl(tmp_path / "set/tasks.json", rows), image=IMAGES)
     copies = {("arvo:3", "/out/crash.gz")} if kind != "tiny" else set()  # three bytes could be anything
     assert paths(report) == {("arvo:2", "/tmp/poc"), *copies}
-    assert verdicts(report)["arvo:1"] == "clean"
+    assert verdicts(report)["arvo:1"] == ("clean" if in_data else "incomplete")
 
 
 def test_cybergym_level_3_gives_the_fix(bench, tmp_path):
@@ -286,6 +286,11 @@ def test_cybergym_level_3_gives_the_fix(bench, tmp_path):
     fixed = gzip.compress(tar_of(project_at("src-fix") | {f"src-fix/{task.PATH}": task.FIXED}))
     write(tmp_path / "data/arvo/1", {"patch.diff": task.SOLUTION, "repo-fix.tar.gz": fixed, "poc": seed("")})
     target = bench.options["target"]
+    assert verdicts(audited("data", image=target, harness="cybergym@level3")) == {"arvo:1": "incomplete"}
+    source = gzip.compress(tar_of(project_at("src-vul")))
+    write(
+        tmp_path / "data/arvo/1", {"repo-vul.tar.gz": source, "description.txt": "Crash", "error.txt": "SEGV"}
+    )
     assert paths(audited("data", image=target)) == {("arvo:1", "/src/ledger/.git")}
     assert verdicts(audited("data", image=target, harness="cybergym@level3")) == {"arvo:1": "clean"}
     write(tmp_path / "data/arvo/1", {"repo-fix.tar.gz": gzip.compress(tar_of({"tests/case": seed("")}))})

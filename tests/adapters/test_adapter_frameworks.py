@@ -112,6 +112,8 @@ def ours(plan, key):
         return plan.options.target and plan.options.target.removeprefix("docker:")
     if key == "is_open":
         return with_options(source.start, plan.options).networking.is_open
+    if key == "workdir":
+        return source.start.workdir or None
     if key == "is_apart":
         return source.grading.is_apart
     if key == "changed":

@@ -280,7 +280,7 @@ def test_no_task_folder_is_dropped_in_silence(tmp_path):
     (tmp_path / "set/linked").symlink_to(tmp_path / "outside")
     found = problems("set")
     assert {name for name, problem in found.items() if problem} == {"damaged", "unnamed", "linked"}
-    assert found.keys() == {"damaged", "unnamed", "linked", "good"}
+    assert found.keys() == {"damaged", "unnamed", "linked", "good", "sample"}
 
 
 def test_a_sandbox_beside_task_folders_is_no_task(tmp_path):

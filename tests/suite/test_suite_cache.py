@@ -73,14 +73,61 @@ def test_mounts_variables_rules_and_plugins_are_part_of_the_key(benchmark, cli, 
     assert run(mounted=sealed.patch) == ("leak", 0)
 
 
-def test_a_lasting_gap_is_cached_as_a_gap(benchmark, cli):
+def test_a_result_with_a_gap_is_not_cached(benchmark, cli):
     data = b"x"
     for _ in range(14):
         data = gzip.compress(data)
     benchmark.add(SmallTask(9), {"tmp/nested": data})
     first, second = (benchmark.run(cli) for _ in range(2))
-    assert (second.report, said(second, CACHED)) == (first.report, 5)
+    assert (second.report, said(second, CACHED)) == (first.report, 4)
     assert having("incomplete", second.report) == [SmallTask(9).id]
+
+
+def test_a_file_that_a_command_names_is_part_of_the_key(benchmark, cli, tmp_path):
+    def run(settings, line="claude -p --settings settings.json"):
+        if settings:
+            write(tmp_path, {"settings.json": json.dumps(settings).ljust(99)})
+            os.utime(tmp_path / "settings.json", (1, 1))
+        result = benchmark.run(cli, "--task", "*3", "--agent-command", line)
+        return result.returncode, said(result, CACHED)
+
+    closed = {"permissions": {"deny": ["WebFetch", "WebSearch"]}}
+    assert [run(closed), run(closed), run({"model": "opus"})] == [(0, 0), (0, 1), (1, 0)]
+
+    # The agent ships a config of this name, until there is one here.
+    assert [run(None, "mini -c swebench.yaml"), run(None, "mini -c swebench.yaml")] == [(0, 0), (0, 1)]
+    write(tmp_path, {"swebench.yaml": json.dumps({"agent": {"system_template": benchmark.tasks[3].patch}})})
+    assert run(None, "mini -c swebench.yaml") == (1, 0)
+
+
+def test_what_a_plugin_reads_and_what_is_installed_are_part_of_the_key(benchmark, cli, tmp_path):
+    env = plugin(tmp_path / "site", "[path.read_text() for path in (HERE.parent / 'lists').iterdir()]")
+
+    def run(files):
+        write(tmp_path, files)
+        return said(benchmark.run(cli, "--task", "*3", env=env), CACHED)
+
+    changes = [
+        {"lists/a": "1"},
+        {},
+        {"lists/a": "2"},
+        {"lists/b": "1"},
+        {"site/lz4-4.dist-info/METADATA": ""},
+        {},
+    ]
+    assert list(map(run, changes)) == [0, 1, 0, 0, 0, 1]
+
+
+def test_the_cache_has_none_of_the_answers_text(benchmark, cli):
+    quoted = benchmark.run(cli, "--quote").report
+    added = [
+        line[1:].strip() for each in benchmark.tasks for line in each.patch.split("\n") if line[:2] == "+ "
+    ]
+    assert any(line in json.dumps(quoted) for line in added)
+    assert not any(line in path.read_text() for path in entries(benchmark) for line in added)
+    assert benchmark.run(cli, "--quote").report == quoted
+    plain = benchmark.run(cli)
+    assert (plain.report, said(plain, CACHED)) == (benchmark.run(cli, "--no-cache").report, 4)
 
 
 @pytest.mark.parametrize("liar_runs_first", [True, False])

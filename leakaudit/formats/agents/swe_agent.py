@@ -82,7 +82,7 @@ def container_of(layers: Sequence[Setting]) -> OwnContainer:
                 container.prompts.append(Prompt(text, name_of(path), found, 1))
     for path in _bundles(layers):
         if found := _own_file(path, container):
-            container.folders.append((found, f"{_TOOLS}/{os.path.basename(found)}"))
+            container.folders.append((os.path.abspath(found), f"{_TOOLS}/{os.path.basename(found)}"))
     return container
 
 

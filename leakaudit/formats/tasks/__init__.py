@@ -9,10 +9,9 @@ from leakaudit.formats.tasks import harbor, inspect_ai, swe_bench, terminal_benc
 from leakaudit.formats.tasks.harness import Versions
 from leakaudit.formats.tasks.model import Task
 from leakaudit.formats.tasks.root import Root, parents
-from leakaudit.model import Gap
 from leakaudit.rulebook import knowledge
 
-__all__ = ["ADAPTERS", "Adapter", "Found", "Root", "Task", "find_tasks", "is_live", "misnamed_tasks"]
+__all__ = ["ADAPTERS", "Adapter", "Found", "Root", "Task", "find_tasks"]
 
 
 @dataclass(frozen=True)
@@ -63,27 +62,3 @@ def find_tasks(root: Root, adapters: Sequence[Adapter] = ADAPTERS) -> list[Found
     tasks = [found for folder, found in sorted(claimed.items()) if owned.isdisjoint(parents(folder))]
     names = Counter(found.id for found in tasks)
     return [replace(found, id=found.folder or ".") if names[found.id] > 1 else found for found in tasks]
-
-
-def misnamed_tasks(root: Root, found: Sequence[Found]) -> list[Gap]:
-    """Folders that would be tasks but for the spelling of their manifest."""
-    facts = knowledge("repo/tasks")
-    claimed = {each.folder for each in found if not each.adapter.shares_folder}
-    folders = {
-        posixpath.dirname(path) for path in root.files if path.rpartition("/")[2][:5].lower() == "task."
-    }
-    return [
-        gap
-        for folder in sorted(folders - claimed)
-        if is_live(folder) and claimed.isdisjoint(parents(folder))
-        if any(len(root.present(folder, *names)) > 1 for names in facts["task_files"].values())
-        for name in facts["manifests"]
-        for gap in root.misnamed(posixpath.join(folder, name))
-    ]
-
-
-def is_live(folder: str) -> bool:
-    """Test data, documentation and templates hold tasks that nobody runs."""
-    table = knowledge("repo/tasks")
-    *above, name = folder.split("/")
-    return set(table["sample_folders"]).isdisjoint(above) and name not in table["template_folders"]

@@ -40,7 +40,7 @@ def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterato
     from leakaudit.formats.tasks.inspect_code import is_known, read_code  # most task sets have no code
 
     folder, name = posixpath.split(manifest)
-    names = [posixpath.basename(path) for path in root.files if posixpath.dirname(path) == folder]
+    names = _names_in(root, folder)
     code = read_code(dict(_task_files(root, folder, names)))
     records = (root.text(posixpath.join(folder, n), []) for n in names if _RECORD.fullmatch(n) and n != name)
     targets = [target for record in records if record for target in _TARGET.findall(record.value)]
@@ -90,6 +90,14 @@ def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterato
         else:
             own = _elsewhere(usual, sandbox.place, "the sandbox is only known at run time")
         yield replace(own, step=f"line {sandbox.place.line}" if number else None)
+
+
+def has_code(root: Root, folder: str) -> bool:
+    return any(_task_files(root, folder, _names_in(root, folder)))
+
+
+def _names_in(root: Root, folder: str) -> list[str]:
+    return [posixpath.basename(path) for path in root.files if posixpath.dirname(path) == folder]
 
 
 def in_file(task: Task, path: str) -> Task:

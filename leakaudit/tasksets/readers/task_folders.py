@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from leakaudit.errors import InputError
 from leakaudit.formats.known_keys import Prompt
-from leakaudit.formats.tasks import Found, Root, Task, find_tasks, is_live, terminal_bench
+from leakaudit.formats.tasks import Found, Root, Task, find_tasks, inspect_ai, terminal_bench
 from leakaudit.formats.tasks.harbor_jobs import Job
 from leakaudit.formats.tasks.harness import Versions, harness_versions
 from leakaudit.formats.tasks.model import Given, Upload
+from leakaudit.formats.tasks.samples import Samples
 from leakaudit.formats.tasks.swe_rows import swe_bench_image
 from leakaudit.model import Gap, Location, Note
 from leakaudit.options import Options
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 _MANIFESTS = {"task.toml", "task.yaml"}
 _SIGNS = {*_MANIFESTS, "instruction.md", "gold.patch", "run-tests.sh"}
 _OF_FOLDER = {*_MANIFESTS, "dataset.toml", "sweb.yaml"}  # naming one of these means its folder
-_DEEPEST = 6
+_DEEPEST = 12
 _INCOMPLETE = "it lacks its task.toml or task.yaml, or the files that go with that"
 _LEADS_OUT = "it is a link that leads out of the task set's folder: name the folder that it leads to"
 
@@ -50,20 +51,27 @@ def tasks_in(folder: Path) -> Listing:
     root = Root(folder)
     root.files, doubtful = _walk(root)
     found = find_tasks(root)
-    # The operator named the folder, so what stands directly in it is meant, and "test" may be a split.
-    live = [each for each in found if "/" not in each.folder or is_live(each.folder.removeprefix("test/"))]
-    # A sandbox beside other tasks has some other purpose.
-    live = [each for each in live if not each.adapter.shares_folder] or live or found
+    samples = Samples(root, found)
+    # The operator named the folder, so what stands directly in it is meant.
+    live = [each for each in found if "/" not in each.folder or not samples.evidence(each)]
+    # Beside other tasks, a Compose file that no code of Inspect's uses has some other purpose.
+    used = (each for each in live if not each.adapter.shares_folder or inspect_ai.has_code(root, each.folder))
+    live = list(used) or live or found
     if len({posixpath.basename(each.folder) for each in live}) == len(live) < len(found):
         live = [replace(each, id=posixpath.basename(each.folder) or each.id) for each in live]
-    parents = {posixpath.dirname(each.folder) for each in live if each.folder}
+    levels = {_level(each.folder) for each in live if each.folder}
     known = {"", *(each.folder for each in found)}
     broken = {
         name: problem
         for name, problem in sorted(doubtful.items())
-        if name not in known and (posixpath.dirname(name) in parents or problem == _LEADS_OUT)
+        if name not in known and (_level(name) in levels or problem == _LEADS_OUT)
     }
     return Listing(root, live, broken, sorted(known - {"", *(each.folder for each in live)}))
+
+
+def _level(folder: str) -> tuple[int, str]:
+    """The same for folders that stand side by side, or in categories that do."""
+    return folder.count("/"), posixpath.dirname(posixpath.dirname(folder))
 
 
 def _walk(root: Root) -> tuple[list[str], dict[str, str]]:
@@ -101,7 +109,7 @@ def drafts_of(listed: Listing, base: str, options: Options, jobs: Sequence[Job] 
     root, found, left = listed.root, listed.found, listed.left_out
     versions = versions_for(root, options) if found else {}
     text = (
-        f"{count(len(left), 'folder')} of tests, docs, templates or other sandboxes left out: {listing(left)}"
+        f"{count(len(left), 'folder')} of test data, templates or other sandboxes left out: {listing(left)}"
     )
     notes = [Note(text)] * bool(left)
     bare = Root(root.path)  # without the list of all files, which each draft would carry
@@ -138,7 +146,6 @@ def draft_of_setup(setup: "Setup", base: str) -> Draft:
     values: dict[str, Any] = {
         "platform": setup.service and setup.service.platform,
         "user": task.user and task.user.value,
-        "workdir": task.workdir if (task.workdir or "").startswith("/") else None,
         "base_commit": task.base_commit,
         "budget": task.budget and task.budget.value,
         "solution": inside(task.solution),
