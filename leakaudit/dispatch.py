@@ -99,10 +99,11 @@ def _as_tasks(options: Options, layout: "Layout", progress: Progress) -> Report:
         for finding in of_files.findings
         if finding.fails(options.fail_on) and not layout.is_answer(f"{options.target}/{finding.path}")
     ]
+    has_unread_files = report.verdict == "clean" and any(gap.path for gap in of_files.gaps)
+    if (leaks or has_unread_files) and report.verdict != "leak" and not layout.has_whole_task:
+        return audit(options, progress)
     if not leaks:
         return report
-    if report.verdict != "leak" and not layout.has_whole_task:
-        return audit(options, progress)
     reason = (
         f"if the agent works in this folder itself, it has a leak ({leaks[0].rule}): "
         f"run `leakaudit scan dir:{options.target}` if so, and `leakaudit repo {options.target}` if not"

@@ -58,6 +58,14 @@ def test_a_manifest_does_not_silence_a_work_directory(tmp_path, disguise):
     assert (report.exit_code, report.target.kind) == (1, "dir")
 
 
+def test_nor_does_it_excuse_what_was_not_read(tmp_path):
+    files = {"task.yaml": "instruction: Sum.\n", "run-tests.sh": "pytest\n", "Dockerfile": "FROM debian\n"}
+    folder = write(tmp_path / "work", files)
+    assert leakaudit.scan(folder, skip="network").exit_code == 0
+    (folder / "data").symlink_to(write(tmp_path / "elsewhere", STRAY))
+    assert leakaudit.scan(folder, skip="network").exit_code == 3
+
+
 def test_nor_does_a_whole_task(tmp_path):
     report = leakaudit.scan(harbor(tmp_path, files=STRAY))
     assert (report.exit_code, [gap.path for gap in report.gaps]) == (3, ["fix.patch"])
