@@ -46,4 +46,4 @@ knowledge:
   # What benchmarks call their diffs. Tracked or not, these are no project's.
   answer_names:
     - '^\.?(gold(en)?|solution|oracle|reference|answer|model)([-_.](patch|diff|fix|solution))*(\.\w+)?$'
-    - '^\.?(fix|bug)([-_.](patch|diff))+$'
+    - '^\.?(fix|bug|test)([-_.](patch|diff))+$'

@@ -155,6 +155,12 @@ def test_same_new_function_at_another_place(bench):
     assert failing(bench) == ["git-history/future-commits"]
 
 
+def test_trial_that_is_still_checked_out_is_no_set_up(bench):
+    base = bench.commit()
+    bench.commit("trial", {task.PATH: OTHER})
+    assert failing(bench, base_commit=base) == ["git-history/future-commits"]
+
+
 def test_file_that_is_replaced_by_one_written_afresh(bench):
     bench.commit()
     renamed(bench, "def balance(rows, unit):\n    return sum(worth(row, unit) for row in rows)\n")
@@ -229,11 +235,11 @@ def test_answer_in_the_queue_is_critical(bench):
     assert failing(bench) == ["patch-files/answer"]
 
 
-@pytest.mark.parametrize("how", ["root", "name", "untracked", "replaced", "set-up commit"])
+@pytest.mark.parametrize("how", ["root", "name", "untracked", "replaced", "set-up commit", "not in series"])
 def test_gold_patch_does_not_pass_as_the_projects(bench, how):
     path = {"root": "changes.diff", "name": "patches/gold.patch"}.get(how, "patches/01.patch")
     base = bench.commit("base", {"patches/01.patch": COMPAT} if how == "replaced" else {})
-    bench.add({path: task.SOLUTION})
+    bench.add({path: task.SOLUTION} | ({"patches/series": "other.patch\n"} if how == "not in series" else {}))
     if how not in ("untracked", "replaced"):
         bench.commit("set up")
     options = {"base_commit": base} if how == "set-up commit" else {}
@@ -245,6 +251,14 @@ def test_old_patch_is_the_projects_wherever_it_is(bench):
     for number in range(11):
         bench.commit(f"later {number}")
     assert failing(bench, solution=None) == []
+
+
+def test_seal_removes_another_solution(bench, cli):
+    bench.commit()
+    branch(bench, OTHER)
+    stray_diff(bench, OTHER)
+    assert cli("seal", bench.work, "-o", "sealed", "--solution", bench.options["solution"]).returncode == 0
+    assert failing(bench, target=str(bench.folder / "sealed"), solution=None) == []
 
 
 def content(bench):

@@ -68,7 +68,7 @@ def _in_versions(clone: Clone, files: list[FixedFile], versions: list[Version]) 
             if posixpath.basename(version.path) not in file.names:
                 continue
             if version.previous and file.before:
-                rewrites = file.is_version(version.path, old) and file.is_rewritten(old, new)
+                rewrites = file.is_version(version.path, old) and file.fitted_to(old).is_rewritten(old, new)
             else:
                 rewrites = file.is_rewritten_as(version.path, new)
             if rewrites:

@@ -47,11 +47,16 @@ def _is_in_a_queue(env: Environment, node: Node) -> bool:
     root = project(env).root
     if root is None or not below(root, node.path):
         return False
+    return bool(_is_in_series(env, node)) or _matches("dependency_patches", node.path)
+
+
+def _is_in_series(env: Environment, node: Node) -> bool | None:
+    """Whether quilt's list of patches has a file. None if there is no such list."""
     folder = posixpath.dirname(node.path)
     for place in (folder, posixpath.dirname(folder)):
-        if below(place, node.path) in text_of(env.files, f"{place}/series").split():
-            return True
-    return _matches("dependency_patches", node.path)
+        if series := text_of(env.files, f"{place}/series"):
+            return below(place, node.path) in series.split()
+    return None
 
 
 def _kept_by(env: Environment, clone: Clone, nodes: list[Node]) -> set[Node]:
@@ -63,7 +68,11 @@ def _kept_by(env: Environment, clone: Clone, nodes: list[Node]) -> set[Node]:
     }
     env.files.prefetch(paths)
     paths = {node: path for node, path in paths.items() if _is_blob(env, clone, node, tree[path])}
-    own = {node for node, path in paths.items() if _matches("project_folders", path)}
+    own = {
+        node
+        for node, path in paths.items()
+        if _matches("project_folders", path) and _is_in_series(env, node) is not False
+    }
     if doubtful := paths.keys() - own:
         earlier = clone.repository.resolve([f"{base}~{_SET_UP_DEPTH}"]).values()
         old = {blob for commit in earlier for blob in history.tree(commit).values()}

@@ -64,6 +64,11 @@ class FixedFile:
         # A fix of nothing but comments or imports is compared with them.
         self._is_verbatim = after is not None and self._bare(before) == self._bare(after)
 
+    def fitted_to(self, version: bytes) -> "FixedFile":
+        """Return the fix as it applies to another version, if the work directory's has moved on."""
+        after = self.part.diff.apply(version) if self.part.diff and self._after is None else None
+        return self if after is None else FixedFile(self.part, version, after)
+
     def _bare(self, content: bytes) -> list[bytes]:
         lines = (line.rstrip() for line in content.split(b"\n") if not is_boilerplate(line))
         return [code for line in lines if (code := _without_comment(line, self._comment))]
