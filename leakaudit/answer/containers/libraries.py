@@ -188,7 +188,7 @@ def _seven_zip(path: str, out: Output) -> None:
     class Factory(py7zr.io.WriterFactory):
         def create(self, filename: str) -> Any:
             out.begin(filename)
-            return Writer()
+            return Writer()  # type: ignore[no-untyped-call]
 
     class Writer(py7zr.io.NullIO):
         def write(self, data: Any) -> int:
