@@ -110,10 +110,9 @@ def test_index_may_list_what_is_no_manifest(bench, layers):
 
 def test_config_is_read_in_any_letter_case_and_with_any_bytes(bench):
     def scan(config):
-        manifest = '[{"config": "c", "LAYERS": []}]'
-        return leakaudit.scan(
-            saved(bench, tar_of({"c": config, "manifest.json": manifest})), secret=task.FLAG
-        )
+        manifest = '[{"config": "c", "LAYERS": ["l"]}]'
+        members = {"c": config, "l": tar_of({"a": "a"}), "manifest.json": manifest}
+        return leakaudit.scan(saved(bench, tar_of(members)), secret=task.FLAG)
 
     labels = b'"labels": {"by": "\xe9", "BY": "\\ud800", "none": null}'
     report = scan(b'{"Config": {"env": ["A=%s"], "USER": "7", %s}}' % (task.FLAG.encode(), labels))
@@ -151,11 +150,13 @@ def test_platform_is_chosen_and_the_others_are_named(bench, layers):
 
 def test_one_of_several_images_must_be_named(bench, layers):
     members = {f"{n}.tar": layer for n, layer in enumerate(layers)}
+    base = tar_of({f"app/{task.PATH}": task.BASE})
     manifest = [
         {"Config": "a.json", "RepoTags": ["task:leaky"], "Layers": list(members)},
-        {"Config": "b.json", "RepoTags": ["task:sealed"], "Layers": ["2.tar"]},
+        {"Config": "b.json", "RepoTags": ["task:sealed"], "Layers": ["base.tar"]},
     ]
-    configs = {"a.json": image_config(layers, **CONFIG), "b.json": image_config(layers[2:], **CONFIG)}
+    members["base.tar"] = base
+    configs = {"a.json": image_config(layers, **CONFIG), "b.json": image_config([base], **CONFIG)}
     target = saved(bench, tar_of(members | configs | {"manifest.json": json.dumps(manifest)}))
     with pytest.raises(leakaudit.InputError, match="several images"):
         leakaudit.scan(target)

@@ -146,7 +146,7 @@ class Parts(ImageStore):
 def image(data):
     store = Parts(data)
     if store.has("config"):
-        source = image_source(store, Image((), "", "config"), Scanned("oci"), NOWHERE, "arm64", [])
+        source = image_source(store, Image((), "", "config"), Scanned("oci"), NOWHERE, "amd64", [])
     else:
         source = SavedImages("image", None, None, store).open("", NOWHERE)
     settings = run_settings(Start(), source.settings)
