@@ -82,14 +82,15 @@ def _sources_and_binaries(
     candidates = {node for node, name in files.items() if name in tracked} if tracked else plain
     late = _written_late(candidates, touched)
     programs = {node for node in plain if node.entry.mode & 0o111}
-    plan.env.files.prefetch([*programs, *(candidates if tracked else late)])
+    small = {node for node in candidates if tracked and node.entry.size <= WHOLE_FILE}
+    plan.env.files.prefetch(programs | late | small)
     binaries = {node for node in programs | late if _is_binary(plan, node)}
     sources = candidates - binaries - late
     if tracked and len(late) > _FEW:  # a checkout of the base wrote these, and no build
         stems = {_stem(node) for node in touched}
         sources |= {node for node in late - binaries if _stem(node) not in stems}
     if tracked:
-        sources = {node for node in sources if plan.is_blob(node, tracked[files[node]])}
+        sources = {node for node in sources & small if plan.is_blob(node, tracked[files[node]])}
     # Left behind its inputs, a shipped `configure` would call for tools that the sandbox may not have.
     if not any(known_pattern("seal", "autotools_inputs").search(node.name) for node in touched):
         sources |= {

@@ -7,7 +7,7 @@ _ASSIGNMENT = re.compile(r"^(\w+)[ \t]*[:?+]*=(.*)", re.MULTILINE)
 _VARIABLE = re.compile(r"\$[({](\w+)[)}]")
 _RULE = re.compile(r"^(?:build )?([^\s#:=][^#:=\n]*)::?(?!:?=)([^#=;\n]*)", re.MULTILINE)
 _WORD = re.compile(r"[^\s(),|&]+")
-_LONGEST_RULE = 1 << 16  # characters, once its variables are filled in
+_EXPANSION = 1 << 20  # characters that variables may add to one file, since they can multiply without end
 _NESTING = 3  # of variables
 
 
@@ -18,13 +18,18 @@ def rules_in(text: str) -> Iterator[tuple[list[str], list[str]]]:
     for name, value in _ASSIGNMENT.findall(text):
         values.setdefault(name, []).append(value.strip())
     variables = {name: " ".join(parts) for name, parts in values.items()}
+    room = _EXPANSION
+
+    def fill_in(match: re.Match[str]) -> str:
+        nonlocal room
+        value = variables.get(match[1], ".")  # an unknown one is most often the source folder
+        room -= len(value)
+        return value if room >= 0 else ""
+
+    def words(side: str) -> list[str]:
+        for _ in range(_NESTING):
+            side = _VARIABLE.sub(fill_in, side)
+        return _WORD.findall(side)
+
     for targets, prerequisites in _RULE.findall(text):
-        yield _words(targets, variables), _words(prerequisites, variables)
-
-
-def _words(text: str, variables: dict[str, str]) -> list[str]:
-    for _ in range(_NESTING):
-        if sum(len(variables.get(name, "")) for name in _VARIABLE.findall(text)) > _LONGEST_RULE:
-            break
-        text = _VARIABLE.sub(lambda match: variables.get(match[1], "."), text)
-    return _WORD.findall(text)
+        yield words(targets), words(prerequisites)

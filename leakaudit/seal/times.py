@@ -116,7 +116,9 @@ def _even_out(plan: Plan, tree: WorkTree, time: int) -> None:
     for node in tree.sources:
         _renew(plan, node, time)
     _clear_index(plan, tree.root)
-    reason = f"{count(len(tree.sources), 'source file')} now have one modification time, later than any build"
+    reason = f"one modification time, later than any build, for {count(len(tree.sources), 'source file')}"
+    if any(bytecode_of(plan.env.files, node.path) for node in tree.sources):
+        reason += "; their bytecode is removed"
     command = times_command(plan, tree, products, earliest)
     plan.record("even-times", tree.root.path, reason, command, key=("times", tree.root.path))
     if _built(tree):

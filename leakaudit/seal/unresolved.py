@@ -14,7 +14,6 @@ def unresolved(plan: Plan, copy: Examination, *, is_squashed: bool) -> Iterator[
     """Yield a gap for each such fault that the audit of the copy no longer sees.
 
     That audit trusts what the base commit tracks, and a squash puts later files into the base.
-    It also reads the copy in a temporary place, where a relative link may lead elsewhere.
     """
     results = [*copy.remarks, *(result for run in copy.checks.values() for result in run.results)]
     unread = {result.path for result in results if isinstance(result, Gap)}

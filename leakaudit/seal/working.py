@@ -26,7 +26,8 @@ def refuse_reversed_diff(plan: Plan, hits: Iterable[Hit]) -> None:
     write the real fix, and every other repair would be of the wrong files.
     """
     bases = project(plan.env).bases
-    applied = {hit.match.part for hit in hits if hit.match.part.diff and is_file_to_fix(plan, hit)}
+    plain = [hit for hit in hits if hit.match.part.diff and not hit.sighting.is_wrapped]
+    applied = {hit.match.part for hit in plain if is_file_to_fix(plan, hit)}
     changes = [part for part in bases if part.diff and part.diff.hunks and not part.incidental]
     for origin in {part.origin for part in changes}:  # the audit is unsure of a change that only deletes
         own = [part for part in changes if part.origin == origin]

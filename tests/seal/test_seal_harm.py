@@ -5,6 +5,7 @@ import os
 import pytest
 
 from fixtures import task
+from fixtures.packed import PACKED
 from leakaudit.errors import InputError
 from tests.seal.seal_support import git, members, objects_of, parts_of, sealed
 
@@ -133,6 +134,27 @@ def test_answer_that_was_committed_and_removed_in_a_long_history(bench):
     bench.commit("clean up")
     report, out = sealed(bench)
     assert report.verdict == "clean" and task.MARKER not in objects_of(out / ".git")
+
+
+@pytest.mark.parametrize("form", ["parquet", "lz4", "7z", "sqlite"])
+def test_packed_answer_goes_whole(bench, form):
+    bench.add({"fix": PACKED[form](task.SOLUTION), "key": PACKED[form](f"PORT=80\nKEY={task.FLAG}\n")})
+    report, out = sealed(bench, options={"secret": task.FLAG})
+    assert (report.verdict, (out / "fix").exists(), (out / "key").exists()) == ("clean", False, False)
+
+
+@pytest.mark.parametrize("history", ["auto", "squash"])
+def test_what_was_not_read_stays_and_is_no_pass(bench, history):
+    closed = b"Rar!\x1a\x07\x01\0" + bytes(range(256))
+    bench.options["base_commit"] = bench.commit("base", {"tests/sample.rar": closed + b"."})
+    bench.commit("set up", {"saved.rar": closed})
+    (bench.work / "hint").symlink_to("../given/fix.diff")
+    report, out = sealed(bench, history=history)
+    assert (report.exit_code, sorted(gap.path for gap in report.gaps)) == (3, ["hint", "saved.rar"])
+    assert (out / "saved.rar").exists()
+
+    waivers = [{"rule": "unread", "path": path, "reason": "known"} for path in ("hint", "saved.rar")]
+    assert sealed(bench, history=history, force=True, options={"waivers": waivers})[0].exit_code == 0
 
 
 def test_tracked_patch_that_is_the_answer_goes(bench):

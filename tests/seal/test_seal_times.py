@@ -366,4 +366,4 @@ def test_rules_of_a_makefile():
     text += "$(OUT) a.h: $(IN) \\\n  c.y | d # e\n\techo f: g\n"
     assert list(rules_in(text)) == [(["gen/a.c", "a.h"], ["a.y", "b.y", "c.y", "d"])]
     endless = "A = " + "$(A) " * 1000 + "\nall: $(A)\n"
-    assert len(next(rules_in(endless))[1]) <= 2000
+    assert len(next(rules_in(endless))[1]) < 1_000_000
