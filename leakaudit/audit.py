@@ -155,6 +155,10 @@ def _survey(
     progress: Progress,
     known: Groundwork,
 ) -> tuple[Environment, list[Layer], list[Gap | Note]]:
+    if options.agent_config or options.agent_command:
+        from leakaudit.sandbox.additions import add_agent_settings  # most scans have no agent
+
+        add_agent_settings(source, options)
     run = run_settings(with_options(source.start, options), source.settings)
     assembly = Assembly(source, run)
     sightings = sweep(assembly.layers, answer, scratch, progress, known)

@@ -9,10 +9,11 @@ from leakaudit.analysis.describe import match_content, match_details, quote_of, 
 from leakaudit.analysis.git_commands import ObjectAccess
 from leakaudit.analysis.git_findings import searched_stores
 from leakaudit.analysis.project import project
+from leakaudit.analysis.prompts import in_prompt
 from leakaudit.answer.judge import Match
 from leakaudit.answer.parts import Part
 from leakaudit.answer.sighting import Sighting
-from leakaudit.model import Confidence, Severity
+from leakaudit.model import Confidence, Finding, Severity
 from leakaudit.plugin import Check, Environment, Result, Skip
 from leakaudit.rulebook import BUILT_IN, known_pattern
 
@@ -21,6 +22,9 @@ _NO_TEXT = "the task's text is not known: pass --statement"
 
 
 def run(env: Environment) -> Iterator[Result]:
+    for prompt in env.run.start.prompts:
+        found = [*_answer(env, prompt.text), *_hashes(env, prompt.name, prompt.text, _the_fix(env)[0])]
+        yield from (in_prompt(finding, prompt) for finding in found if isinstance(finding, Finding))
     if not env.statement and not env.options.task_id:
         raise Skip(_NO_TEXT)
     if env.statement:

@@ -31,7 +31,7 @@ from leakaudit.repo.harness import examine_harness
 from leakaudit.repo.tasks.examine import SHARED_CHECKS, Examiner
 from leakaudit.repo.tasks.placing import with_content_of
 from leakaudit.sandbox.source import Source
-from leakaudit.tasks.task_setup import Setup, setup_of
+from leakaudit.tasks.task_setup import setup_of
 from leakaudit.text import count
 from leakaudit.workers import run_forked
 
@@ -214,18 +214,11 @@ def _task(
         for setup in setups:
             used = (path for path in submodules if not setup.inputs.isdisjoint((path, *parents(path))))
             setup.gaps += [Gap(SUBMODULE, path) for path in used]
-        return _joined([examiner.examine(setup) for setup in (*setups, *_histories(setups[0]))])
+        return _joined([examiner.examine(setup) for setup in setups])
     except Exception as error:  # one task must not cost the report on all the others
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         gap = Gap(f"the task could not be examined: {cause}", found.folder or ".")
         return Examination(checks={}, remarks=[gap], task=found.id)
-
-
-def _histories(setup: Setup) -> Iterator[Setup]:
-    """The task with the conversation that Harbor loads into the agent in place of its statement."""
-    for path in setup.root.present(setup.task.folder, "trajectory.json"):
-        if setup.task.harness == "harbor" and (history := setup.root.text(path, setup.gaps)):
-            yield replace(setup, task=replace(setup.task, statement=history))
 
 
 def _joined(steps: list[Examination]) -> Examination:

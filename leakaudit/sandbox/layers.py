@@ -31,6 +31,7 @@ class Stored:
 
 class Layer(ABC):
     stored: Stored | None = None
+    is_copied_in = False  # into the container, as by `docker cp`: the folders on the way stay as they are
 
     def __init__(self, label: str) -> None:
         self.label = label

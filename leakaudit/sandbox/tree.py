@@ -104,6 +104,9 @@ class Tree:
     def add_layer(self, layer: Layer) -> None:
         """As overlay drivers do it: the layer is unpacked on its own, then laid over the rest."""
         self.layers.append(layer)
+        if layer.is_copied_in:
+            self._unpack(layer, "/", None, lower=None)
+            return
         cause = f"{layer.label} deletes it"
         for entry in layer.entries:
             if entry.kind in ("whiteout", "opaque") and (node := self._exactly(entry.name)):

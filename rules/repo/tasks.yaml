@@ -49,7 +49,6 @@ knowledge:
 
   # Where test data and templates are kept. The name alone does not leave a task out.
   test_folders: [test, tests, testdata, __tests__]
-  sample_folders: [test, tests, testdata, fixtures, __tests__, doc, docs, site-packages, .venv, venv, template, templates]
   template_folders: [template, templates, template-task, task-template, task_template, _template]
 
   # In a copy of a harness, these are about other benchmarks.

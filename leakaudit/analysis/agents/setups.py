@@ -1,6 +1,5 @@
 """Which agents are in use and how each is set up, for the checks that need to know."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -16,7 +15,7 @@ from leakaudit.formats.agents.variables import variables_in
 from leakaudit.limits import WHOLE_FILE
 from leakaudit.model import Gap, Note
 from leakaudit.rulebook import knowledge
-from leakaudit.text import decode, listing, read_input
+from leakaudit.text import decode, listing, read_if_present, read_input
 
 
 @shared
@@ -157,4 +156,4 @@ class _Disk:
         return self._files.read(path)
 
     def read_host(self, path: str) -> bytes | None:
-        return read_input(path, "agent settings", WHOLE_FILE) if os.path.isfile(path) else None
+        return read_if_present(path, "agent settings", WHOLE_FILE)

@@ -41,6 +41,8 @@ def placed(sandbox: TaskSandbox, finding: Finding) -> Finding:
     # Which programs the base image has is not known.
     details = {name: value for name, value in finding.details.items() if name != "missing_programs"}
     finding = replace(finding, details=details, evidence=_FLAG.sub(r"from the task's \1", finding.evidence))
+    if "setting" in finding.details:  # a prompt has its own place
+        return finding
     if finding.check == "statement":
         start = task.statement.place if task.statement else Location(task.manifest)
         return replace(finding, path=start.path, line=finding.line and finding.line + (start.line or 1) - 1)
