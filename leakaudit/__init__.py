@@ -17,17 +17,16 @@ from leakaudit.model import CheckResult, Confidence, Finding, Gap, Note, Report,
 from leakaudit.version import __version__
 
 if TYPE_CHECKING:
-    from leakaudit.audit import preflight
-    from leakaudit.dispatch import scan
+    from leakaudit.dispatch import preflight, scan
 else:
 
     def __getattr__(name: str) -> Any:
         """The functions bring in everything else, so they are loaded when first used."""
         if name not in ("preflight", "scan"):
             raise AttributeError(f"module 'leakaudit' has no attribute '{name}'")
-        from leakaudit import audit, dispatch
+        from leakaudit import dispatch
 
-        return dispatch.scan if name == "scan" else audit.preflight
+        return getattr(dispatch, name)
 
 
 __all__ = [

@@ -11,16 +11,14 @@ from leakaudit.analysis.fit import is_empty, misfits
 from leakaudit.answer.load import load_answer
 from leakaudit.answer.parts import Answer
 from leakaudit.cleanup import no_room, scratch_folder
-from leakaudit.config import make_options
 from leakaudit.environment import Environment
-from leakaudit.errors import InputError, PreflightError, Unreadable
+from leakaudit.errors import InputError, Unreadable
 from leakaudit.examination import CheckRun, Examination
 from leakaudit.model import CheckResult, Finding, Gap, Note, Report, Severity
 from leakaudit.options import Options
 from leakaudit.patterns import pattern_findings
 from leakaudit.plugin import Check, Result, Skip
 from leakaudit.policy.conclude import conclude
-from leakaudit.policy.quotes import without_quotes
 from leakaudit.progress import Progress
 from leakaudit.registry import Registry, load_registry
 from leakaudit.sandbox.assemble import Assembly
@@ -32,11 +30,6 @@ from leakaudit.sweep import Groundwork, sweep
 from leakaudit.text import read_text
 from leakaudit.workers import in_background
 
-# A config may hold these too, for the other commands. As keywords they would do nothing.
-_OF_OTHER_COMMANDS = {
-    *("harness", "changed_since", "image", "samples", "task", "tasks", "limit"),
-    *("exclude_list", "cache_dir", "no_cache", "ray"),
-}
 _FREE_TEXT: dict[type, tuple[str, ...]] = {
     Examination: ("checks", "remarks"),
     CheckRun: ("results", "skipped"),
@@ -44,34 +37,6 @@ _FREE_TEXT: dict[type, tuple[str, ...]] = {
     Gap: ("reason", "path"),
     Note: ("text", "path"),
 }
-
-
-def scan(
-    target: str | os.PathLike[str] | None = None,
-    *,
-    config: str | os.PathLike[str] | None = None,
-    **options: Any,
-) -> Report:
-    """Audit one environment. The options are those of `leakaudit scan`, with `_` for `-`.
-
-    Raises `InputError` where the command would exit with 2.
-    """
-    for name in options.keys() & _OF_OTHER_COMMANDS:
-        raise InputError(f"'{name}' is not an option of scan")
-    return without_quotes(audit(make_options({"target": target, **options}, config), Progress()))
-
-
-def preflight(container: object, *, config: str | os.PathLike[str] | None = None, **options: Any) -> Report:
-    """Audit a container that a harness has started, given as a name, an id or the SDK's object.
-
-    Raises `PreflightError` unless the verdict is clean. The options are those of `scan`.
-    """
-    report = scan(f"container:{getattr(container, 'id', container)}", config=config, **options)
-    if report.verdict != "clean":
-        from leakaudit.reports import text
-
-        raise PreflightError(text.render(report), report)
-    return report
 
 
 def audit(options: Options, progress: Progress) -> Report:

@@ -11,7 +11,7 @@ import msgspec
 
 from leakaudit.audit import audit
 from leakaudit.config import make_options
-from leakaudit.errors import InputError
+from leakaudit.errors import InputError, PreflightError
 from leakaudit.model import Gap, Note, Report
 from leakaudit.options import Options
 from leakaudit.policy.quotes import without_quotes
@@ -48,6 +48,19 @@ def scan(
     for name in options.keys() & _OF_OTHER_COMMANDS:
         raise InputError(f"'{name}' is not an option of scan")
     return without_quotes(audit_target(make_options({"target": target, **options}, config), Progress()))
+
+
+def preflight(container: object, *, config: str | os.PathLike[str] | None = None, **options: Any) -> Report:
+    """Audit a container that a harness has started, given as a name, an id or the SDK's object.
+
+    Raises `PreflightError` unless the verdict is clean. The options are those of `scan`.
+    """
+    report = scan(f"container:{getattr(container, 'id', container)}", config=config, **options)
+    if report.verdict != "clean":
+        from leakaudit.reports import text
+
+        raise PreflightError(text.render(report), report)
+    return report
 
 
 def audit_target(options: Options, progress: Progress) -> Report:

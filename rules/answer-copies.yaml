@@ -136,7 +136,7 @@ knowledge:
   teaching: ['/skills?/']
   # A statement that names one of these hands nothing over.
   system_folder: ['^/(opt|tmp|usr|usr/local|var|etc|home|root|srv|mnt)$']
-  archive: ['\.(gz|tgz|bz2|xz|zst|tar|zip)$']
+  archive: ['\.(gz|tgz|bz2|xz|zst|lz4|br|sz|tar|zip|7z|rar)$']
   # Copies that no project keeps as source.
   leftover:
     - '(\.(orig|rej|bak|old|new|save|swp|tmp|log|out)|~)$'

@@ -87,6 +87,13 @@ def test_tracked_file_is_known_by_its_content(bench, padding):
     assert gaps(bench) == ["changed"]
 
 
+def test_closed_file_may_be_a_stray_diff(bench):
+    bench.add({"saved": RAR})
+    assert [gap.path for gap in leakaudit.scan(bench.work).gaps] == ["saved"]
+    bench.options["only"] = ["patch-files"]
+    assert gaps(bench) == ["saved"]
+
+
 def test_commit_on_top_of_the_base_excuses_nothing(bench):
     bench.options["base_commit"] = bench.commit()
     bench.commit("set up", {"added": RAR})

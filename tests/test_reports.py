@@ -149,7 +149,8 @@ def test_config_is_relative_to_itself_and_flags_replace_it(cli, leaky, tmp_path,
 def test_config_keeps_a_hash_that_looks_like_a_number(bench):
     bench.commit()
     config = write(bench.folder, {"c.yaml": "base_commit: 0012340\n"}) / "c.yaml"
-    assert "0012340" in leakaudit.scan(bench.work, config=config).notes[0].text
+    with pytest.raises(leakaudit.InputError, match="0012340"):
+        leakaudit.scan(bench.work, config=config)
 
 
 def test_rules_explain_and_lint(cli):

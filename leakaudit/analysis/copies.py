@@ -114,7 +114,7 @@ def _hits(env: Environment, task: Project) -> Iterator[Hit]:
                 if matches:
                     sighting = replace(sighting, compiled=None)
                 elif sighting.compiled:
-                    matches = list(_compiled_matches(task, sighting.compiled, name))
+                    matches = list(compiled_matches(task, sighting.compiled, name))
                 for match in matches:
                     if match.part.role == "secret" or sighting.is_wrapped or node not in task.own:
                         settled = _settle(match, name, sighting.size, in_project=_in_project(task, node))
@@ -138,7 +138,7 @@ def _without_coincidences(env: Environment, hits: list[Hit]) -> Iterator[Hit]:
             yield replace(hit, match=replace(hit.match, tentative=True))
 
 
-def _compiled_matches(task: Project, data: bytes, name: str) -> Iterator[Match]:
+def compiled_matches(task: Project, data: bytes, name: str) -> Iterator[Match]:
     stem = re.split(r"[.$]", posixpath.basename(name))[0]
     for part, fixed in task.after.items():
         named = posixpath.splitext(part.basename)[0] == stem or part.basename.encode() in data
@@ -155,7 +155,7 @@ def _settle(match: Match, name: str, size: int, *, in_project: bool) -> Match:
     """Names decide where content cannot."""
     if _may_be_an_input(match, name, size, in_project=in_project):
         return replace(match, tentative=True)
-    return replace(match, tentative=False) if match.tentative and _is_no_coincidence(match, name) else match
+    return replace(match, tentative=False) if match.tentative and is_no_coincidence(match, name) else match
 
 
 def _may_be_an_input(match: Match, name: str, size: int, *, in_project: bool) -> bool:
@@ -180,7 +180,7 @@ def _may_be_an_input(match: Match, name: str, size: int, *, in_project: bool) ->
     return False
 
 
-def _is_no_coincidence(match: Match, name: str) -> bool:
+def is_no_coincidence(match: Match, name: str) -> bool:
     """A short value in a file that is named for it, or a secret of some length."""
     part, basename = match.part, posixpath.basename(name)
     telling = is_a("answer_name", basename) and (part.kind != "data" or is_a("answer_name", part.basename))

@@ -7,9 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from leakaudit.analysis.clone import Clone
 from leakaudit.analysis.common_words import Use, WordCounts, plain_secret
-from leakaudit.analysis.copies import _compiled_matches as compiled_matches
-from leakaudit.analysis.copies import _is_no_coincidence as is_no_coincidence
-from leakaudit.analysis.copies import copies
+from leakaudit.analysis.copies import compiled_matches, copies, is_no_coincidence
 from leakaudit.analysis.git_commands import ObjectAccess
 from leakaudit.analysis.git_sweep import Seen, object_sweep
 from leakaudit.analysis.project import project

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from leakaudit.analysis.closed import closed_files
 from leakaudit.analysis.copies import copies
 from leakaudit.analysis.describe import copy_finding
 from leakaudit.analysis.diffs import diff_finding, stray_diffs
@@ -18,6 +19,8 @@ def run(env: Environment) -> Iterator[Result]:
     for copy in copies(env):
         if copy.check == "patch-files":
             yield copy_finding(env, copy, "patch-files/answer", "in a diff")
+    if not env.answer.parts or "answer-copies" not in env.enabled:  # else that check reports them
+        yield from closed_files(env)
     strays = [stray for stray in stray_diffs(env) if stray.check == "patch-files"]
     for stray in strays:
         if stray.fit != "unrelated":

@@ -56,7 +56,9 @@ def conclude(target: Target, examinations: Sequence[Examination], options: Optio
         ledger.remarks += _required(checks[-1], own, options)
         findings += found
     findings.sort(key=lambda finding: (-finding.severity.rank, finding.accepted is not None))
-    ledger.remarks += _nothing_checked(ledger.runs, options)
+    # A gap of the whole target, such as a repository in which nothing was recognised, says it better.
+    if not any(isinstance(remark, Gap) and remark.task is None for remark in ledger.remarks):
+        ledger.remarks += _nothing_checked(ledger.runs, options)
 
     waivers = ledger.waivers.uses()
     remarks = dict.fromkeys([*reminders(waivers, whole=is_whole), *ledger.remarks])
