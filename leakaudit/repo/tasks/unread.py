@@ -50,9 +50,8 @@ def _contexts(setup: Setup) -> Iterator[Gap]:
     if not (build := setup.service and setup.service.build):
         return
     folders = [path for path in build.additional_contexts.values() if os.path.isabs(path)]
-    is_outside = any(setup.root.relative(path) is None for path in folders)
-    if is_outside or not (setup.recipe or setup.gaps):
-        reason = "a build context is not inside the repository: audit a folder that holds it"
+    if any(setup.root.relative(path) is None for path in folders):
+        reason = "an additional build context is not inside the repository: audit a folder that holds it"
         yield Gap(f"{reason}, or run {SCAN}", setup.setting("build").path)
 
 
