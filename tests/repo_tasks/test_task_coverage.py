@@ -211,6 +211,24 @@ def test_a_part_of_the_task_that_the_repository_lacks_is_a_gap(tmp_path, files, 
     assert (gaps(report), report.tasks[0].verdict) == ([gap], "incomplete")
 
 
+@pytest.mark.parametrize(
+    ("helper", "mounted", "exit_code", "mounts"),
+    [
+        ("image: debian, command: cp /in/solution.sh /out/", ".", 1, "leak"),
+        ("image: debian, command: cp /in/accounts.csv /out/", ".", 0, "clean"),
+        ("image: python, command: python /in", "./accounts.csv", 0, "unknown"),
+        ("image: python, command: python /in/serve.py", ".", 3, "unknown"),
+        ("image: postgres", "./accounts.csv", 0, "unknown"),
+        ("build: .", "./accounts.csv", 3, "unknown"),
+    ],
+)
+def test_a_volume_that_another_service_fills(tmp_path, helper, mounted, exit_code, mounts):
+    services = compose("    network_mode: none\n    volumes: ['shared:/data']\n")
+    services += f"  helper: {{{helper}, volumes: ['shared:/out', '{mounted}:/in']}}\nvolumes: {{shared: }}\n"
+    report = repo(terminal_bench(tmp_path, files={"docker-compose.yaml": services}))
+    assert (report.exit_code, channel(report, "mounts")) == (exit_code, mounts)
+
+
 def test_a_pointer_that_the_agent_never_gets_is_no_gap(tmp_path):
     assert repo(terminal_bench(tmp_path, files={"demo.mp4": POINTER})).exit_code == 0
 

@@ -24,8 +24,9 @@ _UNSEEN = {
     "program": "runs a program that was not followed",
 }
 _MOUNTS = "a mount comes from outside the repository: run `leakaudit scan container:NAME --solution PATH`"
+_SHARED = "another service's program can write to a volume: run `leakaudit scan container:NAME`"
 _USER = "the user is decided outside the task's files: pass --user, or run `leakaudit scan docker:IMAGE`"
-_NO_STATEMENT = "the task's statement is missing or empty: run `leakaudit scan --statement FILE`"
+_NO_STATEMENT = "the task has no statement of its own: run `leakaudit scan --statement FILE`"
 _LARGEST_SCRIPT = 1 << 20
 
 
@@ -51,6 +52,8 @@ def with_coverage(
     if name == "mounts":
         if sandbox.unread_mounts or not setup.is_known:
             return replace(run, skipped=_MOUNTS)
+        if sandbox.has_unfollowed_writer:
+            return replace(run, skipped=_SHARED)
         has_content = sandbox.has_mounted_files or options.volume or options.mount
         unknown = _lacks_any(sandbox, answer) if has_content else None
         return _settled(run, unknown, setup.setting("volumes"), "no mount holds the answer")

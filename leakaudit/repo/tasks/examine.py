@@ -59,7 +59,6 @@ class Examiner:
         budget = replace(task.budget.place, text=f"{task.budget.value:g} s") if task.budget else None
         remarks = [
             *dict.fromkeys([*setup.gaps, *unread_parts(sandbox)]),
-            *setup.notes,
             *(_in_repository(sandbox, each) for each in examination.remarks),
         ]
         return Examination(checks=checks, remarks=remarks, task=task.id, budget=budget)

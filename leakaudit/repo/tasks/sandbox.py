@@ -2,7 +2,7 @@
 
 import posixpath
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from leakaudit.analysis.intent import digs_in_git
 from leakaudit.answer.parts import Answer
@@ -11,7 +11,8 @@ from leakaudit.formats.dockerfile import Instruction
 from leakaudit.formats.tasks.model import Upload
 from leakaudit.model import Gap, Location, Target
 from leakaudit.options import Options
-from leakaudit.sandbox.mounts import absolute
+from leakaudit.repo.tasks.sidecars import written_to
+from leakaudit.sandbox.mounts import Mount, absolute
 from leakaudit.sandbox.recipe.build import Built, base_workdir, build
 from leakaudit.sandbox.recipe.context import listed
 from leakaudit.sandbox.recipe.disk import Allowance, Blob, Disk, Item
@@ -20,7 +21,7 @@ from leakaudit.sandbox.recipe.layers import MemoryLayer, layers_of
 from leakaudit.sandbox.recipe.shell import Shell
 from leakaudit.sandbox.recipe.unseen import Unseen, is_stock_image
 from leakaudit.sandbox.run import ImageSettings, Start
-from leakaudit.sandbox.source import Filling, Source
+from leakaudit.sandbox.source import Source
 from leakaudit.tasks.start import content_of, start_task
 from leakaudit.tasks.task_setup import Setup
 
@@ -37,6 +38,7 @@ class TaskSandbox:
     mounts: dict[str, Location] = field(default_factory=dict)  # by target
     unread_mounts: dict[str, Location] = field(default_factory=dict)
     has_mounted_files: bool = False
+    has_unfollowed_writer: bool = False  # of a volume that another service shares
     unseen: list[Unseen] = field(default_factory=list)
     digs_in_git: bool = False  # the reference solution does
 
@@ -159,12 +161,20 @@ def _mount(sandbox: TaskSandbox, disk: Disk) -> None:
     for mount in source.start.mounts:
         place = sandbox.mounts.setdefault(mount.target, setup.setting("volumes", "secrets", "configs"))
         content = content_of(setup, mount)
-        if content == "unknown":
+        if content == "inside":
+            _fill(sandbox, disk, mount, listed(setup.root, mount.source, disk.allowance))
+        elif content == "unknown" and (written := written_to(setup, mount, disk.allowance)):
+            _fill(sandbox, disk, mount, written.files)
+            sandbox.has_unfollowed_writer |= not written.is_whole
+        elif content == "unknown":
             sandbox.unread_mounts[mount.target] = place
-        elif content == "inside":
-            sandbox.has_mounted_files = True
-            entries = list(disk.walk("/", listed(setup.root, mount.source, disk.allowance)))
-            source.fillings[mount] = Filling(MemoryLayer(f"the mount at {mount.target}", entries))
-            for path, entry in entries:
-                entry.cause = place
-                sandbox.items[absolute(disk.real(mount.target) + path)] = entry
+
+
+def _fill(sandbox: TaskSandbox, disk: Disk, mount: Mount, files: Item) -> None:
+    entries = list(disk.walk("/", files))
+    layer = MemoryLayer(f"the mount at {mount.target}", entries)
+    sandbox.source.fillings[mount] = replace(sandbox.source.fillings[mount], layer=layer)
+    sandbox.has_mounted_files = True
+    for path, entry in entries:
+        entry.cause = sandbox.mounts[mount.target]
+        sandbox.items[absolute(disk.real(mount.target) + path)] = entry
