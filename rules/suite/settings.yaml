@@ -19,7 +19,8 @@ knowledge:
         audited: [timeout_sec, user, network_mode, allowed_hosts, allow_internet, allow_network, internet, internet_access,
                   network_access, network]
       environment:
-        harmless: [build_timeout_sec, cpus, memory, memory_mb, storage, storage_mb, gpus, gpu_types, tpu]
+        # Harbor drops `image`, and builds the Dockerfile.
+        harmless: [build_timeout_sec, cpus, memory, memory_mb, storage, storage_mb, gpus, gpu_types, tpu, image]
         audited: [docker_image, workdir, env, skills_dir, network_mode, allowed_hosts, allow_internet, allow_network,
                   internet, internet_access, network_access, network]
         choices: {os: [linux]}
@@ -196,7 +197,7 @@ knowledge:
   # A template that is filled from a field of the dataset that gives the answer away.
   answer_fields: ['\{\{[^{}]{0,80}?(?<![a-z0-9_])(patch|test_patch|fix_patch|gold_patch|hints_text|solution|target|answer)\b']
   # A variable of the host that tells how to reach a service, and so is no task's answer.
-  service_variables: ['(^|_)(API_?KEY|ACCESS_KEY(_ID)?|AUTH_TOKEN|OAUTH_TOKEN|(HF|GH|GITHUB|SESSION)_TOKEN|BASE_URL|API_BASE|ENDPOINT|PROXY|REGION|MODEL)$']
+  service_variables: ['(^|_)(API_?KEY|ACCESS_KEY(_ID)?|AUTH_TOKEN|OAUTH_TOKEN|(HF|GH|GITHUB|SESSION)_TOKEN|TOKEN_(ID|SECRET)|BASE_URL|API_BASE|ENDPOINT|PROXY|REGION|MODEL)$']
   # Commands of a set-up script that put no content in a file, unless their output is redirected.
   inert_commands:
     - '(set|cd|pushd|popd|export|unset|local|readonly|shift|umask|true|false|:|test|\[\[?|exit|return|sleep|wait|sync)( |$)'

@@ -356,3 +356,14 @@ def test_a_baseline_does_not_accept_a_longer_allow_list(tmp_path, box):
     write(tmp_path, {"known.json": json.dumps(run(["gitlab.com"]).to_dict())})
     assert run(["gitlab.com"], baseline="known.json").verdict == "clean"
     assert run(["gitlab.com", "github.com"], baseline="known.json").verdict == "leak"
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "verdict"),
+    [("docker", "Be brief.", "clean"), ("docker", task.FLAG, "leak"), ("k8s", "", "incomplete")],
+)
+def test_the_modules_beside_an_inspect_task(tmp_path, kind, text, verdict):
+    helpers = f"from inspect_ai.dataset import Sample\nseed = {text!r}\nSample('Go.', sandbox={kind!r})\n"
+    code = CODE % 'sandbox="docker", solver=system_message(seed)'
+    write(tmp_path / "eval", {"hunt.py": code, "helpers.py": helpers})
+    assert verdicts(audited(sample(tmp_path), image="eval/box.tar")) == {"1": verdict}

@@ -41,7 +41,9 @@ def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterato
 
     folder, name = posixpath.split(manifest)
     names = _names_in(root, folder)
-    code = read_code(dict(_task_files(root, folder, names)))
+    # Samples and prompts are often made in another module than the task.
+    modules = (root.text(posixpath.join(folder, n), []) for n in names if n.endswith(".py"))
+    code = read_code({text.place.path or "": text.value for text in modules if text})
     records = (root.text(posixpath.join(folder, n), []) for n in names if _RECORD.fullmatch(n) and n != name)
     targets = [target for record in records if record for target in _TARGET.findall(record.value)]
     targets += [text for each in code.values("Sample.target") for text in texts_in(each.value)]

@@ -1,6 +1,7 @@
 """What the Python code of an Inspect task says, as far as that is known without running it."""
 
 import ast
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -44,10 +45,11 @@ class Code:
 
 
 def read_code(files: Mapping[str, str]) -> Code:
-    """Read every call of `Task` and `Sample` in these texts, which are given by path."""
+    """Read every call of Inspect's `Task` and `Sample` in these modules, which are given by path."""
     code = Code()
     evaluator = Evaluator(Project(_Sources(files, code.faults), files))
-    for module in filter(None, map(evaluator.project.module, files)):
+    users = (path for path, text in files.items() if "inspect_ai" in text)
+    for module in filter(None, map(evaluator.project.module, users)):
         for statement in module.statements_with(*_POSITIONS):
             for call in (node for node in statement.walk() if isinstance(node, ast.Call)):
                 if (callee := dotted(call.func).rpartition(".")[2]) in _POSITIONS:
@@ -65,7 +67,7 @@ def _read_call(code: Code, evaluator: Evaluator, call: ast.Call, callee: str, fr
         if not is_listed(name, f"inspect-{callee.lower()}"):
             unknown.append(f"{callee}({name}) (line {node.lineno})")
         elif callee == "Task" and name in _SHOWN:
-            _read_solver(code, module, node, f"Task({name})")
+            _read_solver(code, evaluator, frame, node, f"Task({name})")
         elif name != "dataset":
             place = Location(module.path, node.lineno)
             values = options(evaluator.value(node, frame), defaults_only=True)
@@ -88,10 +90,7 @@ def _plain(value: Value, depth: int = 0) -> Any:
             return {key: _plain(item, depth + 1) for key, item in entries.items()}
         case Made(name=name, args=args, keywords=keywords) if name.startswith(_PLAIN_CLASSES):
             entries = dict(zip(("type", "config"), args, strict=False)) | dict(keywords)
-            return {
-                key.replace("x_", "x-", key.startswith("x_")): _plain(v, depth + 1)
-                for key, v in entries.items()
-            }
+            return {re.sub("^x_", "x-", key): _plain(item, depth + 1) for key, item in entries.items()}
     text = known_text(value)
     return UNKNOWN if text is None else text
 
@@ -102,9 +101,9 @@ def is_known(value: Any) -> bool:
     return value is not UNKNOWN
 
 
-def _read_solver(code: Code, module: Module, solver: ast.expr, name: str) -> None:
+def _read_solver(code: Code, evaluator: Evaluator, frame: Frame, solver: ast.expr, name: str) -> None:
     """Inspect's own solvers and tools show the agent only the texts that they are given."""
-    rules, texts, unread = knowledge(TOPIC), [], []
+    module, rules, texts, unread = frame.scope.module, knowledge(TOPIC), [], []
     own_packages = {"inspect_ai", *sys.stdlib_module_names}
     foreign = {
         (alias.asname or alias.name).partition(".")[0]
@@ -119,7 +118,9 @@ def _read_solver(code: Code, module: Module, solver: ast.expr, name: str) -> Non
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             texts.append(node.value)
         elif isinstance(node, ast.Name) and node.id in foreign:
-            unread.append(f"{node.id} (line {node.lineno})")
+            if (text := known_text(evaluator.value(node, frame))) is None:
+                unread.append(f"{node.id} (line {node.lineno})")
+            texts.append(text or "")
         elif isinstance(node, ast.Attribute) and node.attr in ("target", "metadata"):
             unread.append(f"the sample's {node.attr} (line {node.lineno})")
         elif isinstance(node, ast.Call) and called in rules["inspect_web_tools"]:
