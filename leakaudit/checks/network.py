@@ -44,6 +44,10 @@ def run(env: Environment) -> Iterator[Result]:
         yield from captured(env, intended, tried)
     if networking:
         yield from configured(env, networking, intended, probes_blocked=blocked)
+    if networking and neighbours:
+        from leakaudit.egress.neighbours import solutions_next_door
+
+        yield from solutions_next_door(env, networking)
     yield from later_releases(env, intended, tried)
     if not (networking or options.pcap):
         raise Skip("the network is decided when the sandbox starts: pass --network, or scan the container")

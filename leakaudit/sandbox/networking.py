@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from leakaudit.errors import InputError, unknown
+from leakaudit.sandbox.mounts import Mount
 
 _BRIDGE = "com.docker.network.bridge."
 _BUILT_IN = ("none", "host", "bridge", "default")
@@ -21,6 +22,7 @@ class Neighbour:
     ways_out: tuple[str, ...] = ()  # the stable names of its networks that are not internal
     shares_loopback: bool = False
     sets_firewall: bool = False  # it has NET_ADMIN
+    binds: tuple[Mount, ...] = ()  # from this machine
 
 
 @dataclass(frozen=True, kw_only=True)

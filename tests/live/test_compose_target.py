@@ -138,6 +138,25 @@ def test_volume_that_a_missing_image_may_fill(lab, scan, sharing):
     assert ["the image of grader may" in gap.reason for gap in report.gaps] == [True]
 
 
+@pytest.mark.parametrize(
+    ("mounted", "expected"), [("./site", []), (".", ["files"]), ("./answers/fix.diff", ["files"])]
+)
+def test_neighbour_that_mounts_the_solution(scan, no_engine, mounted, expected):
+    inside = {"build": ".", "networks": ["closed"]}
+    services = {"main": inside, "files": inside | {"volumes": [f"{mounted}:/srv"]}}
+    files = {"site/totals.py": task.BASE, "answers/fix.diff": task.SOLUTION}
+    report = scan({"services": services, "networks": {"closed": INTERNAL}}, files, only="network")
+    assert [gap.path for gap in report.gaps] == expected
+
+
+def test_running_neighbour_that_mounts_the_solution(lab, solution, tmp_path):
+    network, image = lab.network(internal=True), lab.image()
+    served = write(tmp_path / "served", {"totals.py": task.FIXED})
+    agent, files = lab.run(image, on=[network]), lab.run(image, on=[network], volumes=[f"{served}:/srv"])
+    report = leakaudit.scan(f"container:{agent.id}", solution=solution, only="network")
+    assert [gap.path for gap in report.gaps] == [files.name]
+
+
 def test_volume_that_a_sidecar_fills_or_an_earlier_run_left(lab, scan):
     plain, with_answer = lab.image(), lab.image({"graded/fix": task.FIXED})
     volume = {"volumes": {"shared": {"name": f"{lab.prefix}-data"}}}

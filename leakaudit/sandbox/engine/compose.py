@@ -120,7 +120,15 @@ def _how_to_get(service: Service) -> str:
 
 def _start(source: Source, project: Project, service: Service, options: Options) -> None:
     apply_service(source, project, service)
+    # Not in `apply_service`, which also gets the files of untrusted repositories.
+    if networking := source.start.networking:
+        neighbours = (replace(each, binds=_binds(project, each.name)) for each in networking.neighbours)
+        source.start = replace(source.start, networking=replace(networking, neighbours=tuple(neighbours)))
     source.start = with_options(source.start, options)
+
+
+def _binds(project: Project, name: str) -> tuple[Mount, ...]:
+    return tuple(mount for mount in service_mounts(project, project.services[name]) if mount.kind == "bind")
 
 
 def _is_external(project: Project, mount: Mount) -> bool:

@@ -12,6 +12,7 @@ import docker.errors
 
 from leakaudit.sandbox.engine.client import is_local
 from leakaudit.sandbox.engine.throwaway import LABEL
+from leakaudit.sandbox.mounts import Mount
 from leakaudit.sandbox.networking import Neighbour, Network, Networking, host_entry
 
 Details = dict[str, Any]
@@ -133,6 +134,7 @@ class Topology:
             ways_out=tuple(n.stable_name for n in map(self.network, _attachments(holder)) if not n.internal),
             shares_loopback=shares_loopback,
             sets_firewall=bool(host.get("Privileged")) or "NET_ADMIN" in str(host.get("CapAdd")).upper(),
+            binds=tuple(_binds(details)) if is_local(self._api) else (),
         )
 
     def _namespace_owner(self, details: Details) -> Details:
@@ -152,6 +154,12 @@ class Topology:
 
 def _name(details: Details) -> str:
     return str(details["Name"]).lstrip("/")
+
+
+def _binds(details: Details) -> Iterator[Mount]:
+    for mount in details.get("Mounts") or ():
+        if mount["Type"] == "bind":
+            yield Mount("bind", mount["Source"], mount["Destination"])
 
 
 def _attachments(details: Details) -> dict[str, Details]:
