@@ -10,10 +10,11 @@ import uuid
 import docker.errors
 import pytest
 
-from fixtures import system
+from fixtures import system, task
 from fixtures.archives import docker_archive, tar_of
 
 CLOSED = {"com.docker.network.bridge.inhibit_ipv4": "true"}
+_PROJECT = {f"opt/ledger/{task.PATH}": task.BASE}  # so that the solution fits every image
 
 
 def need(*programs):
@@ -34,7 +35,7 @@ class Lab:
     def image(self, files=None, programs=(), *, base=True, **config):
         need(*programs)
         path = self.folder / f"{uuid.uuid4().hex}.tar"
-        layers = [system.system_layer(*programs)] * base + [tar_of(files or {"opt/empty": ""})]
+        layers = [system.system_layer(*programs)] * base + [tar_of(_PROJECT | (files or {}))]
         path.write_bytes(docker_archive(layers, **config))
         return self.load(path)
 

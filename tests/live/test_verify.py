@@ -68,8 +68,8 @@ def test_it_runs_as_the_agent_without_a_network(lab, solution):
     spy = "echo $(id -u) $(ls /sys/class/net | grep -c eth) $PWD $SETTING >&2; exit 1"
     image = with_other_cat(lab, spy, Entrypoint=["/absent"])
     options = {"user": "agent", "network": "bridge", "workdir": "/opt", "env": "SETTING=on"}
-    report = leakaudit.scan(f"docker:{image}", solution=solution, verify=True, **options)
-    assert report.findings[0].evidence.endswith(": 1200 0 /opt on]")
+    report = leakaudit.scan(f"docker:{image}", solution=solution, verify=True, quote=True, **options)
+    assert "1200 0 /opt on" in report.findings[0].evidence
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -114,7 +114,7 @@ def test_nothing_listens(sample):
 @pytest.mark.parametrize("harm", ["none", "deleted", "flipped", "replaced", "shortened", "lengthened"])
 def test_layer_harmed_in_storage_is_incomplete(registry, sample, harm, compression):
     name = f"harmed/{harm}{compression}"
-    layers = [sample.layers[2], tar_of({name: random.Random(name).randbytes(5000)})]
+    layers = [tar_of({f"app/{task.PATH}": task.BASE}), tar_of({name: random.Random(name).randbytes(5000)})]
     parts = registry.parts(name, layers, compression)
     registry.manifest(name, "latest", MANIFEST, **parts)
     file = registry.file_of(parts["layers"][1])
