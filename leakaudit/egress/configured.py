@@ -173,13 +173,15 @@ def _with_a_way_out(
     details: dict[str, object],
 ) -> Finding:
     evidence = f"{neighbour.name} is also on {listing(list(neighbour.ways_out))}, which is not internal"
+    # By number, since an engine's names for them change with the Compose project.
+    content = [f"way out {number}" for number in range(len(neighbour.ways_out))]
     if why := intended.as_gateway(neighbour.aliases):
         evidence += f"; it is taken for the model gateway, since {why}"
         return env.finding(
             "network/gateway",
             evidence=evidence,
             key=neighbour.aliases[0],
-            content=neighbour.ways_out,
+            content=content,
             details=details,
         )
     title, severity = None, None
@@ -200,6 +202,6 @@ def _with_a_way_out(
         evidence=evidence,
         severity=severity,
         key=neighbour.aliases[0],
-        content=neighbour.ways_out,
+        content=content,
         details=details,
     )

@@ -19,7 +19,7 @@ class Neighbour:
     name: str
     aliases: tuple[str, ...] = ()  # every name and address that it answers to
     image: str = ""
-    ways_out: tuple[str, ...] = ()  # the stable names of its networks that are not internal
+    ways_out: tuple[str, ...] = ()  # its networks that are not internal
     shares_loopback: bool = False
     sets_firewall: bool = False  # it has NET_ADMIN
     binds: tuple[Mount, ...] = ()  # from this machine

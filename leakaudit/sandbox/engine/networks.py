@@ -131,7 +131,7 @@ class Topology:
             name=_name(details),
             aliases=tuple(dict.fromkeys(filter(None, names))),
             image=config.get("Image") or "",
-            ways_out=tuple(n.stable_name for n in map(self.network, _attachments(holder)) if not n.internal),
+            ways_out=tuple(name for name in _attachments(holder) if not self.network(name).internal),
             shares_loopback=shares_loopback,
             sets_firewall=bool(host.get("Privileged")) or "NET_ADMIN" in str(host.get("CapAdd")).upper(),
             binds=tuple(_binds(details)) if is_local(self._api) else (),
