@@ -57,6 +57,7 @@ def test_links_do_not_lead_onto_the_host(bench):
 def test_names_in_an_image_stay_inside_it(bench):
     solution = bench.options["solution"]
     layer = {
+        f"app/{task.PATH}": task.BASE,
         "a": Member(symlink=solution),
         "b": Member(hardlink=solution),
         f"../../..{bench.folder}/written": "x",
