@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,10 +10,10 @@ import msgspec
 
 from leakaudit.errors import InputError
 from leakaudit.model import SCHEMA_VERSION, Acceptance, Finding, Severity
+from leakaudit.policy.extent import extent_of
 from leakaudit.text import decode, read_input
 
 _ACCEPTED = Acceptance("baseline")
-_LISTING_DETAILS = ("capabilities", "changes", "hosts", "network", "networks", "tools")
 
 
 class _Place(msgspec.Struct):
@@ -54,7 +54,7 @@ class Known:
     line: int | None
     content: frozenset[str] | None  # None in the first reports of format 1
     # Those have details in its place, but of a finding's first place alone.
-    listed: frozenset[str] | None
+    extent: frozenset[tuple[str, int]] | None
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def read_baseline(path: str) -> Baseline:
             place.evidence or finding.evidence,
             place.line,
             place.content,
-            _listed_in(finding.details) if finding.details and number == 0 else None,
+            frozenset(extent_of(finding.details).items()) if finding.details and number == 0 else None,
         )
         for finding in report.findings
         # What a waiver or a policy accepted must fail again when that ends.
@@ -144,7 +144,7 @@ def _class_of(known: Known) -> Known:
 
 def _breadth(known: Known) -> tuple[int, int]:
     """The place that accepts least is used up first."""
-    return known.rank, len(known.content or known.listed or ())
+    return known.rank, len(known.content or known.extent or ())
 
 
 def _covers(known: Known, finding: Finding) -> bool:
@@ -153,21 +153,6 @@ def _covers(known: Known, finding: Finding) -> bool:
         return False
     if known.content is not None:
         return known.content.issuperset(finding.content)
-    return known.listed is None or known.listed >= _listed_in(finding.details)
-
-
-def _listed_in(details: Mapping[str, Any]) -> frozenset[str]:
-    """Return what a finding's details say that it exposes, as far as that survives a rebuild."""
-    listed: set[str] = set()
-    for name in _LISTING_DETAILS:
-        value = details.get(name)
-        listed.update(
-            f"{name} {item}" for item in (value if isinstance(value, list | tuple) else [value]) if item
-        )
-    parts = details.get("parts")
-    named = [part for part in parts if isinstance(part, Mapping)] if isinstance(parts, list | tuple) else []
-    listed.update(f"{part.get('role')} {part.get('name')}" for part in named if part.get("role") != "secret")
-    # A secret is named by its place among the flags, so only their number tells.
-    secrets = {str(part.get("name")) for part in named if part.get("role") == "secret"}
-    listed.update(f"secret {number}" for number in range(len(secrets)))
-    return frozenset(listed)
+    if known.extent is None or finding.default_of:  # a default's details are those of one of its tasks
+        return True
+    return extent_of(finding.details) <= Counter(dict(known.extent))

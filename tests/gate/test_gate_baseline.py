@@ -199,3 +199,32 @@ def test_one_more_capability_fails(tmp_path, stored):
     baseline = stored(saved(scan(["SYS_ADMIN"]), tmp_path))
     assert scan(["SYS_ADMIN"], baseline=baseline).verdict == "clean"
     assert scan(["SYS_ADMIN", "SYS_MODULE"], baseline=baseline).verdict == "leak"
+
+
+@pytest.mark.parametrize("stored", [lambda baseline: baseline, without_content], ids=["now", "first"])
+def test_a_new_commit_on_a_known_branch_fails(bench, tmp_path, stored):
+    def commit_later(files):
+        bench.git("checkout", "-q", "later")
+        bench.commit("later", files)
+        bench.git("checkout", "-q", "main")
+
+    bench.commit()
+    bench.git("branch", "later")
+    commit_later({"notes": "one"})
+    baseline = stored(saved(leakaudit.scan(bench.work), tmp_path))
+    assert leakaudit.scan(bench.work, baseline=baseline).verdict == "clean"
+    commit_later({sample.PATH: sample.FIXED})
+    assert leakaudit.scan(bench.work, baseline=baseline).verdict == "leak"
+
+
+@pytest.mark.parametrize("stored", [lambda baseline: baseline, without_content], ids=["now", "first"])
+def test_one_more_network_fails_and_a_renamed_project_does_not(tmp_path, stored):
+    def scan(folder, networks, **options):
+        compose = {"services": {"main": {"image": "task", "networks": networks}}}
+        compose["networks"] = {name: {} for name in networks}
+        path = write(tmp_path / folder, {"compose.yaml": json.dumps(compose)}) / "compose.yaml"
+        return leakaudit.scan(path, only="network", **options)
+
+    baseline = stored(saved(scan("one", ["work"]), tmp_path))
+    assert scan("other", ["work"], baseline=baseline).verdict == "clean"
+    assert scan("one", ["work", "public"], baseline=baseline).verdict == "leak"
