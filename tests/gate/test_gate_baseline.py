@@ -226,5 +226,5 @@ def test_one_more_network_fails_and_a_renamed_project_does_not(tmp_path, stored)
         return leakaudit.scan(path, only="network", **options)
 
     baseline = stored(saved(scan("one", ["work"]), tmp_path))
-    assert scan("other", ["work"], baseline=baseline).verdict == "clean"
-    assert scan("one", ["work", "public"], baseline=baseline).verdict == "leak"
+    assert failing(scan("other", ["work"], baseline=baseline)) == []
+    assert failing(scan("one", ["work", "public"], baseline=baseline)) == [("network/open", None, None)]
