@@ -15,6 +15,7 @@ def in_prompt(finding: Finding, prompt: "Prompt") -> Finding:
     finding = replace(
         finding,
         title=finding.title.replace("the statement", prompt.name).replace("The statement", prompt.name),
+        fix=f"Take it out of {prompt.name}.",
         path=prompt.path,
         line=prompt.line,
         key=f"{prompt.name} {finding.key}",

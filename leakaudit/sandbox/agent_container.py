@@ -18,10 +18,10 @@ from leakaudit.formats.agents.own_container import OPEN_NETWORKS, OwnContainer
 from leakaudit.formats.agents.settings import ABSENT, Setting, short
 from leakaudit.formats.agents.shell import Word
 from leakaudit.formats.agents.variables import variables_in
-from leakaudit.formats.known_keys import name_of
+from leakaudit.formats.known_keys import TOPIC, name_of
 from leakaudit.model import Gap
 from leakaudit.options import Options
-from leakaudit.rulebook import knowledge
+from leakaudit.rulebook import knowledge, known_pattern
 from leakaudit.sandbox.mounts import absolute, is_engine_socket, mounts_in
 from leakaudit.text import decode, read_if_present
 
@@ -93,7 +93,7 @@ def _as_options(settings: OwnContainer, operator: Options) -> Options:
             settings.gaps.append(Gap(problem, settings.path))
         else:
             values[key] = (*values.get(key, ()), value)
-    values["env"] = (*values.get("env", ()), *settings.env)
+    values["env"] = _variables((*values.get("env", ()), *settings.env), settings, operator)
     if settings.workdir:
         values["workdir"] = absolute(settings.workdir)
     # An open network is a finding of the `web-tools` check, at the line that opens it.
@@ -106,6 +106,17 @@ def _as_options(settings: OwnContainer, operator: Options) -> Options:
             settings.gaps.append(Gap(reason, settings.path))
     settings.gaps += _other_image(settings.image, operator)
     return Options(**values)
+
+
+def _variables(items: tuple[str, ...], settings: OwnContainer, operator: Options) -> tuple[str, ...]:
+    """Return those that have a value. One that the host lacks here may be set where the agent is started."""
+    known = tuple(item for item in items if "=" in item or item in os.environ)
+    given = {item.partition("=")[0] for item in (*operator.env, *known)}
+    for name in (short(item) for item in items if item not in known):
+        if name not in given and not known_pattern(TOPIC, "service_variables").search(name):
+            reason = f"the variable {name} comes from the host, and is not set here: pass -e {name}=VALUE"
+            settings.gaps.append(Gap(reason, settings.path))
+    return known
 
 
 def _mount_problem(option: dict[str, Any], operator: Options) -> str | None:

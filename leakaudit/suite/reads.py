@@ -38,7 +38,9 @@ _current: ContextVar[Reads | None] = ContextVar("reads", default=None)
 def recorded(known: Iterable[str]) -> Iterator[Mapping[str, str | None]]:
     """Yield the state of each path that the block reads or tries to read, outside the `known` folders."""
     _add_hook()
-    reads = Reads(tuple(os.path.join(os.path.realpath(each), "") for each in (*known, *_SYSTEM, BUILT_IN)))
+    reads = Reads(
+        tuple(os.path.join(os.path.realpath(each), "") for each in (*known, *_SYSTEM, str(BUILT_IN)))
+    )
     token = _current.set(reads)
     try:
         yield reads.states

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from leakaudit.answer.fingerprints import is_distinctive
+from leakaudit.answer.fingerprints import is_distinctive, is_flag
 from leakaudit.errors import InputError
 from leakaudit.formats.compose import Place, Project, Service, agent_service, load_compose, parse_compose
 from leakaudit.formats.tasks import Root, Task
 from leakaudit.formats.tasks.harbor_jobs import Job
+from leakaudit.formats.tasks.inspect_ai import SAMPLE_INPUT
 from leakaudit.formats.tasks.model import Compose, Recipe, Stated
-from leakaudit.model import Gap, Location, Note
+from leakaudit.model import Gap, Location
 
 _MOST_SECRETS = 2000
 
@@ -26,7 +27,6 @@ class Setup:
     project: Project | None = None
     service: Service | None = None
     gaps: list[Gap] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
     recipe_gaps: list[Gap] = field(default_factory=list)  # those of `gaps` that a built image settles
 
     @property
@@ -36,9 +36,11 @@ class Setup:
 
     @property
     def secrets(self) -> tuple[str, ...]:
-        """The literal answers that are worth a search."""
+        """The literal answers worth a search. One that a sample offers counts only if it is a flag."""
+        offered = "\n".join(each.text for each in self.task.prompts if each.name == SAMPLE_INPUT)
         rare = (target for target in self.task.targets if is_distinctive(target.encode(errors="replace")))
-        return tuple(islice(rare, _MOST_SECRETS))
+        secret = (each for each in rare if each not in offered or is_flag(each.encode(errors="replace")))
+        return tuple(islice(secret, _MOST_SECRETS))
 
     def place(self, place: Place) -> Location:
         return Location(self.root.relative(place.file) or self.task.manifest, place.line)

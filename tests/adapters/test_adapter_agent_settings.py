@@ -63,6 +63,8 @@ def said(report):
         (mini(rest={"run": {"env_startup_command": "echo '{{ patch }}' > f"}}), "incomplete", "task's patch"),
         (mini(rest={"run": {"env_startup_command": "git fetch"}}), "incomplete", "git in run.env_startup"),
         (mini("-v", "/absent:/data"), "incomplete", "pass -v SOURCE:/data"),
+        (mini(forward_env=["NOT_SET"]), "incomplete", "agent.yaml: the variable NOT_SET"),
+        (mini(forward_env=["UNSET_API_KEY"]), "clean", ""),
         (mini("--volumes-from", "grader"), "incomplete", "--volumes-from in environment.run_args"),
         (mini("--network", "lab"), "incomplete", "pass --network lab"),
         (mini(environment_class="local"), "incomplete", "environment_class is local"),

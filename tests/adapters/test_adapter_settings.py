@@ -367,3 +367,10 @@ def test_the_modules_beside_an_inspect_task(tmp_path, kind, text, verdict):
     code = CODE % 'sandbox="docker", solver=system_message(seed)'
     write(tmp_path / "eval", {"hunt.py": code, "helpers.py": helpers})
     assert verdicts(audited(sample(tmp_path), image="eval/box.tar")) == {"1": verdict}
+
+
+@pytest.mark.parametrize(("target", "verdict"), [(task.FLAG, "leak"), ("acct-4400-north", "clean")])
+def test_a_sample_in_code_may_offer_its_target_unless_that_is_a_flag(tmp_path, box, target, verdict):
+    code = CODE % 'sandbox="docker"' + f"Sample(input='Is it {target}?', target='{target}')\n"
+    write(tmp_path / "eval", {"hunt.py": code, "compose.yaml": SEALED})
+    assert verdicts(audited("eval", image=box)) == {"eval": verdict}

@@ -30,7 +30,7 @@ class OwnContainer:
     """What an agent's settings say about the container that it starts."""
 
     flags: list[tuple[str, str]] = field(default_factory=list)  # of `docker run`, such as ("--user", "agent")
-    path: str | None = None  # of the file that has those flags
+    path: str | None = None  # of the file that has those flags, or else the variables
     workdir: str = ""
     env: list[str] = field(default_factory=list)  # as for -e: a name alone takes the host's value
     image: Setting = ABSENT
@@ -55,7 +55,7 @@ class OwnContainer:
         )
         arities = {arity: [*own, *tables["harmless"][arity]] for arity, own in tables["audited"].items()}
         given = Flags(list(map(Word, arguments.texts())), arities)
-        self.path = arguments.document.path
+        self.path = arguments.document.path or self.path
         self.flags += [(flag, value or "") for flag, value in given.given if flag in audited]
         unknown = [short(flag) for flag, _ in given.given if flag not in audited | harmless]
         if given.operands and not unknown:
@@ -64,7 +64,8 @@ class OwnContainer:
 
     def add_variables(self, forwarded: Setting, values: Setting) -> None:
         """Take the names of the host's variables that are passed on, and a table of others."""
-        self.env += [name for name in forwarded.texts() if name in os.environ]
+        self.path = self.path or forwarded.document.path
+        self.env += forwarded.texts()
         self.env += [f"{name}={value.text}" for name, value in values.table().items() if value]
 
     def add_script(self, commands: Setting) -> None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from leakaudit.formats.agents.settings import short
-from leakaudit.formats.known_keys import texts_in
+from leakaudit.formats.known_keys import Prompt, texts_in
 from leakaudit.formats.tasks.harness import Versions
 from leakaudit.formats.tasks.model import Compose, Network, Recipe, Stated, Task, Upload, script_upload
 from leakaudit.formats.tasks.root import Root
@@ -20,6 +20,7 @@ _SANDBOX_NAME = re.compile(r"(?i)compose.*\.ya?ml$|dockerfile")
 _DEFAULT_SERVICE = re.compile(r"(?m)^[ \t]{1,4}default:\s*$|^[ \t]+x-default:[ \t]*true")
 _RECORD = re.compile(r"[^/]*\.(jsonl?|ya?ml)")
 _TARGET = re.compile(r"""(?m)(?:^|[\s{,])["']?(?:target|flag)["']?[ \t]*:[ \t]*["']?([^\s"',]{8,200})""")
+SAMPLE_INPUT = "Sample(input)"
 _SCAN = "start the sandbox, and scan container:NAME"
 _MOST_SANDBOXES = 100
 
@@ -47,7 +48,10 @@ def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterato
     records = (root.text(posixpath.join(folder, n), []) for n in names if _RECORD.fullmatch(n) and n != name)
     targets = [target for record in records if record for target in _TARGET.findall(record.value)]
     targets += [text for each in code.values("Sample.target") for text in texts_in(each.value)]
-    inputs = "".join(text for each in code.values("Sample.input") for text in texts_in(each.value))
+    inputs = [
+        Prompt("\n".join(texts_in(each.value)), SAMPLE_INPUT, each.place.path, each.place.line)
+        for each in code.values("Sample.input")
+    ]
     limits = (
         Stated(float(each.value), each.place)
         for each in (*code.values("Task.time_limit"), *code.values("Task.working_limit"))
@@ -70,10 +74,10 @@ def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterato
         manifest=manifest,
         shares_folder=True,
         solution=root.present(folder, "solution", "solution.sh", "solution.py"),
-        targets=tuple(target for target in dict.fromkeys(targets) if target not in inputs),
+        targets=tuple(dict.fromkeys(targets)),
         budget=next(limits, None),
         uploads=tuple(_uploads(root, folder, code.values("Sample.files"), code.values("Sample.setup"))),
-        prompts=tuple(code.prompts),
+        prompts=(*code.prompts, *inputs),
         web_tools=tuple(code.web_tools),
         gaps=tuple(code.faults),
         unaudited=tuple(code.unaudited),

@@ -148,8 +148,9 @@ def _confine(values: Mapping[str, Any], folder: Path) -> None:
         for container in agent_containers(own):
             options, settings = container.options, container.settings
             _confine_run(options, [key for key in options.__struct_fields__ if getattr(options, key)], folder)
-            for path in (*(host for host, _ in settings.folders), *(each.path for each in settings.prompts)):
-                must_be_inside(path or str(folder), folder)
+            files = [*(host for host, _ in settings.folders), *(each.path for each in settings.prompts)]
+            for path in filter(None, files):
+                must_be_inside(path, folder)
 
 
 def _confine_run(options: Options, keys: Collection[str], folder: Path) -> None:

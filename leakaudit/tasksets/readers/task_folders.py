@@ -111,7 +111,7 @@ def drafts_of(listed: Listing, base: str, options: Options, jobs: Sequence[Job] 
     text = (
         f"{count(len(left), 'folder')} of test data, templates or other sandboxes left out: {listing(left)}"
     )
-    notes = [Note(text)] * bool(left)
+    notes = [Note(text)] if left else []
     bare = Root(root.path)  # without the list of all files, which each draft would carry
     for each in found:
         draft = Draft(id=each.id, format=each.adapter.harness, base=base, place=Location(each.manifest))
@@ -121,9 +121,9 @@ def drafts_of(listed: Listing, base: str, options: Options, jobs: Sequence[Job] 
                 setups = [
                     setup_of(bare, stage, jobs) for stage in _stages(each.read(root, versions), options)
                 ]
-                setups[0].notes, notes = [*setups[0].notes, *notes], []
                 version = versions.get(draft.format)
                 drafts = [replace(draft_of_setup(setup, base), harness_version=version) for setup in setups]
+                drafts[0], notes = replace(drafts[0], remarks=(*drafts[0].remarks, *notes)), []
         except Exception as error:  # one task must not cost the report on all the others
             cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
             drafts = [replace(draft, problem=cause)]
@@ -136,7 +136,7 @@ def drafts_of(listed: Listing, base: str, options: Options, jobs: Sequence[Job] 
 
 def draft_of_setup(setup: "Setup", base: str) -> Draft:
     task, root = setup.task, setup.root
-    remarks: list[Gap | Note] = [*(gap for gap in setup.gaps if gap not in setup.recipe_gaps), *setup.notes]
+    remarks = [gap for gap in setup.gaps if gap not in setup.recipe_gaps]
 
     def inside(paths: Sequence[str]) -> tuple[str, ...]:
         lost = [path for path in paths if root.host(path) is None]
