@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from leakaudit.analysis.clones import clones
+from leakaudit.analysis.common_words import is_in_system
 from leakaudit.analysis.copies import Copy, copies, is_mounted
 from leakaudit.analysis.intent import solution_reads
 from leakaudit.analysis.patch_queues import project_patches
@@ -88,9 +89,11 @@ def _stray(
         if edits and not any(map(project_files.targets, edits)):
             diffs = edits  # it is for another project, wherever its new files would fit
         for diff in diffs:
-            fit = project_files.fit(
-                diff, [each for each in project_files.targets(diff) if each is not node], node
-            )
+            targets = [each for each in project_files.targets(diff) if each is not node]
+            # A package's notes may quote a change to its own files, which `/` as the work directory has.
+            if not is_file and targets and all(is_in_system(env, each) for each in (node, *targets)):
+                continue
+            fit = project_files.fit(diff, targets, node)
             if fit != "unrelated" or is_file:
                 stray = StrayDiff(node, sighting, fit, diff, "patch-files", None, ())
                 candidates.append(replace(stray, rewrites=_rewrites(env, stray, nearby=True)))

@@ -23,12 +23,12 @@ def unsearchable_answers(env: Environment) -> Iterator[Gap | Note]:
         yield Gap(f"{problem}, so that was not searched for: make it with `diff -ruN`")
     for origin in dict.fromkeys(part.origin for part in env.answer.parts):
         parts = [part for part in env.answer.parts if part.origin == origin and not part.incidental]
-        if not parts and is_a("shell", origin) and any(map(task.judge.can_search, env.answer.parts)):
-            continue  # it only starts the tests
+        if not parts and _only_starts_tests(env, origin):
+            continue
         if parts and parts[0].role == "secret":
             if parts[0].weak:
                 yield Note(
-                    f"--{origin} is short, so it counts only in small files and those named as answers"
+                    f"--{origin} is short or common, so it counts only in small files and those named as answers"
                 )
         elif not any(map(task.judge.can_search, parts)):
             name = os.path.basename(origin.rstrip("/"))
@@ -40,6 +40,13 @@ def unsearchable_answers(env: Environment) -> Iterator[Gap | Note]:
                 yield Gap(f"{name} cannot be searched for: it is the same as the work directory's files")
             else:
                 yield Gap(f"{name} cannot be searched for: it adds no text of its own to the task")
+
+
+def _only_starts_tests(env: Environment, origin: str) -> bool:
+    """Whether a script or a folder with nothing to search for is a launcher, which holds no answer."""
+    if is_a("shell", origin):
+        return any(map(project(env).judge.can_search, env.answer.parts))
+    return all(part.role == "tests" and not part.diff for part in env.answer.parts if part.origin == origin)
 
 
 def unsearched_files(env: Environment) -> Iterator[Gap | Note]:

@@ -78,7 +78,7 @@ knowledge:
     - '(python|pypy|uv|miniconda|miniforge|anaconda|micromamba|node|golang|rust|gcc|ruby|perl|php|r-base|r-ver|julia|haskell|elixir|erlang|swift)([-_.]?(\d+|slim|base))*'
     - 'openjdk|eclipse-temurin|amazoncorretto|maven|gradle|cuda|pytorch|tensorflow|coq|postgres|mysql|mariadb|redis|nginx'
   # Families of images that hold one task each.
-  task_images: ['sweb\.(eval|\w+\.)|swesmith|swe-?gym|swerebench|sweap-images|mswebench|secb\.eval|n132/arvo|cybergym/']
+  task_images: ['sweb\.(eval|\w+\.)|swesmith|swe-?gym|swerebench|sweap-images|mswebench|secb\.eval|bugswarm/|n132/arvo|cybergym/']
   # The start of a command line, with the program's folder left out.
   clones:
     - 'git( -\S+( [^- ]\S*)?)* (clone|fetch|pull|submodule|subtree|remote update|lfs|svn)\b'

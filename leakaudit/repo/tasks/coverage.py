@@ -1,12 +1,11 @@
 """What a task's files show to be closed, and what only its built image can show."""
 
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from leakaudit.answer.parts import Answer
 from leakaudit.examination import CheckRun
-from leakaudit.model import Gap, Location
+from leakaudit.model import Location
 from leakaudit.options import Options
 from leakaudit.repo.history import judge_recipe
 from leakaudit.repo.tasks.placing import user_place
@@ -48,7 +47,7 @@ def with_coverage(
         return _settled(run, unknown, recipe, "copies no diff with the fix")
     if name == "answer-copies":
         unknown = _why_files_unknown(sandbox) or _lacks_any(sandbox, answer)
-        return _settled(_without_launchers(run, answer), unknown, recipe, "copies neither solution nor tests")
+        return _settled(run, unknown, recipe, "copies neither solution nor tests")
     if name == "mounts":
         if sandbox.unread_mounts or not setup.is_known:
             return replace(run, skipped=_MOUNTS)
@@ -87,18 +86,6 @@ def _lacks(answer: Answer, role: str) -> str | None:
 def _lacks_any(sandbox: TaskSandbox, answer: Answer) -> str | None:
     has_scorer = sandbox.setup.task.shares_folder  # its tests are the harness's code
     return _lacks(answer, "solution") or (None if has_scorer else _lacks(answer, "tests"))
-
-
-def _without_launchers(run: CheckRun, answer: Answer) -> CheckRun:
-    """Tests that only start a test runner hold no answer, so there is no gap in the search for it."""
-    telling = {part.origin for part in answer.parts if not part.incidental or part.role != "tests"}
-    names = tuple(f"{os.path.basename(part.origin)} " for part in answer.parts if part.origin not in telling)
-    results = [
-        each
-        for each in run.results
-        if not (isinstance(each, Gap) and each.path is None and each.reason.startswith(names))
-    ]
-    return replace(run, results=results)
 
 
 def _why_files_unknown(sandbox: TaskSandbox) -> str | None:
