@@ -221,3 +221,12 @@ def test_binary_file_is_known_by_its_hash(bench, leaky):
 def test_form_of_a_secret(bench, saved):
     bench.give("secret", "flag.txt", saved)
     assert task.FLAG in load_answer([], [], ["@" + bench.options["secret"]]).secrets
+
+
+def test_hidden_tests_that_were_appended_to_a_file_are_found(bench):
+    bench.add({task.TEST_PATH: task.HIDDEN_TEST})
+    bench.give("tests", "tests.diff", task.TEST_PATCH)
+    report = leakaudit.scan(**bench.options)
+    assert [(each.rule, each.severity) for each in report.findings] == [
+        ("answer-copies/hidden-tests", "critical")
+    ]

@@ -85,13 +85,21 @@ def _read_sides(env: Environment, found: Project, parts: list[Part], seen: dict[
         before = (env.files.read(small[part]) if part in small else None) or b""
         after = part.diff.apply(before) if part.diff else part.content
         base = found.bases.get(part)
-        if base and _is_present(part, seen.get(base, Sighting()), applies=after is not None):
+        applies = after is not None and not _has_new_side(part, before)
+        if base and _is_present(part, seen.get(base, Sighting()), applies=applies):
             present.add(part)
             before, after = b"", before or after
         found.before[part] = before
         if after is not None:
             found.after[part] = after
     return present
+
+
+def _has_new_side(part: Part, text: bytes) -> bool:
+    """A diff that adds lines at a file's start or end still applies once the file has them."""
+    hunks = part.diff.hunks if part.diff else []
+    text = text.replace(b"\r\n", b"\n")
+    return bool(hunks) and all(b"\n".join(hunk.after) in text for hunk in hunks)
 
 
 def _blob_ids(found: Project, part: Part) -> list[str]:
