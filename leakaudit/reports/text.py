@@ -21,6 +21,7 @@ _LABEL = 10
 _ALL = "--full lists them all"
 # A CI runner obeys a line that starts with `::`, and wrapping can put any word first.
 _RUNNER_LINE = re.compile(r"^( *):(?=:)", re.MULTILINE)
+_COMMAND = re.compile(r"`[^`]*(?:&&| \| )[^`]*`")
 _STYLES = {
     "critical": "1;31",
     "high": "31",
@@ -225,14 +226,15 @@ class _Page:
             yield f"  - and {len(groups) - len(shown):,} more: {_ALL}"
 
     def _field(self, label: str, text: str, column: int) -> str:
+        # A command in backticks stays on one line, so that it can be pasted. `printable` leaves no NUL.
         return textwrap.fill(
-            printable(text),
+            _COMMAND.sub(lambda match: match[0].replace(" ", "\0"), printable(text)),
             self._width,
             initial_indent=label.ljust(column),
             subsequent_indent=" " * column,
             break_long_words=False,
             break_on_hyphens=False,
-        )
+        ).replace("\0", " ")
 
     def _paint(self, text: str, style: str) -> str:
         return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self._colour and style in _STYLES else text
