@@ -28,7 +28,7 @@ def unsearchable_answers(env: Environment) -> Iterator[Gap | Note]:
         if parts and parts[0].role == "secret":
             if parts[0].weak:
                 yield Note(
-                    f"--{origin} is short or common, so it counts only in small files and those named as answers"
+                    f"--{origin} is short or common: it counts only in small files and those named as answers"
                 )
         elif not any(map(task.judge.can_search, parts)):
             name = os.path.basename(origin.rstrip("/"))
