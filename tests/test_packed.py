@@ -1,8 +1,12 @@
 """The answer is found in every format that a library opens, and the printed command shows it."""
 
+import base64
+import json
+import pickle
 import random
 import subprocess
 import sys
+import zlib
 
 import brotli
 import lz4.frame
@@ -122,3 +126,25 @@ def test_answer_that_is_given_packed(name, form):
 def test_answer_that_does_not_open_is_refused():
     with pytest.raises(Unreadable, match="encrypted"):
         list(unpacked("a.7z", packed.seven_zip({"a": b"text"}, password="x")))
+
+
+def as_record(text, level):
+    """As LiveCodeBench stores its hidden tests."""
+    stored = base64.b64encode(zlib.compress(pickle.dumps(text), level)).decode()
+    return json.dumps({"id": 7, "private_test_cases": stored})
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [
+        lambda text: as_record(text, 6),
+        lambda text: as_record(text, 9),
+        lambda text: pickle.dumps({"value": zlib.compress(text.encode())}),
+    ],
+    ids=["record", "best compression", "pickle"],
+)
+def test_zlib_inside_a_record_or_a_pickle(bench, pack):
+    bench.add({"leaky": pack(task.SOLUTION), "honest": pack(OTHER)})
+    report = leakaudit.scan(**bench.options)
+    assert ([(f.path, f.severity) for f in report.findings], report.gaps) == ([("leaky", "critical")], ())
+    assert task.MARKER in printed(bench, report.findings[0])

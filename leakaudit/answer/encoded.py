@@ -5,7 +5,7 @@ import binascii
 import re
 from collections.abc import Collection, Iterator
 
-from leakaudit.answer.matcher import BASE64_MAGICS
+from leakaudit.answer.matcher import BASE64_MAGICS, BASE64_ZLIB
 from leakaudit.streams import Reader, chunks
 
 _BREAK = rb"(?:\r?\n|\\n|\\\n)[ \t]*+"
@@ -40,8 +40,8 @@ def base64_blobs(data: bytes, anchors: Collection[bytes] | None) -> Iterator[tup
 def _decode(lines: list[re.Match[bytes]], anchors: Collection[bytes] | None) -> tuple[int, int, bytes] | None:
     text = b"".join(line[1] for line in lines)
     skip = 0
-    if anchors is not None:
-        anchor = next((anchor for anchor in sorted(anchors) if anchor in text), None)
+    if anchors is not None and not text.startswith(BASE64_ZLIB):
+        anchor = next((each for each in sorted(anchors) if each in text and each not in BASE64_ZLIB), None)
         if anchor is None:
             return None
         # Anchors start a group of four, so they also tell where a word glued to the front ends.

@@ -38,6 +38,8 @@ BASE64_MAGICS = (
     b"N3q8ryc",
     b"UEFSMR",
 )
+# zlib has too little of a header to look for anywhere, so it counts only where a string or a line starts.
+BASE64_ZLIB = (b"eJw", b"eJx", b"eJy", b"eJz", b"eNo", b"eNp", b"eNq", b"eNr")
 _DIFF_MARKS = (b"@@ -", b"***\n*** ", b"***\r\n*** ")
 _WHOLE = 256 << 10  # a smaller document is compared whole, a larger one around its anchors
 _REACH = 16 << 10
@@ -92,6 +94,9 @@ class Matcher:
                     meanings[form].append(("base64", form))
         for form in (*BASE64_MAGICS, *base64_forms(b"diff --git a/", halves=False)):
             meanings[form].append(("base64", form))
+        for form in BASE64_ZLIB:
+            for before in (b'"', b"'", b"\n"):
+                meanings[before + form].append(("base64", form))
         for magic in EMBEDDED:
             meanings[magic].append(("embedded", magic))
         for mark in _DIFF_MARKS:

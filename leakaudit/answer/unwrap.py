@@ -17,7 +17,7 @@ from leakaudit.answer.containers.unopened import why_closed, why_closed_by_name
 from leakaudit.answer.containers.zlib_streams import zlib_finder
 from leakaudit.answer.digests import digests_of
 from leakaudit.answer.encoded import Base64Stream, base64_blobs, binary_patch, is_base64
-from leakaudit.answer.matcher import BASE64_MAGICS, EMBEDDED, Hits
+from leakaudit.answer.matcher import BASE64_MAGICS, BASE64_ZLIB, EMBEDDED, Hits
 from leakaudit.answer.plain import PlainSearch
 from leakaudit.answer.sighting import Closed, Sighting, Step
 from leakaudit.errors import PastLimit, Unreadable
@@ -294,7 +294,7 @@ class Unwrapper:
         whole = not offset and is_base64(data)
         if whole or (hits and hits.base64):
             for start, end, decoded in base64_blobs(data, None if whole or not hits else hits.base64):
-                if more and len(data) - end < 8 and data.startswith(BASE64_MAGICS, start):
+                if more and len(data) - end < 8 and data.startswith(BASE64_MAGICS + BASE64_ZLIB, start):
                     unfinished.append((offset + start, "base64"))
                     continue
                 self._charge(len(decoded) + 4 * limits.MEMBER_COST)

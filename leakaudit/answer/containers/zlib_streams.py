@@ -10,6 +10,8 @@ from leakaudit.answer.containers.unopened import HDF5
 _HEADER = rb"x[\x01\x5e\x9c\xda]"
 _ANYWHERE = re.compile(_HEADER)
 _AT_A_LINE = re.compile(_HEADER + rb"(?<![^\n]..)", re.DOTALL)
+_PICKLE = (b"\x80\x03", b"\x80\x04", b"\x80\x05")
+_PICKLED_BYTES = re.compile(_HEADER + rb"(?:(?<=C...)|(?<=B......))", re.DOTALL)  # an opcode and a length
 _MATLAB = (b"MATLAB 5.0 MAT-file", b"MATLAB 7.3 MAT-file")
 
 
@@ -19,6 +21,8 @@ def zlib_finder(head: bytes, *, cells: bool) -> Callable[[bytes], Iterator[int]]
         return partial(_starts, _AT_A_LINE)
     if head.startswith(b"%PDF-"):
         return _pdf_streams
+    if head.startswith(_PICKLE):
+        return partial(_starts, _PICKLED_BYTES)
     return partial(_starts, _ANYWHERE) if head.startswith((HDF5, *_MATLAB)) else None
 
 
