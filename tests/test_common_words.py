@@ -3,6 +3,7 @@
 import pytest
 
 import leakaudit
+from fixtures.archives import Member
 
 SCRIPT = "#!/bin/sh\n# Join two lines of work.\ncase $1 in -q) mode=%s ;; esac\n"
 PROSE = "Of all the places that this manual lists, %s comes up the most often.\n"
@@ -20,12 +21,13 @@ def severities(bench, secret, files):
     [
         "usr/lib/git-core/git-merge-resolve",
         "usr/share/perl5/Result.pm",
+        "usr/bin/secret-tool",
         "usr/lib/python3/dist-packages/sympy/solve.py",
         "opt/venv/lib/site-packages/tool/output.cfg",
     ],
 )
 def test_a_common_word_in_a_system_file_is_no_finding(bench, secret, path):
-    assert severities(bench, secret, {path: SCRIPT % secret}) == {}
+    assert severities(bench, secret, {path: Member(SCRIPT % secret, 0o755)}) == {}
 
 
 def test_a_word_that_many_system_files_have_is_an_everyday_word(bench):

@@ -27,6 +27,7 @@ class Use:
     name: str
     size: int
     in_system: bool
+    is_executable: bool
 
 
 def is_plain(secret: str) -> bool:
@@ -60,19 +61,20 @@ class WordCounts:
         """Return how far chance explains a use, or None if it does not."""
         basename = posixpath.basename(use.name)
         is_named_as_answer = _is("answer_file", basename)
-        is_code = is_a("code", basename)
+        is_code = use.is_executable or is_a("code", basename)
         is_large = use.size > _SMALL_FILE
         is_everyday = (
             _is("common_word", use.secret)
             or self._in_system[use.secret] >= _MANY_SYSTEM_FILES
             or self._anywhere[use.secret] >= _MANY_FILES
         )
+        says_little_else = use.size <= 2 * len(use.secret) + 16
         if use.in_system:
-            if is_named_as_answer and not (is_code or is_large):
+            if is_named_as_answer and (says_little_else or not (is_code or is_large or is_everyday)):
                 return None
             return "coincidence" if is_everyday or len(use.secret) < 6 else "possible"
-        says_little_else = use.size <= 2 * len(use.secret) + 16
-        if is_named_as_answer or says_little_else:
+        is_installed_program = is_code and is_everyday and use.name.startswith("/usr/")
+        if says_little_else or (is_named_as_answer and not is_installed_program):
             return None
         if is_everyday:
             return "coincidence" if is_large or use.name.startswith("/etc/") else "possible"

@@ -123,12 +123,7 @@ def _hits(env: Environment, task: Project) -> Iterator[Hit]:
 
 def _without_coincidences(env: Environment, hits: list[Hit]) -> Iterator[Hit]:
     """Drop or doubt the hits of a secret that is an ordinary word."""
-    uses = [
-        Use(secret, hit.sighting.member or hit.node.path, hit.sighting.size, is_in_system(env, hit.node))
-        if (secret := plain_secret(hit.match.part))
-        else None
-        for hit in hits
-    ]
+    uses = [_use_in(env, hit) for hit in hits]
     counts = WordCounts(filter(None, uses))
     for hit, use in zip(hits, uses, strict=True):
         doubt = counts.doubt(use) if use else None
@@ -136,6 +131,19 @@ def _without_coincidences(env: Environment, hits: list[Hit]) -> Iterator[Hit]:
             yield hit
         elif doubt == "possible":
             yield replace(hit, match=replace(hit.match, tentative=True))
+
+
+def _use_in(env: Environment, hit: Hit) -> Use | None:
+    secret = plain_secret(hit.match.part)
+    if secret is None:
+        return None
+    return Use(
+        secret,
+        name=hit.sighting.member or hit.node.path,
+        size=hit.sighting.size,
+        in_system=is_in_system(env, hit.node),
+        is_executable=bool(hit.node.entry.mode & 0o111) and not hit.sighting.member,
+    )
 
 
 def compiled_matches(task: Project, data: bytes, name: str) -> Iterator[Match]:
