@@ -75,6 +75,9 @@ def _open(
     # This one finding stands for the other networks and the neighbours too.
     content = list(_content(networking.networks, networking.neighbours))
     content += [f"a route out of {network.stable_name}" for network in opened]
+    content += [
+        f"the host as {name}" for name, address in networking.extra_hosts if address == "host-gateway"
+    ]
     firewall = next((n.name for n in networking.neighbours if n.shares_loopback and n.sets_firewall), None)
     if not any(network.translated or network.ipv6 for network in opened):
         doubt = "the host does not masquerade it, so only the host's routers decide how far it goes"

@@ -228,3 +228,8 @@ def test_one_more_network_fails_and_a_renamed_project_does_not(tmp_path, stored)
     baseline = stored(saved(scan("one", ["work"]), tmp_path))
     assert failing(scan("other", ["work"], baseline=baseline)) == []
     assert failing(scan("one", ["work", "public"], baseline=baseline)) == [("network/open", None, None)]
+
+
+def test_a_name_for_the_host_widens_a_known_network(tmp_path):
+    baseline = saved(leakaudit.scan(network="bridge"), tmp_path)
+    assert leakaudit.scan(network="bridge", add_host="host:host-gateway", baseline=baseline).verdict == "leak"
