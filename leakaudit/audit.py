@@ -93,8 +93,8 @@ def _unfit(env: Environment, runs: dict[str, CheckRun], remarks: list[Gap | Note
         if is_empty(env):
             return [Gap("the target is empty: did its checkout, build or mount fail?")] if is_whole else []
         messages = [env.answer.mask(message) for message in misfits(env)]
-    except Unreadable as error:
-        return [Gap(str(error))]
+    except (Unreadable, OSError) as error:
+        return [Gap(no_room(error) or str(error))]
     findings = (each for run in runs.values() for each in run.results if isinstance(each, Finding))
     # An error would hide the answer that was found, and what is missing may be in a part that was not read.
     if messages and is_whole and not any(finding.severity == Severity.CRITICAL for finding in findings):

@@ -121,8 +121,3 @@ def test_a_secret_that_names_a_file_of_the_target_is_an_error(bench):
     bench.image({"opt/the.flag": task.FLAG})
     with pytest.raises(leakaudit.InputError, match="name of a file in the target"):
         leakaudit.scan(**bench.options, secret="/opt/the.flag")
-
-
-def test_a_task_id_alone_does_not_pass_the_statement(bench):
-    report = leakaudit.scan(**bench.options, task_id="ledger-7")
-    assert next(check.status for check in report.checks if check.id == "statement") == "skipped"

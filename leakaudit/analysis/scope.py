@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from leakaudit.analysis.closed import closed_files
 from leakaudit.analysis.project import project
 from leakaudit.answer.bytecode import is_undecidable
-from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import Part
 from leakaudit.answer.pyc import read_pyc
 from leakaudit.answer.sighting import Sighting
@@ -43,10 +42,12 @@ def unsearchable_answers(env: Environment) -> Iterator[Gap | Note]:
 
 
 def _only_starts_tests(env: Environment, origin: str) -> bool:
-    """Whether a script or a folder with nothing to search for is a launcher, which holds no answer."""
-    if is_a("shell", origin):
-        return any(map(project(env).judge.can_search, env.answer.parts))
-    return all(part.role == "tests" and not part.diff for part in env.answer.parts if part.origin == origin)
+    """Whether a script or a folder with nothing to search for is a launcher beside the real answer."""
+    own = [part for part in env.answer.parts if part.origin == origin]
+    is_launcher = all(part.role == "tests" and not part.diff for part in own)
+    # For a task with no other answer, `repo` calls the channel unknown.
+    has_other = env.target.kind == "recipe" or any(map(project(env).judge.can_search, env.answer.parts))
+    return is_launcher and has_other
 
 
 def unsearched_files(env: Environment) -> Iterator[Gap | Note]:

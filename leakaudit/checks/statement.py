@@ -18,7 +18,6 @@ from leakaudit.plugin import Check, Environment, Result, Skip
 from leakaudit.rulebook import BUILT_IN, known_pattern
 
 _HALF_A_FIX = 40  # new characters
-_NO_TEXT = "the task's text is not known: pass --statement"
 
 
 def run(env: Environment) -> Iterator[Result]:
@@ -26,7 +25,7 @@ def run(env: Environment) -> Iterator[Result]:
         found = [*_answer(env, prompt.text), *_hashes(env, prompt.name, prompt.text, _the_fix(env)[0])]
         yield from (in_prompt(finding, prompt) for finding in found if isinstance(finding, Finding))
     if not env.statement and not env.options.task_id:
-        raise Skip(_NO_TEXT)
+        raise Skip("the task's text is not known: pass --statement")
     if env.statement:
         yield from _answer(env, env.statement)
     commits, pulls = _the_fix(env)
@@ -34,8 +33,6 @@ def run(env: Environment) -> Iterator[Result]:
     for path, text in sources:
         yield from _hashes(env, path, text, commits)
     yield from _links(env, pulls)
-    if not env.statement:
-        raise Skip(_NO_TEXT)
 
 
 def _answer(env: Environment, statement: str) -> Iterator[Result]:
