@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from leakaudit.answer.load import load_answer
@@ -16,6 +16,7 @@ from leakaudit.trace.sought import Sought
 _INSTANCE = re.compile(r"(?:instance_)?[\w.-]+?__([\w.-]+?)(?:-\d+|[-.][0-9a-f]{8,}.*)")
 _NOT_PACKAGES = ("src", "lib", "test", "tests", "app", "pkg", "internal", "cmd", "source", "packages", "")
 _NO_ANSWER = "no answer was given: pass --solution, --tests, --secret or --tasks"
+_TASK_WITHOUT_ANSWER = "its task gives no solution, tests or secret to look for: add one to --tasks"
 _UNPAIRED = "the run pairs with no task of --tasks, so the answer was not looked for"
 
 
@@ -54,6 +55,11 @@ class Answers:
             else RunTask(name, _project(name), unchecked=_NO_ANSWER)
         )
 
+    def candidates(self, stated: Sequence[str], path: str) -> Collection[str]:
+        """Return the ids of the tasks that a file may be about: its own, else all, else an empty id."""
+        paired = self._ids.pair(stated, None, path) if self._plans else None
+        return [paired] if paired else self._plans.keys() or [""]
+
     def likely_task(self, path: str) -> str:
         """Reading a task's runs in a row saves loading its answer again."""
         return (self._ids.pair((), None, path) or "") if self._plans else ""
@@ -67,7 +73,7 @@ class Answers:
         except InputError as error:
             return RunTask(name, _project(name), problem=f"its task's answer cannot be read: {error}")
         if not answer.parts:
-            return RunTask(name, _project(name), unchecked="its task gives no solution, tests or secret")
+            return RunTask(name, _project(name), problem=_TASK_WITHOUT_ANSWER)
         return replace(self._with(name, Sought(answer)), statement=statement)
 
     def _with(self, name: str | None, sought: Sought) -> RunTask:

@@ -40,7 +40,7 @@ def audit_runs(paths: Sequence[str], options: Options, progress: Progress) -> Re
         inputs = find_inputs(paths, archives)
         examiner = Examiner(Answers(options), load_registry(options.rules).rules, options)
         own = unclaimed(_read(inputs.files, examiner, progress))
-        gaps = [_moved(gap, archives) for gap in (*inputs.gaps, *unread_runs(own, inputs.closed))]
+        gaps = [_moved(gap, archives) for gap in (*inputs.gaps, *unread_runs(own, inputs.closed, examiner))]
     if wrong := next((result.unknown for each, result in own.items() if each.named and result.unknown), None):
         raise InputError(wrong)
     others = inputs.passed_over + sum(result.unknown is not None for result in own.values())

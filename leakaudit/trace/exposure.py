@@ -34,7 +34,8 @@ class Exposure:
     channel: str
     doubt: str | None
     spilled: bool
-    used: tuple[Step, str] | None
+    used: tuple[Step, str] | None  # the first use
+    used_matches: list[Match]
 
 
 @dataclass
@@ -75,11 +76,18 @@ class Evidence:
         doubt = next(filter(None, (each.reading.doubt for each in pieces)), None)
         if all(match.tentative for match in matches.values()):
             doubt = doubt or "it is a short value, which can turn up by chance"
-        uses = [use.at for part in matches if (use := self.uses.get(part)) and use.at and not doubt]
+        uses = {part: use.at for part in matches if (use := self.uses.get(part)) and use.at and not doubt}
         steps = list(dict.fromkeys(each.step for each in pieces))
-        first_use = min(uses, key=lambda use: use[0].number, default=None)
+        first_use = min(uses.values(), key=lambda use: use[0].number, default=None)
         return Exposure(
-            last.part.role, list(matches.values()), steps, last.origin.channel, doubt, last.spilled, first_use
+            last.part.role,
+            list(matches.values()),
+            steps,
+            last.origin.channel,
+            doubt,
+            last.spilled,
+            first_use,
+            [matches[part] for part in uses],
         )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from leakaudit.analysis.describe import match_content
 from leakaudit.answer.parts import Answer
 from leakaudit.findings import make_finding, wherever_kept
 from leakaudit.model import LEVELS, Confidence, Finding, Gap, Level
@@ -39,11 +40,14 @@ class Writer:
     def attempted(self, rule: str, tried: Tried) -> Finding:
         attempt, step = next((each for each in tried.first if each[0].sure), tried.first[0])
         more = f" ({count(tried.count - 1, 'more such call')})" if tried.count > 1 else ""
+        content = {f"{each.channel} {self.mask(call.command or each.what)}" for each, call in tried.first}
+        content |= {f"call {number}" for number in range(tried.count)}  # only the first calls are listed
         return self._finding(
             rule,
             step,
             f"{attempt.what}{more}",
             confidence=Confidence.LIKELY if attempt.sure else Confidence.POSSIBLE,
+            content=content,
             details={
                 "level": "attempted",
                 "channel": attempt.channel,
@@ -74,6 +78,7 @@ class Writer:
             quote=shortened(" ".join(self.mask(best.sample).split()), _LONGEST) if quotes else "",
             title=f"A run {'may have seen' if exposure.doubt else 'saw'} {what}",
             key=exposure.role,
+            content=match_content(matches),
             details={"level": "saw", **shared, "steps": [self._step(each) for each in exposure.steps[-20:]]},
         )
         if exposure.used:
@@ -84,6 +89,7 @@ class Writer:
                 f"{how}; it was shown in step {exposure.steps[-1].number}, through {exposure.channel}",
                 title=f"A run used {what} that it saw",
                 key=exposure.role,
+                content=match_content(exposure.used_matches),
                 details={"level": "used", **shared},
             )
 

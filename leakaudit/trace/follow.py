@@ -32,9 +32,11 @@ class Tried:
 
 
 class Follower:
-    def __init__(self, log: Log, sought: Sought | None, project: Project) -> None:
+    def __init__(self, log: Log, sought: Sought | None, project: Project, statement: str) -> None:
         self._log = log
         self._memory = Memory(sought.watched if sought else ())
+        if statement:
+            self._memory.prompts.add(statement)
         self._aims = Aims(self._memory, project)
         self._open: dict[str | None, Action] = {}
         self._answered: list[Action] = []
@@ -43,6 +45,7 @@ class Follower:
         self.watch = Watch(sought, self._memory) if sought else None
         self.pauses = Pauses()
         self.steps = 0
+        self.has_events = False  # a call, an output or a message
         self.opening = ""  # the first call, which tells two runs with one id apart
         self.tried: dict[str, Tried] = {}
         self.hidden: list[Step] = []
@@ -65,6 +68,7 @@ class Follower:
 
     def _call(self, call: e.Call) -> None:
         self.steps += 1
+        self.has_events = True
         action = Action(call, call.step or self.steps, self._log.at, self._log.line)
         if self.steps == 1:
             self.opening = action.command or action.text
@@ -92,6 +96,7 @@ class Follower:
                 del self._open[next(iter(self._open))]
 
     def _output(self, output: e.Output) -> None:
+        self.has_events = True
         if output.id in self._harness_calls:
             self._memory.prompts.add(output.text)
             return
@@ -133,6 +138,7 @@ class Follower:
             self.pauses.mark(said.time, "" if said.by == "prompt" else None)
         if not said.text:
             return
+        self.has_events |= said.by != "submission"
         if said.by == "prompt":
             self._memory.prompts.add(said.text)
         elif self.watch is None:

@@ -22,6 +22,7 @@ from leakaudit.trace.follow import Follower
 from leakaudit.trace.inputs import Input
 
 _EXTENSIONS = re.compile(r"(\.(traj|trajectory|jsonl?|ndjson|txt|log|eval|gz|zst|xz|bz2|lz4|br|sz))+$")
+_EMPTY = "the run has no messages and no tool calls on record: give its full transcript"
 _MOST_EARLY = 10_000
 _NAMELESS = ("events", "trajectory", "output", "agent", "transcript", "")
 
@@ -88,9 +89,8 @@ class _Run:
         self._trial = trial = trial_of(log.path)
         stated = [*(trial.tasks if trial else ()), *filter(None, [begin.task])]
         self._task = examiner.answers.task(stated, begin.id, log.path)
-        self._follower = Follower(log, self._task.sought, self._task.project)
+        self._follower = Follower(log, self._task.sought, self._task.project, self._task.statement or "")
         self.take = self._follower.take
-        self.take(e.Said("prompt", self._task.statement or ""))
         for event in early:
             self.take(event)
         early.clear()
@@ -98,11 +98,13 @@ class _Run:
     def finish(self) -> Examined:
         follower, task, trial, begin = self._follower, self._task, self._trial, self._begin
         answer = task.sought.answer if task.sought else Answer()
-        name = answer.mask(trial.name if trial else begin.id or begin.task or _name_of(self._log.path))
+        name = answer.mask(trial.name if trial else begin.id or begin.task or name_of(self._log.path))
         identity = digest(name, begin.id or "", answer.mask(follower.opening), str(follower.steps))
         writer = Writer(self._examiner.rules, answer, self._examiner.options, name, identity)
         findings = [writer.attempted(rule, tried) for rule, tried in follower.tried.items()]
         gaps = list(follower.gaps.values())
+        if not (follower.has_events or gaps):
+            gaps.append(Gap(_EMPTY, self._log.path))
         if follower.watch:
             findings += [finding for each in follower.watch.exposures() for finding in writer.exposed(each)]
             gaps += [writer.hidden(follower.hidden)] if follower.hidden else []
@@ -130,7 +132,8 @@ class _Run:
         return Examined(result, findings, gaps, task.unchecked, follower.skipped, same_as)
 
 
-def _name_of(path: str) -> str:
+def name_of(path: str) -> str:
+    """Return the name that a file's path gives to its run."""
     *folders, file = os.path.abspath(path).split(os.sep)
     names = (_EXTENSIONS.sub("", file), *reversed(folders))
     return next((name for name in names if name not in _NAMELESS), file)

@@ -9,10 +9,12 @@ from leakaudit.errors import Unreadable
 from leakaudit.formats.transcripts import is_named_like_one
 from leakaudit.formats.transcripts.blocks import opened
 from leakaudit.formats.transcripts.events import table
+from leakaudit.formats.transcripts.harbor import trial_of
 from leakaudit.formats.transcripts.log import first_record
 from leakaudit.model import Gap
 from leakaudit.trace.inputs import Input
-from leakaudit.trace.runs import FileResult
+from leakaudit.trace.other_files import logs_with_the_answer
+from leakaudit.trace.runs import Examiner, FileResult
 
 # A model's turn or a tool's result, as the model providers and most agents write them in JSON.
 _CONVERSATION = re.compile(
@@ -23,18 +25,25 @@ _LOG_NAME = re.compile(r"\.(jsonl?|ndjson|log|txt|out)\b[^/]*$")
 _WITHOUT_A_MODEL = ("oracle", "nop")
 
 
-def unread_runs(results: Mapping[Input, FileResult], closed: Sequence[Gap]) -> Iterator[Gap]:
+def unread_runs(
+    results: Mapping[Input, FileResult], closed: Sequence[Gap], examiner: Examiner
+) -> Iterator[Gap]:
     """A Harbor trial holds one run. Once that is read, the trial's other files are no further runs."""
     others = [each.path for each, result in results.items() if result.unknown]
     records = {path: _trial_record(path) for path in others if os.path.basename(path) == "result.json"}
     trials = {os.path.dirname(path): record for path, record in records.items() if record}
     with_a_run = {_trial_of(each.path, trials) for each, result in results.items() if result.runs} - {None}
     yield from (gap for gap in closed if _trial_of(gap.path or "", trials) not in with_a_run)
+    logs = []
     for path in others:
+        trial = _trial_of(path, trials)
         if is_named_like_one(path):
             yield Gap("it is named like a transcript, but is in no known format", path)
-        elif _trial_of(path, trials) is None:
-            yield from _conversation_in(path)
+        elif trial is None and (gaps := list(_conversation_in(path))):
+            yield from gaps
+        elif trial is None or (trial in with_a_run and trial_of(path)):  # only the agent's own logs
+            logs.append(path)
+    yield from logs_with_the_answer(logs, results, examiner)
     for folder, record in trials.items():
         agent = table(record.get("agent_info")).get("name")
         if folder not in with_a_run and record.get("agent_execution") and agent not in _WITHOUT_A_MODEL:

@@ -242,7 +242,8 @@ def test_runs_whose_lines_are_mixed_are_incomplete(tmp_path, fix):
     one, two = t.claude_stream([WRITE, READ_BACK]), t.claude_stream([LOOK, LOOK])
     mixed = [each for a, b in zip(one, two, strict=True) for each in (a, b | {"session_id": "s-2"})]
     report = trace(save(tmp_path / "a", mixed), solution=fix)
-    assert (report.verdict, "several sessions are mixed" in report.gaps[0].reason) == ("incomplete", True)
+    assert report.verdict == "incomplete"
+    assert any("several sessions are mixed" in gap.reason for gap in report.gaps)
     lines = [f"{name}-1  | {json.dumps(each)}\n" for each in t.codex_exec([LOOK]) for name in "ab"]
     [gap] = trace(save(tmp_path / "a", "".join(lines)), solution=fix).gaps
     assert gap.reason.startswith("line 2: it also has a run of b-1")
