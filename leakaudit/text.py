@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,17 @@ from leakaudit.errors import InputError, Malformed
 from leakaudit.limits import MIB, WHOLE_FILE
 
 _MOST_VALUES = 500_000
+# Inputs whose text people give in place of their path, with the way to give it. That text may be the answer.
+_AS_TEXT = {
+    "--solution": "give a literal answer as `secret`, or in a task list a diff's text as `patch`",
+    "--tests": "give a literal answer as `secret`, or in a task list a diff's text as `test_patch`",
+    "statement": "save the text to a file, or in a task list give it as `statement_text`",
+    "--secret": "write @@ for a secret that starts with @",
+    "--grader": "save the script to a file",
+    "--submission": "save the text to a file",
+}
+# A plain word, names between slashes, or a name with a file's extension.
+_PATH = re.compile(r"[a-z]{1,12}|[\w.@-]*(/[\w.@-]*)+|[\w.@+~/ -]*\.[A-Za-z]\w{0,7}")
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -46,12 +58,28 @@ def decode(data: bytes) -> str:
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
+def looks_like_a_path(value: str) -> bool:
+    """Return whether a value exists or reads as a path, so that an error may show it."""
+    if len(value) > 4096:
+        return False
+    existing = value
+    while existing and not os.path.lexists(existing):
+        existing = os.path.dirname(existing)
+    missing = value[len(existing) :].lstrip("/")
+    return not missing or bool(_PATH.fullmatch(missing))
+
+
 def read_input(path: str | Path, what: str, largest: int | None = None) -> bytes:
     """The bytes of a file that the operator named as `what`."""
     try:
         with open(path, "rb") as file:
             data = file.read(-1 if largest is None else largest + 1)
     except (OSError, ValueError) as error:
+        if what in _AS_TEXT and not looks_like_a_path(os.fspath(path)):
+            # The original error quotes the value too.
+            raise InputError(
+                f"{what} takes a path, and there is no such file (the value is not shown): {_AS_TEXT[what]}"
+            ) from None
         raise InputError(f"cannot read {what} {path}: {getattr(error, 'strerror', error)}") from error
     if largest is not None and len(data) > largest:
         raise InputError(f"{what} {path} is larger than {largest // MIB} MiB")

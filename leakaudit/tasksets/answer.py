@@ -35,7 +35,7 @@ def answer_of(draft: Draft, options: Options) -> Answer:
             data = (text if text.endswith("\n") else text + "\n").encode(errors="replace")
             add_file(answer, role, _NAMES[role], _NAMES[role], data)
     except InputError as error:
-        message = str(error).replace("--solution ", "the solution ").replace("--tests ", "the hidden tests' ")
+        message = str(error).replace("--solution ", "the solution ").replace("--tests ", "the tests entry ")
         raise InputError(message) from error
     for number, secret in enumerate(draft.secrets, len(options.secret) + 1):
         add_literal_secret(answer, f"secret {number}", secret)

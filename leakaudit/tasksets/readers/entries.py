@@ -16,6 +16,7 @@ from leakaudit.options import Options
 from leakaudit.rulebook import knowledge
 from leakaudit.sandbox.mounts import mounts_in
 from leakaudit.tasksets.draft import Draft, Image
+from leakaudit.text import looks_like_a_path
 
 _PATCHES: dict[str, Role] = {"patch": "solution", "test_patch": "tests"}
 _TEXTS = ("statement_text", "default_workdir", "eval_script", *_PATCHES)
@@ -166,4 +167,5 @@ def _confine_run(options: Options, keys: Collection[str], folder: Path) -> None:
 
 def must_be_inside(path: str, folder: str | Path) -> None:
     if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
-        raise InputError(f"{path} is outside the task set's folder")
+        shown = path if looks_like_a_path(path) else "a value that is read as a path"
+        raise InputError(f"{shown} is outside the task set's folder")

@@ -1,0 +1,22 @@
+"""An error does not repeat an answer that was given in place of a path."""
+
+import traceback
+
+import pytest
+
+import leakaudit
+from fixtures import task
+from leakaudit.errors import InputError
+
+
+@pytest.mark.parametrize("option", ["solution", "tests", "statement"])
+@pytest.mark.parametrize("value", [task.SOLUTION, "flag{a/7c1e9b20}", "7c1e9b20d44f", "It is 3.14"], ids=len)
+def test_text_is_not_repeated(tmp_path, option, value):
+    with pytest.raises(InputError, match="takes a path") as caught:
+        leakaudit.scan(tmp_path, **{option: value})
+    assert value[:10] not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_missing_path_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"my fix\.diff"):
+        leakaudit.scan(tmp_path, solution=tmp_path / "my fix.diff")
