@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from leakaudit.errors import InputError
 from leakaudit.examination import CheckRun, Examination
 from leakaudit.formats.agents.identify import canonical
 from leakaudit.formats.tasks import Found, Root
-from leakaudit.formats.tasks.harbor_jobs import Job, is_job, read_job
+from leakaudit.formats.tasks.harbor_jobs import Job, may_be_job, read_job
 from leakaudit.formats.tasks.harness import harness_versions
 from leakaudit.formats.tasks.root import parents
 from leakaudit.model import Confidence, Finding, Gap, Location, Note, Report, Target
@@ -26,7 +26,7 @@ from leakaudit.progress import Progress
 from leakaudit.registry import Registry, load_registry
 from leakaudit.repo.changes import changed_since
 from leakaudit.repo.discovery import discover
-from leakaudit.repo.files import SUBMODULE, Checkout
+from leakaudit.repo.files import LARGEST_FILE, SUBMODULE, Checkout
 from leakaudit.repo.harness import examine_harness
 from leakaudit.repo.tasks.examine import SHARED_CHECKS, Examiner
 from leakaudit.repo.tasks.placing import with_content_of
@@ -82,7 +82,8 @@ def audit_repo(options: Options, progress: Progress) -> Report:
     listed = list(checkout.files)
     root, tasks, remarks = discover(checkout)
     folders = [found.folder for found in tasks if not found.adapter.shares_folder]
-    jobs = list(_jobs(checkout, root, folders)) if any(t.adapter.harness == "harbor" for t in tasks) else []
+    jobs, unread_jobs = _jobs(checkout, root, tasks, folders)
+    remarks += unread_jobs
     with scratch_folder() as scratch:
         examiner = Examiner(options, registry, harness_versions(root, options.harness), scratch)
         shared = _shared(options, registry, scratch, has_tasks=bool(tasks))
@@ -184,11 +185,21 @@ def _shared(options: Options, registry: Registry, scratch: Path, *, has_tasks: b
     return replace(examination, checks=checks, remarks=[])
 
 
-def _jobs(checkout: Checkout, root: Root, folders: Sequence[str]) -> Iterator[Job]:
+def _jobs(
+    checkout: Checkout, root: Root, tasks: Sequence[Found], folders: Sequence[str]
+) -> tuple[list[Job], list[Gap]]:
+    """Return Harbor's job configs, and a gap for each that cannot be read."""
+    jobs: list[Job] = []
+    gaps: list[Gap] = []
+    if not any(task.adapter.harness == "harbor" for task in tasks):
+        return jobs, gaps
     for file in checkout.live("yaml", "json", outside=folders):
-        is_small = (root.path / file.path).lstat().st_size < 1 << 18
-        if is_small and is_job(checkout.data(file.path) or b"") and (job := read_job(root, file.path, [])):
-            yield job
+        # A large JSON file is data, such as results.
+        if file.kind == "json" and (root.path / file.path).lstat().st_size > LARGEST_FILE:
+            continue
+        if may_be_job(checkout.data(file.path) or b"") and (job := read_job(root, file.path, gaps)):
+            jobs.append(job)
+    return jobs, gaps
 
 
 def _touched(changed: set[str] | None, examiner: Examiner) -> set[str] | None:

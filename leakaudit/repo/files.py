@@ -160,7 +160,9 @@ class Checkout:
             folder, purpose = pending.pop()
             try:
                 with os.scandir(self.root / folder) as listing:
-                    entries = [entry for entry in listing if entry.name not in skipped]
+                    entries = [entry for entry in listing if entry.name not in skipped or _has_tasks(entry)]
+                if posixpath.basename(folder) in skipped and not _is_task(self.root / folder):
+                    entries = [entry for entry in entries if not entry.is_symlink() and _is_task(entry)]
                 for entry in entries:
                     path = f"{folder}/{entry.name}" if folder else entry.name
                     if entry.is_symlink():
@@ -199,6 +201,21 @@ class Checkout:
             named |= {os.path.relpath(folder / path.strip().strip('"'), here) for path in paths}
         filled = {folder for path in self.files for folder in parents(path)} if named else set()
         return sorted(path for path in named - filled if path.partition("/")[0] not in (".", ".."))
+
+
+def _is_task(folder: os.PathLike[str]) -> bool:
+    return any(os.path.lexists(os.path.join(folder, name)) for name in knowledge("repo/tasks")["manifests"])
+
+
+def _has_tasks(folder: os.DirEntry[str]) -> bool:
+    """Whether a folder that is otherwise not entered is a task, or has one directly below it."""
+    if not folder.is_dir(follow_symlinks=False):
+        return False
+    try:
+        with os.scandir(folder) as listing:
+            return _is_task(folder) or any(e.is_dir(follow_symlinks=False) and _is_task(e) for e in listing)
+    except OSError:
+        return False
 
 
 def _may_matter(link: str) -> bool:

@@ -1,5 +1,5 @@
 knowledge:
-  # Folders that are not entered at all.
+  # Folders that are not entered, except for a task that is one of them or directly below one.
   never_entered: [.git, .hg, .svn, __pycache__, node_modules, .tox, .nox, .mypy_cache, .ruff_cache, .pytest_cache]
   # Regular expressions for the whole name of a folder or a file. The outermost match decides.
   folders:

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -15,6 +16,18 @@ from leakaudit.model import Gap, Location
 
 _MOST_NAMES = 8
 _MEMORY = "/logs/agent/memory"
+_SOURCES = {"datasets", "tasks"}
+_OF_ENVIRONMENT = {
+    "mounts",
+    "mounts_json",
+    "env",
+    "kwargs",
+    "import_path",
+    "extra_docker_compose",
+    "extra_allowed_hosts",
+}
+_OWN_KEYS = {"extra_instruction_paths", "mounts_json", "extra_docker_compose", "extra_allowed_hosts"}
+_KEY = re.compile(rb"""\b(\w{3,30})["']?[ \t]*:""")
 
 
 @dataclass(frozen=True)
@@ -42,19 +55,43 @@ class Job:
         return not self.folders or any(f"{folder}/".startswith(f"{own}/") or not own for own in self.folders)
 
 
-def is_job(data: bytes) -> bool:
+def may_be_job(data: bytes) -> bool:
     """A quick look, before the file is parsed."""
-    return b"agents" in data and any(
-        key in data for key in (b"datasets", b"tasks", b"jobs_dir", b"n_attempts")
-    )
+    return _are_a_jobs({key.decode() for key in _KEY.findall(data)})
 
 
 def read_job(root: Root, path: str, gaps: list[Gap]) -> Job | None:
-    config = root.settings(path, gaps)
-    sources = [*config["datasets"].entries(), *config["tasks"].entries()]
-    is_one = config["jobs_dir"] or config["n_attempts"] or any(source.is_table for source in sources)
-    job = job_in(root, path, config) if is_one else None
-    return job if job and job.agents else None
+    """Return None for another tool's file. One that has a job's keys and cannot be parsed adds to `gaps`."""
+    faults: list[Gap] = []
+    config = root.settings(path, faults)
+    if faults:
+        text = root.text(path, [])
+        if text is None or _has_a_jobs_outline(text.value):
+            gaps += [Gap(f"it seems to be a Harbor job, and was not read: {f.reason}", path) for f in faults]
+        return None
+    if config["trial_name"]:  # the record of one trial
+        return None
+    keys = {key for key, value in config.table().items() if value.value}
+    keys -= {key for key in (*_SOURCES, "agents") if not any(each.is_table for each in config[key].entries())}
+    keys |= config["environment"].table().keys() & _OF_ENVIRONMENT
+    job = job_in(root, path, config) if _are_a_jobs(keys) else None
+    # Other tools list agents and tasks too, but not by Harbor's keys.
+    return job if job and (job.agents or job.folders or keys & _OWN_KEYS) else None
+
+
+def _has_a_jobs_outline(text: str) -> bool:
+    """For text that does not parse: its outermost keys, or all of them if it is JSON."""
+    keys = {key.decode() for key in _KEY.findall(text.encode(errors="replace"))}
+    if text.lstrip().startswith("{"):
+        return _are_a_jobs(keys - {"env", "kwargs"})
+    outermost = set(re.findall(r"(?m)^(\w+)", text))
+    return _are_a_jobs(outermost | (keys & _OF_ENVIRONMENT if "environment" in outermost else set()))
+
+
+def _are_a_jobs(keys: set[str]) -> bool:
+    """Harbor has a default agent and takes tasks from flags too, so no one key is required."""
+    signs = (_SOURCES, {"agents"}, {"jobs_dir", "n_attempts", "extra_instructions"}, _OF_ENVIRONMENT)
+    return bool(keys & _OWN_KEYS) or sum(not keys.isdisjoint(sign) for sign in signs) >= 2
 
 
 def job_in(root: Root, path: str, config: Setting, *, is_operators: bool = False) -> Job:
