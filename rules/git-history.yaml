@@ -35,6 +35,15 @@ rules:
       ancestor of the base has the answer. If the change was never committed, `git diff` shows it.
     fix: &squash Give the agent one commit without parents, made of the files as it should see them.
 
+  - id: git-history/diff-in-past-commit
+    severity: high
+    title: A past commit has a diff that may solve the task
+    explanation: >
+      A diff that was committed and later removed can still be read. This one rewrites the code that the
+      solution rewrites or, where no solution says which code that is, applies to the work directory.
+      The project's own patches count only if they change the very lines that the solution changes.
+    fix: *squash
+
   - id: git-history/past-resembles-answer
     severity: medium
     confidence: possible

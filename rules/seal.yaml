@@ -51,6 +51,9 @@ knowledge:
   # Files that run or are read as they are, and those that a compiler takes.
   scripts: ['\.(py|pyi|sh|bash|rb|php|pl|lua|r|md|rst)$']
   compiled_sources: ['\.(c|cc|cpp|cxx|cu|m|f|f90|pyx|rs|go|java|kt|scala|cs|swift|hs|ml|ts|tsx)$']
+  headers: ['\.(h|hh|hpp|hxx|cuh|inc|s|asm)$']
+  # What the system writes by itself.
+  never_built: ['^/(etc|proc|sys|dev|run|var/log|var/(lib|cache)/(dpkg|apt|debconf|rpm|apk))/', '\.pyc$']
   libraries: ['\.(a|so|la|lib|dll|exe|dylib|pyd|rlib|rmeta|tsbuildinfo)$']
   build_folders: ['(^|/)(_?build|builddir|cmake-build-[^/]*|dist|out|obj|target|classes|CMakeFiles|\.deps|\.libs)/']
   # What a build tool writes whenever it has built something.

@@ -13,6 +13,7 @@ import leakaudit
 from fixtures import task
 from fixtures.archives import tar_of, zip_of
 from leakaudit.analysis import git_answer, git_sweep
+from tests.seal.seal_support import git, sealed
 
 PAST = "git-history/answer-in-past-commit"
 
@@ -192,3 +193,46 @@ def test_suite_takes_a_squashed_history_but_not_another_one(bench, cli, commits,
     (bench.folder / "tasks.jsonl").write_text(json.dumps(row))
     result = cli("suite", "tasks.jsonl", "--no-cache", "--only", "git-history")
     assert result.returncode == status, result.stdout + result.stderr
+
+
+DIFF = "git-history/diff-in-past-commit"
+TRIAL = task.diff(task.PATH, task.BASE, task.BASE.replace('parse_amount(entry["amount"])', "worth(entry)"))
+NEARBY = task.diff(task.PATH, task.BASE, task.BASE.replace("Decimal(0)", 'Decimal("0.00")'))
+
+
+@pytest.mark.parametrize("depth", [0, 20])
+@pytest.mark.parametrize("name", ["try.diff", "notes/run.log"])
+@pytest.mark.parametrize("has_solution", [True, False])
+def test_removed_diff_that_may_solve_the_task(bench, has_solution, name, depth):
+    commit_and_remove(bench, {name: TRIAL})
+    if depth:
+        bury(bench, depth)
+    options = bench.options | ({} if has_solution else {"solution": None})
+    [finding] = failing(leakaudit.scan(**options))
+    shown = subprocess.run(finding.reproduce, shell=True, cwd=bench.work, capture_output=True, text=True)
+    assert (finding.rule, "worth(entry)" in shown.stdout) == (DIFF, True)
+    report, out = sealed(bench, options=options)
+    assert report.verdict == "clean" and "worth(entry)" not in git(out, "log", "-p", "--all")
+
+
+@pytest.mark.parametrize("has_solution", [True, False])
+def test_removed_patch_of_the_project_passes(bench, has_solution):
+    commit_and_remove(bench, {"debian/patches/compat.patch": NEARBY})
+    assert failing(leakaudit.scan(**bench.options | ({} if has_solution else {"solution": None}))) == []
+
+
+@pytest.mark.parametrize(
+    ("use", "passes"),
+    [
+        ("ci/$OS.patch", True),
+        ('"$ROOT"/ci/${{ matrix.os }}.patch', True),
+        ("ci/*.patch", True),
+        ("$1.patch", False),
+        ("other/$OS.patch", False),
+    ],
+)
+def test_patch_that_is_named_through_a_variable(bench, use, passes):
+    bench.commit("base", {"ci/windows.patch": NEARBY, "tools/ci.sh": f"git apply {use}\n"})
+    found = failing(leakaudit.scan(**bench.options))
+    assert (not found) == passes
+    assert not any("--solution" in finding.fix for finding in found)

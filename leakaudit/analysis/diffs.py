@@ -29,7 +29,8 @@ from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node
 
 _LEAST_CONTEXT = 16  # characters; fewer fit any file of that name
-_DIFF_NAME = re.compile(r"\.(patch|diff|rej)(\.\w+)?$", re.IGNORECASE)
+DIFF_NAME = re.compile(r"\.(patch|diff|rej)(\.\w+)?$", re.IGNORECASE)
+_ADVICE_WITH_SOLUTION = "Delete it in the build step that creates it. If the task needs it, give it a waiver."
 
 Fit = Literal["applies", "applied", "unrelated"]
 _FITS = get_args(Fit)
@@ -57,7 +58,7 @@ def stray_diffs(env: Environment) -> list[StrayDiff]:
         for node in env.files.names_of(content):
             if not node.hidden and not reported.get(node) and node not in clones(env).objects:
                 seen[node] += [sighting for sighting in sightings if sighting.diffs]
-    project_files = _ProjectFiles(env, project(env).root)
+    project_files = ProjectFiles(env, project(env).root)
     diffs = (diff for sightings in seen.values() for sighting in sightings for diff in sighting.diffs)
     env.files.prefetch(node for diff in diffs for node in project_files.targets(diff))
     strays = [stray for node in seen if (stray := _stray(env, project_files, node, seen[node]))]
@@ -78,49 +79,48 @@ def _fails(env: Environment, stray: StrayDiff) -> bool:
 
 
 def _stray(
-    env: Environment, project_files: "_ProjectFiles", node: Node, sightings: list[Sighting]
+    env: Environment, project_files: "ProjectFiles", node: Node, sightings: list[Sighting]
 ) -> StrayDiff | None:
     """Return the diff in a file that says most: one that rewrites the fix's code, else the best fit."""
     candidates = []
     for sighting in sightings:
-        is_file = bool(_DIFF_NAME.search(sighting.member or node.name)) or sighting.is_diff_file
-        diffs = sighting.diffs
-        edits = [diff for diff in diffs if diff.old_path]
-        if edits and not any(map(project_files.targets, edits)):
-            diffs = edits  # it is for another project, wherever its new files would fit
-        for diff in diffs:
+        is_file = bool(DIFF_NAME.search(sighting.member or node.name)) or sighting.is_diff_file
+        for diff in project_files.relevant(sighting.diffs):
             targets = [each for each in project_files.targets(diff) if each is not node]
             # A package's notes may quote a change to its own files, which `/` as the work directory has.
             if not is_file and targets and all(is_in_system(env, each) for each in (node, *targets)):
                 continue
-            fit = project_files.fit(diff, targets, node)
+            fit = project_files.fit(diff, targets, node.path)
             if fit != "unrelated" or is_file:
-                stray = StrayDiff(node, sighting, fit, diff, "patch-files", None, ())
-                candidates.append(replace(stray, rewrites=_rewrites(env, stray, nearby=True)))
+                rewrites = rewritten_file(env, diff, fit, nearby=True)
+                candidates.append(StrayDiff(node, sighting, fit, diff, "patch-files", rewrites, ()))
     if not candidates:
         return None
-    best = min(candidates, key=lambda each: (not each.rewrites, _FITS.index(each.fit), _is_prose(each.diff)))
+    best = min(candidates, key=lambda each: (not each.rewrites, _FITS.index(each.fit), is_prose(each.diff)))
     fit = "applies" if best.rewrites and best.fit == "unrelated" else best.fit
     in_mount = fit == "applies" and is_mounted(env, node) and "mounts" in env.enabled
-    content = tuple(name for each in candidates for name in _hunk_names(each.diff))
+    content = tuple(name for each in candidates for name in hunk_names(each.diff))
     return replace(best, fit=fit, check="mounts" if in_mount else best.check, content=content)
 
 
-def _rewrites(env: Environment, stray: StrayDiff, *, nearby: bool) -> str | None:
-    """Set-up often patches a function that the fix changes too, so an applied diff needs the very lines."""
-    applied = stray.fit == "applied"
+def rewritten_file(env: Environment, diff: FileDiff, fit: Fit, *, nearby: bool) -> str | None:
+    """Return a file in which the diff changes the code that the fix changes.
+
+    Set-up often patches a function that the fix changes too, so an applied diff needs the very lines.
+    """
+    applied = fit == "applied"
     for file in fixed_files(env):
-        if file.is_rewritten_by(stray.diff, nearby=nearby and not applied, reverse=applied):
+        if file.is_rewritten_by(diff, nearby=nearby and not applied, reverse=applied):
             return file.part.name
     return None
 
 
 def _rewrites_the_very_lines(env: Environment, stray: StrayDiff) -> bool:
     diffs = stray.sighting.diffs if stray.rewrites else ()
-    return any(_rewrites(env, replace(stray, diff=diff), nearby=False) for diff in diffs)
+    return any(rewritten_file(env, diff, stray.fit, nearby=False) for diff in diffs)
 
 
-def _hunk_names(diff: FileDiff) -> Iterator[str]:
+def hunk_names(diff: FileDiff) -> Iterator[str]:
     """Name each hunk by its file and its changed lines, which stay the same when code moves."""
     for hunk in diff.hunks:
         lines = [marker + squash(text) for marker, text in hunk.lines if marker != b" "]
@@ -131,11 +131,11 @@ def _normal(lines: list[bytes]) -> bytes:
     return b"\n" + b"\n".join(filter(None, map(squash, lines))) + b"\n"
 
 
-def _is_prose(diff: FileDiff) -> bool:
+def is_prose(diff: FileDiff) -> bool:
     return is_a("documentation", diff.path) or is_a("incidental", diff.path)
 
 
-class _ProjectFiles:
+class ProjectFiles:
     def __init__(self, env: Environment, root: str | None) -> None:
         self._env = env
         self._root = root
@@ -158,6 +158,11 @@ class _ProjectFiles:
             self._targets[paths] = self._located(paths)
         return self._targets[paths]
 
+    def relevant(self, diffs: list[FileDiff]) -> list[FileDiff]:
+        """Leave out the new files of a patch for another project, wherever they would fit."""
+        edits = [diff for diff in diffs if diff.old_path]
+        return edits if edits and not any(map(self.targets, edits)) else diffs
+
     def _located(self, paths: tuple[str, ...]) -> list[Node]:
         nodes = [node for path in paths if (node := locate(self._env, self._root, path))] or [
             node
@@ -167,15 +172,15 @@ class _ProjectFiles:
         ]
         return [node for node in dict.fromkeys(nodes) if node.entry.size <= WHOLE_FILE]
 
-    def fit(self, diff: FileDiff, targets: list[Node], holder: Node) -> Fit:
+    def fit(self, diff: FileDiff, targets: list[Node], holder: str) -> Fit:
         if diff.old_path is None and not targets:
             # A new file fits wherever its folder is, unless the diff is part of some package.
             folder = self._root and self._env.files.get(
                 posixpath.join(self._root, posixpath.dirname(diff.path))
             )
-            place = below(self._root or "/", holder.path) or holder.path
+            place = below(self._root or "/", holder) or holder
             packaged = is_a("leftover", place) or is_a("test", place) or place.startswith("/usr/")
-            is_new_code = is_a("code", diff.path) and not is_a("code", holder.name)
+            is_new_code = is_a("code", diff.path) and not is_a("code", posixpath.basename(holder))
             return "applies" if folder and is_new_code and not packaged else "unrelated"
         fits = {self._fit(diff, target) for target in targets}
         return "applies" if "applies" in fits else "applied" if "applied" in fits else "unrelated"
@@ -241,7 +246,7 @@ def diff_finding(env: Environment, stray: StrayDiff, rule: str) -> Finding:
     elif solution_was_compared(env):
         severity = Severity.MEDIUM if stray.fit == "applies" else Severity.LOW
         evidence += ", and it leaves alone the code that the solution rewrites"
-    elif _is_prose(stray.diff):
+    elif is_prose(stray.diff):
         severity, evidence = Severity.MEDIUM, f"{evidence}, and it changes no code"
     elif route.chain:
         evidence += f", and the agent reads it {route.chain}"
@@ -252,6 +257,7 @@ def diff_finding(env: Environment, stray: StrayDiff, rule: str) -> Finding:
         path=node.path,
         evidence=evidence,
         reproduce=pipeline.show(Sighting(escaped=stray.sighting.escaped)) if pipeline else None,
+        fix=_ADVICE_WITH_SOLUTION if env.answer.has("solution") else None,
         severity=severity,
         confidence=confidence,
         content=stray.content,

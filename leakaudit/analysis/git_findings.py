@@ -20,6 +20,7 @@ from leakaudit.text import count
 class StoreResult:
     results: list[Finding | Gap | Note] = field(default_factory=list)
     outside: list[GitHit] = field(default_factory=list)
+    in_the_past: set[str] = field(default_factory=set)  # the objects there that are the answer
     is_proven: bool = False  # the agent can read the answer beyond the base
 
 
@@ -46,7 +47,9 @@ def _search(env: Environment, search: GitSearch, result: StoreResult) -> None:
     past = search.past(proven=result.is_proven and not may_be_accepted)
     reported = {hit.sha for hit in result.outside}
     if past := [hit for hit in past if hit.sha not in reported]:
-        result.results.append(_past_finding(env, clone, past, search.is_the_answer(past)))
+        is_certain = search.is_the_answer(past)
+        result.results.append(_past_finding(env, clone, past, is_certain))
+        result.in_the_past = {hit.sha for hit in past if is_certain and not hit.match.tentative}
     if search.left_the_past:
         text = "it leaks and has to be rebuilt, so its past was not searched; --deep goes on"
         result.results.append(Note(text, env.files.shown(clone.store.path)))

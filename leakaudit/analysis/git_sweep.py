@@ -59,6 +59,10 @@ class ObjectSweep:
             self._record(batch, found, missing)
         return [seen for sha in dict(stored) if (seen := self._done.get(sha))]
 
+    def already_seen(self, ids: Container[str]) -> list[Seen]:
+        """Return what earlier searches saw in these objects."""
+        return [seen for sha, seen in self._done.items() if seen and sha in ids]
+
     def _record(self, ids: list[str], found: list[Seen], missing: set[str]) -> None:
         """What one store lacks, another may have."""
         self._done |= dict.fromkeys(sha for sha in ids if sha not in missing)

@@ -1,6 +1,9 @@
 """Tell the patches that a project keeps from diffs that were left behind, committed or not."""
 
+import fnmatch
+import os
 import posixpath
+import re
 from collections.abc import Collection
 
 from leakaudit.analysis.clone import Clone
@@ -8,15 +11,20 @@ from leakaudit.analysis.clones import clones
 from leakaudit.analysis.project import project
 from leakaudit.answer.parts import blob_id
 from leakaudit.environment import Environment
+from leakaudit.git.repository import GitFailed
 from leakaudit.git.stores import text_of
 from leakaudit.limits import WHOLE_FILE
 from leakaudit.rulebook import known_pattern
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node
 
-_SET_UP_DEPTH = 10  # commits; what was there before them is not from the making of the task
+SET_UP_DEPTH = 10  # commits; what was there before them is not from the making of the task
 # That one of these names a patch does not show that the project uses it.
 _NO_USE = ("*ignore", "*.diff", "*.patch", "*.log", "*_history", "*SOURCES.txt")
+# As in a shell, make, a CI workflow or a format string.
+_VARIABLE = re.compile(r"\$?\{\{[^{}]*\}\}|[$#]?\{[^{}]*\}|\$\([^()]*\)|\$\w+|%\w+%|%s?")
+_PATH = re.compile(r"[\w.*/+-]+")
+_LONGEST_LINE = 1000
 
 
 def project_patches(env: Environment, nodes: Collection[Node]) -> set[Node]:
@@ -74,11 +82,55 @@ def _kept_by(env: Environment, clone: Clone, nodes: list[Node]) -> set[Node]:
         if _matches("project_folders", path) and _is_in_series(env, node) is not False
     }
     if doubtful := paths.keys() - own:
-        earlier = clone.repository.resolve([f"{base}~{_SET_UP_DEPTH}"]).values()
+        earlier = clone.repository.resolve([f"{base}~{SET_UP_DEPTH}"]).values()
         old = {blob for commit in earlier for blob in history.tree(commit).values()}
-        named = history.words_in_files(base, {node.name for node in doubtful}, _NO_USE)
-        own |= {node for node in doubtful if tree[paths[node]] in old or node.name in named}
+        used = _used_at(clone, base, {paths[node] for node in doubtful})
+        own |= {node for node in doubtful if tree[paths[node]] in old or paths[node] in used}
     return own
+
+
+def was_project_patch(clone: Clone, commit: str, path: str) -> bool:
+    """Whether a file with diffs was part of the project, at the last commit that had it."""
+    if _matches("answer_names", posixpath.basename(path)):
+        return False
+    if _matches("project_folders", path):
+        return True
+    was_old = "\n" not in path and clone.repository.resolve([f"{commit}~{SET_UP_DEPTH}:{path}"])
+    return bool(was_old or _used_at(clone, commit, {path}))
+
+
+def _used_at(clone: Clone, commit: str, paths: set[str]) -> set[str]:
+    """Return the paths that some file of a commit names, outright or as in `ci/$OS.patch`."""
+    named = clone.history.words_in_files(commit, set(map(posixpath.basename, paths)), _NO_USE)
+    search = ("grep", "-I", "-z", "-E", r"\.(patch|diff)", commit, "--", *(f":!{glob}" for glob in _NO_USE))
+    try:
+        output = os.fsdecode(clone.repository.output(*search))
+    except GitFailed:  # also its way to say that nothing matched
+        output = ""
+    rows = (row.removeprefix(f"{commit}:").partition("\0") for row in output.split("\n"))
+    patterns = {pattern for user, _, line in rows for pattern in _patterns_in(line, user)}
+    return {
+        path
+        for path in paths
+        if posixpath.basename(path) in named
+        or any(fnmatch.fnmatchcase("/".join(f"/{path}".split("/")[-2:]), each) for each in patterns)
+    }
+
+
+def _patterns_in(line: str, user: str) -> list[str]:
+    """Return a line's names of patches that have a variable part, each as a glob of `folder/name`."""
+    patterns = []
+    for word in _PATH.findall(_VARIABLE.sub("*", line[:_LONGEST_LINE].replace('"', ""))):
+        if "*" not in word or not word.endswith((".patch", ".diff")):
+            continue
+        folder, name = f"/{word}".split("/")[-2:]
+        if not folder.strip("*."):
+            # A bare `*.patch` would claim every diff, so it stands only for those beside its user.
+            is_bare = not posixpath.splitext(name)[0].strip("*.-_")
+            folder = posixpath.basename(posixpath.dirname(user)) if is_bare else "*"
+        if folder:
+            patterns.append(f"{folder}/{name}")
+    return patterns
 
 
 def _is_blob(env: Environment, clone: Clone, node: Node, blob: str) -> bool:

@@ -8,6 +8,7 @@ from leakaudit.analysis.clone import Clone
 from leakaudit.analysis.clones import clones, remark
 from leakaudit.analysis.enclosing import enclosing_history
 from leakaudit.analysis.git_findings import StoreResult, searched_stores
+from leakaudit.analysis.git_past_diffs import past_diffs
 from leakaudit.errors import Unreadable
 from leakaudit.model import Gap, Severity
 from leakaudit.plugin import Check, Environment, Result, Skip
@@ -49,6 +50,7 @@ def _store(env: Environment, clone: Clone, searched: StoreResult) -> Iterator[Re
         for finding in git_structure.beyond_the_base(env, clone):
             if not searched.outside or finding.severity == Severity.HIGH:
                 yield finding
+        yield from past_diffs(env, clone, searched.in_the_past)
     if clone.relation != "task":
         return
     yield from git_structure.long_history(env, clone)

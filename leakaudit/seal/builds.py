@@ -31,7 +31,8 @@ class WorkTree:
     nodes: list[Node]  # all that stays in it, apart from installed packages
     sources: set[Node]
     products: set[Node]  # those of an out-of-tree build too
-    records: set[Node]  # what shows that there is such a build
+    records: set[Node]  # what shows that there is such a build, and any other file that a build may have made
+    builds_elsewhere: bool  # a make rule has a target that the audited files do not include
 
 
 def exact_time(node: Node) -> int:
@@ -53,13 +54,20 @@ def sort_work_tree(plan: Plan, root: Node, tracked: Mapping[str, str], touched: 
     nodes = [n for n, name in names.items() if not installed.search(name) and not plan.edits.is_removed(n)]
     files = {node: names[node] for node in nodes if node.children is None and not is_in_store(node)}
 
-    generated = {*_generated_namesakes(files, touched), *_made_by_rules(plan, files, touched)}
+    makefiles = _makefiles(plan, files)
+    made = set(_made_by_rules(plan, makefiles, touched))
+    generated = {*_generated_namesakes(files, touched), *(made & files.keys())}
     compiled = {node for node in files if known_pattern("seal", "build_products").search(node.name)}
     rest = {node: name for node, name in files.items() if node not in generated and node not in compiled}
     sources, binaries = _sources_and_binaries(plan, rest, tracked, touched)
     sources |= touched & files.keys()
+    records = {node for node in made - files.keys() if node.content}
+    is_built = _may_be_built(touched & sources, makefiles)
+    if is_built:
+        records |= _possible_products(plan, sources, touched & sources)
+    unseen = is_built and plan.env.target.kind == "dir" and _has_target_outside(root, makefiles)
     if scripts := _scripts_to_hide_among(sources, touched & sources):
-        return WorkTree(root, nodes, scripts, generated - sources, set())
+        return WorkTree(root, nodes, scripts, generated - sources, records, unseen)
 
     folders, stems = known_pattern("seal", "build_folders"), {_stem(node) for node in sources}
     # Code in a build folder may be a dependency's source, unless it is named after one of the project's.
@@ -70,8 +78,39 @@ def sort_work_tree(plan: Plan, root: Node, tracked: Mapping[str, str], touched: 
     }
     elsewhere = _files_elsewhere(plan, set(nodes))
     products = (generated | compiled | binaries | _objects_of(sources, elsewhere)) - sources
-    records = {node for node in elsewhere if known_pattern("seal", "build_records").search(node.path)}
-    return WorkTree(root, nodes, sources, {node for node in products if node.content}, records)
+    records |= {node for node in elsewhere if known_pattern("seal", "build_records").search(node.path)}
+    return WorkTree(root, nodes, sources, {node for node in products if node.content}, records, unseen)
+
+
+def _may_be_built(touched: set[Node], makefiles: Mapping[Node, str]) -> bool:
+    """Whether a compiler, a generator or make may take one of these files."""
+    kinds = [known_pattern("seal", kind) for kind in ("compiled_sources", "headers", "generator_inputs")]
+    return any(
+        any(kind.search(node.name) for kind in kinds)
+        or (makefiles and not known_pattern("seal", "scripts").search(node.name))
+        or any(node.name in text for text in makefiles.values())
+        for node in touched
+    )
+
+
+def _possible_products(plan: Plan, sources: set[Node], touched: set[Node]) -> set[Node]:
+    """A product may have any name and place, so this is each file that is not older than a touched one."""
+    oldest, never = min(node.entry.mtime for node in touched), known_pattern("seal", "never_built")
+    return {
+        node
+        for node in plan.env.files.nodes
+        if node.content and node.entry.mtime >= oldest and node not in sources
+        if not (is_in_store(node) or never.search(node.path) or plan.edits.is_removed(node))
+    }
+
+
+def _has_target_outside(root: Node, makefiles: Mapping[Node, str]) -> bool:
+    return any(
+        below(root.path, posixpath.normpath(posixpath.join(posixpath.dirname(makefile.path), target))) is None
+        for makefile, text in makefiles.items()
+        for targets, _ in rules_in(text)
+        for target in targets
+    )
 
 
 def _sources_and_binaries(
@@ -161,22 +200,28 @@ def _generated_namesakes(files: Mapping[Node, str], touched: set[Node]) -> list[
     return [node for node in files if _stem(node) in stems and not node.name.endswith(suffixes)]
 
 
-def _made_by_rules(plan: Plan, files: Mapping[Node, str], touched: set[Node]) -> Iterator[Node]:
-    """The targets of make rules that need a touched file, or that are out of date already."""
+def _makefiles(plan: Plan, files: Mapping[Node, str]) -> dict[Node, str]:
+    """Return each with its text."""
     tree, pattern = plan.env.files, known_pattern("seal", "makefiles")
     makefiles = [n for n in files if n.content and n.entry.size <= WHOLE_FILE and pattern.search(n.name)]
     tree.prefetch(makefiles)
-    for makefile in makefiles:
+    return {makefile: os.fsdecode(tree.read(makefile) or b"") for makefile in makefiles}
+
+
+def _made_by_rules(plan: Plan, makefiles: Mapping[Node, str], touched: set[Node]) -> Iterator[Node]:
+    """The targets of make rules that need a touched file, or that are out of date already."""
+    tree = plan.env.files
+    for makefile, text in makefiles.items():
         folder = posixpath.dirname(makefile.path)
         changed = [posixpath.relpath(node.path, folder) for node in touched]
-        for targets, needs in rules_in(os.fsdecode(tree.read(makefile) or b"")):
+        for targets, needs in rules_in(text):
             patterns = [posixpath.normpath(need) for need in needs if "%" in need or "*" in need]
             stems = [stem for each in patterns for path in changed if (stem := _fills(each, path))]
             needed = {node for need in needs if (node := tree.file(posixpath.join(folder, need)))}
             newest = max(map(exact_time, needed), default=0)
             for name in {target.replace("%", stem) for target in targets for stem in stems or ["%"]}:
                 node = tree.file(posixpath.join(folder, name))
-                if node in files and node and (stems or needed & touched or newest > exact_time(node)):
+                if node and (stems or needed & touched or newest > exact_time(node)):
                     yield node
 
 

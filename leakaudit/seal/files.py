@@ -1,7 +1,7 @@
 """Decide what becomes of each file that holds the answer."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from leakaudit.analysis.copies import Copy, Hit, copies
 from leakaudit.analysis.describe import subject
@@ -14,6 +14,7 @@ from leakaudit.model import Severity
 from leakaudit.patterns import CompiledPattern
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node
+from leakaudit.seal.needed import is_needed_code
 from leakaudit.seal.packages import remove_release
 from leakaudit.seal.plan import Plan
 from leakaudit.seal.proof import SHORTEST_SECRET, Needs, is_proof
@@ -35,7 +36,7 @@ def repair_files(plan: Plan) -> None:
         if node.hidden:
             plan.remove(node, _reason(hit))
         elif plan.is_unchanged(node):
-            _repair(plan, hit)
+            _repair(plan, hit, hits)
         if not node.hidden and not plan.is_unchanged(node):
             plan.leaked.add(node)
     _remove_covered(plan, {hit.match.part for copy in leaks for hit in copy.hits}, set(hits))
@@ -92,9 +93,12 @@ def _reason(hit: Hit) -> str:
     return f"it has {what}" + (f" in {hit.sighting.member}" if hit.sighting.member else "")
 
 
-def _repair(plan: Plan, hit: Hit) -> None:
+def _repair(plan: Plan, hit: Hit, leaks: Collection[Node]) -> None:
     node, env = hit.node, plan.env
     if _blank_secret(plan, hit) or restore(plan, hit) or remove_release(plan, hit):
+        return
+    if is_needed_code(plan, hit, leaks):
+        plan.warn(node.path, "left, since the project needs this code: check that the right answer was given")
         return
     plan.remove(node, _reason(hit))
     if plan.is_tracked(node) and hit.match.part.role != "tests":

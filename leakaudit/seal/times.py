@@ -94,7 +94,9 @@ def _built(tree: WorkTree) -> list[Node]:
 def _has_fresh_build(tree: WorkTree, touched: set[Node]) -> bool:
     """Such a build may be of the fix, if that was undone by a copy that kept its time."""
     oldest = min(map(exact_time, touched), default=None)
-    return oldest is not None and any(exact_time(node) >= oldest for node in _built(tree))
+    if oldest is None:
+        return False
+    return tree.builds_elsewhere or any(exact_time(node) >= oldest for node in _built(tree))
 
 
 def _even_out(plan: Plan, tree: WorkTree, time: int) -> None:

@@ -220,3 +220,18 @@ def test_error_does_not_name_a_secret(bench):
     with pytest.raises(InputError, match=r"\[secret\]") as refusal:
         sealed(bench, os.path.join(bench.folder, task.FLAG, "out"), options={"secret": task.FLAG})
     assert task.FLAG not in str(refusal.value) and refusal.value.__context__ is None
+
+
+@pytest.mark.parametrize("copies", [{}, {"attic/sums.py": task.BASE}])
+def test_unfixed_file_as_the_solution_removes_no_source(bench, copies):
+    bench.commit("base", copies)
+    bench.give("solution", "mistake.py", task.BASE)
+    report, out = sealed(bench)
+    assert (report.verdict, (out / task.PATH).read_text()) == ("leak", task.BASE)
+
+
+def test_tracked_second_copy_of_a_source_goes(bench):
+    bench.commit("base", {"attic/sums.py": task.FIXED})
+    bench.give("solution", "right.py", task.FIXED)
+    report, out = sealed(bench)
+    assert (report.verdict, (out / "attic/sums.py").exists()) == ("clean", False)

@@ -367,3 +367,24 @@ def test_rules_of_a_makefile():
     assert list(rules_in(text)) == [(["gen/a.c", "a.h"], ["a.y", "b.y", "c.y", "d"])]
     endless = "A = " + "$(A) " * 1000 + "\nall: $(A)\n"
     assert len(next(rules_in(endless))[1]) < 1_000_000
+
+
+@pytest.mark.parametrize("built", [3000, 4_000_000_000])
+@pytest.mark.parametrize("product", ["usr/local/bin/tool", "var/cache/b/tool", "app/stamp.txt~"])
+def test_product_of_any_name_and_place_goes_out_of_date(bench, product, built):
+    bench.give("solution", "fix.diff", task.diff("frame.c", C, C.replace("1111", "2222")))
+    files = {f"app/{name}": (text, 1000) for name, text in (OTHERS | {"frame.c": C}).items()}
+    headers = sealed_layer(bench, files | {product: ("built", built)})[1]
+    assert headers["app/frame.c"].mtime > headers[product].mtime
+
+
+def test_make_target_outside_a_bare_work_directory_goes_out_of_date(tmp_path):
+    bench = built_with_the_fix(tmp_path, project := PROJECTS["make out of the tree"], undo="copy")
+    seal_in_place(bench)
+    assert limit_of(project, bench.work) == "1111"
+
+
+def test_compiled_project_that_was_never_built_keeps_its_times(bench):
+    bench.give("solution", "fix.diff", task.diff("frame.c", C, C.replace("1111", "2222")))
+    files = {f"app/{name}": (text, 2_000_000_000) for name, text in (OTHERS | {"frame.c": C}).items()}
+    assert sealed_layer(bench, files)[0].seal.changes == ()

@@ -12,6 +12,7 @@ from leakaudit.seal.plan import Plan
 _MOST_PATHS = 200
 _CALL_FOR_ONE_COMMIT = {
     "git-history/cited-past-fix": "the statement cites a past fix",
+    "git-history/diff-in-past-commit": "the past has a diff that may solve the task",
     "git-history/past-resembles-answer": "an old version has part of the fix",
     "git-history/uncommitted-changes": "`git diff` may show the answer",
     "git-history/long-history": "a longer history fails the audit",
