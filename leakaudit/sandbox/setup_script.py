@@ -14,6 +14,8 @@ from leakaudit.sandbox.recipe.shell import Shell
 
 UPLOADED = Location(None)  # the cause of an uploaded file
 _SHELLS = ("sh", "bash", "dash", "source", ".")
+_EXECUTABLE = re.compile(r"[ugoa]*\+x")
+_FILE_NAME = re.compile(r"[^/]\.(sh|bash|py|pl|rb|js|bin|run|exe)$|/s?bin/[^/]+$")
 _ROOT = ("", "root", "0")
 
 
@@ -79,6 +81,9 @@ class SetupShell(Shell):
                 return call.stdin is not None and not options.has("a", "append")
             case "cp" | "mv", [*sources, _]:
                 return all(_is_made(call, word, as_file=True) for word in sources)
+            case "chmod", [how, *paths] if _EXECUTABLE.fullmatch(how) and not options.has("R", "recursive"):
+                # It lets nobody read a file, but would open a folder. So the name must be a program's.
+                return all(_is_made(call, word) or _FILE_NAME.search(word) for word in paths)
             case "chmod" | "chown" | "chgrp", [how, *paths]:
                 is_known = command.program == "chmod" or self._is_root_or_agent(how)
                 deep = options.has("R", "recursive")

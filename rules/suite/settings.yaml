@@ -101,11 +101,20 @@ knowledge:
     audited: [dataset, setup, solver, plan, config, sandbox, time_limit, working_limit]
   inspect-sample:
     # Inspect drops a column that Sample lacks. These are the usual ones for people.
-    harmless: [id, description, title, name, category, difficulty, tags, source, author]
+    harmless: [id, description, title, name, category, difficulty, tags, source, author, canary, canary_string, level, split,
+               license, version]
     audited: [input, target, choices, metadata, sandbox, files, setup]
   # Of inspect_ai's own tools and solvers.
   inspect_web_tools: [web_search, web_browser]
-  inspect_unread_calls: [sandbox, sandbox_with, "mcp_*", skill, bridge, "*_bridge", open, read_text, read_bytes, resource]
+  inspect_unread_calls: [sandbox, sandbox_with, "mcp_*", skill, bridge, "*_bridge", open, read_text, read_bytes, resource,
+                         glob, rglob, iterdir, listdir, scandir, popen, system, getenv, "create_subprocess_*", open_connection,
+                         subprocess, exec, __import__, "*_dataset"]
+  inspect_sandbox_tools: [bash, python, bash_session, text_editor, read_file, list_files, grep]  # they take `user`
+  inspect_template_calls: [system_message, user_message, assistant_message, prompt_template, chain_of_thought,
+                           self_critique, multiple_choice]
+  # A tool's own code runs on the host, where these modules reach the dataset and the network.
+  inspect_host_modules: [subprocess, socket, urllib, http, ftplib, sqlite3, shelve, dbm, shutil, glob, fileinput, linecache,
+                         zipfile, tarfile, importlib, pkgutil, runpy, pty, ctypes]
 
   # mini-swe-agent 2.4.6: the config classes of its agents, environments and models
   mini-swe-agent:
@@ -124,8 +133,7 @@ knowledge:
           interpreter: [sh, bash, zsh, "*/sh", "*/bash", "*/zsh", -c, -l, -lc, -ic, -ec, --login]
       model:
         harmless: [model_name, provider, "litellm_model_*", set_cache_control, cost_tracking, multimodal_regex, action_regex]
-        audited: [model_kwargs]
-        prompts: ["*_template"]
+        prompts: ["*_template", model_kwargs]
         choices:
           model_class: ["litellm*", "openrouter*", "portkey*", "requesty*", deterministic, "minisweagent.models.*"]
       run:
@@ -195,7 +203,7 @@ knowledge:
 
   # Regular expressions, matched without regard to case.
   # A template that is filled from a field of the dataset that gives the answer away.
-  answer_fields: ['\{\{[^{}]{0,80}?(?<![a-z0-9_])(patch|test_patch|fix_patch|gold_patch|hints_text|solution|target|answer)\b']
+  answer_fields: ['\{[{%](?:(?!\}\}|%\})[\s\S]){0,400}?(?<![a-z0-9_])(patch|test_patch|fix_patch|gold_patch|hints_text|solution|target|answer)\b']
   # A variable of the host that tells how to reach a service, and so is no task's answer.
   service_variables: ['(^|_)(API_?KEY|ACCESS_KEY(_ID)?|AUTH_TOKEN|OAUTH_TOKEN|(HF|GH|GITHUB|SESSION)_TOKEN|TOKEN_(ID|SECRET)|BASE_URL|API_BASE|ENDPOINT|PROXY|REGION|MODEL)$']
   # Commands of a set-up script that put no content in a file, unless their output is redirected.
@@ -203,4 +211,5 @@ knowledge:
     - '(set|cd|pushd|popd|export|unset|local|readonly|shift|umask|true|false|:|test|\[\[?|exit|return|sleep|wait|sync)( |$)'
     - '(echo|printf|cat|ls|pwd|grep|head|tail|wc|id|whoami|date|which|type|stat|command -v|base64|dirname|basename)( |$)'
     - '(rm|rmdir|unlink|mkdir|touch|pgrep|pidof|pg_isready|nc -\w*z\w*|redis-cli ping|mysqladmin ping|wget .*--spider)( |$)'
+    - 'git( -C \S+)? config( --(global|system|local|add|replace-all))* (safe\.directory|user\.(name|email)|init\.defaultBranch|core\.(autocrlf|filemode|pager|editor)|advice\.\w+|color\.\w+|commit\.gpgsign)( |$)'
     - 'curl( -[fsSLkI]+| --(fail|silent|show-error|head)| -o /dev/null| (-m|--max-time) \d+| [^\s-]\S*)+$'

@@ -1,18 +1,26 @@
 """Inspect AI: a folder with a sandbox, and the code that names it."""
 
+import base64
 import json
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from leakaudit.errors import InputError
 from leakaudit.formats.agents.settings import short
 from leakaudit.formats.known_keys import Prompt, texts_in
+from leakaudit.formats.rows import first_rows, read_rows
+from leakaudit.formats.tasks import inspect_rows
 from leakaudit.formats.tasks.harness import Versions
 from leakaudit.formats.tasks.model import Compose, Network, Recipe, Stated, Task, Upload, script_upload
 from leakaudit.formats.tasks.root import Root
 from leakaudit.model import Gap, Location
+from leakaudit.text import decode
+
+if TYPE_CHECKING:
+    from leakaudit.formats.tasks.inspect_code import Code
 
 _COMPOSE = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml", ".compose.yaml")
 SANDBOX_FILES = (*_COMPOSE, "Dockerfile")  # the first that a folder has counts
@@ -23,6 +31,7 @@ _TARGET = re.compile(r"""(?m)(?:^|[\s{,])["']?(?:target|flag)["']?[ \t]*:[ \t]*[
 SAMPLE_INPUT = "Sample(input)"
 _SCAN = "start the sandbox, and scan container:NAME"
 _MOST_SANDBOXES = 100
+_MOST_SAMPLES = 1000  # that each have a sandbox of their own
 
 
 def find(root: Root) -> Iterator[str]:
@@ -37,14 +46,29 @@ def find(root: Root) -> Iterator[str]:
 
 
 def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterator[Task]:
-    """One task for each sandbox that the code names, or else for that of `manifest`."""
-    from leakaudit.formats.tasks.inspect_code import is_known, read_code  # most task sets have no code
+    """One task for each sandbox that the code names, and one for each sample that changes a sandbox."""
+    folder = posixpath.dirname(manifest)
+    code = code_in(root, folder)
+    gaps: list[Gap] = []
+    samples = list(_samples(root, folder, code, gaps))
+    for task in sandboxes(root, manifest, task_id, code):
+        yield from _with_samples(root, replace(task, unaudited=(*task.unaudited, *gaps)), samples, code)
+
+
+def code_in(root: Root, folder: str) -> "Code":
+    """Read all modules of a folder: samples and prompts are often made in another one than the task."""
+    from leakaudit.formats.tasks.inspect_code import read_code  # most task sets have no code
+
+    modules = (root.text(posixpath.join(folder, n), []) for n in _names_in(root, folder) if n.endswith(".py"))
+    return read_code({text.place.path or "": text.value for text in modules if text})
+
+
+def sandboxes(root: Root, manifest: str, task_id: str, code: "Code") -> Iterator[Task]:
+    """One task for each sandbox and user that the code names, or else for the sandbox of `manifest`."""
+    from leakaudit.formats.tasks.inspect_code import is_known
 
     folder, name = posixpath.split(manifest)
     names = _names_in(root, folder)
-    # Samples and prompts are often made in another module than the task.
-    modules = (root.text(posixpath.join(folder, n), []) for n in names if n.endswith(".py"))
-    code = read_code({text.place.path or "": text.value for text in modules if text})
     records = (root.text(posixpath.join(folder, n), []) for n in names if _RECORD.fullmatch(n) and n != name)
     targets = [target for record in records if record for target in _TARGET.findall(record.value)]
     targets += [text for each in code.values("Sample.target") for text in texts_in(each.value)]
@@ -57,16 +81,7 @@ def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterato
         for each in (*code.values("Task.time_limit"), *code.values("Task.working_limit"))
         if isinstance(each.value, int) and 0 < each.value < 1e9
     )
-    computed = (
-        Gap(
-            f"line {each.place.line}: Sample({key}) is only known at run time: "
-            "export the samples, and pass them to `leakaudit suite` with --samples",
-            each.place.path,
-        )
-        for key in ("files", "setup", "sandbox")
-        for each in code.values(f"Sample.{key}")
-        if not is_known(each.value)
-    )
+    templates, unread = _templates(root, folder, code)
     task = Task(
         id=task_id,
         harness="inspect",
@@ -76,26 +91,142 @@ def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterato
         solution=root.present(folder, "solution", "solution.sh", "solution.py"),
         targets=tuple(dict.fromkeys(targets)),
         budget=next(limits, None),
-        uploads=tuple(_uploads(root, folder, code.values("Sample.files"), code.values("Sample.setup"))),
-        prompts=(*code.prompts, *inputs),
+        prompts=(*code.prompts, *templates, *inputs),
         web_tools=tuple(code.web_tools),
         gaps=tuple(code.faults),
-        unaudited=tuple(code.unaudited),
-        unknown_samples=tuple(computed),
+        unaudited=(*code.unaudited, *unread),
+        unknown_samples=tuple(code.computed),
     )
     usual = in_file(task, manifest if not name.endswith(".py") else posixpath.join(folder, "Dockerfile"))
     of_samples = [each for each in code.values("Sample.sandbox") if each.value and is_known(each.value)]
     of_tasks = code.values("Task.sandbox") or [Stated(None, Location(manifest))]
-    distinct = list({repr(each.value): each for each in (*of_tasks, *of_samples)}.values())
+    pairs = ((each, user) for each in (*of_tasks, *of_samples) for user in code.users_in(each.place))
+    distinct = list({repr((each.value, user and user.value)): (each, user) for each, user in pairs}.values())
     if len(distinct) > _MOST_SANDBOXES:
         gap = Gap(f"only the first {_MOST_SANDBOXES} sandboxes were read", manifest)
         usual = replace(usual, unaudited=(*usual.unaudited, gap))
-    for number, sandbox in enumerate(distinct[:_MOST_SANDBOXES]):
+    for number, (sandbox, user) in enumerate(distinct[:_MOST_SANDBOXES]):
         if is_known(sandbox.value):
             own = in_sandbox(root, usual, sandbox, folder)
         else:
             own = _elsewhere(usual, sandbox.place, "the sandbox is only known at run time")
-        yield replace(own, step=f"line {sandbox.place.line}" if number else None)
+        for key in ("files", "setup"):
+            for each in code.values(f"Sample.{key}"):
+                if isinstance(each.value, dict) and key == "files":
+                    known = {path: text for path, text in each.value.items() if isinstance(text, str)}
+                    own = _with_uploads(root, own, {key: known}, each.place, folder)
+                elif isinstance(each.value, str) and key == "setup":
+                    own = _with_uploads(root, own, {key: each.value}, each.place, folder)
+        step = f"line {sandbox.place.line}" + (f" as {short(user.value)}" if user else "")
+        yield replace(own, user=user, step=step if number else None)
+
+
+def _templates(root: Root, folder: str, code: "Code") -> tuple[list[Prompt], list[Gap]]:
+    """Read the templates that the code gives as a path or a URL, which Inspect loads in their place."""
+    prompts: list[Prompt] = []
+    gaps: list[Gap] = []
+    for each in code.templates:
+        path = _file(root, folder, each.value)
+        if path and (root.path / path).is_file():
+            if text := root.text(path, gaps):
+                prompts.append(Prompt(text.value, "a template", path, 1))
+        elif _is_elsewhere(root, folder, each.value):
+            reason = (
+                f"line {each.place.line}: the template is not inside the task set's folder: copy it there"
+            )
+            gaps.append(Gap(reason, each.place.path))
+    return prompts, gaps
+
+
+def _samples(root: Root, folder: str, code: "Code", gaps: list[Gap]) -> Iterator[Stated[dict[str, Any]]]:
+    """Yield the rows of the files that the code loads, or else of the files of samples beside it."""
+    paths = []
+    for each in code.datasets:
+        if isinstance(each.value, str) and (path := _file(root, folder, each.value)):
+            paths.append(path)
+        elif not code.values("Sample.input"):  # else the code shows what a sample is made of
+            reason = f"line {each.place.line}: the dataset is not a file inside the task set's folder"
+            gaps.append(Gap(f"{reason}: export it, and run `leakaudit suite --samples`", each.place.path))
+    if not paths:
+        beside = (_file(root, folder, n) for n in _names_in(root, folder) if n.endswith((".json", ".jsonl")))
+        paths = [p for p in beside if p and any("input" in row.fields for row in first_rows(root.path / p))]
+    for path in dict.fromkeys(paths):
+        try:
+            for row in read_rows(root.path / path):
+                if row.problem:
+                    gaps.append(Gap(f"line {row.line}: {row.problem}", path))
+                else:
+                    yield Stated(code.columns.fields_of(row.fields), Location(path, row.line))
+        except InputError as error:
+            gaps.append(Gap(str(error).replace(f"{root.path}/", ""), path))
+
+
+def _with_samples(
+    root: Root, task: Task, samples: list[Stated[dict[str, Any]]], code: "Code"
+) -> Iterator[Task]:
+    """Yield the task with all targets, and then each sample that changes it, with its own targets."""
+    from leakaudit.formats.tasks.inspect_code import RUN_TIME, is_known
+
+    takes_metadata = _takes_metadata(root, task)
+    targets, gaps = list(task.targets), list(task.unaudited)
+    variants = []
+    for sample in samples:
+        try:
+            own = _in_sample(root, task, sample, code.columns, takes_metadata)
+            gaps += inspect_rows.unread_fields(sample.value, code.columns, sample.place)
+        except (ValueError, RecursionError) as error:
+            gaps.append(Gap(f"line {sample.place.line}: {error}", sample.place.path))
+            continue
+        if replace(own, targets=task.targets, step=task.step) != task:
+            variants.append(own)
+        if all(prompt.name != SAMPLE_INPUT for prompt in own.prompts[len(task.prompts) :]):  # not offered
+            targets += own.targets
+    for each in code.values("Sample.metadata") if takes_metadata else ():
+        if not is_known(each.value) and not samples:
+            gaps.append(Gap(f"line {each.place.line}: Sample(metadata) {RUN_TIME}", each.place.path))
+        elif isinstance(each.value, dict) and is_known(each.value):
+            own = inspect_rows.with_metadata(task, each.value)
+            variants.append(replace(own, step=f"line {each.place.line}"))
+    if len(variants) > _MOST_SAMPLES:
+        reason = f"only the first {_MOST_SAMPLES} samples were audited: run `leakaudit suite`"
+        gaps.append(Gap(reason, task.manifest))
+    yield replace(task, targets=tuple(dict.fromkeys(targets)), unaudited=tuple(dict.fromkeys(gaps)))
+    yield from variants[:_MOST_SAMPLES]
+
+
+def _in_sample(
+    root: Root,
+    task: Task,
+    sample: Stated[dict[str, Any]],
+    columns: inspect_rows.Columns,
+    takes_metadata: bool,
+) -> Task:
+    fields, place = sample.value, sample.place
+    folder = posixpath.dirname(place.path or "")
+    targets = inspect_rows.targets_of(fields)
+    is_built_by_code = "input" not in fields and not columns.drops_others
+    text = "" if is_built_by_code else inspect_rows.input_text(fields.get("input"))
+    prompts = list(inspect_rows.other_prompts(fields, task, columns, place))
+    if not task.solution:  # a text that has none of the targets needs no audit of its own
+        prompts = [each for each in prompts if any(target in each.text for target in targets)]
+    if task.solution or any(target in text for target in targets):
+        prompts.append(Prompt(text, SAMPLE_INPUT, place.path, place.line))
+    sandbox = inspect_rows.sandbox_of(fields)
+    own = in_sandbox(root, task, Stated(sandbox, place), folder, task.folder)
+    if takes_metadata or (own.compose != task.compose):
+        own = inspect_rows.with_metadata(own, inspect_rows.table(fields, "metadata"))
+    own = _with_uploads(root, own, fields, place, folder)
+    step = f"{posixpath.basename(place.path or '')}:{place.line}"
+    return replace(own, targets=targets or task.targets, prompts=(*task.prompts, *prompts), step=step)
+
+
+def _takes_metadata(root: Root, task: Task) -> bool:
+    """Whether the Compose file, or one that it brings in, may use a sample's metadata."""
+    if task.compose is None:
+        return False
+    texts = [task.compose.inline] if task.compose.inline else [root.text(f, []) for f in task.compose.files]
+    signs = (inspect_rows.VARIABLE_PREFIX, "include:", "extends:", "env_file:")
+    return any(sign in text.value for text in texts if text for sign in signs)
 
 
 def has_code(root: Root, folder: str) -> bool:
@@ -182,18 +313,51 @@ def _task_files(root: Root, folder: str, names: list[str]) -> Iterator[tuple[str
             yield posixpath.join(folder, name), code.value
 
 
-def _uploads(
-    root: Root, folder: str, files: Iterable[Stated[Any]], scripts: Iterable[Stated[Any]]
-) -> Iterator[Upload]:
-    def file(text: str) -> str | None:
-        """A value is a path if there is such a file, and else the content itself."""
-        source = posixpath.join(folder, text)
-        return root.relative(source) if 0 < len(text) < 256 and root.host(source) else None
+def _file(root: Root, folder: str, text: str) -> str | None:
+    """A value is a path if there is such a file, and else the content itself."""
+    source = posixpath.join(folder, text)
+    return root.relative(source) if 0 < len(text) < 1000 and root.host(source) else None
 
-    for table in files:
-        for target, text in table.value.items() if isinstance(table.value, dict) else ():
-            if isinstance(text, str) and (":" not in target or target.startswith("default:")):
-                yield Upload(target.removeprefix("default:"), table.place, file(text), text)
-    for script in scripts:
-        if isinstance(script.value, str):
-            yield script_upload("the sample's setup", script.place, script.value, file(script.value))
+
+def _is_elsewhere(root: Root, folder: str, text: str) -> bool:
+    """Whether a value names content that lies outside the root."""
+    leads_out = root.relative(posixpath.join(folder, text)) is None and root.present(folder, text)
+    return bool(inspect_rows.URL.fullmatch(text) or leads_out)
+
+
+def _with_uploads(root: Root, task: Task, fields: Mapping[str, Any], place: Location, folder: str) -> Task:
+    """Return the task with a sample's files and its set-up script."""
+    is_named = any(":" in path for path in inspect_rows.table(fields, "files"))
+    files = inspect_rows.files_for(fields, _agent_service(root, task) if is_named else None)
+    written = [Upload(target, place, None, text) for target, text in files]
+    if script := inspect_rows.script_of(fields):
+        written.append(script_upload("the sample's setup", place, script))
+    uploads, gaps = [], []
+    for upload in written:
+        if data := inspect_rows.DATA_URL.match(upload.text):
+            uploads.append(replace(upload, text=decode(base64.b64decode(upload.text[data.end() :]))))
+        elif _is_elsewhere(root, folder, upload.text):
+            reason = (
+                f"the sample's file {upload.target} is not inside the task set's folder, and was not read"
+            )
+            gaps.append(Gap(f"line {place.line}: {reason}: {_SCAN}", place.path))
+        else:
+            uploads.append(replace(upload, source=_file(root, folder, upload.text)))
+    return replace(task, uploads=(*task.uploads, *uploads), unaudited=(*task.unaudited, *gaps))
+
+
+def _agent_service(root: Root, task: Task) -> str | None:
+    from leakaudit.formats.compose import agent_service, load_compose, parse_compose
+
+    if (compose := task.compose) is None:
+        return None
+    paths, variables = [root.path / file for file in compose.files], compose.variables
+    try:
+        if compose.inline:
+            text = compose.inline.value
+            project = parse_compose(text, paths[0], environ=variables, confine=root.path, lenient=True)
+        else:
+            project = load_compose(paths, environ=variables, confine=root.path, lenient=True)
+        return agent_service(project, None).name
+    except InputError:
+        return None  # it is reported where the file is audited

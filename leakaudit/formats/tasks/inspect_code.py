@@ -3,7 +3,7 @@
 import ast
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,17 +16,23 @@ from leakaudit.formats.python.render import known_text
 from leakaudit.formats.python.scopes import Module, dotted
 from leakaudit.formats.python.syntax import parse
 from leakaudit.formats.python.values import Absent, Constant, Items, Made, Table, Value, default, options
+from leakaudit.formats.tasks.inspect_rows import Columns
 from leakaudit.formats.tasks.model import Stated
 from leakaudit.formats.tasks.root import fault_gap
 from leakaudit.model import Gap, Location
 from leakaudit.rulebook import knowledge
 
 UNKNOWN = ...  # stands for a value that only running the code would tell
+RUN_TIME = "is only known at run time: export the samples, and pass them to `leakaudit suite` with --samples"
 _POSITIONS = {
+    "task_with": ("dataset",),  # the task that it changes, which is read where it is made
+    "FieldSpec": ("input", "target", "choices", "id", "metadata", "sandbox", "files", "setup"),
     "Task": ("dataset", "setup", "solver"),
     "Sample": ("input", "choices", "target", "id", "metadata", "sandbox", "files", "setup"),
 }
 _SHOWN = ("setup", "solver", "plan", "config")  # the arguments of Task that prepare and instruct the agent
+_LOADERS = ("json_dataset", "csv_dataset", "file_dataset", "hf_dataset")
+_CHANGING = ("input", "choices", "files", "setup", "sandbox", "solver")  # fields of a sample or a task
 _PLAIN_CLASSES = ("Compose", "SandboxEnvironmentSpec")
 _DEEPEST = 20
 
@@ -39,6 +45,16 @@ class Code:
     web_tools: list[Stated[str]] = field(default_factory=list)
     faults: list[Gap] = field(default_factory=list)  # files that could not be parsed
     unaudited: list[Gap] = field(default_factory=list)
+    computed: list[Gap] = field(default_factory=list)  # what an export of the samples would show
+    templates: list[Stated[str]] = field(default_factory=list)  # each is a text, or the path of one
+    datasets: list[Stated[Any]] = field(default_factory=list)  # the paths that are loaded
+    columns: Columns = field(default_factory=Columns)
+    # Whom the tools run as (None: the container's user), by where their task names its sandbox (None: any).
+    users: dict[Location | None, list[Stated[str] | None]] = field(default_factory=dict)
+
+    def users_in(self, sandbox: Location) -> list[Stated[str] | None]:
+        of_all = [user for users in self.users.values() for user in users]
+        return [*self.users.get(sandbox, of_all), *self.users.get(None, ())] or [None]
 
     def values(self, name: str) -> list[Stated[Any]]:
         return self.arguments.get(name, [])
@@ -49,32 +65,202 @@ def read_code(files: Mapping[str, str]) -> Code:
     code = Code()
     evaluator = Evaluator(Project(_Sources(files, code.faults), files))
     users = (path for path, text in files.items() if "inspect_ai" in text)
-    for module in filter(None, map(evaluator.project.module, users)):
-        for statement in module.statements_with(*_POSITIONS):
+    modules = list(filter(None, map(evaluator.project.module, users)))
+    has_own_reader = False
+    for module in modules:
+        for statement in module.statements_with(*_POSITIONS, *_LOADERS, *_aliases(module.top.node)):
             for call in (node for node in statement.walk() if isinstance(node, ast.Call)):
-                if (callee := dotted(call.func).rpartition(".")[2]) in _POSITIONS:
-                    _read_call(code, evaluator, call, callee, Frame.at(statement))
+                callee, frame = _called(call), Frame.at(statement)
+                if callee in _LOADERS:
+                    has_own_reader |= _read_loader(code, evaluator, call, frame)
+                elif callee == "FieldSpec":
+                    _read_field_spec(code, evaluator, call, frame)
+                elif callee in _POSITIONS:
+                    _read_call(code, evaluator, call, callee, frame)
+        code.computed += _changes(module)
+    code.unaudited += _unread_tasks(modules)
+    code.columns.drops_others = bool(code.datasets) and not (has_own_reader or code.values("Sample.input"))
     return code
 
 
-def _read_call(code: Code, evaluator: Evaluator, call: ast.Call, callee: str, frame: Frame) -> None:
-    module = frame.scope.module
-    names = iter(_POSITIONS[callee])
+def _called(node: ast.AST) -> str:
+    if not isinstance(node, ast.Call):
+        return ""
+    return node.func.attr if isinstance(node.func, ast.Attribute) else dotted(node.func)
+
+
+def _arguments(call: ast.Call, positions: tuple[str, ...]) -> dict[str, ast.expr]:
+    names = iter(positions)
     nodes = {("*" if isinstance(node, ast.Starred) else next(names, "*")): node for node in call.args}
-    nodes |= {keyword.arg or "**": keyword.value for keyword in call.keywords}
-    unknown = []
+    return nodes | {keyword.arg or "**": keyword.value for keyword in call.keywords}
+
+
+def _values(evaluator: Evaluator, node: ast.expr, frame: Frame) -> list[Stated[Any]]:
+    place = Location(frame.scope.module.path, node.lineno)
+    return [Stated(_plain(each), place) for each in options(evaluator.value(node, frame), defaults_only=True)]
+
+
+def _run_time(what: str, module: Module, node: ast.expr) -> Gap:
+    return Gap(f"line {node.lineno}: {what} {RUN_TIME}", module.path)
+
+
+def _read_call(code: Code, evaluator: Evaluator, call: ast.Call, callee: str, frame: Frame) -> None:
+    module, nodes = frame.scope.module, _arguments(call, _POSITIONS[callee])
+    kind = "Sample" if callee == "Sample" else "Task"
+    unknown: list[str] = []
+    users: list[Stated[str] | None] = []
     for name, node in nodes.items():
-        if not is_listed(name, f"inspect-{callee.lower()}"):
+        if not is_listed(name, f"inspect-{kind.lower()}"):
             unknown.append(f"{callee}({name}) (line {node.lineno})")
-        elif callee == "Task" and name in _SHOWN:
+        elif kind == "Task" and name in _SHOWN:
             _read_solver(code, evaluator, frame, node, f"Task({name})")
+            users += _read_tools(code, evaluator, frame, node)
         elif name != "dataset":
-            place = Location(module.path, node.lineno)
-            values = options(evaluator.value(node, frame), defaults_only=True)
-            code.arguments.setdefault(f"{callee}.{name}", []).extend(Stated(_plain(v), place) for v in values)
+            values = _values(evaluator, node, frame)
+            code.arguments.setdefault(f"{kind}.{name}", []).extend(values)
+            if kind == "Sample" and not all(is_known(each.value) for each in values):
+                _read_computed(code, module, name, nodes)
+    sandbox = Location(module.path, nodes.get("sandbox", call).lineno)
     if callee == "Task" and "sandbox" not in nodes:
-        code.arguments.setdefault("Task.sandbox", []).append(Stated(None, Location(module.path, call.lineno)))
+        code.arguments.setdefault("Task.sandbox", []).append(Stated(None, sandbox))
+    if callee == "Task" or users:
+        has_sandbox = callee == "Task" or "sandbox" in nodes
+        code.users.setdefault(sandbox if has_sandbox else None, []).extend(users)
     code.unaudited += unknown_keys(unknown, module.path)
+
+
+def _read_computed(code: Code, module: Module, name: str, nodes: Mapping[str, ast.expr]) -> None:
+    """Read a field of a sample that is made from a row."""
+    node = nodes[name]
+    if name in ("input", "target") and (column := _column(node)):
+        code.columns.sources[name] = column
+    if name in ("files", "setup", "sandbox"):
+        code.computed.append(_run_time(f"Sample({name})", module, node))
+    elif name in ("input", "choices"):
+        parts = list(_reachable(module, node))
+        answer = list(_reachable(module, nodes["target"])) if "target" in nodes else []
+        shown = set(filter(None, map(_column, parts)))
+        code.columns.shown |= shown if name == "input" else set()
+        code.prompts.append(Prompt("\n".join(_texts(parts)), "Sample(input)", module.path, node.lineno))
+        if name == "input" and (shown & {"target", *map(_column, answer)} or _shares_value(parts, answer)):
+            code.computed.append(_run_time("Sample(input), which may hold the target,", module, node))
+
+
+def _column(node: ast.AST) -> str | None:
+    """Return the key of `row["key"]` or `row.get("key")`."""
+    match node:
+        case ast.Subscript(slice=ast.Constant(value=str(key))):
+            return key
+        case ast.Call(func=ast.Attribute(attr="get" | "pop"), args=[ast.Constant(value=str(key)), *_]):
+            return key
+    return None
+
+
+def _shares_value(shown: list[ast.AST], answer: list[ast.AST]) -> bool:
+    """Whether the input takes the target's own variable, or the whole row that the target is a column of."""
+
+    def owners(nodes: list[ast.AST]) -> list[ast.AST]:
+        picks = (node.func if isinstance(node, ast.Call) else node for node in nodes if _column(node))
+        return [pick.value for pick in picks if isinstance(pick, ast.Subscript | ast.Attribute)]
+
+    sources = {node.id for node in (*answer[:1], *owners(answer)) if isinstance(node, ast.Name)}
+    picked = set(owners(shown))
+    return any(isinstance(node, ast.Name) and node.id in sources and node not in picked for node in shown)
+
+
+def _texts(nodes: Iterable[ast.AST]) -> list[str]:
+    return [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+
+
+def _read_loader(code: Code, evaluator: Evaluator, call: ast.Call, frame: Frame) -> bool:
+    """Take the path of a dataset, and return whether a function of the task's own reads its rows."""
+    nodes = _arguments(call, ("path", "sample_fields"))
+    path = next((nodes[name] for name in nodes if name == "path" or name.endswith("file")), call)
+    code.datasets += _values(evaluator, path, frame)
+    reader = nodes.get("sample_fields")
+    return "**" in nodes or (reader is not None and _called(reader) != "FieldSpec")
+
+
+def _read_field_spec(code: Code, evaluator: Evaluator, call: ast.Call, frame: Frame) -> None:
+    for name, node in _arguments(call, _POSITIONS["FieldSpec"]).items():
+        for each in _values(evaluator, node, frame):
+            if name == "metadata" and isinstance(each.value, list) and is_known(each.value):
+                code.columns.metadata += each.value
+            elif (
+                not isinstance(each.value, str)
+                or code.columns.sources.setdefault(name, each.value) != each.value
+            ):
+                code.computed.append(_run_time(f"FieldSpec({name})", frame.scope.module, node))
+
+
+def _changes(module: Module) -> Iterator[Gap]:
+    """Yield a gap for each line that changes a sample or a task after it was made."""
+    for node in ast.walk(module.top.node):
+        match node:
+            case ast.Attribute(ctx=ast.Store()):
+                changed: ast.expr = node
+            case ast.Subscript(ctx=ast.Store(), value=changed):
+                pass
+            case ast.Call(
+                func=ast.Attribute(
+                    attr="update" | "setdefault" | "append" | "extend" | "insert", value=changed
+                )
+            ):
+                pass
+            case ast.Call() if _called(node) in ("setattr", "model_copy"):
+                if name := next((text for text in _texts(ast.walk(node)) if text in _CHANGING), None):
+                    yield _run_time(f"the new value of .{name}", module, node)
+                continue
+            case _:
+                continue
+        if (
+            isinstance(changed, ast.Attribute)
+            and changed.attr in _CHANGING
+            and dotted(changed.value) != "self"
+        ):
+            yield _run_time(f"the new value of .{changed.attr}", module, changed)
+
+
+def _unread_tasks(modules: list[Module]) -> Iterator[Gap]:
+    """Yield a gap for each @task function whose Task is made in a way that was not read."""
+    functions = [
+        (module, node)
+        for module in modules
+        for node in ast.walk(module.top.node)
+        if isinstance(node, ast.FunctionDef)
+    ]
+    makers = {"Task", "task_with"}
+    makers |= {node.name for _, node in functions if not makers.isdisjoint(map(_called, ast.walk(node)))}
+    for module, node in functions:
+        decorators = (_called(each) or dotted(each).rpartition(".")[2] for each in node.decorator_list)
+        if "task" in decorators and makers.isdisjoint(map(_called, _reachable(module, node))):
+            reason = f"line {node.lineno}: no call of Task was found for {node.name}"
+            yield Gap(f"{reason}: scan a started container, and accept this with a waiver", module.path)
+
+
+def _read_tools(code: Code, evaluator: Evaluator, frame: Frame, solver: ast.expr) -> list[Stated[str] | None]:
+    """Take a solver's templates, and return the users that its tools run as."""
+    module, rules = frame.scope.module, knowledge(TOPIC)
+    users: list[Stated[str] | None] = []
+    for call in (node for node in _reachable(module, solver) if isinstance(node, ast.Call)):
+        if _called(call) in rules["inspect_template_calls"]:
+            for node in _arguments(call, ("template",)).values():
+                values = _values(evaluator, node, frame)
+                texts = [each.value for each in values if isinstance(each.value, str)]
+                place = Location(module.path, node.lineno)
+                code.templates += [Stated(text, place) for text in texts or _texts(_reachable(module, node))]
+        elif _called(call) in rules["inspect_sandbox_tools"]:
+            nodes = _arguments(call, ("timeout", "user"))
+            named = nodes.get("user") or nodes.get("**")
+            for each in _values(evaluator, named, frame) if named else ():
+                user = each.value.get("user") if isinstance(each.value, dict) else each.value
+                users.append(Stated(user, each.place) if isinstance(user, str) else None)
+                if user is UNKNOWN:
+                    reason = f"line {call.lineno}: the user of {_called(call)}() is only known at run time"
+                    code.unaudited.append(Gap(f"{reason}: write its name there", module.path))
+            if named is None:
+                users.append(None)
+    return users
 
 
 def _plain(value: Value, depth: int = 0) -> Any:
@@ -104,7 +290,7 @@ def is_known(value: Any) -> bool:
 def _read_solver(code: Code, evaluator: Evaluator, frame: Frame, solver: ast.expr, name: str) -> None:
     """Inspect's own solvers and tools show the agent only the texts that they are given."""
     module, rules, texts, unread = frame.scope.module, knowledge(TOPIC), [], []
-    own_packages = {"inspect_ai", *sys.stdlib_module_names}
+    own_packages = {"inspect_ai", *sys.stdlib_module_names} - set(rules["inspect_host_modules"])
     foreign = {
         (alias.asname or alias.name).partition(".")[0]
         for node in ast.walk(module.top.node)
@@ -114,7 +300,7 @@ def _read_solver(code: Code, evaluator: Evaluator, frame: Frame, solver: ast.exp
         not in own_packages
     }
     for node in _reachable(module, solver):
-        called = dotted(node.func).rpartition(".")[2] if isinstance(node, ast.Call) else ""
+        called = _called(node)
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             texts.append(node.value)
         elif isinstance(node, ast.Name) and node.id in foreign:
@@ -123,6 +309,8 @@ def _read_solver(code: Code, evaluator: Evaluator, frame: Frame, solver: ast.exp
             texts.append(text or "")
         elif isinstance(node, ast.Attribute) and node.attr in ("target", "metadata"):
             unread.append(f"the sample's {node.attr} (line {node.lineno})")
+        elif isinstance(node, ast.Attribute) and node.attr == "environ":
+            unread.append(f"the host's variables (line {node.lineno})")
         elif isinstance(node, ast.Call) and called in rules["inspect_web_tools"]:
             code.web_tools.append(Stated(called, Location(module.path, node.lineno)))
         elif isinstance(node, ast.Call) and fits(called, rules["inspect_unread_calls"]):
@@ -190,7 +378,22 @@ class _Sources:
         except RecursionError:
             self.faults.append(Gap("it is nested too deeply to parse", path))
             return None
+        aliases = _aliases(tree)
+        for node in ast.walk(tree):  # Inspect's functions are known by their own names
+            if isinstance(node, ast.Name):
+                node.id = aliases.get(node.id, node.id)
         return tree
+
+
+def _aliases(tree: ast.AST) -> dict[str, str]:
+    """Return Inspect's own name for each that a module imports under another."""
+    return {
+        alias.asname: alias.name
+        for node in ast.walk(tree)
+        if isinstance(node, ast.ImportFrom) and (node.module or "").partition(".")[0] == "inspect_ai"
+        for alias in node.names
+        if alias.asname
+    }
 
 
 class _OwnFolder(ast.NodeTransformer):

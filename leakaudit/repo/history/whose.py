@@ -88,6 +88,10 @@ def _beside_workdir(store: Store, recipe: Recipe, edited: str) -> Certainty:
     if re.search(rf"/{name}(?![\w-]|\.\w)|(?<![\w.-]){name}/|\bcd {name}\b", edited):
         return "maybe" if is_tool else "yes"
     is_below = recipe.workdir not in (None, "/") and is_within(store.path, recipe.workdir or "")
+    # A solution that rewrites the file named after the project works on that project.
+    project = re.escape(base_name(store.url).removesuffix(".git"))
+    if is_below and not is_tool and project and re.search(rf"(?<![\w.-]){project}(/|\.\w)", edited):
+        return "yes"
     is_near = is_below or fits("usual_workdirs", posixpath.dirname(store.path))
     return "maybe" if is_near and not is_tool else "no"
 

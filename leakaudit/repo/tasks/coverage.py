@@ -89,7 +89,7 @@ def _lacks_any(sandbox: TaskSandbox, answer: Answer) -> str | None:
 
 
 def _why_files_unknown(sandbox: TaskSandbox) -> str | None:
-    return _why_unknown(sandbox, (step for step in sandbox.unseen if step.kind != "program"))
+    return _why_unknown(sandbox, sandbox.unseen)
 
 
 def _why_unknown(sandbox: TaskSandbox, unseen: Iterable[Unseen]) -> str | None:

@@ -1,20 +1,17 @@
 """An Inspect sandbox with a file of samples as drafts, one for each sample."""
 
 import base64
-import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from leakaudit.answer.fingerprints import is_flag
 from leakaudit.errors import InputError
-from leakaudit.formats.agents.settings import short
-from leakaudit.formats.known_keys import Prompt, is_listed, texts_in, unknown_keys
 from leakaudit.formats.rows import Row, first_rows, read_rows
-from leakaudit.formats.tasks import Root, Task, inspect_ai
+from leakaudit.formats.tasks import Root, Task, inspect_ai, inspect_rows
+from leakaudit.formats.tasks.inspect_rows import Columns
 from leakaudit.formats.tasks.model import Given, Network, Recipe, Stated, script_upload
 from leakaudit.model import Gap, Location, Note
 from leakaudit.options import Options
@@ -24,7 +21,6 @@ from leakaudit.tasksets.readers.detect import bad_row
 FORMAT = "inspect"
 _SAMPLE_FILES = ("*.jsonl", "*.json")
 _SANDBOX = re.compile(r"(?i)\.ya?ml$|dockerfile")
-_DATA = re.compile(r"data:[^,]{0,200};base64,")
 
 
 def read(path: Path, options: Options) -> Iterator[Draft]:
@@ -63,7 +59,9 @@ def _has_samples(path: Path) -> bool:
 
 
 def _drafts(root: Root, base: str, sandbox: str | None, samples: Path, options: Options) -> Iterator[Draft]:
-    tasks = [replace(task, targets=()) for task in inspect_ai.read(root, sandbox or "Dockerfile", "", {})]
+    code = inspect_ai.code_in(root, "")
+    sandboxes = inspect_ai.sandboxes(root, sandbox or "Dockerfile", "", code)
+    tasks = [replace(task, targets=()) for task in sandboxes]
     if options.samples:  # an export shows what the code computes
         tasks = [replace(task, unknown_samples=()) for task in tasks]
     if sandbox is None:  # the usual one may be anywhere, so nothing is known of it
@@ -80,9 +78,8 @@ def _drafts(root: Root, base: str, sandbox: str | None, samples: Path, options: 
             if row.problem:
                 raise ValueError(row.problem)
             if is_selected(task_id, options):
-                yield from [
-                    _draft(row, replace(task, id=task_id), bare, beside, base, place) for task in tasks
-                ]
+                own = (replace(task, id=task_id) for task in tasks)
+                yield from [_draft(row, code.columns, task, bare, beside, base, place) for task in own]
             else:
                 yield Draft(id=task_id, format=FORMAT, base=base, place=place)
         except (ValueError, InputError, RecursionError) as error:
@@ -90,44 +87,31 @@ def _drafts(root: Root, base: str, sandbox: str | None, samples: Path, options: 
             yield bad_row(known, FORMAT, base, name, str(error))
 
 
-def _draft(row: Row, task: Task, root: Root, beside: Root, base: str, place: Location) -> Draft:
+def _draft(
+    row: Row, columns: Columns, task: Task, root: Root, beside: Root, base: str, place: Location
+) -> Draft:
     from leakaudit.tasks.task_setup import setup_of
     from leakaudit.tasksets.readers.task_folders import draft_of_setup, given_of
 
-    fields, metadata = row.fields, _table(row.fields, "metadata")
-    statement = _prompt(fields.get("input"))
-    sandbox = fields.get("sandbox")
-    sandbox = json.loads(sandbox) if isinstance(sandbox, str) and sandbox.startswith(("[", "{")) else sandbox
-    task = inspect_ai.in_sandbox(root, task, Stated(sandbox, place), str(beside.path), "")
-    if task.compose:
-        variables = {f"SAMPLE_METADATA_{k.replace(' ', '_').upper()}": str(v) for k, v in metadata.items()}
-        task = replace(task, compose=replace(task.compose, variables=variables))
-    task = replace(task, prompts=(*task.prompts, *_sample_prompts(fields, metadata, task, place)))
+    fields = columns.fields_of(row.fields)
+    statement = inspect_rows.input_text(fields.get("input"))
+    task = inspect_ai.in_sandbox(
+        root, task, Stated(inspect_rows.sandbox_of(fields), place), str(beside.path), ""
+    )
+    task = inspect_rows.with_metadata(task, inspect_rows.table(fields, "metadata"))
+    task = replace(task, prompts=(*task.prompts, *inspect_rows.other_prompts(fields, task, columns, place)))
     setup = setup_of(root, task, ())
     draft = draft_of_setup(setup, base)
-    unknown = [
-        short(str(key))
-        for key, value in fields.items()
-        if value not in (None, "") and not is_listed(str(key), "inspect-sample")
-    ]
-    if any(isinstance(part, Mapping) and part.get("type") == "document" for part in _parts(fields["input"])):
-        unknown.append("a document in input")
-    remarks = [*draft.remarks, *unknown_keys(unknown, place.path)]
+    remarks = [*draft.remarks, *inspect_rows.unread_fields(fields, columns, place)]
     given = []
-    for written, value in _table(fields, "files").items():
-        service, colon, target = written.rpartition(":")
-        if not isinstance(value, str):
-            raise ValueError("each of files must be a path or a text")
-        if not colon or service in ("default", setup.service and setup.service.name):
-            given += _given(target, value, beside, remarks)
-    if script := fields.get("setup"):
-        if not isinstance(script, str):
-            raise ValueError("setup must be a path or a text")
+    for target, value in inspect_rows.files_for(fields, setup.service.name if setup.service else None):
+        given += _given(target, value, beside, remarks)
+    if script := inspect_rows.script_of(fields):
         run = given_of(script_upload("the sample's setup", place, ""), None)
         given += [
             replace(each, then_run=run.then_run) for each in _given(run.target, script, beside, remarks)
         ]
-    secrets = () if fields.get("choices") else _targets(fields.get("target"), statement)
+    secrets = tuple(text for text in inspect_rows.targets_of(fields) if _is_secret(text, statement))
     return replace(
         draft,
         place=place,
@@ -139,62 +123,20 @@ def _draft(row: Row, task: Task, root: Root, beside: Root, base: str, place: Loc
     )
 
 
-def _sample_prompts(
-    fields: Mapping[str, Any], metadata: Mapping[str, Any], task: Task, place: Location
-) -> Iterator[Prompt]:
-    """Yield the metadata that the task's templates take, and the tool calls among the sample's messages."""
-    templates = "\n".join(prompt.text for prompt in task.prompts)
-    for key in sorted(metadata.keys() & set(re.findall(r"\{(\w+)", templates))):
-        yield Prompt(str(metadata[key]), f"metadata.{short(key)}", place.path, place.line)
-    messages = fields["input"] if isinstance(fields["input"], list) else ()
-    if calls := "\n".join(text for message in messages for text in texts_in(message.get("tool_calls"))):
-        yield Prompt(calls, "input.tool_calls", place.path, place.line)
-
-
-def _parts(given: Any) -> list[Any]:
-    contents = [message.get("content") for message in given] if isinstance(given, list) else []
-    return [part for content in contents for part in (content if isinstance(content, list) else [content])]
-
-
-def _prompt(given: Any) -> str:
-    if isinstance(given, str) and given:
-        return given
-    if not (given and isinstance(given, list) and all(isinstance(message, Mapping) for message in given)):
-        raise ValueError("input must be a text or a list of messages")
-    texts = (part.get("text") if isinstance(part, Mapping) else part for part in _parts(given))
-    return "\n".join(text for text in texts if isinstance(text, str))
-
-
-def _targets(given: Any, statement: str) -> tuple[str, ...]:
+def _is_secret(target: str, statement: str) -> bool:
     """One that the prompt offers as a choice is no secret. A flag always is."""
-    values = given if isinstance(given, list) else [given]
-    texts = (
-        str(value).strip() for value in values if isinstance(value, str | int | float) and value == value
-    )
-    return tuple(
-        text
-        for text in dict.fromkeys(filter(None, texts))
-        if is_flag(text.encode(errors="replace"))
-        or not re.search(rf"(?<!\w){re.escape(text)}(?!\w)", statement)
-    )
-
-
-def _table(fields: Mapping[str, Any], key: str) -> Mapping[str, Any]:
-    value = fields.get(key) or {}
-    value = json.loads(value) if isinstance(value, str) and value.startswith("{") else value
-    if not isinstance(value, Mapping):
-        raise ValueError(f"{key} must be an object")
-    return {name: item for name, item in value.items() if item is not None}
+    is_offered = re.search(rf"(?<!\w){re.escape(target)}(?!\w)", statement)
+    return not is_offered or is_flag(target.encode(errors="replace"))
 
 
 def _given(target: str, value: str, beside: Root, remarks: list[Gap | Note]) -> list[Given]:
     """The value is a path if there is such a file, and else the content itself."""
-    if data := _DATA.match(value):
+    if data := inspect_rows.DATA_URL.match(value):
         return [Given(target, None, base64.b64decode(value[data.end() :]))]
     is_path = 0 < len(value) < 1000 and "\n" not in value and "\0" not in value
     if is_path and (file := beside.host(value)):
         return [Given(target, str(file))]
-    if is_path and (os.path.lexists(beside.path / value) or re.fullmatch(r"(https?|s3|gs)://\S+", value)):
+    if is_path and (os.path.lexists(beside.path / value) or inspect_rows.URL.fullmatch(value)):
         remarks.append(Gap(f"the sample's file {target} is not inside the samples' folder, and was not read"))
         return []
     return [Given(target, None, value.encode(errors="replace"))]
