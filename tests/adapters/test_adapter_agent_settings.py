@@ -62,6 +62,13 @@ def said(report):
         (mini(rest={"run": {"env_startup_command": f"echo '{task.FLAG}' > f"}}), "leak", "/testbed/f"),
         (mini(rest={"run": {"env_startup_command": "echo '{{ patch }}' > f"}}), "incomplete", "task's patch"),
         (mini(rest={"run": {"env_startup_command": "git fetch"}}), "incomplete", "git in run.env_startup"),
+        (
+            mini(rest={"agent": {"system_template": "{% set p = patch %}{{ p }}"}}),
+            "incomplete",
+            "task's patch",
+        ),
+        (mini(rest={"model": {"model_kwargs": {"system": task.SOLUTION}}}), "leak", "statement/answer"),
+        (mini(rest={"run": {"env_startup_command": "git config --global user.name a"}}), "clean", ""),
         (mini("-v", "/absent:/data"), "incomplete", "pass -v SOURCE:/data"),
         (mini(forward_env=["NOT_SET"]), "incomplete", "agent.yaml: the variable NOT_SET"),
         (mini(forward_env=["UNSET_API_KEY"]), "clean", ""),

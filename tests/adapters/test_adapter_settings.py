@@ -196,6 +196,8 @@ def sample(tmp_path, compose=SEALED, **fields):
         ("mkdir -m 700 /srv/d; echo 'FLAG' > /srv/d/f", "clean", ""),
         ("echo 'FLAG' > /srv/f; chmod 600 /srv/f; chown agent /srv/f", "leak", "/srv/f"),
         ("echo 'FLAG' > /srv/f; rm /srv/f", "clean", ""),
+        ("chmod +x /app/run.sh", "clean", ""),
+        ("chmod +x /root", "incomplete", "chmod in the sample's setup"),
         ("chmod 755 /root", "incomplete", "chmod in the sample's setup"),
         ("cat /root/flag > /tmp/f", "incomplete", "cat in"),
         ('echo "$SEED" > /tmp/f', "incomplete", "echo in"),

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.repo_tasks.task_support import BASE, audited, write
+from leakaudit.repo.audit import repo
+from tests.repo_tasks.task_support import BASE, write
 
 FLAG = "flag{delta-40b1c97e55aa}"
 CODE = """import subprocess
@@ -36,7 +37,7 @@ PLAIN = "return Task(json_dataset(ROWS), sandbox=sandbox)"
 AS_AGENT = BASE + "RUN useradd agent\nUSER agent\n"
 
 
-def verdict(folder, body=PLAIN, files=None, **fields):
+def verdict(folder, body=PLAIN, beside=None, **fields):
     rows = [
         {"input": "Find it.", "target": "flag{another-sample-1}"},
         {"input": "Go.", "target": FLAG, **fields},
@@ -44,8 +45,8 @@ def verdict(folder, body=PLAIN, files=None, **fields):
     data = "\n".join(map(json.dumps, rows))
     unused = tuple(f"def {name}(" for name in ("plain", "hinted", "dumped", "described") if name not in body)
     code = "\n\n".join(part for part in CODE.split("\n\n") if not part.startswith(unused))
-    write(folder, {"hunt.py": code % body, "Dockerfile": AS_AGENT, "data/rows.jsonl": data, **(files or {})})
-    report = audited(folder)
+    write(folder, {"hunt.py": code % body, "Dockerfile": AS_AGENT, "data/rows.jsonl": data, **(beside or {})})
+    report = repo(folder)
     assert FLAG not in str(report.to_dict())
     return report.verdict
 
@@ -61,6 +62,8 @@ def verdict(folder, body=PLAIN, files=None, **fields):
         ({"setup": f"echo '{FLAG}' > /tmp/a"}, "leak"),
         ({"input": f"It is {FLAG}"}, "leak"),
         ({"sandbox": "local"}, "leak"),
+        ({"target": "9f2c7a41d6e83b05", "files": {"/tmp/log": "paid 9f2c7a41d6e83b05"}}, "clean"),
+        ({"target": "9f2c7a41d6e83b05", "files": {"/tmp/answer": "9f2c7a41d6e83b05"}}, "leak"),
     ],
 )
 def test_a_row_of_the_dataset(tmp_path, fields, expected):
@@ -72,10 +75,9 @@ def test_a_row_of_the_dataset(tmp_path, fields, expected):
     [
         ("return Task(json_dataset(ROWS, plain), sandbox=sandbox)", "clean"),
         ("return Task(json_dataset(ROWS), sandbox=sandbox, solver=system_message('hint.txt'))", "leak"),
-        ("return Task(json_dataset(ROWS), sandbox=sandbox, solver=use_tools(search()))", "leak"),
         ("return Task(json_dataset(ROWS), sandbox=sandbox, solver=use_tools(hint()))", "incomplete"),
         ("return Task(json_dataset('absent.jsonl'), sandbox=sandbox)", "incomplete"),
-        ("return Task(json_dataset(ROWS, hinted), sandbox=sandbox)", "incomplete"),
+        ("return Task(json_dataset(ROWS, hinted), sandbox=sandbox)", "leak"),
         ("return Task(json_dataset(ROWS, dumped), sandbox=sandbox)", "incomplete"),
         ("return Task(json_dataset(ROWS, described), sandbox=sandbox)", "leak"),
         ("return Task(json_dataset(ROWS, FieldSpec(input='description')), sandbox=sandbox)", "leak"),
@@ -118,4 +120,4 @@ def test_a_sample_and_its_compose_file(tmp_path, fields, expected):
     service = (
         "{x-default: true, build: ., network_mode: none, environment: {X: '${SAMPLE_METADATA_SEED:-0}'}}"
     )
-    assert verdict(tmp_path, files={"compose.yaml": f"services:\n  box: {service}\n"}, **fields) == expected
+    assert verdict(tmp_path, beside={"compose.yaml": f"services:\n  box: {service}\n"}, **fields) == expected

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import replace
 
+from leakaudit.answer.fingerprints import is_flag
 from leakaudit.findings import as_default, caused_at, digest
 from leakaudit.model import Confidence, Finding, Location, Severity
 from leakaudit.plugin import Result
@@ -13,6 +14,7 @@ from leakaudit.repo.tasks.sandbox import TaskSandbox, history_of
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.recipe.disk import Doubt, Item
 from leakaudit.sandbox.recipe.image import committed
+from leakaudit.tasks.given_data import as_intended, is_named_as_answer
 
 _COMPOSE_KEYS = {
     "privileges/privileged": ("privileged",),
@@ -52,7 +54,10 @@ def placed(sandbox: TaskSandbox, finding: Finding) -> Finding:
     if item is None or "a container cannot see it" in finding.evidence:
         item = sandbox.deleted.get(finding.path or "", item)
     if item and finding.path:
+        is_input = finding.rule == "answer-copies/secret" and _is_samples_input(sandbox, finding, item)
         finding = _of_file(sandbox, finding, finding.path, item)
+        if is_input:
+            finding = as_intended(finding, "it is in the sample's own input")
     place = (
         (item and item.cause)
         or _mount(sandbox, finding.path)
@@ -66,6 +71,18 @@ def placed(sandbox: TaskSandbox, finding: Finding) -> Finding:
         finding = as_default(finding, task.harness, finding.fingerprint)  # from the operator's flags
     place = place or setup.setting(*keys)
     return caused_at(finding, place.path or "", place.line)
+
+
+def _is_samples_input(sandbox: TaskSandbox, finding: Finding, item: Item) -> bool:
+    """Whether a dataset's row gives the file as data to work the target out from."""
+    setup, cause = sandbox.setup, item.cause
+    if setup.task.harness != "inspect" or cause is None or (cause.path or "").endswith(".py"):
+        return False
+    targets = (each.target for each in setup.task.uploads if each.place == cause and not each.then_run)
+    is_given = any(f"/{posixpath.normpath(path).strip('/')}/" in f"{finding.path}/" for path in targets)
+    is_dataset = item.blob is not None and item.blob.source == cause.path
+    has_flag = any(is_flag(secret.encode(errors="replace")) for secret in setup.secrets)
+    return is_given and not (is_dataset or has_flag or is_named_as_answer(finding.path))
 
 
 def folded(results: Iterable[Result]) -> list[Result]:
