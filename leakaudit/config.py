@@ -160,7 +160,8 @@ def anchored(name: str, value: Any, folder: Path) -> Any:
 
     def beside(path: str) -> str:
         if not path.strip() or "\0" in path:  # an empty one would name the whole folder
-            raise InputError(f"option '{name.replace('_', '-')}': {path!r} is not a path")
+            shown = "a text with a NUL" if "\0" in path else repr(path)  # it may be the answer itself
+            raise InputError(f"option '{name.replace('_', '-')}': {shown} is not a path")
         return os.path.normpath(folder / os.path.expanduser(path))
 
     if name in PATH_OPTIONS:

@@ -78,3 +78,9 @@ def test_trace_hides_the_commands_that_hold_the_answer_and_keeps_the_others(tmp_
     assert "git log --all --oneline" in plain.stdout
     assert not any(word in plain.stdout for word in (task.MARKER, "signed_amount"))
     assert task.MARKER in quoted.stdout
+
+
+def test_an_answer_typed_as_extra_words_is_not_repeated(bench):
+    result = run("scan", bench.work, "--secret", "flag{two", "words_7c1e}")
+    assert (result.exit_code, "1 unexpected extra argument" in result.stderr) == (2, True)
+    assert "7c1e" not in result.output

@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from leakaudit.text import count
+
 _OWN = "Options"
 
 
@@ -21,6 +23,8 @@ def under(heading: str) -> Callable[..., Callable[[Any], Any]]:
 
 
 class SectionedCommand(click.Command):
+    allow_extra_args = True  # so that `parse_args` can refuse them in its own words
+
     @classmethod
     def like(cls, command: click.Command) -> "SectionedCommand":
         return cls(
@@ -30,6 +34,13 @@ class SectionedCommand(click.Command):
             help=command.help,
             epilog=command.epilog,
         )
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Refuse extra words without repeating them: `--solution $(cat fix.py)` makes the answer into such."""
+        extra = super().parse_args(ctx, args)
+        if extra and not ctx.resilient_parsing:
+            ctx.fail(f"Got {count(len(extra), 'unexpected extra argument')}: quote a value that has spaces")
+        return extra
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {_OWN: []}
