@@ -284,3 +284,16 @@ def test_a_launchers_line_that_exposes_more_has_more_content(tmp_path, before, a
 
     assert content(before) == content(f"--rm {before}")
     assert content(after) - content(before)
+
+
+def test_a_program_that_was_not_followed_may_write_the_answer(tmp_path):
+    recipe = BASE + "COPY make.py /make.py\nRUN python /make.py\n"
+    harbor(tmp_path, files={"environment/Dockerfile": recipe, "environment/make.py": "import seeds\n"})
+    assert status(audited(tmp_path), "answer-copies") == "skipped"
+
+
+@pytest.mark.parametrize(("project", "fails"), [("checksum", True), ("ledger", False)])
+def test_a_clone_of_the_project_that_the_solution_rewrites(tmp_path, project, fails):
+    clone = f"git clone https://code.test/acme/{project} /app/x && cd /app/x && git checkout {'1a2b' * 10}"
+    harbor(tmp_path, files={"environment/Dockerfile": f"{BASE}WORKDIR /app\nRUN {clone}\n"})
+    assert bool(failing(repo(tmp_path))) == fails
