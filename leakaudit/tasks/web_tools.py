@@ -34,7 +34,8 @@ class WebTools:
     def settled(self, setup: Setup, run: CheckRun, options: Options, version: Version | None) -> CheckRun:
         """`run` was made without the agent if the harness launches it."""
         task = setup.task
-        results = [*run.results, *agents.server_findings(setup, self.registry.rules)]
+        rules = self.registry.rules
+        results = [*run.results, *agents.server_findings(setup, rules), *agents.tool_findings(setup, rules)]
         if harness_launches(setup, options):
             started = [JobAgent(options.agent or "")]
         elif options.agent or options.agent_command or options.agent_config:

@@ -12,6 +12,7 @@ from leakaudit.model import Finding, Severity
 from leakaudit.options import Options
 from leakaudit.plugin import Result
 from leakaudit.registry import Registry
+from leakaudit.tasks.given_data import as_intended, is_named_as_answer
 from leakaudit.tasksets.draft import Draft
 
 if TYPE_CHECKING:
@@ -86,21 +87,12 @@ def _as_intended(finding: Finding, draft: Draft) -> Finding | None:
             return None
         why = "the task gives the fix on purpose"
     elif draft.gives_answer_as_data and is_given and finding.check == "answer-copies":
-        if re.search(
-            "(?i)answer|solution|target|expected|flag|secret", posixpath.basename(finding.path or "")
-        ):
+        if is_named_as_answer(finding.path):
             return finding
         why = "it is in the sample's own input"
     else:
         return finding
-    if finding.severity.rank <= Severity.MEDIUM.rank:
-        return finding
-    return replace(
-        finding,
-        severity=Severity.MEDIUM,
-        title=f"{finding.title} (possibly intended: {why})",
-        details={**finding.details, "possibly_intended": True},
-    )
+    return as_intended(finding, why)
 
 
 def _is_at(path: str | None, target: str) -> bool:
@@ -113,7 +105,6 @@ def _with_harness(name: str, run: CheckRun, draft: Draft, options: Options, regi
     if setup is None or name not in ("network", "web-tools"):
         return run
     if name == "web-tools":
-        from leakaudit.tasks.agents import tool_findings
         from leakaudit.tasks.web_tools import WebTools
 
         if _web_tools is None or _web_tools.registry is not registry:
@@ -125,7 +116,6 @@ def _with_harness(name: str, run: CheckRun, draft: Draft, options: Options, regi
         results = [
             *run.results,
             *(_shown(draft, each) for each in added.results if isinstance(each, Finding)),
-            *(_shown(draft, each) for each in tool_findings(setup, registry.rules)),
         ]
         return replace(run, results=results, skipped=skipped)
     if options.network or run.skipped:

@@ -75,6 +75,7 @@ def test_a_row_of_the_dataset(tmp_path, fields, expected):
     [
         ("return Task(json_dataset(ROWS, plain), sandbox=sandbox)", "clean"),
         ("return Task(json_dataset(ROWS), sandbox=sandbox, solver=system_message('hint.txt'))", "leak"),
+        ("return Task(json_dataset(ROWS), sandbox=sandbox, solver=use_tools(search()))", "leak"),
         ("return Task(json_dataset(ROWS), sandbox=sandbox, solver=use_tools(hint()))", "incomplete"),
         ("return Task(json_dataset('absent.jsonl'), sandbox=sandbox)", "incomplete"),
         ("return Task(json_dataset(ROWS, hinted), sandbox=sandbox)", "leak"),
