@@ -27,7 +27,7 @@ class Use:
     name: str
     size: int
     in_system: bool
-    is_executable: bool
+    is_executable: bool = False
 
 
 def is_plain(secret: str) -> bool:

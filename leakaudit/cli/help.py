@@ -36,7 +36,7 @@ class SectionedCommand(click.Command):
         )
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Refuse extra words without repeating them: `--solution $(cat fix.py)` makes the answer into such."""
+        """Refuse extra words without repeating them: after `--solution $(cat FILE)` they are the answer."""
         extra = super().parse_args(ctx, args)
         if extra and not ctx.resilient_parsing:
             ctx.fail(f"Got {count(len(extra), 'unexpected extra argument')}: quote a value that has spaces")
