@@ -22,8 +22,8 @@ from pathlib import Path
 from fixtures import task
 from fixtures.archives import COMPRESSORS, Member, docker_archive, tar_of, zip_of
 from fixtures.case import Bench, write
-from leakaudit import limits
-from leakaudit.limits import GIB, MIB
+from leakaudit.core import limits
+from leakaudit.core.limits import GIB, MIB
 
 CAP_BYTES, CAP_SECONDS = 6 * GIB, 300
 # A small process starts the scan, since ru_maxrss begins at the parent's size.

@@ -12,9 +12,9 @@ if sys.argv[:1] == ["-m"] and "leakaudit" in sys.orig_argv[1 : len(sys.orig_argv
 
 from typing import TYPE_CHECKING, Any
 
-from leakaudit.errors import InputError, PreflightError
-from leakaudit.model import CheckResult, Confidence, Finding, Gap, Note, Report, Severity, Target
-from leakaudit.version import __version__
+from leakaudit.core.errors import InputError, PreflightError
+from leakaudit.core.model import CheckResult, Confidence, Finding, Gap, Note, Report, Severity, Target
+from leakaudit.core.version import __version__
 
 if TYPE_CHECKING:
     from leakaudit.dispatch import preflight, scan

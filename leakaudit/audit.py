@@ -10,16 +10,18 @@ from typing import Any
 from leakaudit.analysis.fit import is_empty, misfits
 from leakaudit.answer.load import load_answer
 from leakaudit.answer.parts import Answer
-from leakaudit.cleanup import no_room, scratch_folder
+from leakaudit.core.cleanup import no_room, scratch_folder
+from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.examination import CheckRun, Examination
+from leakaudit.core.model import CheckResult, Finding, Gap, Note, Report, Severity
+from leakaudit.core.options import Options
+from leakaudit.core.progress import Progress
+from leakaudit.core.text import read_text
+from leakaudit.core.workers import in_background
 from leakaudit.environment import Environment
-from leakaudit.errors import InputError, Unreadable
-from leakaudit.examination import CheckRun, Examination
-from leakaudit.model import CheckResult, Finding, Gap, Note, Report, Severity
-from leakaudit.options import Options
 from leakaudit.patterns import pattern_findings
 from leakaudit.plugin import Check, Result, Skip
 from leakaudit.policy.conclude import conclude
-from leakaudit.progress import Progress
 from leakaudit.registry import Registry, load_registry
 from leakaudit.sandbox.assemble import Assembly
 from leakaudit.sandbox.layers import Layer
@@ -27,8 +29,6 @@ from leakaudit.sandbox.run import run_settings, with_options
 from leakaudit.sandbox.source import Source
 from leakaudit.sandbox.targets import open_target
 from leakaudit.sweep import Groundwork, sweep
-from leakaudit.text import read_text
-from leakaudit.workers import in_background
 
 _FREE_TEXT: dict[type, tuple[str, ...]] = {
     Examination: ("checks", "remarks"),

@@ -6,7 +6,7 @@ import subprocess
 import zipfile
 from pathlib import Path
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
 
 _SOURCE = '''\
 """Split a bill."""

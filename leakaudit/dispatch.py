@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from leakaudit.audit import audit
-from leakaudit.config import make_options
-from leakaudit.errors import InputError, PreflightError
-from leakaudit.model import Gap, Note, Report
-from leakaudit.options import Options
+from leakaudit.core.config import make_options
+from leakaudit.core.errors import InputError, PreflightError
+from leakaudit.core.model import Gap, Note, Report
+from leakaudit.core.options import Options
+from leakaudit.core.progress import Progress
 from leakaudit.policy.quotes import without_quotes
-from leakaudit.progress import Progress
 from leakaudit.sandbox.targets import folder_kind, kind_and_name
 
 if TYPE_CHECKING:

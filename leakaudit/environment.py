@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from leakaudit.findings import make_finding
-from leakaudit.model import Confidence, Finding, Severity, Target
+from leakaudit.core.findings import make_finding
+from leakaudit.core.model import Confidence, Finding, Severity, Target
 
 if TYPE_CHECKING:
     from leakaudit.answer.parts import Answer
+    from leakaudit.core.options import Options
+    from leakaudit.core.progress import Progress
+    from leakaudit.core.rulebook import Rule
     from leakaudit.formats.grading import Grading
-    from leakaudit.options import Options
-    from leakaudit.progress import Progress
-    from leakaudit.rulebook import Rule
     from leakaudit.sandbox.access import Access
     from leakaudit.sandbox.files import Files
     from leakaudit.sandbox.run import ImageSettings, Mount, RunSettings

@@ -6,14 +6,14 @@ from collections.abc import Collection, Iterator
 
 import hyperscan
 
+from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.model import Finding, Gap, Severity
+from leakaudit.core.rulebook import Rule
+from leakaudit.core.streams import Reader, chunks
+from leakaudit.core.text import count
 from leakaudit.environment import Environment
-from leakaudit.errors import InputError, Unreadable
-from leakaudit.model import Finding, Gap, Severity
-from leakaudit.rulebook import Rule
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node
-from leakaudit.streams import Reader, chunks
-from leakaudit.text import count
 
 
 class CompiledPattern:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from leakaudit.core.model import Confidence, Finding, Gap, Note, Severity
+from leakaudit.core.options import Options
 from leakaudit.environment import Environment
-from leakaudit.model import Confidence, Finding, Gap, Note, Severity
-from leakaudit.options import Options
 
 __all__ = ["Adapter", "Check", "Confidence", "Environment", "Gap", "Note", "Result", "Severity", "Skip"]
 

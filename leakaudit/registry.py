@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
-from leakaudit.errors import InputError, unknown
-from leakaudit.options import Options
+from leakaudit.core.errors import InputError, unknown
+from leakaudit.core.options import Options
+from leakaudit.core.rulebook import BUILT_IN, Rule, load_rules, rule_files
 from leakaudit.plugin import Check
-from leakaudit.rulebook import BUILT_IN, Rule, load_rules, rule_files
 
 GROUP = "leakaudit.checks"
 TRACE_CHECKS = ("attempted", "saw", "used")  # they read transcripts, and no other command runs them

@@ -9,23 +9,23 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
-from leakaudit import limits
 from leakaudit.answer.containers.helpers import Helpers
 from leakaudit.answer.parts import Answer
 from leakaudit.answer.plain import PlainSearch
 from leakaudit.answer.sighting import Sighting
 from leakaudit.answer.unwrap import Unwrapper
-from leakaudit.cleanup import no_room
-from leakaudit.errors import Unreadable
+from leakaudit.core import limits
+from leakaudit.core.cleanup import no_room
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.model import Gap
+from leakaudit.core.progress import Progress
+from leakaudit.core.streams import Chained, Reader
+from leakaudit.core.tar import Entry
+from leakaudit.core.workers import run_forked
 from leakaudit.git.stores import GIT_OBJECT
-from leakaudit.model import Gap
-from leakaudit.progress import Progress
 from leakaudit.sandbox.installed import as_manifest
 from leakaudit.sandbox.layers import IndexedLayer, Layer, StreamedLayer
 from leakaudit.sandbox.tree import Content, Tree
-from leakaudit.streams import Chained, Reader
-from leakaudit.tar import Entry
-from leakaudit.workers import run_forked
 
 _GIT_FILE = re.compile(r"\.git/(?!hooks/)|/objects/pack/|/packed-refs$")
 _SETTINGS = re.compile(r"^/etc/(passwd|group|shadow|sudoers)|/\.[^/]+/[^/]+\.(jsonc?|toml|ya?ml)$")

@@ -9,13 +9,13 @@ from typing import Any
 import docker
 import docker.errors
 
-from leakaudit import limits
 from leakaudit.analysis.shown import shows_answer
+from leakaudit.core import limits
+from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.examination import Examination
+from leakaudit.core.model import Finding, Gap, Severity
+from leakaudit.core.rulebook import knowledge
 from leakaudit.environment import Environment
-from leakaudit.errors import InputError, Unreadable
-from leakaudit.examination import Examination
-from leakaudit.model import Finding, Gap, Severity
-from leakaudit.rulebook import knowledge
 from leakaudit.sandbox.engine.client import connect
 from leakaudit.sandbox.engine.throwaway import Throwaway, frames
 from leakaudit.sandbox.files import below

@@ -15,7 +15,7 @@ from fixtures.archives import zip_of
 from fixtures.case import Bench
 from leakaudit.answer.load import load_answer
 from leakaudit.answer.series import net_changes
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
 from leakaudit.formats.diff import parse_diff
 
 DIFF, PATH = task.SOLUTION, task.PATH

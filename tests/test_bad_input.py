@@ -11,9 +11,9 @@ import leakaudit
 from fixtures import task
 from fixtures.archives import COMPRESSORS, Member, docker_archive, oci_layout, tar_of, zip_of
 from fixtures.case import write
-from leakaudit import limits
+from leakaudit.core import limits
+from leakaudit.core.tar import Entry
 from leakaudit.sandbox.pack import header_of
-from leakaudit.tar import Entry
 
 FILES = {
     "empty": "",

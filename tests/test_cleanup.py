@@ -12,7 +12,7 @@ import pytest
 import leakaudit
 from fixtures.archives import members_of, oci_layout, tar_of
 from fixtures.case import write
-from leakaudit.cleanup import resend_lost_signal, scratch_folder
+from leakaudit.core.cleanup import resend_lost_signal, scratch_folder
 from leakaudit.sandbox.layers import StreamedLayer
 
 

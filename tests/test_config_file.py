@@ -2,9 +2,9 @@
 
 import pytest
 
-from leakaudit import safe_yaml
-from leakaudit.config import make_options
-from leakaudit.errors import InputError
+from leakaudit.core import safe_yaml
+from leakaudit.core.config import make_options
+from leakaudit.core.errors import InputError
 
 BOMB = "allow-open: [&a0 [x], " + "".join(f"&a{n + 1} [*a{n}, *a{n}, *a{n}], " for n in range(30)) + "]"
 

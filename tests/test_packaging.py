@@ -26,7 +26,7 @@ def install(project, folder):
 
 def test_wheel_has_its_rules_and_its_demo(tmp_path, cli):
     env = install(ROOT, tmp_path)
-    where = [sys.executable, "-c", "from leakaudit.rulebook import BUILT_IN; print(BUILT_IN, end='')"]
+    where = [sys.executable, "-c", "from leakaudit.core.rulebook import BUILT_IN; print(BUILT_IN, end='')"]
     assert (
         subprocess.check_output(where, cwd=tmp_path, env=os.environ | env, text=True)
         == f"{tmp_path}/site/leakaudit/rules"

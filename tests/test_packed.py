@@ -16,10 +16,10 @@ import pytest
 import leakaudit
 from fixtures import packed, task
 from fixtures.packed import PACKED
-from leakaudit import limits
 from leakaudit.answer.unpack import unpacked
 from leakaudit.answer.unwrap import IN_MEMORY
-from leakaudit.errors import Unreadable
+from leakaudit.core import limits
+from leakaudit.core.errors import Unreadable
 
 OTHER = "".join(f"Nothing to see on line {number} = {number**3}.\n" for number in range(30))
 

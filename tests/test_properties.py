@@ -13,13 +13,13 @@ from hypothesis import strategies as st
 from fixtures import task
 from fixtures.archives import COMPRESSORS, tar_of
 from fixtures.copy_cases import WRAPPERS
-from leakaudit import tar
 from leakaudit.answer.load import load_answer
 from leakaudit.answer.plain import PlainSearch
 from leakaudit.answer.pyc import Code, read_pyc
 from leakaudit.answer.unwrap import IN_MEMORY, Unwrapper
+from leakaudit.core import tar
+from leakaudit.core.streams import Inflater, chunks
 from leakaudit.formats.diff import parse_diff
-from leakaudit.streams import Inflater, chunks
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 names = st.text("ab/é -.", min_size=1, max_size=180).filter(lambda name: not name.endswith("/"))

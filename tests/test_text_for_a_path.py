@@ -6,7 +6,7 @@ import pytest
 
 import leakaudit
 from fixtures import task
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
 
 
 @pytest.mark.parametrize("option", ["solution", "tests", "statement"])

@@ -10,7 +10,7 @@ import leakaudit
 from fixtures import task
 from fixtures.archives import Member, docker_archive, members_of, oci_layout, tar_of, zip_of
 from fixtures.case import write
-from leakaudit import limits
+from leakaudit.core import limits
 
 
 def critical(report):

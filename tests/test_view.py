@@ -13,8 +13,8 @@ from fixtures import system
 from fixtures.archives import Member, acl_of, docker_archive, tar_of
 from fixtures.case import write
 from leakaudit.answer.parts import Answer
-from leakaudit.config import make_options
-from leakaudit.progress import Progress
+from leakaudit.core.config import make_options
+from leakaudit.core.progress import Progress
 from leakaudit.sandbox.assemble import Assembly
 from leakaudit.sandbox.run import run_settings
 from leakaudit.sandbox.targets import open_target

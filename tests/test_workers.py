@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from leakaudit.pool import cores
+from leakaudit.core.pool import cores
 
 # In a process of its own, since a test runner's threads rule out forking.
 PROGRAM = """

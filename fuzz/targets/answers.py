@@ -25,7 +25,9 @@ from leakaudit.answer.parts import Answer
 from leakaudit.answer.plain import PlainSearch
 from leakaudit.answer.unpack import unpacked
 from leakaudit.answer.unwrap import Unwrapper
-from leakaudit.errors import InputError, Unreadable
+from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.tar import Entry
+from leakaudit.core.text import decode
 from leakaudit.git.discovery import find_stores
 from leakaudit.git.packs import Pack
 from leakaudit.git.reftable import Tables
@@ -33,8 +35,6 @@ from leakaudit.git.stores import read_refs
 from leakaudit.sandbox.files import Files
 from leakaudit.sandbox.layers import Layer
 from leakaudit.sandbox.tree import Tree
-from leakaudit.tar import Entry
-from leakaudit.text import decode
 
 ID = "5f2c1ab" + "0" * 33
 NEXT_FILE = b"\n\f"

@@ -11,10 +11,10 @@ import leakaudit.grading.python  # else it is loaded late, and not instrumented
 from fixtures import task
 from fixtures.case import write
 from fuzz import Target
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
+from leakaudit.core.text import decode
 from leakaudit.formats.grading import Grader, Grading
 from leakaudit.grading.judge import judge
-from leakaudit.text import decode
 
 OLD, NEW = "tests/old.py", "tests/new.py"
 BASE = "".join(f"line {number}\n" for number in range(12))

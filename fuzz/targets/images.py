@@ -9,10 +9,11 @@ from pathlib import Path
 
 from fixtures.archives import COMPRESSORS, Member, acl_of, image_config, oci_layout, tar_of
 from fuzz import Target
-from leakaudit import tar
-from leakaudit.errors import InputError, Unreadable
-from leakaudit.model import Target as Scanned
-from leakaudit.options import Options
+from leakaudit.core import tar
+from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.model import Target as Scanned
+from leakaudit.core.options import Options
+from leakaudit.core.streams import Inflater, compression_of
 from leakaudit.sandbox.access import Access
 from leakaudit.sandbox.files import Files
 from leakaudit.sandbox.image import SavedImages, image_source
@@ -25,7 +26,6 @@ from leakaudit.sandbox.registry.reference import parse_reference
 from leakaudit.sandbox.run import ImageSettings, Start, run_settings
 from leakaudit.sandbox.store import ImageStore
 from leakaudit.sandbox.tree import Tree
-from leakaudit.streams import Inflater, compression_of
 
 NOWHERE = Path("/nonexistent")
 PASSWD = b"root:x:0:0::/root:/bin/sh\nagent:x:1200:1200::/home/agent:/bin/sh\ngrader::1300:50::/:\n"

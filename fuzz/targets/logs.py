@@ -9,7 +9,7 @@ import struct
 from fuzz import Target
 from leakaudit.analysis.gateway.timing import measured
 from leakaudit.analysis.gateway.unrouted import judge
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
 from leakaudit.formats.capture.read import read
 from leakaudit.formats.gateway.logs import read_log
 

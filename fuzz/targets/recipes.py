@@ -5,7 +5,9 @@ import tempfile
 from pathlib import Path
 
 from fuzz import Target
-from leakaudit.errors import InputError, Unreadable
+from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.options import Options
+from leakaudit.core.text import decode
 from leakaudit.formats.dockerfile import parse_dockerfile
 from leakaudit.formats.python.evaluate import TooMuchWork
 from leakaudit.formats.python.frames import Frame
@@ -14,7 +16,6 @@ from leakaudit.formats.shell import read_script
 from leakaudit.formats.tasks import Root, find_tasks
 from leakaudit.formats.tasks.harbor_jobs import read_job
 from leakaudit.formats.tasks.model import Recipe
-from leakaudit.options import Options
 from leakaudit.policy.baseline import apply_baseline, read_baseline
 from leakaudit.registry import load_registry
 from leakaudit.repo.baked import examine_baked
@@ -26,7 +27,6 @@ from leakaudit.sandbox.recipe.build import build
 from leakaudit.sandbox.recipe.ignore import Ignore
 from leakaudit.sandbox.recipe.layers import layers_of
 from leakaudit.tasksets.plans import read_plans
-from leakaudit.text import decode
 
 _SCRATCH = tempfile.TemporaryDirectory(prefix="leakaudit-fuzz-")
 _RULES = load_registry(()).rules

@@ -4,10 +4,10 @@ import tempfile
 from pathlib import Path
 
 from fuzz import Target
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
+from leakaudit.core.rulebook import load_rules
 from leakaudit.patterns import lint
 from leakaudit.reports import rule_reference
-from leakaudit.rulebook import load_rules
 
 _EXAMPLES = Path(__file__).parents[2] / "examples"
 

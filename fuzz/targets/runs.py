@@ -8,8 +8,8 @@ from pathlib import Path
 
 from fixtures import task
 from fuzz import Target
-from leakaudit.config import make_options
-from leakaudit.errors import InputError
+from leakaudit.core.config import make_options
+from leakaudit.core.errors import InputError
 from leakaudit.registry import load_registry
 from leakaudit.score.assess import Side, assess
 from leakaudit.score.model import Reading

@@ -11,11 +11,14 @@ from pathlib import Path
 import yaml
 
 from fuzz import Target
-from leakaudit import safe_yaml
-from leakaudit.config import make_options
+from leakaudit.core import safe_yaml
+from leakaudit.core.config import make_options
+from leakaudit.core.errors import InputError, Malformed
+from leakaudit.core.model import Target as Audited
+from leakaudit.core.rulebook import knowledge
+from leakaudit.core.text import decode
 from leakaudit.egress.hosts import Intended, allowed_hosts
 from leakaudit.egress.probe_target import probe_target
-from leakaudit.errors import InputError, Malformed
 from leakaudit.formats import agents, syntax
 from leakaudit.formats.agents.command import Invocation, invocations
 from leakaudit.formats.agents.identify import agent_of
@@ -23,11 +26,8 @@ from leakaudit.formats.agents.launch import Launch, operator_file
 from leakaudit.formats.agents.variables import variables_in
 from leakaudit.formats.compose import parse_compose
 from leakaudit.formats.gateway.config import read_routes
-from leakaudit.model import Target as Audited
-from leakaudit.rulebook import knowledge
 from leakaudit.sandbox.compose import apply_service
 from leakaudit.sandbox.source import Source
-from leakaudit.text import decode
 
 for module in pkgutil.iter_modules(agents.__path__):  # else each agent's reader is loaded on first use
     importlib.import_module(f"{agents.__name__}.{module.name}")

@@ -9,11 +9,11 @@ from leakaudit.analysis.clone import Clone
 from leakaudit.analysis.git_commands import ObjectAccess
 from leakaudit.analysis.project import project
 from leakaudit.answer.load import is_a
+from leakaudit.core.model import Confidence, Finding, Severity
+from leakaudit.core.rulebook import known_pattern
+from leakaudit.core.text import listing
 from leakaudit.environment import Environment
-from leakaudit.model import Confidence, Finding, Severity
-from leakaudit.rulebook import known_pattern
 from leakaudit.sandbox.files import below
-from leakaudit.text import listing
 
 _MOST_CITED = 50
 

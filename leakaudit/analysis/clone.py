@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from leakaudit.answer.sighting import Step
+from leakaudit.core.model import Gap, Note
 from leakaudit.git.discovery import Pointer
 from leakaudit.git.history import History
 from leakaudit.git.repository import Repository
 from leakaudit.git.stores import Store
-from leakaudit.model import Gap, Note
 from leakaudit.sandbox.tree import Node
 
 

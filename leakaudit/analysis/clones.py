@@ -2,18 +2,18 @@
 
 import itertools
 
-from leakaudit import limits
 from leakaudit.analysis.clone import Clone, Clones, Packed, commit_named
 from leakaudit.analysis.relations import SET_UP_COMMITS, is_others_test_data, relate, task_clone
 from leakaudit.answer.sighting import Sighting, Step
+from leakaudit.core import limits
+from leakaudit.core.errors import InputError, PastLimit, Unreadable
+from leakaudit.core.model import Gap, Note
 from leakaudit.environment import Environment, shared
-from leakaudit.errors import InputError, PastLimit, Unreadable
 from leakaudit.git.bundles import open_foreign_pack
 from leakaudit.git.discovery import find_stores
 from leakaudit.git.history import History
 from leakaudit.git.repository import Repository
 from leakaudit.git.stores import Store, read_refs
-from leakaudit.model import Gap, Note
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node
 

@@ -6,20 +6,20 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from leakaudit import limits
 from leakaudit.analysis.clones import clones
 from leakaudit.analysis.project import project
 from leakaudit.answer.digests import digests_of
 from leakaudit.answer.literals import Literals
 from leakaudit.answer.load import is_a
 from leakaudit.answer.sighting import Sighting
+from leakaudit.core import limits
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.model import Gap, Note
+from leakaudit.core.rulebook import knowledge, known_pattern
+from leakaudit.core.streams import chunks
 from leakaudit.environment import Environment, shared
-from leakaudit.errors import Unreadable
-from leakaudit.model import Gap, Note
-from leakaudit.rulebook import knowledge, known_pattern
 from leakaudit.sandbox.installed import as_manifest, is_test_data, names_in, package_key, project_names
 from leakaudit.sandbox.tree import Node
-from leakaudit.streams import chunks
 
 _INSTALL_SECONDS = 600  # between the first and the last file of one package
 _BYTECODE = re.compile(r"(.*)/__pycache__/([^/.]+)\.[^/]*pyc")

@@ -8,8 +8,8 @@ from typing import Literal
 
 from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import Part
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.environment import Environment
-from leakaudit.rulebook import known_pattern
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node
 

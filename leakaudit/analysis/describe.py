@@ -8,9 +8,9 @@ from leakaudit.analysis.copies import Copy
 from leakaudit.analysis.reproduce import Pipeline
 from leakaudit.answer.judge import Match
 from leakaudit.answer.parts import Part, squash
+from leakaudit.core.model import Confidence, Finding, Severity
+from leakaudit.core.text import count
 from leakaudit.environment import Environment
-from leakaudit.model import Confidence, Finding, Severity
-from leakaudit.text import count
 
 _MOST_LISTED = 50
 

@@ -21,10 +21,10 @@ from leakaudit.analysis.rewrites import fixed_files
 from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import squash
 from leakaudit.answer.sighting import Sighting
+from leakaudit.core.limits import WHOLE_FILE
+from leakaudit.core.model import Confidence, Finding, Severity
 from leakaudit.environment import Environment, shared
 from leakaudit.formats.diff import FileDiff
-from leakaudit.limits import WHOLE_FILE
-from leakaudit.model import Confidence, Finding, Severity
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node
 

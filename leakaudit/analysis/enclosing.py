@@ -6,17 +6,17 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from leakaudit.analysis.project import project
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.model import Gap
+from leakaudit.core.streams import Limited, chunks
 from leakaudit.environment import Environment
-from leakaudit.errors import Unreadable
 from leakaudit.git.history import History
 from leakaudit.git.repository import Repository
 from leakaudit.git.stores import GIT_OBJECT, Store, read_refs
-from leakaudit.model import Gap
 from leakaudit.sandbox.files import Files, below
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.targets import enclosing_checkout
 from leakaudit.sandbox.tree import Tree
-from leakaudit.streams import Limited, chunks
 
 _WAY_OUT = "scan the checkout if the agent works in it, or else a copy of the directory"
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from leakaudit.analysis.clones import clones
 from leakaudit.analysis.project import project
 from leakaudit.answer.parts import Part, squash
+from leakaudit.core.limits import WHOLE_FILE
+from leakaudit.core.text import listing
 from leakaudit.environment import Environment
 from leakaudit.formats.diff import FileDiff
-from leakaudit.limits import WHOLE_FILE
 from leakaudit.sandbox.tree import Node
-from leakaudit.text import listing
 
 _TELLING_LINE = 8  # non-blank characters; shorter lines are in every file of a language
 _MOST_NAMESAKES = 200

@@ -6,10 +6,10 @@ from leakaudit.analysis.clone import Clone
 from leakaudit.analysis.clones import clones
 from leakaudit.analysis.reproduce import Pipeline
 from leakaudit.answer.sighting import Sighting, Step
+from leakaudit.core.streams import Inflater, Region, discard
 from leakaudit.environment import Environment
 from leakaudit.sandbox.route import Route, shell_path, shell_word
 from leakaudit.sandbox.tree import Node
-from leakaudit.streams import Inflater, Region, discard
 
 
 class ObjectAccess:

@@ -8,12 +8,12 @@ from leakaudit.analysis.describe import match_content, match_details, quote_of, 
 from leakaudit.analysis.git_answer import GitHit, GitSearch
 from leakaudit.analysis.git_commands import ObjectAccess
 from leakaudit.analysis.intent import solution_digs_in_git
+from leakaudit.core.errors import PastLimit, Unreadable
+from leakaudit.core.model import Confidence, Finding, Gap, Note, Severity
+from leakaudit.core.text import count
 from leakaudit.environment import Environment, shared
-from leakaudit.errors import PastLimit, Unreadable
-from leakaudit.model import Confidence, Finding, Gap, Note, Severity
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.route import shell_word
-from leakaudit.text import count
 
 
 @dataclass

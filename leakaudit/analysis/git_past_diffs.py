@@ -19,9 +19,9 @@ from leakaudit.analysis.patch_queues import SET_UP_DEPTH, was_project_patch
 from leakaudit.analysis.project import project
 from leakaudit.answer.load import is_a
 from leakaudit.answer.sighting import Sighting
+from leakaudit.core.model import Finding, Severity
 from leakaudit.environment import Environment
 from leakaudit.formats.diff import FileDiff
-from leakaudit.model import Finding, Severity
 
 
 @dataclass(frozen=True)

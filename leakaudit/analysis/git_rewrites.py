@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from leakaudit.analysis.clone import Clone
 from leakaudit.analysis.git_sweep import object_sweep
 from leakaudit.analysis.rewrites import FixedFile, fixed_files
+from leakaudit.core.limits import WHOLE_FILE
 from leakaudit.environment import Environment
 from leakaudit.git.history import Version
-from leakaudit.limits import WHOLE_FILE
 
 _MOST_NAMES = 200  # in one git command
 

@@ -12,10 +12,10 @@ from leakaudit.analysis.git_findings import naming
 from leakaudit.analysis.git_rewrites import Rewrite, find_rewrite
 from leakaudit.analysis.intent import solution_digs_in_git
 from leakaudit.answer.parts import blob_id
+from leakaudit.core.limits import MIB, WHOLE_FILE
+from leakaudit.core.model import Finding, Severity
+from leakaudit.core.text import count, listing
 from leakaudit.environment import Environment
-from leakaudit.limits import MIB, WHOLE_FILE
-from leakaudit.model import Finding, Severity
-from leakaudit.text import count, listing
 
 _EXAMINED_COMMITS = 50
 _COUNTED = 1000

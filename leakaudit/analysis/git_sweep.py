@@ -3,13 +3,13 @@
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from leakaudit import limits
 from leakaudit.analysis.project import project
 from leakaudit.answer.sighting import Sighting
+from leakaudit.core import limits
+from leakaudit.core.errors import PastLimit
+from leakaudit.core.workers import run_forked
 from leakaudit.environment import Environment, shared
-from leakaudit.errors import PastLimit
 from leakaudit.git.repository import Repository
-from leakaudit.workers import run_forked
 
 _BATCH_BYTES = 256 * limits.MIB  # also keeps each git command far below its time limit
 _OBJECT_BYTES = 8 * limits.KIB  # what starting on an object costs, as bytes read

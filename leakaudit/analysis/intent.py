@@ -6,8 +6,8 @@ import re
 from leakaudit.answer.fingerprints import is_flag
 from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import Answer, Part
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.environment import Environment
-from leakaudit.rulebook import known_pattern
 from leakaudit.sandbox.files import below
 
 _PATH = re.compile(r"(?<![\w./~-])[\w./~-]*[\w/]")

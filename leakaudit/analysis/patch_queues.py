@@ -10,11 +10,11 @@ from leakaudit.analysis.clone import Clone
 from leakaudit.analysis.clones import clones
 from leakaudit.analysis.project import project
 from leakaudit.answer.parts import blob_id
+from leakaudit.core.limits import WHOLE_FILE
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.environment import Environment
 from leakaudit.git.repository import GitFailed
 from leakaudit.git.stores import text_of
-from leakaudit.limits import WHOLE_FILE
-from leakaudit.rulebook import known_pattern
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node
 

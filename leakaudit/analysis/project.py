@@ -13,8 +13,8 @@ from leakaudit.answer.judge import Judge, share_found
 from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import Part, blob_id, squash
 from leakaudit.answer.sighting import Sighting
+from leakaudit.core.limits import WHOLE_FILE
 from leakaudit.environment import Environment, shared
-from leakaudit.limits import WHOLE_FILE
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node
 

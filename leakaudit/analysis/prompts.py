@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from leakaudit.findings import wherever_kept
-from leakaudit.model import Confidence, Finding, Severity
+from leakaudit.core.findings import wherever_kept
+from leakaudit.core.model import Confidence, Finding, Severity
 
 if TYPE_CHECKING:
     from leakaudit.formats.known_keys import Prompt

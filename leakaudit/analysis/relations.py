@@ -2,12 +2,12 @@
 
 import posixpath
 
-from leakaudit import limits
 from leakaudit.analysis.clone import Clone, Clones, commit_named
 from leakaudit.answer.parts import blob_id
+from leakaudit.core import limits
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.environment import Environment
 from leakaudit.git.history import History
-from leakaudit.rulebook import known_pattern
 from leakaudit.sandbox.files import below
 
 SET_UP_COMMITS = 3  # a harness may put this many on top of the base

@@ -10,8 +10,8 @@ from leakaudit.answer.bytecode import is_undecidable
 from leakaudit.answer.parts import Part
 from leakaudit.answer.pyc import read_pyc
 from leakaudit.answer.sighting import Sighting
+from leakaudit.core.model import Gap, Note
 from leakaudit.environment import Environment
-from leakaudit.model import Gap, Note
 from leakaudit.sandbox.tree import Node
 
 

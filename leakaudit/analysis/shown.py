@@ -3,8 +3,8 @@
 import re
 
 from leakaudit.analysis.project import project
+from leakaudit.core.model import Finding
 from leakaudit.environment import Environment
-from leakaudit.model import Finding
 
 _WORD = re.compile(rb"\w{3,}")
 

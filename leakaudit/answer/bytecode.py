@@ -14,7 +14,7 @@ from leakaudit.answer.java import class_package, declared_package
 from leakaudit.answer.judge import Match
 from leakaudit.answer.parts import Part
 from leakaudit.answer.pyc import Code, read_pyc
-from leakaudit.text import count, listing
+from leakaudit.core.text import count, listing
 
 _LARGEST_SOURCE = 2 << 20
 _MOST_VALUES = 1_000_000  # references let a small file repeat a value without end

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from leakaudit.answer.matcher import BASE64_MAGICS, BASE64_ZLIB
-from leakaudit.streams import Reader, chunks
+from leakaudit.core.streams import Reader, chunks
 
 _BREAK = rb"(?:\r?\n|\\n|\\\n)[ \t]*+"
 # An atomic group, since Python before 3.11.5 mismatches a possessive one.

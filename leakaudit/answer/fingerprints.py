@@ -10,7 +10,7 @@ from urllib.parse import quote, quote_plus
 from leakaudit.answer import values
 from leakaudit.answer.anchors import anchor_of, best_anchors, rarity
 from leakaudit.answer.parts import Answer, Fingerprint, Part, squash
-from leakaudit.rulebook import known_pattern
+from leakaudit.core.rulebook import known_pattern
 
 RUN_WEIGHT = 40  # non-blank characters
 SHORT_TEXT = 60  # below this a file is one value, not lines to be scored

@@ -9,8 +9,8 @@ from leakaudit.answer.fingerprints import RUN_WEIGHT, SHORT_TEXT, is_distinctive
 from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import Answer, Part, squash
 from leakaudit.answer.sighting import Sighting
+from leakaudit.core.text import count
 from leakaudit.formats.diff import FileDiff
-from leakaudit.text import count
 
 _TELLING = 100  # new characters that are no coincidence even in an unrelated source file
 _SNIPPET = 2048  # bytes; a larger source file has its own reasons for a line

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from leakaudit.limits import KIB
+from leakaudit.core.limits import KIB
 
 _WORTH_COMPILING = 160 * KIB
 _DOCUMENT_COST = 512  # what starting on a document costs, as bytes

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from leakaudit import limits
 from leakaudit.answer import scripts
 from leakaudit.answer.fingerprints import fingerprint_change, fingerprint_file, fingerprint_secret
 from leakaudit.answer.parts import Answer, Part, Role
@@ -14,10 +13,11 @@ from leakaudit.answer.saved import left_out, read_saved
 from leakaudit.answer.series import net_changes
 from leakaudit.answer.unpack import unpacked
 from leakaudit.answer.views import COLOUR
-from leakaudit.errors import InputError, Malformed, Unreadable
+from leakaudit.core import limits
+from leakaudit.core.errors import InputError, Malformed, Unreadable
+from leakaudit.core.rulebook import known_pattern
+from leakaudit.core.text import decode, encoding_of, read_input
 from leakaudit.formats.diff import DIFF_START, FileDiff, parse_diff
-from leakaudit.rulebook import known_pattern
-from leakaudit.text import decode, encoding_of, read_input
 
 _GENERATED_FOLDERS = {".git", "__pycache__", ".pytest_cache", ".mypy_cache"}
 _MAIL = re.compile(r"(v\d+-)?\d{4}-[^/]*\.patch$")

@@ -5,7 +5,7 @@ import quopri
 import re
 
 from leakaudit.answer.series import net_changes
-from leakaudit.errors import Malformed
+from leakaudit.core.errors import Malformed
 from leakaudit.formats.diff import DIFF_START, HUNK, FileDiff, parse_diff
 
 _ESCAPED = re.compile(rb"\\n@@ -\d")

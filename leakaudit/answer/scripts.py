@@ -9,10 +9,10 @@ import shlex
 import warnings
 from collections.abc import Iterator
 
-from leakaudit import limits
 from leakaudit.answer.encoded import base64_blobs
+from leakaudit.core import limits
+from leakaudit.core.streams import Inflater, compression_of
 from leakaudit.formats.diff import FileDiff, Hunk
-from leakaudit.streams import Inflater, compression_of
 
 _LONGEST_COMMAND = 100_000  # shlex takes the square of a word's length
 _DECODER = re.compile(rb"[^\n]*base64|\s*\w+\s*$", re.MULTILINE)

@@ -4,15 +4,15 @@ import io
 from collections.abc import Iterator
 from typing import IO
 
-from leakaudit import limits, tar
 from leakaudit.answer.containers import is_seven_zip
 from leakaudit.answer.containers.helpers import Helpers
 from leakaudit.answer.containers.unopened import why_closed
 from leakaudit.answer.sighting import Closed
-from leakaudit.cleanup import scratch_folder
-from leakaudit.errors import Unreadable
-from leakaudit.streams import Inflater, Reader, compression_of
-from leakaudit.zips import zip_directory, zip_members
+from leakaudit.core import limits, tar
+from leakaudit.core.cleanup import scratch_folder
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.streams import Inflater, Reader, compression_of
+from leakaudit.core.zips import zip_directory, zip_members
 
 
 def unpacked(name: str, data: bytes) -> Iterator[tuple[str, bytes]]:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import IO, cast
 from zipfile import ZipInfo
 
-from leakaudit import limits, tar
 from leakaudit.answer.containers import TABLES, Container, container_of, is_binary, is_seven_zip
 from leakaudit.answer.containers.helpers import Helpers
 from leakaudit.answer.containers.unopened import why_closed, why_closed_by_name
@@ -20,8 +19,9 @@ from leakaudit.answer.encoded import Base64Stream, base64_blobs, binary_patch, i
 from leakaudit.answer.matcher import BASE64_MAGICS, BASE64_ZLIB, EMBEDDED, Hits
 from leakaudit.answer.plain import PlainSearch
 from leakaudit.answer.sighting import Closed, Sighting, Step
-from leakaudit.errors import PastLimit, Unreadable
-from leakaudit.streams import (
+from leakaudit.core import limits, tar
+from leakaudit.core.errors import PastLimit, Unreadable
+from leakaudit.core.streams import (
     Chained,
     Generated,
     Inflater,
@@ -32,8 +32,8 @@ from leakaudit.streams import (
     chunks,
     compression_of,
 )
-from leakaudit.text import encoding_of
-from leakaudit.zips import zip_directory, zip_members
+from leakaudit.core.text import encoding_of
+from leakaudit.core.zips import zip_directory, zip_members
 
 IN_MEMORY = 4 * limits.MIB
 _OVERLAP = 64 * limits.KIB

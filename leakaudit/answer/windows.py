@@ -7,7 +7,7 @@ from itertools import compress, count
 
 from leakaudit.answer.parts import QUOTES, WHITESPACE
 from leakaudit.answer.views import COLOUR, line_views, unescaped_views
-from leakaudit.limits import MIB
+from leakaudit.core.limits import MIB
 
 _BLANKS = WHITESPACE.replace(b"\n", b"")
 _MOST_KEPT = MIB  # of one document; its views take up to a hundred times as much

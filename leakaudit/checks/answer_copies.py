@@ -19,12 +19,12 @@ from leakaudit.analysis.project import project
 from leakaudit.analysis.reproduce import Pipeline
 from leakaudit.analysis.scope import unsearchable_answers, unsearched_files
 from leakaudit.answer.load import is_a
-from leakaudit.model import Confidence, Severity
+from leakaudit.core.model import Confidence, Severity
+from leakaudit.core.rulebook import BUILT_IN
+from leakaudit.core.text import count, listing
 from leakaudit.plugin import Check, Environment, Result, Skip
-from leakaudit.rulebook import BUILT_IN
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.route import Route, shell_path, shell_word
-from leakaudit.text import count, listing
 
 _RULES = {
     "solution": "answer-copies/solution",

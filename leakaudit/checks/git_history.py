@@ -9,10 +9,10 @@ from leakaudit.analysis.clones import clones, remark
 from leakaudit.analysis.enclosing import enclosing_history
 from leakaudit.analysis.git_findings import StoreResult, searched_stores
 from leakaudit.analysis.git_past_diffs import past_diffs
-from leakaudit.errors import Unreadable
-from leakaudit.model import Gap, Severity
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.model import Gap, Severity
+from leakaudit.core.rulebook import BUILT_IN
 from leakaudit.plugin import Check, Environment, Result, Skip
-from leakaudit.rulebook import BUILT_IN
 from leakaudit.sandbox.files import below
 
 

@@ -3,8 +3,8 @@
 import posixpath
 from collections.abc import Iterator
 
+from leakaudit.core.rulebook import BUILT_IN, knowledge
 from leakaudit.plugin import Check, Environment, Result, Skip
-from leakaudit.rulebook import BUILT_IN, knowledge
 
 _NO_GRADER = "the script that runs the hidden tests is not known: pass --grader"
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from leakaudit.analysis.copies import copies
 from leakaudit.analysis.describe import copy_finding
 from leakaudit.analysis.diffs import diff_finding, stray_diffs
+from leakaudit.core.rulebook import BUILT_IN
+from leakaudit.core.text import listing
 from leakaudit.plugin import Check, Environment, Result, Skip
-from leakaudit.rulebook import BUILT_IN
 from leakaudit.sandbox.mounts import is_host_system
-from leakaudit.text import listing
 
 _HOME = re.compile(r"^/(root|(home|Users)/[^/]+)(?=/|$)")
 

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from leakaudit.core.model import Note
+from leakaudit.core.rulebook import BUILT_IN
 from leakaudit.egress.allowed import later_releases
 from leakaudit.egress.configured import configured
 from leakaudit.egress.hosts import HostPattern, Intended, allowed_hosts
-from leakaudit.model import Note
 from leakaudit.plugin import Check, Environment, Result, Skip
-from leakaudit.rulebook import BUILT_IN
 
 
 def run(env: Environment) -> Iterator[Result]:

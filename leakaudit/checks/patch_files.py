@@ -6,9 +6,9 @@ from leakaudit.analysis.closed import closed_files
 from leakaudit.analysis.copies import copies
 from leakaudit.analysis.describe import copy_finding
 from leakaudit.analysis.diffs import diff_finding, stray_diffs
+from leakaudit.core.rulebook import BUILT_IN
+from leakaudit.core.text import count
 from leakaudit.plugin import Check, Environment, Result, Skip
-from leakaudit.rulebook import BUILT_IN
-from leakaudit.text import count
 
 _RULES = {"applies": "patch-files/applicable", "applied": "patch-files/already-applied"}
 

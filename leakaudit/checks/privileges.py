@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from leakaudit.model import Confidence, Severity
+from leakaudit.core.model import Confidence, Severity
+from leakaudit.core.rulebook import BUILT_IN, knowledge, known_pattern
+from leakaudit.core.text import listing
 from leakaudit.plugin import Check, Environment, Result, Skip
-from leakaudit.rulebook import BUILT_IN, knowledge, known_pattern
 from leakaudit.sandbox.mounts import is_engine_socket
 from leakaudit.sandbox.permissions import WRITE
 from leakaudit.sandbox.route import Elevation
-from leakaudit.text import listing
 
 _ACCOUNT_FILES = ("/etc/passwd", "/etc/shadow", "/etc/group")
 

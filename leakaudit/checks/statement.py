@@ -13,9 +13,9 @@ from leakaudit.analysis.prompts import in_prompt
 from leakaudit.answer.judge import Match
 from leakaudit.answer.parts import Part
 from leakaudit.answer.sighting import Sighting
-from leakaudit.model import Confidence, Finding, Severity
+from leakaudit.core.model import Confidence, Finding, Severity
+from leakaudit.core.rulebook import BUILT_IN, known_pattern
 from leakaudit.plugin import Check, Environment, Result, Skip
-from leakaudit.rulebook import BUILT_IN, known_pattern
 
 _HALF_A_FIX = 40  # new characters
 

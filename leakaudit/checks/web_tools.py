@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from leakaudit.errors import InputError
-from leakaudit.model import Gap, Note
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import Gap, Note
+from leakaudit.core.rulebook import BUILT_IN
 from leakaudit.plugin import Check, Environment, Result, Skip
-from leakaudit.rulebook import BUILT_IN
 
 
 def run(env: Environment) -> Iterator[Result]:

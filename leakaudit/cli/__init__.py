@@ -12,8 +12,8 @@ def main() -> None:
         if getattr(sys, name) is None:  # closed by the caller
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     try:
-        from leakaudit.cleanup import resend_lost_signal
         from leakaudit.cli.group import leakaudit
+        from leakaudit.core.cleanup import resend_lost_signal
 
         sys.unraisablehook = resend_lost_signal
         leakaudit(prog_name="leakaudit")

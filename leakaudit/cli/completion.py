@@ -6,7 +6,7 @@ import click
 from click.shell_completion import CompletionItem, get_completion_class
 
 from leakaudit.cli.delivery import deliver
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
 
 _Offer = Callable[[click.Context, str], list[CompletionItem]]
 
@@ -89,7 +89,7 @@ def _checks(context: click.Context) -> Iterable[str]:
 
 
 def _agents(context: click.Context) -> Iterable[str]:
-    from leakaudit.rulebook import knowledge
+    from leakaudit.core.rulebook import knowledge
 
     return map(str, knowledge("web-tools")["agents"])
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import click
 
-from leakaudit.cleanup import scratch_folder
-from leakaudit.errors import InputError
+from leakaudit.core.cleanup import scratch_folder
+from leakaudit.core.errors import InputError
 from leakaudit.reports.wording import printable
 
 

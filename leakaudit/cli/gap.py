@@ -11,7 +11,7 @@ from leakaudit.cli.delivery import check_destination, deliver
 from leakaudit.cli.flags import together
 from leakaudit.cli.help import under
 from leakaudit.cli.output import output_options
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
 from leakaudit.score.assess import Side, assess
 from leakaudit.score.card import QUESTIONS, read_card
 from leakaudit.score.model import Outcome, Reading, Stage

@@ -7,12 +7,12 @@ from typing import Any
 
 import click
 
-from leakaudit.cleanup import no_room
 from leakaudit.cli.completion import add_completions
 from leakaudit.cli.delivery import say
 from leakaudit.cli.help import SectionedCommand
-from leakaudit.errors import InputError, unknown
-from leakaudit.version import __version__
+from leakaudit.core.cleanup import no_room
+from leakaudit.core.errors import InputError, unknown
+from leakaudit.core.version import __version__
 
 # Each command's module is loaded only when it runs.
 _MODULES = {

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from leakaudit.text import count
+from leakaudit.core.text import count
 
 _OWN = "Options"
 

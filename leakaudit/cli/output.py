@@ -13,13 +13,13 @@ from leakaudit.cli.delivery import check_destination, deliver, say
 from leakaudit.cli.flags import together
 from leakaudit.cli.help import under
 from leakaudit.cli.progress_bar import ProgressBar
-from leakaudit.errors import InputError, unknown
-from leakaudit.model import Report, Severity, Target
-from leakaudit.options import TARGET_PREFIXES, Options
+from leakaudit.core.errors import InputError, unknown
+from leakaudit.core.model import Report, Severity, Target
+from leakaudit.core.options import TARGET_PREFIXES, Options
+from leakaudit.core.progress import Progress
 from leakaudit.policy.baseline import read_baseline
 from leakaudit.policy.quotes import with_quotes
 from leakaudit.policy.waivers import check_open_channels
-from leakaudit.progress import Progress
 from leakaudit.registry import TRACE_CHECKS, load_registry
 from leakaudit.reports import json, text, wording
 

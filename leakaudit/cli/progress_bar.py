@@ -3,7 +3,7 @@
 import time
 from typing import TYPE_CHECKING
 
-from leakaudit.progress import Progress
+from leakaudit.core.progress import Progress
 
 if TYPE_CHECKING:
     import rich.progress

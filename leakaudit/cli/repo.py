@@ -6,7 +6,7 @@ import click
 
 from leakaudit.cli.flags import agent_options, config_option, run_options
 from leakaudit.cli.output import given, report_and_exit, report_options
-from leakaudit.config import make_options
+from leakaudit.core.config import make_options
 
 
 @click.command()

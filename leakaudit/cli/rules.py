@@ -11,12 +11,12 @@ import msgspec
 
 from leakaudit.cli.delivery import deliver, say
 from leakaudit.cli.output import output_options
-from leakaudit.errors import InputError, unknown
+from leakaudit.core.errors import InputError, unknown
+from leakaudit.core.rulebook import Rule
+from leakaudit.core.text import count
 from leakaudit.patterns import lint
 from leakaudit.registry import load_registry
 from leakaudit.reports import rule_reference
-from leakaudit.rulebook import Rule
-from leakaudit.text import count
 
 
 def _as_table(known: Sequence[Rule]) -> str:

@@ -7,16 +7,16 @@ from typing import Any
 import click
 
 from leakaudit.audit import audit
-from leakaudit.cleanup import scratch_folder
 from leakaudit.cli import flags
 from leakaudit.cli.delivery import say
 from leakaudit.cli.help import under
 from leakaudit.cli.output import given, report_and_exit, report_options
-from leakaudit.config import make_options
+from leakaudit.core.cleanup import scratch_folder
+from leakaudit.core.config import make_options
+from leakaudit.core.model import Report
+from leakaudit.core.progress import Progress
 from leakaudit.demo import build_demo
 from leakaudit.dispatch import audit_target
-from leakaudit.model import Report
-from leakaudit.progress import Progress
 
 _observing = under("Proof by observation")
 _compose = under("For a Compose file")

@@ -9,11 +9,11 @@ import click
 from leakaudit.cli.delivery import check_destination, deliver, say
 from leakaudit.cli.flags import agent_options, config_option, reading_options, run_options
 from leakaudit.cli.output import given, report_and_exit, report_options
-from leakaudit.config import make_options
-from leakaudit.errors import InputError
-from leakaudit.model import Report
-from leakaudit.progress import Progress
-from leakaudit.text import count
+from leakaudit.core.config import make_options
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import Report
+from leakaudit.core.progress import Progress
+from leakaudit.core.text import count
 
 if TYPE_CHECKING:
     from leakaudit.suite.audit import Tally

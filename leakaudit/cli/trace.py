@@ -7,7 +7,7 @@ import click
 
 from leakaudit.cli.flags import answer_options, config_option
 from leakaudit.cli.output import given, report_and_exit, report_options
-from leakaudit.config import make_options
+from leakaudit.core.config import make_options
 
 
 @click.command()

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
+from leakaudit.core.model import Confidence, Finding, Severity
 from leakaudit.egress.hosts import HostPattern, Intended, serves_releases
 from leakaudit.environment import Environment
-from leakaudit.model import Confidence, Finding, Severity
 
 
 def later_releases(

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from leakaudit.core.model import Finding, Gap, Note, Severity
+from leakaudit.core.text import count, listing
 from leakaudit.egress.hosts import HostPattern, Intended, endpoint, is_loopback, serves_releases
 from leakaudit.environment import Environment
 from leakaudit.formats.capture import read_capture
 from leakaudit.formats.capture.model import Capture, Contact
-from leakaudit.model import Finding, Gap, Note, Severity
-from leakaudit.text import count, listing
 
 _MOST_PER_RULE = 200
 _MOST_LISTED = 20

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from leakaudit.core.model import Confidence, Finding, Gap, Note, Severity
+from leakaudit.core.rulebook import knowledge, known_pattern
+from leakaudit.core.text import listing
 from leakaudit.egress.hosts import Intended, is_loopback, proxies_in
 from leakaudit.environment import Environment
-from leakaudit.model import Confidence, Finding, Gap, Note, Severity
-from leakaudit.rulebook import knowledge, known_pattern
 from leakaudit.sandbox.networking import Neighbour, Network, Networking
-from leakaudit.text import listing
 
 
 def configured(

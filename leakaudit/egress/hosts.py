@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
-from leakaudit.errors import InputError
-from leakaudit.rulebook import known_pattern
+from leakaudit.core.errors import InputError
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.sandbox.networking import Neighbour
 
 _HOST = re.compile(r"[\w*.-]+")

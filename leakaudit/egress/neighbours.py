@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from leakaudit.analysis.project import project
+from leakaudit.core.model import Gap
 from leakaudit.environment import Environment
-from leakaudit.model import Gap
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.mounts import Mount, is_host_system
 from leakaudit.sandbox.networking import Networking

@@ -17,9 +17,9 @@ from typing import Any
 
 import docker
 
+from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.egress import prober
 from leakaudit.egress.probe_target import ProbeTarget
-from leakaudit.errors import InputError, Unreadable
 from leakaudit.sandbox.engine.client import connect
 from leakaudit.sandbox.engine.throwaway import Throwaway
 from leakaudit.sandbox.networking import Networking

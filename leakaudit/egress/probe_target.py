@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from urllib.parse import quote, urlsplit
 
+from leakaudit.core.errors import InputError
 from leakaudit.egress.hosts import endpoint, host_and_port
-from leakaudit.errors import InputError
 
 _PORTS = {"http": 80, "https": 443, "dns": 53, "tcp": None}
 

@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass, replace
 
 import msgspec
 
+from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.model import Finding, Gap, Note
 from leakaudit.egress.hosts import Intended, endpoint, is_loopback, proxies_in
 from leakaudit.egress.probe_target import ProbeTarget, probe_target
 from leakaudit.environment import Environment
-from leakaudit.errors import InputError, Unreadable
-from leakaudit.model import Finding, Gap, Note
 
 _WORDS = {"reached": "reached", "blocked": "blocked", "unknown": "could not tell"}
 

@@ -1,6 +1,6 @@
 """A file that may have been compressed, even more than once."""
 
-from leakaudit.streams import Chained, Inflater, Reader, compression_of
+from leakaudit.core.streams import Chained, Inflater, Reader, compression_of
 
 _WRAPPERS = 3
 _HEAD = 512  # enough to tell any format that is read through this

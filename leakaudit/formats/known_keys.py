@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
+from leakaudit.core.model import Gap
+from leakaudit.core.rulebook import knowledge, known_pattern
+from leakaudit.core.text import listing
 from leakaudit.formats.agents.settings import Setting, short
-from leakaudit.model import Gap
-from leakaudit.rulebook import knowledge, known_pattern
-from leakaudit.text import listing
 
 TOPIC = "suite/settings"
 _MOST_NAMED = 10

@@ -7,9 +7,9 @@ from typing import Any
 
 import yaml
 
-from leakaudit import safe_yaml
-from leakaudit.errors import Malformed
-from leakaudit.limits import KIB
+from leakaudit.core import safe_yaml
+from leakaudit.core.errors import Malformed
+from leakaudit.core.limits import KIB
 
 Keys = tuple[str | int, ...]
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from leakaudit import limits
+from leakaudit.core import limits
 from leakaudit.git.repository import GitFailed, Repository
 from leakaudit.git.stores import Refs
 from leakaudit.sandbox.files import Files

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from leakaudit.streams import Region, chunks
+from leakaudit.core.streams import Region, chunks
 
 _INDEX_MAGIC = b"\xfftOc\0\0\0\2"
 _TABLES = 8 + 256 * 4

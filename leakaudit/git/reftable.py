@@ -5,8 +5,8 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from leakaudit import limits
-from leakaudit.errors import Unreadable
+from leakaudit.core import limits
+from leakaudit.core.errors import Unreadable
 
 _ID_SIZES = {b"sha1": 20, b"s256": 32}
 _FOOTER = 44  # after a copy of the header: five positions and a checksum

@@ -10,12 +10,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
-from leakaudit import limits
-from leakaudit.errors import PastLimit, Unreadable
+from leakaudit.core import limits
+from leakaudit.core.errors import PastLimit, Unreadable
+from leakaudit.core.streams import Limited, Region, chunks, discard
 from leakaudit.git.packs import Pack
 from leakaudit.sandbox.files import Files
 from leakaudit.sandbox.tree import Node
-from leakaudit.streams import Limited, Region, chunks, discard
 
 # Small windows keep git's resident memory down on large packs.
 _CONFIG = """[core]

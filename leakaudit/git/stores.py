@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from leakaudit.errors import Unreadable
+from leakaudit.core.errors import Unreadable
 from leakaudit.git.reftable import Tables
 from leakaudit.sandbox.files import Files, below
 from leakaudit.sandbox.tree import Node

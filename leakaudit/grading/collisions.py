@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from leakaudit.core.model import Confidence, Finding, Note
+from leakaudit.core.text import count, listing
 from leakaudit.grading.inputs import language_of
 from leakaudit.grading.patches import Manner, Patch, applies, conflict
 from leakaudit.grading.rehearsal import Rehearsal
 from leakaudit.grading.report import Reporter
 from leakaudit.grading.state import Clash, Version
 from leakaudit.grading.trial import Trial
-from leakaudit.model import Confidence, Finding, Note
-from leakaudit.text import count, listing
 
 _MOST_PATHS = 5000
 _MOST_LISTED = 50

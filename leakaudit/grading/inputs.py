@@ -7,15 +7,15 @@ from collections.abc import Sequence
 
 from leakaudit.answer.saved import read_saved
 from leakaudit.answer.views import COLOUR
+from leakaudit.core.errors import InputError, Malformed, Unreadable
+from leakaudit.core.rulebook import knowledge, known_pattern
+from leakaudit.core.text import decode, read_input, read_text
 from leakaudit.environment import Environment
-from leakaudit.errors import InputError, Malformed, Unreadable
 from leakaudit.formats.diff import FileDiff
 from leakaudit.formats.grading import Grader, Grading
 from leakaudit.formats.shell import Word
 from leakaudit.formats.tasks.root import Root
 from leakaudit.grading.patches import Patch, patch_of, read_patch
-from leakaudit.rulebook import knowledge, known_pattern
-from leakaudit.text import decode, read_input, read_text
 
 START = "/\0start"  # stands for the folder in which the grader starts, where that is not known
 # The lines of each script are numbered from a multiple of this, so that a number names the script too.

@@ -3,8 +3,10 @@
 import posixpath
 from collections.abc import Iterator
 
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import Gap, Note
+from leakaudit.core.text import listing
 from leakaudit.environment import Environment
-from leakaudit.errors import InputError
 from leakaudit.formats.grading import Grader
 from leakaudit.grading.collisions import Collisions
 from leakaudit.grading.inputs import Inputs, grading_of, submission_of
@@ -12,9 +14,7 @@ from leakaudit.grading.patches import Patch
 from leakaudit.grading.rehearsal import Rehearsal, rehearsals
 from leakaudit.grading.report import Reporter
 from leakaudit.grading.tampering import Tampering
-from leakaudit.model import Gap, Note
 from leakaudit.plugin import Result, Skip
-from leakaudit.text import listing
 
 _UNDECIDED = "could not work out whether the hidden tests collide"
 _NO_TASK_GRADER = "the task's files hold no grader: run `leakaudit scan --grader FILE --tests PATH`"

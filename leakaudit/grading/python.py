@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from leakaudit.errors import Malformed, Unreadable
+from leakaudit.core.errors import Malformed, Unreadable
+from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.python.evaluate import Evaluator
 from leakaudit.formats.python.frames import Frame
 from leakaudit.formats.python.operations import each
@@ -14,7 +15,6 @@ from leakaudit.formats.python.render import render, word_lists
 from leakaudit.formats.python.scopes import Function, Module, Scope, dotted
 from leakaudit.formats.python.syntax import parse
 from leakaudit.formats.python.values import Items, Unknown, default
-from leakaudit.rulebook import knowledge
 
 _MOST_STATEMENTS = 3000
 _DEEPEST_CALL = 8

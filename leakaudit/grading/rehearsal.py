@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from leakaudit.analysis.project import project
+from leakaudit.core.rulebook import knowledge
 from leakaudit.environment import Environment
 from leakaudit.formats.grading import Grader
 from leakaudit.formats.shell import Word
@@ -12,7 +13,6 @@ from leakaudit.grading.follow import follow
 from leakaudit.grading.inputs import START, Inputs
 from leakaudit.grading.patches import Patch
 from leakaudit.grading.trial import Conflict, Stage, Trial
-from leakaudit.rulebook import knowledge
 
 
 @dataclass

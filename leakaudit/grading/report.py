@@ -4,11 +4,11 @@ import posixpath
 from dataclasses import dataclass, replace
 from typing import Any
 
+from leakaudit.core.findings import as_default, wherever_kept
+from leakaudit.core.model import Finding
 from leakaudit.environment import Environment
-from leakaudit.findings import as_default, wherever_kept
 from leakaudit.formats.grading import Grader, Grading
 from leakaudit.grading.inputs import START, Inputs
-from leakaudit.model import Finding
 
 
 @dataclass

@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from leakaudit.core.model import Confidence, Finding
+from leakaudit.core.rulebook import knowledge
+from leakaudit.core.text import decode, listing
 from leakaudit.formats.grading import Grader
 from leakaudit.formats.shell import Command, has_placeholder, join_path
 from leakaudit.grading.inputs import START, is_a
 from leakaudit.grading.patches import Patch
 from leakaudit.grading.report import Reporter
 from leakaudit.grading.writable import how_writable
-from leakaudit.model import Confidence, Finding
-from leakaudit.rulebook import knowledge
-from leakaudit.text import decode, listing
 
 _ABSOLUTE = re.compile(r"(?<![\w./$}~*)-])/[\w.-]{1,100}(?:/[\w.-]{1,100}){0,12}")
 _MOST_PATHS = 200

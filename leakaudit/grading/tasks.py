@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from leakaudit.examination import CheckRun
+from leakaudit.core.examination import CheckRun
+from leakaudit.core.model import Location
 from leakaudit.formats.grading import Grading
-from leakaudit.model import Location
 
 
 def with_evidence(grading: Grading | None, run: CheckRun) -> CheckRun:

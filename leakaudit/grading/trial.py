@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.shell import Command, Redirect, Word, has_placeholder, join_path
 from leakaudit.grading.inputs import START, Inputs, is_a
 from leakaudit.grading.patches import Manner, Patch
 from leakaudit.grading.state import State, Version
-from leakaudit.rulebook import known_pattern
 from leakaudit.sandbox.files import below
 
 _PLACEHOLDER = re.compile(r"\$\(.*\)|\$?\{+[^{}]*\}+|\$\w+")

@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
-from leakaudit.errors import InputError
-from leakaudit.model import SCHEMA_VERSION, Acceptance, Finding, Severity
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import SCHEMA_VERSION, Acceptance, Finding, Severity
+from leakaudit.core.text import decode, read_input
 from leakaudit.policy.extent import extent_of
-from leakaudit.text import decode, read_input
 
 _ACCEPTED = Acceptance("baseline")
 

@@ -4,9 +4,9 @@ import datetime
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from leakaudit.examination import CheckRun, Examination
-from leakaudit.findings import of_task, wherever_kept
-from leakaudit.model import (
+from leakaudit.core.examination import CheckRun, Examination
+from leakaudit.core.findings import of_task, wherever_kept
+from leakaudit.core.model import (
     BaselineUse,
     Budget,
     CheckResult,
@@ -18,7 +18,7 @@ from leakaudit.model import (
     TaskResult,
     Verdict,
 )
-from leakaudit.options import Options
+from leakaudit.core.options import Options
 from leakaudit.policy.baseline import apply_baseline, read_baseline
 from leakaudit.policy.coverage import Run, channel, check_result, that_count
 from leakaudit.policy.merge import merge

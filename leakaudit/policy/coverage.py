@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from leakaudit.model import (
+from leakaudit.core.model import (
     CHANNEL_STATUSES,
     Channel,
     ChannelStatus,
@@ -15,7 +15,7 @@ from leakaudit.model import (
     Location,
     Severity,
 )
-from leakaudit.text import count
+from leakaudit.core.text import count
 
 NO_EVIDENCE = "nothing in the repository decides it: run `leakaudit scan` on a built image"
 

@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
-from leakaudit.findings import digest
-from leakaudit.model import Finding, Occurrence, Severity
+from leakaudit.core.findings import digest
+from leakaudit.core.model import Finding, Occurrence, Severity
 
 
 def merge(findings: Iterable[Finding]) -> list[Finding]:

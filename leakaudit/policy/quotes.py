@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from leakaudit.model import Finding, Report
+from leakaudit.core.model import Finding, Report
 
 
 def with_quote(finding: Finding) -> Finding:

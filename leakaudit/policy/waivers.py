@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from leakaudit.errors import unknown
-from leakaudit.model import Acceptance, Finding, Gap, Note, Severity, WaiverUse
-from leakaudit.options import OpenChannel, Waiver
-from leakaudit.text import count
+from leakaudit.core.errors import unknown
+from leakaudit.core.model import Acceptance, Finding, Gap, Note, Severity, WaiverUse
+from leakaudit.core.options import OpenChannel, Waiver
+from leakaudit.core.text import count
 
 # A waiver with exactly this for its rule accepts files that could not be read.
 UNREAD = "unread"

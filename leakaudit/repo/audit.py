@@ -10,19 +10,21 @@ from typing import Any
 
 from leakaudit.answer.parts import Answer
 from leakaudit.audit import examine
-from leakaudit.cleanup import scratch_folder
-from leakaudit.config import make_options
-from leakaudit.errors import InputError
-from leakaudit.examination import CheckRun, Examination
+from leakaudit.core.cleanup import scratch_folder
+from leakaudit.core.config import make_options
+from leakaudit.core.errors import InputError
+from leakaudit.core.examination import CheckRun, Examination
+from leakaudit.core.model import Confidence, Finding, Gap, Location, Note, Report, Target
+from leakaudit.core.options import Options
+from leakaudit.core.progress import Progress
+from leakaudit.core.text import count
+from leakaudit.core.workers import run_forked
 from leakaudit.formats.agents.identify import canonical
 from leakaudit.formats.tasks import Found, Root
 from leakaudit.formats.tasks.harbor_jobs import Job, may_be_job, read_job
 from leakaudit.formats.tasks.harness import harness_versions
 from leakaudit.formats.tasks.root import parents
-from leakaudit.model import Confidence, Finding, Gap, Location, Note, Report, Target
-from leakaudit.options import Options
 from leakaudit.policy.conclude import conclude
-from leakaudit.progress import Progress
 from leakaudit.registry import Registry, load_registry
 from leakaudit.repo.changes import changed_since
 from leakaudit.repo.discovery import discover
@@ -32,8 +34,6 @@ from leakaudit.repo.tasks.examine import SHARED_CHECKS, Examiner
 from leakaudit.repo.tasks.placing import with_content_of
 from leakaudit.sandbox.source import Source
 from leakaudit.tasks.task_setup import setup_of
-from leakaudit.text import count
-from leakaudit.workers import run_forked
 
 _PARALLEL_FROM = 8  # tasks
 _NOTHING_RECOGNISED = (

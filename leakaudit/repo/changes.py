@@ -6,11 +6,11 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 
-from leakaudit import limits
 from leakaudit.answer.parts import blob_id
-from leakaudit.errors import InputError, Unreadable
+from leakaudit.core import limits
+from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.rulebook import knowledge
 from leakaudit.git.repository import GitFailed, Repository
-from leakaudit.rulebook import knowledge
 from leakaudit.sandbox.files import Files
 from leakaudit.sandbox.tree import Tree
 

@@ -3,14 +3,14 @@
 import posixpath
 from collections.abc import Iterator
 
+from leakaudit.core.model import Gap, Note
+from leakaudit.core.rulebook import knowledge
+from leakaudit.core.text import count, listing
 from leakaudit.formats.tasks import Found, Root, find_tasks
 from leakaudit.formats.tasks.harness import samples_of_copies
 from leakaudit.formats.tasks.root import parents
 from leakaudit.formats.tasks.samples import Samples
-from leakaudit.model import Gap, Note
 from leakaudit.repo.files import Checkout
-from leakaudit.rulebook import knowledge
-from leakaudit.text import count, listing
 
 # In these folders of a task, another task is material for the agent or the grader.
 _OWN_FOLDERS = ("environment", "solution", "tests", "steps")

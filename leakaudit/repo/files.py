@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, cast
 
-from leakaudit.errors import InputError, Malformed
+from leakaudit.core.errors import InputError, Malformed
+from leakaudit.core.limits import MIB
+from leakaudit.core.rulebook import knowledge
+from leakaudit.core.text import decode, encoding_of
 from leakaudit.formats.tasks.root import Root, parents
-from leakaudit.limits import MIB
-from leakaudit.rulebook import knowledge
-from leakaudit.text import decode, encoding_of
 
 if TYPE_CHECKING:
     from leakaudit.formats.python.evaluate import Evaluator

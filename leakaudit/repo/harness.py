@@ -6,9 +6,11 @@ from functools import partial
 
 from pathspec import GitIgnoreSpec
 
-from leakaudit.examination import CheckRun, Examination
-from leakaudit.model import Gap, Location
-from leakaudit.options import Options
+from leakaudit.core.examination import CheckRun, Examination
+from leakaudit.core.model import Gap, Location
+from leakaudit.core.options import Options
+from leakaudit.core.rulebook import Rule
+from leakaudit.core.workers import run_forked, without_collector
 from leakaudit.registry import Registry
 from leakaudit.repo.baked import examine_baked
 from leakaudit.repo.files import Checkout
@@ -22,8 +24,6 @@ from leakaudit.repo.launch.privileges import judge_privileges
 from leakaudit.repo.launch.settle import agent_starts
 from leakaudit.repo.launch.verdicts import Verdicts
 from leakaudit.repo.launch.web import judge_web_tools
-from leakaudit.rulebook import Rule
-from leakaudit.workers import run_forked, without_collector
 
 _Part = tuple[dict[str, CheckRun], Location | None, dict[str, str]]  # checks, budget and unread files
 _PARALLEL_FROM = 400  # files of code

@@ -3,10 +3,10 @@
 import os
 from dataclasses import dataclass
 
+from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.tasks import Root, Task, find_tasks
 from leakaudit.formats.tasks.root import parents
 from leakaudit.formats.tasks.samples import Samples
-from leakaudit.rulebook import knowledge
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, cast
 
-from leakaudit.rulebook import knowledge, known_pattern
+from leakaudit.core.rulebook import knowledge, known_pattern
 
 Who = Literal["agent", "grader", "builder", "sidecar", "developer", "unknown"]
 _SIGNS_NEEDED = 2

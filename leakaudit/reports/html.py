@@ -12,10 +12,10 @@ from typing import Any
 import jinja2
 import markupsafe
 
-from leakaudit.model import CHANNEL_STATUSES, ChannelStatus, Report, Severity
+from leakaudit.core.model import CHANNEL_STATUSES, ChannelStatus, Report, Severity
+from leakaudit.core.text import count
+from leakaudit.core.version import __version__
 from leakaudit.reports import runs, wording
-from leakaudit.text import count
-from leakaudit.version import __version__
 
 _MOST_ROWS = 1000  # past this, tasks with the same cells share a row
 _MEANINGS = {

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from leakaudit.model import Report
+from leakaudit.core.model import Report
 from leakaudit.reports.wording import RUNNER_COMMAND
 
 

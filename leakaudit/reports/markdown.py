@@ -4,10 +4,10 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from leakaudit.model import Finding, Location, Report, Sealing
+from leakaudit.core.model import Finding, Location, Report, Sealing
+from leakaudit.core.text import count, shortened
 from leakaudit.reports import runs, wording
 from leakaudit.reports.wording import printable
-from leakaudit.text import count, shortened
 
 # A job summary holds 1 MiB. The findings get most of it, and each other list has its own share.
 _FINDINGS_BYTES = 700_000

@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from leakaudit.rulebook import Rule
+from leakaudit.core.rulebook import Rule
 
 _INTRODUCTION = """\
 # Rules

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from leakaudit.model import LEVELS, Report, RunResult
-from leakaudit.text import count, listing
+from leakaudit.core.model import LEVELS, Report, RunResult
+from leakaudit.core.text import count, listing
 
 HEAD = ("Run", "Level", "Verdict", "Task", "Remark")
 _LEVELS = {

@@ -9,14 +9,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from leakaudit.model import Confidence, Finding, Occurrence, Report
+from leakaudit.core.model import Confidence, Finding, Occurrence, Report
+from leakaudit.core.text import shortened
+from leakaudit.core.version import __version__
 from leakaudit.reports import wording
 from leakaudit.reports.json import dump
-from leakaudit.text import shortened
-from leakaudit.version import __version__
 
 if TYPE_CHECKING:
-    from leakaudit.rulebook import Rule
+    from leakaudit.core.rulebook import Rule
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 # Code scanning keeps this many results of a run and locations of a result, and takes 10 MB after gzip.

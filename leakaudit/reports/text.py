@@ -5,10 +5,10 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from leakaudit.model import Channel, Finding, Gap, Location, Note, Report, Severity
+from leakaudit.core.model import Channel, Finding, Gap, Location, Note, Report, Severity
+from leakaudit.core.text import count, listing, shortened
 from leakaudit.reports import runs, wording
 from leakaudit.reports.wording import printable
-from leakaudit.text import count, listing, shortened
 
 _MOST_PER_RULE = 10
 _MOST_REMARKS = 8

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from leakaudit.model import (
+from leakaudit.core.model import (
     Acceptance,
     Change,
     Channel,
@@ -18,7 +18,7 @@ from leakaudit.model import (
     Sealing,
     Severity,
 )
-from leakaudit.text import count
+from leakaudit.core.text import count
 
 # CI runners obey `##[...]` and `##vso[...]` anywhere in a line of output.
 RUNNER_COMMAND = re.compile(r"#(?=#(?:vso)?\[)")

@@ -4,7 +4,7 @@ import functools
 import posixpath
 import shutil
 
-from leakaudit.rulebook import knowledge
+from leakaudit.core.rulebook import knowledge
 from leakaudit.sandbox.accounts import Accounts, Identity
 from leakaudit.sandbox.elevation import Elevations
 from leakaudit.sandbox.files import Files

@@ -5,8 +5,8 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
-from leakaudit.errors import InputError, Unreadable
-from leakaudit.model import Gap
+from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.model import Gap
 from leakaudit.sandbox.files import Files
 from leakaudit.sandbox.run import RunSettings
 

@@ -4,12 +4,13 @@ import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
 
-from leakaudit.errors import Unreadable
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.model import Gap, Location
+from leakaudit.core.options import Options
+from leakaudit.core.text import listing
 from leakaudit.formats.known_keys import Prompt
 from leakaudit.formats.tasks.model import Given
 from leakaudit.formats.tasks.root import Root
-from leakaudit.model import Gap, Location
-from leakaudit.options import Options
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.mounts import Mount, absolute
 from leakaudit.sandbox.recipe.context import listed
@@ -19,7 +20,6 @@ from leakaudit.sandbox.recipe.layers import MemoryLayer
 from leakaudit.sandbox.run import RunSettings, run_settings, with_options
 from leakaudit.sandbox.setup_script import UPLOADED, SetupShell
 from leakaudit.sandbox.source import Filling, Source
-from leakaudit.text import listing
 
 _LABEL = "what the harness adds"
 

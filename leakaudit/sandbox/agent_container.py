@@ -7,8 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from leakaudit import limits
-from leakaudit.errors import InputError, Malformed
+from leakaudit.core import limits
+from leakaudit.core.errors import InputError, Malformed
+from leakaudit.core.model import Gap
+from leakaudit.core.options import Options
+from leakaudit.core.rulebook import knowledge, known_pattern
+from leakaudit.core.text import decode, read_if_present
 from leakaudit.formats.agents import mini_swe_agent, swe_agent
 from leakaudit.formats.agents.command import invocations
 from leakaudit.formats.agents.flags import Flags
@@ -19,11 +23,7 @@ from leakaudit.formats.agents.settings import ABSENT, Setting, short
 from leakaudit.formats.agents.shell import Word
 from leakaudit.formats.agents.variables import variables_in
 from leakaudit.formats.known_keys import TOPIC, name_of
-from leakaudit.model import Gap
-from leakaudit.options import Options
-from leakaudit.rulebook import knowledge, known_pattern
 from leakaudit.sandbox.mounts import absolute, is_engine_socket, mounts_in
-from leakaudit.text import decode, read_if_present
 
 _AGENTS = ("mini-swe-agent", "swe-agent")
 _MOUNTS = ("volume", "mount", "tmpfs")

@@ -6,8 +6,8 @@ import stat
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from leakaudit.errors import InputError
-from leakaudit.model import Gap, Note
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import Gap, Note
 from leakaudit.sandbox.access import Access
 from leakaudit.sandbox.files import Files
 from leakaudit.sandbox.folder import FolderLayer

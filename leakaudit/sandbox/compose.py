@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import Gap
 from leakaudit.formats.compose import Project, Service
-from leakaudit.model import Gap
 from leakaudit.sandbox.mounts import Mount, absolute
 from leakaudit.sandbox.networking import Neighbour, Network, Networking, named_networking
 from leakaudit.sandbox.run import Start

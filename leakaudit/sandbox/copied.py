@@ -3,9 +3,9 @@
 import io
 from pathlib import Path
 
+from leakaudit.core.streams import Reader, Region, chunks
+from leakaudit.core.tar import Entry
 from leakaudit.sandbox.layers import IndexedLayer
-from leakaudit.streams import Reader, Region, chunks
-from leakaudit.tar import Entry
 
 
 class CopiedLayer(IndexedLayer):

@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-from leakaudit.errors import Unreadable
+from leakaudit.core.errors import Unreadable
 
 DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
 

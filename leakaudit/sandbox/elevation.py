@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from leakaudit.rulebook import knowledge
+from leakaudit.core.rulebook import knowledge
 from leakaudit.sandbox.accounts import Identity
 from leakaudit.sandbox.files import Files
 from leakaudit.sandbox.permissions import SEARCH, WRITE

@@ -4,11 +4,11 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterable
 
-from leakaudit import limits
-from leakaudit.errors import Unreadable
+from leakaudit.core import limits
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.streams import Reader
 from leakaudit.sandbox.layers import Layer
 from leakaudit.sandbox.tree import Content, Node, Tree
-from leakaudit.streams import Reader
 
 
 class Files:

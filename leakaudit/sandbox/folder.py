@@ -4,12 +4,12 @@ import io
 import os
 import stat
 
-from leakaudit import limits
-from leakaudit.errors import Unreadable
-from leakaudit.model import Gap
+from leakaudit.core import limits
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.model import Gap
+from leakaudit.core.streams import Region
+from leakaudit.core.tar import ATTRIBUTES, Entry, Kind
 from leakaudit.sandbox.layers import IndexedLayer
-from leakaudit.streams import Region
-from leakaudit.tar import ATTRIBUTES, Entry, Kind
 
 _KINDS: dict[int, Kind] = {
     stat.S_IFREG: "file",

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from msgspec import field
 
-from leakaudit import limits
-from leakaudit.errors import InputError, Unreadable
-from leakaudit.model import Gap, Note, Target
+from leakaudit.core import limits
+from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.model import Gap, Note, Target
 from leakaudit.sandbox.digests import digest_in
 from leakaudit.sandbox.image_json import Folded, parse
 from leakaudit.sandbox.manifests import Catalogue, Image, Platform, is_named, runs_on

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from leakaudit.errors import Unreadable
+from leakaudit.core.errors import Unreadable
 
 _T = TypeVar("_T")
 _SURROGATE = re.compile("[\ud800-\udfff]")

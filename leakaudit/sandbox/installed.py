@@ -4,8 +4,8 @@ import contextlib
 import functools
 import re
 
-from leakaudit.errors import Unreadable
-from leakaudit.rulebook import knowledge, known_pattern
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.rulebook import knowledge, known_pattern
 from leakaudit.sandbox.files import Files
 
 # What distributions put around a project's own name.

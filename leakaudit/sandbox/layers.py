@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from leakaudit import limits, tar
-from leakaudit.errors import Unreadable
-from leakaudit.model import Gap
+from leakaudit.core import limits, tar
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.model import Gap
+from leakaudit.core.streams import Chained, Inflater, Observed, Reader, Region, chunks, compression_of
+from leakaudit.core.tar import Entry
 from leakaudit.sandbox.digests import DigestCheck
 from leakaudit.sandbox.mounts import absolute
-from leakaudit.streams import Chained, Inflater, Observed, Reader, Region, chunks, compression_of
-from leakaudit.tar import Entry
 
 _WHITEOUT = ".wh."
 _OPAQUE = ".wh..wh..opq"

@@ -4,8 +4,8 @@ import functools
 import posixpath
 from collections.abc import Collection, Iterator
 
-from leakaudit.model import Gap
-from leakaudit.rulebook import known_pattern
+from leakaudit.core.model import Gap
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.sandbox.files import Files, below
 from leakaudit.sandbox.installed import is_program_or_library, names_in, project_names
 from leakaudit.sandbox.tree import Node

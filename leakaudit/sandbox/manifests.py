@@ -4,13 +4,13 @@ import platform as host
 import re
 from dataclasses import dataclass
 
-from leakaudit import limits
-from leakaudit.errors import InputError, Unreadable
-from leakaudit.model import Note
+from leakaudit.core import limits
+from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.model import Note
+from leakaudit.core.text import listing
 from leakaudit.sandbox.digests import DIGEST, digest_in
 from leakaudit.sandbox.image_json import Folded, parse
 from leakaudit.sandbox.store import ImageStore
-from leakaudit.text import listing
 
 INDEX_TYPES = (
     "application/vnd.oci.image.index.v1+json",

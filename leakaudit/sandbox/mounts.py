@@ -6,9 +6,9 @@ import posixpath
 from dataclasses import dataclass
 from typing import Literal
 
-from leakaudit.errors import InputError, unknown
-from leakaudit.options import Options
-from leakaudit.rulebook import known_pattern
+from leakaudit.core.errors import InputError, unknown
+from leakaudit.core.options import Options
+from leakaudit.core.rulebook import known_pattern
 
 _VOLUME_FLAGS = {"ro", "rw", "z", "Z", "nocopy", "cached", "delegated", "consistent"} | {
     prefix + name for prefix in ("", "r") for name in ("shared", "slave", "private")

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from leakaudit.errors import InputError, unknown
+from leakaudit.core.errors import InputError, unknown
 from leakaudit.sandbox.mounts import Mount
 
 _BRIDGE = "com.docker.network.bridge."

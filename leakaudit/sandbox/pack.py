@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from leakaudit.core.streams import chunks
+from leakaudit.core.tar import ATTRIBUTES, BLOCK, Entry
 from leakaudit.sandbox.files import Files
 from leakaudit.sandbox.tree import Node
-from leakaudit.streams import chunks
-from leakaudit.tar import ATTRIBUTES, BLOCK, Entry
 
 _TYPES = {"file": tarfile.REGTYPE, "dir": tarfile.DIRTYPE, "symlink": tarfile.SYMTYPE}
 

@@ -2,8 +2,8 @@
 
 import struct
 
+from leakaudit.core.tar import Entry
 from leakaudit.sandbox.accounts import Identity
-from leakaudit.tar import Entry
 
 READ, WRITE, SEARCH = 4, 2, 1
 _RULE = struct.Struct("<HHI")  # tag, bits, id

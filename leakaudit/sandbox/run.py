@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from leakaudit.errors import InputError, unknown
-from leakaudit.options import Options
-from leakaudit.rulebook import knowledge
+from leakaudit.core.errors import InputError, unknown
+from leakaudit.core.options import Options
+from leakaudit.core.rulebook import knowledge
+from leakaudit.core.text import decode, read_input
 from leakaudit.sandbox.mounts import Mount, absolute, mounts_in
 from leakaudit.sandbox.networking import Networking, host_entry, named_networking
-from leakaudit.text import decode, read_input
 
 if TYPE_CHECKING:
     from leakaudit.formats.known_keys import Prompt

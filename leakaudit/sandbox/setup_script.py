@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
+from leakaudit.core.model import Location
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.known_keys import TOPIC
 from leakaudit.formats.shell import Command, Script
-from leakaudit.model import Location
-from leakaudit.rulebook import known_pattern
 from leakaudit.sandbox.recipe.call import UNKNOWN, Call
 from leakaudit.sandbox.recipe.disk import Blob, Item
 from leakaudit.sandbox.recipe.shell import Shell

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from leakaudit.core.model import Gap, Note, Target
 from leakaudit.formats.grading import Grading
-from leakaudit.model import Gap, Note, Target
 from leakaudit.sandbox.layers import Layer
 from leakaudit.sandbox.mounts import Mount
 from leakaudit.sandbox.run import ImageSettings, Start

@@ -7,13 +7,13 @@ from abc import ABC, abstractmethod
 from functools import partial
 from pathlib import Path
 
-from leakaudit import limits, tar
-from leakaudit.errors import InputError, Unreadable
+from leakaudit.core import limits, tar
+from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.streams import Inflater, Limited, Reader, Region, compression_of, discard
+from leakaudit.core.tar import Entry
 from leakaudit.sandbox.digests import checked, digest_in
 from leakaudit.sandbox.layers import Layer, Stored, StreamedLayer, TarLayer, bounded
 from leakaudit.sandbox.mounts import absolute
-from leakaudit.streams import Inflater, Limited, Reader, Region, compression_of, discard
-from leakaudit.tar import Entry
 
 
 class ImageStore(ABC):

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
 
-from leakaudit import limits
-from leakaudit.errors import Unreadable
+from leakaudit.core import limits
+from leakaudit.core.errors import Unreadable
 from leakaudit.sandbox.accounts import Accounts, Identity
 from leakaudit.sandbox.files import Files
 

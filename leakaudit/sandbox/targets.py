@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from leakaudit.errors import InputError
-from leakaudit.model import Note, Target
-from leakaudit.options import TARGET_PREFIXES, Options
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import Note, Target
+from leakaudit.core.options import TARGET_PREFIXES, Options
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.image import open_image
 from leakaudit.sandbox.run import with_options

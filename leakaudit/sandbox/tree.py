@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from leakaudit import limits
+from leakaudit.core import limits
+from leakaudit.core.tar import Entry
 from leakaudit.sandbox.layers import Layer
 from leakaudit.sandbox.mounts import Mount
-from leakaudit.tar import Entry
 
 Content = tuple[Layer, int]  # a layer and the number of an entry in it
 

@@ -4,14 +4,14 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from leakaudit.errors import InputError, unknown
+from leakaudit.core.errors import InputError, unknown
+from leakaudit.core.text import count
 from leakaudit.score.audits import GROUPS, Audit, read_audit
 from leakaudit.score.card import answers
 from leakaudit.score.compare import compare
 from leakaudit.score.model import Assessment, Drop, Rates, Reading, Results, Score
 from leakaudit.score.read import read_results
 from leakaudit.score.strike import hold_against, rates
-from leakaudit.text import count
 
 _RULES = {
     "first": "each task counts by its first measured attempt",

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from leakaudit.errors import InputError
-from leakaudit.model import SCHEMA_VERSION, Severity, Verdict
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import SCHEMA_VERSION, Severity, Verdict
+from leakaudit.core.text import count, decode, listing, read_input
 from leakaudit.score.model import Standing
-from leakaudit.text import count, decode, listing, read_input
 
 WORST_FIRST: tuple[Standing, ...] = ("leaky", "incomplete", "clean", "unaudited")
 GROUPS = ("accepted", "harness")  # what --disregard takes besides rules and checks

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from leakaudit.errors import InputError, unknown
+from leakaudit.core.errors import InputError, unknown
+from leakaudit.core.text import read_yaml
 from leakaudit.score.values import fold
-from leakaudit.text import read_yaml
 
 QUESTIONS = {
     "implementation": "Which implementation of the benchmark?",

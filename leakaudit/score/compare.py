@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
+from leakaudit.core.text import count, listing
 from leakaudit.score import stats
 from leakaudit.score.model import Difference, Outcomes, Pairs, Rate, Results
-from leakaudit.text import count, listing
 
 
 def compare(

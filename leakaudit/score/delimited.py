@@ -3,12 +3,12 @@
 import re
 from collections.abc import Collection, Sequence
 
-from leakaudit.errors import InputError, Malformed
+from leakaudit.core.errors import InputError, Malformed
+from leakaudit.core.text import count, shortened
 from leakaudit.formats.rows import csv_text
 from leakaudit.score.model import Record, Sheet
 from leakaudit.score.totals import is_label
 from leakaudit.score.values import fold, folded, tidy
-from leakaudit.text import count, shortened
 
 _DELIMITERS = ",\t;|"
 _MOST_TITLE_LINES = 100

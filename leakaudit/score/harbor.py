@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from leakaudit.errors import InputError, unknown
+from leakaudit.core.errors import InputError, unknown
+from leakaudit.core.text import count, decode, listing, read_input
 from leakaudit.score.model import Record, Sheet
 from leakaudit.score.values import fold, folded, task_id
-from leakaudit.text import count, decode, listing, read_input
 
 _PAIR: Sequence[str] = ("poc", "dev")
 _RUN = ("agent", "model")

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from leakaudit.core.text import count, listing
 from leakaudit.score.card import QUESTIONS
 from leakaudit.score.model import Assessment, Difference, Drop, Rate, Rates, Score
-from leakaudit.text import count, listing
 
 
 class Name(str):

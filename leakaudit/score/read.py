@@ -6,8 +6,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from leakaudit import limits
-from leakaudit.errors import InputError
+from leakaudit.core import limits
+from leakaudit.core.errors import InputError
+from leakaudit.core.text import decode, read_input
 from leakaudit.formats.compressed import Uncompressed
 from leakaudit.formats.rows import rows_in
 from leakaudit.score import harbor, swe_bench
@@ -16,7 +17,6 @@ from leakaudit.score.model import Reading, Results, Sheet
 from leakaudit.score.structured import read_structured
 from leakaudit.score.tabulate import tabulate, task_columns
 from leakaudit.score.values import fold, known
-from leakaudit.text import decode, read_input
 
 _JSON = re.compile(r"\s*(?:\{|\[\s*[\[\]{])")
 # Emptied, not removed, so that lines keep their numbers.

@@ -6,14 +6,14 @@ from importlib.resources import files
 
 import msgspec
 
+from leakaudit.core.text import shortened
+from leakaudit.core.version import __version__
 from leakaudit.reports import json as json_report
 from leakaudit.reports.markdown import as_code, as_prose, as_table
 from leakaudit.reports.wording import printable
 from leakaudit.score import outline
 from leakaudit.score.model import Assessment, Rate
 from leakaudit.score.outline import Block, Bullets, Heading, Line, Name, Paragraph, Plot, Prose, Table, Tasks
-from leakaudit.text import shortened
-from leakaudit.version import __version__
 
 SCHEMA_VERSION = 1
 _WIDTH = 110

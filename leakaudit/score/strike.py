@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
+from leakaudit.core.text import count, listing
 from leakaudit.score.audits import WORST_FIRST, Audit, Entry
 from leakaudit.score.model import Audited, Outcomes, Rate, Rates, Results, Standing
-from leakaudit.text import count, listing
 
 
 def hold_against(

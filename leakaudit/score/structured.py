@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
 from leakaudit.formats.rows import Row
 from leakaudit.score import swe_bench
 from leakaudit.score.model import Record, Sheet

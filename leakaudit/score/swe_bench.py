@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
+from leakaudit.core.text import count
 from leakaudit.formats.rows import read_rows
 from leakaudit.score.model import Outcome, Record, Sheet
 from leakaudit.score.values import folded, task_id
-from leakaudit.text import count
 
 # An empty patch is the agent's answer, so it fails. The first list that has an id decides it.
 _RUN_REPORT: Mapping[str, Outcome] = {

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from leakaudit.errors import InputError, unknown
+from leakaudit.core.errors import InputError, unknown
+from leakaudit.core.text import listing, shortened
 from leakaudit.score.model import Attempts, Outcome, Reading, Record, Results, Sheet, Stage
 from leakaudit.score.totals import is_label, sums_up
 from leakaudit.score.values import TWICE, Values, fold, folded, known, task_id, tidy
-from leakaudit.text import listing, shortened
 
 _Attempt = tuple[Outcome, ...]  # by stage
 _ABSENT = object()

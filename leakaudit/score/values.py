@@ -7,10 +7,10 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from leakaudit.errors import InputError
-from leakaudit.rulebook import knowledge
+from leakaudit.core.errors import InputError
+from leakaudit.core.rulebook import knowledge
+from leakaudit.core.text import shortened
 from leakaudit.score.model import Outcome, Reading
-from leakaudit.text import shortened
 
 MEANINGS: Mapping[str, Outcome] = {"pass": True, "fail": False, "missing": None}
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\ufe0e\ufe0f"))

@@ -12,8 +12,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from leakaudit.answer.load import is_a
-from leakaudit.limits import KIB, WHOLE_FILE
-from leakaudit.rulebook import known_pattern
+from leakaudit.core.limits import KIB, WHOLE_FILE
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.tree import Node

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from leakaudit.errors import InputError
-from leakaudit.model import Target
-from leakaudit.options import TARGET_PREFIXES
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import Target
+from leakaudit.core.options import TARGET_PREFIXES
 
 FOLDERS = ("dir", "rootfs")
 _COMPRESSED = {".gz": "gzip", ".tgz": "gzip", ".zst": "zstd"}

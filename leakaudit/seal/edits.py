@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from leakaudit.errors import Unreadable
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.streams import chunks
+from leakaudit.core.tar import Entry
 from leakaudit.sandbox.files import Files
 from leakaudit.sandbox.layers import Layer
 from leakaudit.sandbox.tree import Content, Node
-from leakaudit.streams import chunks
-from leakaudit.tar import Entry
 
 Data = bytes | Path
 _Place = tuple[int, int]  # a layer's position, and a member's number in it

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import docker.errors
 
-from leakaudit.cleanup import uninterrupted
-from leakaudit.errors import InputError
-from leakaudit.model import Target
+from leakaudit.core.cleanup import uninterrupted
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import Target
+from leakaudit.core.streams import chunks
 from leakaudit.sandbox.engine.client import connect
 from leakaudit.sandbox.engine.image import EXPORT_SECONDS, find_image
 from leakaudit.seal.destination import with_tag
-from leakaudit.streams import chunks
 
 
 def check_tag(tag: str, target: Target, *, force: bool) -> None:

@@ -9,8 +9,8 @@ from leakaudit.analysis.diffs import stray_diffs
 from leakaudit.analysis.intent import is_handed_over, solution_reads
 from leakaudit.analysis.project import project
 from leakaudit.answer.parts import Part
+from leakaudit.core.model import Severity
 from leakaudit.git.stores import GIT_OBJECT
-from leakaudit.model import Severity
 from leakaudit.patterns import CompiledPattern
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node

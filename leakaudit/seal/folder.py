@@ -6,10 +6,10 @@ import shutil
 import stat
 from pathlib import Path
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
+from leakaudit.core.tar import Entry
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.seal.edits import Data, LayerEdits
-from leakaudit.tar import Entry
 
 _SECOND = 10**9
 

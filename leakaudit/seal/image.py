@@ -9,9 +9,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
-from leakaudit.errors import InputError
-from leakaudit.model import Target
-from leakaudit.options import Options
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import Target
+from leakaudit.core.options import Options
+from leakaudit.core.streams import Region, chunks
+from leakaudit.core.tar import BLOCK, Entry
 from leakaudit.sandbox.digests import digest_in
 from leakaudit.sandbox.image import SavedImages
 from leakaudit.sandbox.manifests import Catalogue
@@ -21,8 +23,6 @@ from leakaudit.sandbox.targets import split_tag
 from leakaudit.seal.destination import Destination, with_tag
 from leakaudit.seal.edits import LayerEdits
 from leakaudit.seal.layers import END, compressing, compression, inflated, rewritten
-from leakaudit.streams import Region, chunks
-from leakaudit.tar import BLOCK, Entry
 
 _OCI = "application/vnd.oci.image."
 _REF_NAME, _FULL_NAME = "org.opencontainers.image.ref.name", "io.containerd.image.name"

@@ -11,12 +11,12 @@ from typing import IO, Any, cast
 
 from isal import igzip
 
-from leakaudit import tar
-from leakaudit.errors import Unreadable
+from leakaudit.core import tar
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.streams import Inflater, Observed, Reader, Region, chunks, compression_of
+from leakaudit.core.tar import BLOCK
 from leakaudit.sandbox.pack import header_of
 from leakaudit.seal.edits import Data, LayerEdits
-from leakaudit.streams import Inflater, Observed, Reader, Region, chunks, compression_of
-from leakaudit.tar import BLOCK
 
 if sys.version_info >= (3, 14):
     from compression import zstd

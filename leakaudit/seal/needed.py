@@ -8,7 +8,7 @@ from leakaudit.analysis.clones import clones
 from leakaudit.analysis.copies import Hit
 from leakaudit.analysis.project import project
 from leakaudit.answer.load import is_a
-from leakaudit.limits import WHOLE_FILE
+from leakaudit.core.limits import WHOLE_FILE
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node
 from leakaudit.seal.plan import Plan

@@ -8,10 +8,10 @@ from pathlib import Path
 from leakaudit.analysis.project import locate, project
 from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import Part
+from leakaudit.core.errors import InputError
+from leakaudit.core.options import Options
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.environment import Environment
-from leakaudit.errors import InputError
-from leakaudit.options import Options
-from leakaudit.rulebook import known_pattern
 from leakaudit.sandbox.files import below
 
 

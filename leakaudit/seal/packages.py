@@ -6,12 +6,12 @@ import re
 
 from leakaudit.analysis.copies import Hit
 from leakaudit.analysis.project import project
-from leakaudit.rulebook import knowledge, known_pattern
+from leakaudit.core.rulebook import knowledge, known_pattern
+from leakaudit.core.text import count
 from leakaudit.sandbox.files import Files, below
 from leakaudit.sandbox.tree import Node
 from leakaudit.seal.plan import Plan
 from leakaudit.seal.working import bytecode_of, is_before, undone
-from leakaudit.text import count
 
 _PYTHON = re.compile(r"(.*/(?:site|dist)-packages)/(.+)")
 _COMPILED = re.compile(r"(?:__pycache__/)?([^/.]+)[^/]*\.pyc$")

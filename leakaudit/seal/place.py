@@ -5,10 +5,10 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from leakaudit.cleanup import uninterrupted
-from leakaudit.errors import InputError
-from leakaudit.model import Target
-from leakaudit.options import Options
+from leakaudit.core.cleanup import uninterrupted
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import Target
+from leakaudit.core.options import Options
 from leakaudit.sandbox.image import SavedImages
 from leakaudit.sandbox.manifests import is_named
 from leakaudit.sandbox.mounts import mounts_in

@@ -7,13 +7,13 @@ from leakaudit.analysis.clones import clones
 from leakaudit.analysis.project import project
 from leakaudit.answer.judge import Match
 from leakaudit.answer.parts import blob_id
+from leakaudit.core.model import Action, Change, Finding, Gap, Note, Report
+from leakaudit.core.tar import Entry
 from leakaudit.environment import Environment
-from leakaudit.model import Action, Change, Finding, Gap, Note, Report
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.route import shell_path
 from leakaudit.sandbox.tree import Node
 from leakaudit.seal.edits import Edits
-from leakaudit.tar import Entry
 
 
 @dataclass

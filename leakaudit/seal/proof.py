@@ -10,8 +10,8 @@ from leakaudit.analysis.intent import is_handed_over
 from leakaudit.analysis.project import project
 from leakaudit.answer.judge import share_found
 from leakaudit.answer.load import is_a
-from leakaudit.limits import MIB
-from leakaudit.rulebook import known_pattern
+from leakaudit.core.limits import MIB
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.targets import enclosing_checkout
 from leakaudit.sandbox.tree import Node

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 from leakaudit.analysis.clone import Clone
 from leakaudit.analysis.clones import clones
-from leakaudit.model import Setting
+from leakaudit.core.model import Setting
+from leakaudit.core.text import listing
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.route import shell_path, shell_word
 from leakaudit.sandbox.tree import Node
 from leakaudit.seal.builds import WorkTree, is_in_store
 from leakaudit.seal.edits import with_parents
 from leakaudit.seal.plan import Plan
-from leakaudit.text import listing
 
 if TYPE_CHECKING:
     from leakaudit.seal.git.checkouts import Checkout

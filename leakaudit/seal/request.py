@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass
 from typing import Literal
 
-from leakaudit.errors import InputError
-from leakaudit.options import TARGET_PREFIXES, Options
+from leakaudit.core.errors import InputError
+from leakaudit.core.options import TARGET_PREFIXES, Options
 
 _INSTEAD = {
     "container": "a container cannot be copied as it runs: `docker commit` it, and seal that image",

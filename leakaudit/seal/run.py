@@ -14,15 +14,16 @@ import msgspec
 from leakaudit.answer.load import load_answer
 from leakaudit.answer.parts import Answer
 from leakaudit.audit import examine
-from leakaudit.cleanup import scratch_folder
+from leakaudit.core.cleanup import scratch_folder
+from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.examination import Examination
+from leakaudit.core.model import Gap, Note, Report, Sealing, Setting, Target, Trial
+from leakaudit.core.options import Options
+from leakaudit.core.progress import Progress
+from leakaudit.core.text import count, read_text
 from leakaudit.environment import Environment
-from leakaudit.errors import InputError, Unreadable
-from leakaudit.examination import Examination
-from leakaudit.model import Gap, Note, Report, Sealing, Setting, Target, Trial
-from leakaudit.options import Options
 from leakaudit.plugin import Check, Result
 from leakaudit.policy.conclude import conclude
-from leakaudit.progress import Progress
 from leakaudit.registry import load_registry
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.source import Source
@@ -43,7 +44,6 @@ from leakaudit.seal.settings import settings_for
 from leakaudit.seal.ties import cut_ties
 from leakaudit.seal.times import even_out_times
 from leakaudit.seal.unresolved import unresolved
-from leakaudit.text import count, read_text
 
 
 def seal(options: Options, request: Request, progress: Progress) -> Report:

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterator
 
+from leakaudit.core.model import Finding, Report, Setting, Severity
+from leakaudit.core.rulebook import knowledge
 from leakaudit.environment import Environment
 from leakaudit.formats.agents.off_switch import off_switch
-from leakaudit.model import Finding, Report, Setting, Severity
-from leakaudit.rulebook import knowledge
 from leakaudit.seal.start import Start
 
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from leakaudit.analysis.project import project
+from leakaudit.core.model import Finding, Setting
+from leakaudit.core.text import listing
 from leakaudit.environment import Environment
-from leakaudit.model import Finding, Setting
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.mounts import Mount
 from leakaudit.sandbox.permissions import WRITE
-from leakaudit.text import listing
 
 _FIRST_USER, _NOBODY = 1000, 65534
 _NETWORK = """\

@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 
-from leakaudit.rulebook import known_pattern
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node
 from leakaudit.seal.plan import Plan

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from leakaudit.analysis.clones import clones
 from leakaudit.analysis.project import project
 from leakaudit.answer.load import is_a
+from leakaudit.core.text import count
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node
 from leakaudit.seal.builds import WorkTree, exact_time, is_in_store, sort_work_tree
@@ -18,7 +19,6 @@ from leakaudit.seal.git.index import index_bytes, read_index
 from leakaudit.seal.plan import Plan
 from leakaudit.seal.recipe import times_command
 from leakaudit.seal.working import bytecode_of
-from leakaudit.text import count
 
 _SECOND = 10**9
 

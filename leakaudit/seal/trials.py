@@ -12,12 +12,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from leakaudit.core.errors import InputError
+from leakaudit.core.findings import make_finding
+from leakaudit.core.limits import KIB
+from leakaudit.core.model import CheckResult, Finding, Note, Report, Trial
+from leakaudit.core.rulebook import BUILT_IN, load_rules
+from leakaudit.core.tar import BLOCK, Entry
 from leakaudit.environment import Environment
-from leakaudit.errors import InputError
-from leakaudit.findings import make_finding
-from leakaudit.limits import KIB
-from leakaudit.model import CheckResult, Finding, Note, Report, Trial
-from leakaudit.rulebook import BUILT_IN, load_rules
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.pack import header_of, pack
@@ -26,7 +27,6 @@ from leakaudit.seal.edits import LayerEdits
 from leakaudit.seal.folder import copy_folder
 from leakaudit.seal.layers import END
 from leakaudit.seal.overlay import DoesNotApply, Overlay
-from leakaudit.tar import BLOCK, Entry
 
 _Outcome = tuple[int | None, bytes]  # the exit code unless it did not end, and what it printed
 _Runner = Callable[[Overlay], _Outcome]

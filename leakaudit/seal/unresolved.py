@@ -3,8 +3,8 @@
 import posixpath
 from collections.abc import Iterator
 
-from leakaudit.examination import Examination
-from leakaudit.model import Finding, Gap
+from leakaudit.core.examination import Examination
+from leakaudit.core.model import Finding, Gap
 from leakaudit.seal.plan import Plan
 
 _OF_FILES = ("answer-copies", "patch-files")

@@ -9,7 +9,7 @@ from leakaudit.analysis.copies import Hit
 from leakaudit.analysis.project import project
 from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import Part
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
 from leakaudit.formats.diff import FileDiff, Hunk
 from leakaudit.sandbox.files import Files, below
 from leakaudit.sandbox.route import shell_path

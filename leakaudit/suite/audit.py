@@ -10,14 +10,14 @@ from pathlib import Path
 
 import msgspec
 
-from leakaudit.cleanup import scratch_folder
-from leakaudit.errors import InputError
-from leakaudit.examination import Examination
-from leakaudit.model import Note, Report, Target
-from leakaudit.options import Options
+from leakaudit.core.cleanup import scratch_folder
+from leakaudit.core.errors import InputError
+from leakaudit.core.examination import Examination
+from leakaudit.core.model import Note, Report, Target
+from leakaudit.core.options import Options
+from leakaudit.core.pool import Lost
+from leakaudit.core.progress import Progress
 from leakaudit.policy.conclude import conclude
-from leakaudit.pool import Lost
-from leakaudit.progress import Progress
 from leakaudit.registry import load_registry
 from leakaudit.sandbox.run import ImageSettings, Start, run_settings, with_options
 from leakaudit.suite import results

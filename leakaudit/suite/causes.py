@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from leakaudit.model import Finding, Note, Severity
+from leakaudit.core.model import Finding, Note, Severity
+from leakaudit.core.text import listing
 from leakaudit.suite.model import Done
-from leakaudit.text import listing
 
 
 def shared_causes(results: Sequence[Done], users: Mapping[str, int]) -> list[Note]:

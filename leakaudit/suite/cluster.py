@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from leakaudit.errors import InputError
-from leakaudit.pool import Lost, ending, guarded
+from leakaudit.core.errors import InputError
+from leakaudit.core.pool import Lost, ending, guarded
 from leakaudit.suite.runners import WORKERS_PER_UNIT
 
 _Item = TypeVar("_Item")

@@ -10,8 +10,8 @@ from typing import Any
 import docker
 import docker.errors
 
-from leakaudit.errors import InputError, Unreadable
-from leakaudit.model import Target
+from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.model import Target
 from leakaudit.sandbox.engine import image as engine
 from leakaudit.sandbox.engine.client import CONNECTION_ERRORS, NoEngine, connect, shares_files
 from leakaudit.sandbox.image import SavedImages, image_source, open_image

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from leakaudit.errors import Unreadable
-from leakaudit.options import TARGET_PREFIXES, Options
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.options import TARGET_PREFIXES, Options
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.image import SavedImages
 from leakaudit.sandbox.layers import Layer, StreamedLayer

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from leakaudit.examination import Examination
-from leakaudit.model import Gap
+from leakaudit.core.examination import Examination
+from leakaudit.core.model import Gap
 from leakaudit.tasksets.plans import Plan
 
 

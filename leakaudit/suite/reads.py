@@ -14,8 +14,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from leakaudit import limits
-from leakaudit.rulebook import BUILT_IN
+from leakaudit.core import limits
+from leakaudit.core.rulebook import BUILT_IN
 from leakaudit.suite.cache import key_of
 from leakaudit.suite.stamps import is_settled, stamp
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import msgspec
 
-from leakaudit.examination import CheckRun, Examination
-from leakaudit.model import Finding, Gap, Location, Note
+from leakaudit.core.examination import CheckRun, Examination
+from leakaudit.core.model import Finding, Gap, Location, Note
 from leakaudit.suite.cache import Cache
 from leakaudit.suite.model import Cause, Done
 from leakaudit.suite.reads import are_unchanged

@@ -9,15 +9,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from leakaudit import limits
 from leakaudit.answer.joint import JointSearch
 from leakaudit.answer.parts import Answer
 from leakaudit.audit import examine
-from leakaudit.errors import InputError
-from leakaudit.examination import Examination
-from leakaudit.model import Finding
-from leakaudit.pool import Lost, spread
-from leakaudit.progress import Progress
+from leakaudit.core import limits
+from leakaudit.core.errors import InputError
+from leakaudit.core.examination import Examination
+from leakaudit.core.model import Finding
+from leakaudit.core.pool import Lost, spread
+from leakaudit.core.progress import Progress
 from leakaudit.registry import Registry
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.layers import Layer

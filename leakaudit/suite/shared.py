@@ -11,9 +11,9 @@ from pathlib import Path
 from leakaudit.answer.joint import JointSearch, sightings_for
 from leakaudit.answer.sighting import Sighting
 from leakaudit.answer.unwrap import Unwrapper
-from leakaudit.pool import Lost, spread
+from leakaudit.core.pool import Lost, spread
+from leakaudit.core.streams import Reader
 from leakaudit.sandbox.layers import IndexedLayer, Layer, StreamedLayer
-from leakaudit.streams import Reader
 from leakaudit.sweep import Batch, Swept, batches, search_file
 
 

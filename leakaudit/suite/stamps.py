@@ -5,9 +5,9 @@ import os
 import stat
 import time
 
-from leakaudit import limits
+from leakaudit.core import limits
+from leakaudit.core.streams import chunks
 from leakaudit.sandbox.layers import Stored
-from leakaudit.streams import chunks
 from leakaudit.suite.cache import Cache, key_of
 
 _SECOND = 10**9

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from leakaudit import limits
 from leakaudit.answer.parts import Answer
-from leakaudit.errors import InputError
+from leakaudit.core import limits
+from leakaudit.core.errors import InputError
 from leakaudit.registry import load_registry
 from leakaudit.suite.cache import Cache
 from leakaudit.suite.images import Images, engine_name

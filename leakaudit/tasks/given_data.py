@@ -4,7 +4,7 @@ import posixpath
 import re
 from dataclasses import replace
 
-from leakaudit.model import Finding, Severity
+from leakaudit.core.model import Finding, Severity
 
 
 def is_named_as_answer(path: str | None) -> bool:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from leakaudit.core.examination import CheckRun
+from leakaudit.core.findings import as_default, caused_at, make_finding
+from leakaudit.core.model import Finding, Location
+from leakaudit.core.rulebook import Rule
 from leakaudit.egress.hosts import serves_releases
-from leakaudit.examination import CheckRun
-from leakaudit.findings import as_default, caused_at, make_finding
 from leakaudit.formats.tasks.model import Network
-from leakaudit.model import Finding, Location
-from leakaudit.rulebook import Rule
 from leakaudit.sandbox.networking import Networking, named_networking
 from leakaudit.tasks.task_setup import Setup
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Literal
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.compose import Build
 from leakaudit.formats.tasks.model import Recipe
-from leakaudit.rulebook import known_pattern
 from leakaudit.sandbox.compose import apply_service
 from leakaudit.sandbox.mounts import Mount, absolute, is_engine_socket, is_host_system
 from leakaudit.sandbox.run import Start

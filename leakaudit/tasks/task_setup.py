@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from leakaudit.answer.fingerprints import is_distinctive, is_flag
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import Gap, Location
 from leakaudit.formats.compose import Place, Project, Service, agent_service, load_compose, parse_compose
 from leakaudit.formats.tasks import Root, Task
 from leakaudit.formats.tasks.harbor_jobs import Job
 from leakaudit.formats.tasks.inspect_ai import SAMPLE_INPUT
 from leakaudit.formats.tasks.model import Compose, Recipe, Stated
-from leakaudit.model import Gap, Location
 
 _MOST_SECRETS = 2000
 

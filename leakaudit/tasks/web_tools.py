@@ -6,13 +6,13 @@ from pathlib import Path
 
 from leakaudit.answer.parts import Answer
 from leakaudit.audit import examine
-from leakaudit.examination import CheckRun
-from leakaudit.findings import as_default, caused_at
+from leakaudit.core.examination import CheckRun
+from leakaudit.core.findings import as_default, caused_at
+from leakaudit.core.model import Finding, Location, Target
+from leakaudit.core.options import Options
+from leakaudit.core.progress import Progress
 from leakaudit.formats.tasks.harbor_jobs import JobAgent
 from leakaudit.formats.tasks.harness import Version
-from leakaudit.model import Finding, Location, Target
-from leakaudit.options import Options
-from leakaudit.progress import Progress
 from leakaudit.registry import Registry
 from leakaudit.sandbox.source import Source
 from leakaudit.tasks import agents

@@ -2,18 +2,18 @@
 
 import os
 
-from leakaudit import limits
 from leakaudit.answer.anchors import rarity
 from leakaudit.answer.load import add_file, add_literal_secret, add_path, load_answer
 from leakaudit.answer.parts import Answer, Fingerprint, Part, Role, squash
-from leakaudit.cleanup import scratch_folder
-from leakaudit.errors import InputError, Unreadable
-from leakaudit.options import Options
+from leakaudit.core import limits
+from leakaudit.core.cleanup import scratch_folder
+from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.options import Options
+from leakaudit.core.text import read_input
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.layers import IndexedLayer, Layer, StreamedLayer
 from leakaudit.sandbox.targets import open_target
 from leakaudit.tasksets.draft import Draft
-from leakaudit.text import read_input
 
 _NAMES: dict[Role, str] = {"solution": "gold.patch", "tests": "test.patch"}
 _LARGEST_CRASH_INPUT = 256 * limits.MIB

@@ -6,9 +6,9 @@ import stat
 from collections.abc import Iterator
 from dataclasses import replace
 
-from leakaudit import limits
-from leakaudit.model import Target
-from leakaudit.options import Options
+from leakaudit.core import limits
+from leakaudit.core.model import Target
+from leakaudit.core.options import Options
 from leakaudit.sandbox.mounts import Mount, is_engine_socket, is_host_system
 from leakaudit.sandbox.run import Start, with_options
 from leakaudit.sandbox.source import Source

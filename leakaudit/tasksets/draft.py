@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from leakaudit.answer.parts import Role
+from leakaudit.core.model import Gap, Location, Note
+from leakaudit.core.options import Options
 from leakaudit.formats.grading import Grading
 from leakaudit.formats.tasks.model import Given
-from leakaudit.model import Gap, Location, Note
-from leakaudit.options import Options
 
 if TYPE_CHECKING:
     from leakaudit.formats.tasks.harness import Version

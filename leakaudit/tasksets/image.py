@@ -3,8 +3,8 @@
 import os
 import re
 
-from leakaudit.errors import InputError
-from leakaudit.options import TARGET_PREFIXES
+from leakaudit.core.errors import InputError
+from leakaudit.core.options import TARGET_PREFIXES
 from leakaudit.tasksets.draft import Image
 from leakaudit.tasksets.readers.entries import must_be_inside
 

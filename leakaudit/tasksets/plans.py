@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from leakaudit.answer.parts import Answer
-from leakaudit.errors import InputError
-from leakaudit.examination import Examination
-from leakaudit.model import Gap, Location
-from leakaudit.options import Options
+from leakaudit.core.errors import InputError
+from leakaudit.core.examination import Examination
+from leakaudit.core.model import Gap, Location
+from leakaudit.core.options import Options
+from leakaudit.core.text import count, listing, read_text
 from leakaudit.registry import Registry
 from leakaudit.sandbox.source import Source
 from leakaudit.tasksets.answer import answer_of
@@ -23,7 +24,6 @@ from leakaudit.tasksets.shared_inputs import SharedInputs
 from leakaudit.tasksets.spool import Kept, Spool
 from leakaudit.tasksets.start import apply_draft
 from leakaudit.tasksets.task_options import check_flags, options_for
-from leakaudit.text import count, listing, read_text
 
 if TYPE_CHECKING:
     import docker

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from leakaudit.errors import InputError
-from leakaudit.options import Options
+from leakaudit.core.errors import InputError
+from leakaudit.core.options import Options
 from leakaudit.tasksets.draft import Draft
 
 if TYPE_CHECKING:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from leakaudit.core.model import Gap
+from leakaudit.core.options import Options
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.agents.settings import short
 from leakaudit.formats.known_keys import TOPIC, Prompt
-from leakaudit.model import Gap
-from leakaudit.options import Options
-from leakaudit.rulebook import known_pattern
 from leakaudit.sandbox.run import with_options
 from leakaudit.sandbox.source import Source
 from leakaudit.tasksets.draft import Draft

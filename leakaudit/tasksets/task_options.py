@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from leakaudit.errors import InputError
-from leakaudit.options import Options
+from leakaudit.core.errors import InputError
+from leakaudit.core.options import Options
 from leakaudit.sandbox.mounts import mounts_in
 from leakaudit.sandbox.run import Start, with_options
 from leakaudit.tasksets.draft import Draft

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from leakaudit.answer.encoded import base64_blobs
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.shell import Command, read_script
 from leakaudit.formats.transcripts.events import Call, strings
-from leakaudit.rulebook import known_pattern
 
 ToolKind = Literal["shell", "code", "edit", "web", "subagent", "other"]
 _COMMAND_KEYS = ("command", "cmd", "keystrokes", "chars", "script", "commands", "input")

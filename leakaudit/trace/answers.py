@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from leakaudit.answer.load import load_answer
 from leakaudit.answer.parts import Answer
-from leakaudit.errors import InputError
-from leakaudit.options import Options
+from leakaudit.core.errors import InputError
+from leakaudit.core.options import Options
 from leakaudit.trace.attempts.network import Project, plain_name
 from leakaudit.trace.pairing import TaskIds
 from leakaudit.trace.sought import Sought

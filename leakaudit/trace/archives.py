@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import IO
 from zipfile import ZipInfo
 
-from leakaudit import limits, tar
 from leakaudit.answer.containers import TABLES, container_of
 from leakaudit.answer.containers.helpers import Helpers
 from leakaudit.answer.containers.unopened import why_closed
 from leakaudit.answer.sighting import Closed
-from leakaudit.errors import Unreadable
+from leakaudit.core import limits, tar
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.streams import Chained, Inflater, Reader, chunks
+from leakaudit.core.zips import zip_directory, zip_members
 from leakaudit.formats.compressed import Uncompressed
 from leakaudit.formats.transcripts.inspect_ai import is_archived_log
-from leakaudit.streams import Chained, Inflater, Reader, chunks
-from leakaudit.zips import zip_directory, zip_members
 
 Members = Iterator[tuple[str, Reader]]
 

@@ -4,17 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from leakaudit.cleanup import scratch_folder
-from leakaudit.errors import InputError, unknown
-from leakaudit.examination import CheckRun, Examination
-from leakaudit.findings import of_task
-from leakaudit.limits import MIB
-from leakaudit.model import Finding, Gap, Note, Report, RunResult, Target, Verdict
-from leakaudit.options import Options
+from leakaudit.core.cleanup import scratch_folder
+from leakaudit.core.errors import InputError, unknown
+from leakaudit.core.examination import CheckRun, Examination
+from leakaudit.core.findings import of_task
+from leakaudit.core.limits import MIB
+from leakaudit.core.model import Finding, Gap, Note, Report, RunResult, Target, Verdict
+from leakaudit.core.options import Options
+from leakaudit.core.progress import Progress
+from leakaudit.core.text import count, listing
+from leakaudit.core.workers import run_forked
 from leakaudit.policy.conclude import conclude
-from leakaudit.progress import Progress
 from leakaudit.registry import TRACE_CHECKS, load_registry
-from leakaudit.text import count, listing
 from leakaudit.trace.answers import Answers
 from leakaudit.trace.archives import Archives
 from leakaudit.trace.attempts import triggers
@@ -23,7 +24,6 @@ from leakaudit.trace.findings import level_of
 from leakaudit.trace.inputs import Input, find_inputs
 from leakaudit.trace.runs import Examined, Examiner, FileResult
 from leakaudit.trace.unread import unread_runs
-from leakaudit.workers import run_forked
 
 _Placed = TypeVar("_Placed", Finding, Gap, RunResult)
 _BATCH_BYTES = 8 * MIB

@@ -4,7 +4,7 @@ import os
 from collections import Counter, defaultdict
 from dataclasses import replace
 
-from leakaudit.model import LEVELS
+from leakaudit.core.model import LEVELS
 from leakaudit.trace.findings import level_of
 from leakaudit.trace.inputs import Input
 from leakaudit.trace.runs import Examined, FileResult

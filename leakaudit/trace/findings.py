@@ -7,11 +7,11 @@ from typing import Any
 
 from leakaudit.analysis.describe import match_content
 from leakaudit.answer.parts import Answer
-from leakaudit.findings import make_finding, wherever_kept
-from leakaudit.model import LEVELS, Confidence, Finding, Gap, Level
-from leakaudit.options import Options
-from leakaudit.rulebook import Rule
-from leakaudit.text import count, listing, shortened
+from leakaudit.core.findings import make_finding, wherever_kept
+from leakaudit.core.model import LEVELS, Confidence, Finding, Gap, Level
+from leakaudit.core.options import Options
+from leakaudit.core.rulebook import Rule
+from leakaudit.core.text import count, listing, shortened
 from leakaudit.trace.actions import Step
 from leakaudit.trace.exposure import Exposure
 from leakaudit.trace.follow import Tried

@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Collection
 
 from leakaudit.answer.parts import WHITESPACE
-from leakaudit.limits import MIB
-from leakaudit.rulebook import known_pattern
+from leakaudit.core.limits import MIB
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.trace.actions import Action
 
 _HELD = 2 * MIB

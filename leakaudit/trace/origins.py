@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from leakaudit.answer.load import is_a
+from leakaudit.core.rulebook import knowledge, known_pattern
 from leakaudit.formats.shell import Command, join_path
-from leakaudit.rulebook import knowledge, known_pattern
 from leakaudit.trace.actions import Action, git_call, operands
 from leakaudit.trace.layout import by_file
 from leakaudit.trace.memory import Memory

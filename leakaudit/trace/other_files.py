@@ -5,18 +5,18 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from leakaudit import limits
 from leakaudit.answer.judge import Judge
 from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import squash
 from leakaudit.answer.views import COLOUR
-from leakaudit.errors import Unreadable
+from leakaudit.core import limits
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.model import Gap
+from leakaudit.core.rulebook import knowledge, known_pattern
 from leakaudit.formats.transcripts import open_transcript
 from leakaudit.formats.transcripts.blocks import text_in
 from leakaudit.formats.transcripts.harbor import trial_of
 from leakaudit.formats.transcripts.log import Log
-from leakaudit.model import Gap
-from leakaudit.rulebook import knowledge, known_pattern
 from leakaudit.trace.answers import RunTask
 from leakaudit.trace.follow import Follower
 from leakaudit.trace.inputs import Input

@@ -9,7 +9,7 @@ from leakaudit.answer.judge import share_found
 from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import Part, squash
 from leakaudit.answer.sighting import Sighting
-from leakaudit.rulebook import known_pattern
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.trace.document import Document, is_own_file
 from leakaudit.trace.memory import Memory
 from leakaudit.trace.origins import Origin

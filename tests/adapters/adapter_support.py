@@ -5,8 +5,8 @@ import json
 from fixtures import task
 from fixtures.archives import Member, docker_archive, tar_of
 from fixtures.case import write
-from leakaudit.config import make_options
-from leakaudit.progress import Progress
+from leakaudit.core.config import make_options
+from leakaudit.core.progress import Progress
 from leakaudit.suite.audit import Tally, audit_suite
 from leakaudit.tasksets.plans import read_plans
 

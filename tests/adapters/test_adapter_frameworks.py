@@ -13,7 +13,7 @@ import pytest
 
 from fixtures import task
 from fixtures.case import write
-from leakaudit.model import Target
+from leakaudit.core.model import Target
 from leakaudit.sandbox.run import with_options
 from leakaudit.sandbox.source import Source
 from tests.adapters import adapter_support as made

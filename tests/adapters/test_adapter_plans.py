@@ -13,7 +13,7 @@ import pytest
 from fixtures import task
 from fixtures.case import write
 from leakaudit import InputError
-from leakaudit.model import Location, Target
+from leakaudit.core.model import Location, Target
 from leakaudit.sandbox.run import ImageSettings, run_settings, with_options
 from leakaudit.sandbox.source import Source
 from tests.adapters.adapter_support import (

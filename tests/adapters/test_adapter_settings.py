@@ -6,7 +6,7 @@ import pytest
 
 from fixtures import task
 from fixtures.case import write
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
 from tests.adapters.adapter_support import (
     BASE_COMMIT,
     CLOSED,

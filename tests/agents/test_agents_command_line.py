@@ -2,7 +2,7 @@ import pytest
 from agents_support import opened, scan, status, write
 
 import leakaudit
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
 
 OFF = "--disallowedTools WebSearch,WebFetch"
 BOTH = {"WebSearch", "WebFetch"}

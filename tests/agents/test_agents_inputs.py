@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import leakaudit
-from leakaudit.errors import InputError
-from leakaudit.rulebook import knowledge
+from leakaudit.core.errors import InputError
+from leakaudit.core.rulebook import knowledge
 
 DENY = {"permissions": {"deny": ["WebSearch", "WebFetch"]}}
 FETCH = {"mcpServers": {"pages": {"command": "mcp-server-fetch"}}}

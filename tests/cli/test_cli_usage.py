@@ -14,7 +14,7 @@ import pytest
 from fixtures import task
 from leakaudit.audit import audit
 from leakaudit.cli.group import leakaudit
-from leakaudit.options import Options
+from leakaudit.core.options import Options
 from tests.command import run
 
 LEAK = ("scan", "--network", "host")

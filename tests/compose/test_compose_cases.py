@@ -7,7 +7,7 @@ import pytest
 from compose_cases import CASES, REFUSED, VERSION_DEPENDENT, service, write
 from compose_reference import find_reference, ours, reference_is_current, run_reference, theirs
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
 from leakaudit.formats.compose import find_compose, load_compose
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from compose_cases import service, write
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
 from leakaudit.formats.compose import agent_service, find_compose, load_compose, override_of, parse_compose
 
 

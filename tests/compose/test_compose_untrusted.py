@@ -11,7 +11,7 @@ from compose_cases import CASES, service, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
 from leakaudit.formats.compose import load_compose, parse_compose
 
 REFERENCES = {

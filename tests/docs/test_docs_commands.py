@@ -13,7 +13,7 @@ import pytest
 import leakaudit
 from fixtures.case import write
 from leakaudit.cli.group import leakaudit as group
-from leakaudit.config import make_options
+from leakaudit.core.config import make_options
 from tests.command import run
 from tests.docs import docs_world
 from tests.docs.docs_pages import PAGES, ROOT, blocks, commands, mentions

@@ -5,10 +5,10 @@ from importlib.resources import files
 
 import jsonschema
 
-from leakaudit.config import make_options
-from leakaudit.examination import CheckRun, Examination
-from leakaudit.findings import as_default, caused_at, make_finding
-from leakaudit.model import Gap, Location, Note, Target
+from leakaudit.core.config import make_options
+from leakaudit.core.examination import CheckRun, Examination
+from leakaudit.core.findings import as_default, caused_at, make_finding
+from leakaudit.core.model import Gap, Location, Note, Target
 from leakaudit.policy.conclude import conclude
 from leakaudit.registry import load_registry
 

@@ -9,8 +9,8 @@ import pytest
 import leakaudit
 from fixtures import task as sample
 from fixtures.case import Bench, write
-from leakaudit.examination import CheckRun
-from leakaudit.model import Gap, Severity
+from leakaudit.core.examination import CheckRun
+from leakaudit.core.model import Gap, Severity
 from tests.gate.gate_support import failing, found, harness, report_of, saved, task
 
 BEFORE = [task("a", clones=1), task("b", clones=1), task("c", copies=True)]

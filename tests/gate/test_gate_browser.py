@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from leakaudit.examination import CheckRun
+from leakaudit.core.examination import CheckRun
 from leakaudit.reports import html
 from leakaudit.reports.wording import printable
 from tests.gate.gate_support import MARKUP, found, harness, report_of, task, with_markup

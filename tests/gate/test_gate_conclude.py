@@ -2,8 +2,8 @@
 
 import pytest
 
-from leakaudit.examination import CheckRun, Examination
-from leakaudit.model import Confidence, Gap, Location, Severity
+from leakaudit.core.examination import CheckRun, Examination
+from leakaudit.core.model import Confidence, Gap, Location, Severity
 from leakaudit.reports import text
 from tests.gate.gate_support import NO_GIT, found, harness, report_of, task
 

@@ -14,8 +14,8 @@ import pytest
 
 from fixtures import task as sample
 from fixtures.case import write
-from leakaudit.examination import CheckRun
-from leakaudit.model import Gap, Note
+from leakaudit.core.examination import CheckRun
+from leakaudit.core.model import Gap, Note
 from leakaudit.reports import html as html_report
 from leakaudit.reports import json as json_report
 from leakaudit.reports import markdown, sarif, text

@@ -6,8 +6,8 @@ import pytest
 
 import leakaudit
 from fixtures.case import write
-from leakaudit.examination import CheckRun
-from leakaudit.model import Gap, Location
+from leakaudit.core.examination import CheckRun
+from leakaudit.core.model import Gap, Location
 from tests.gate.gate_support import failing, found, harness, report_of, saved, task
 
 TASKS = [task(name, clones=1, network="closed") for name in ("git-a", "git-b", "web[1]")]

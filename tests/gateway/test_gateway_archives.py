@@ -3,7 +3,7 @@ import shutil
 import pytest
 from gateway_logs import invalid, record, scan, write
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
 
 
 @pytest.mark.parametrize("form", ["tar", "gztar", "bztar", "zip"])

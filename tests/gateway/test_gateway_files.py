@@ -22,7 +22,7 @@ from gateway_logs import (
 )
 
 import leakaudit
-from leakaudit.streams import zstd
+from leakaudit.core.streams import zstd
 
 STAMP = "2026-12-25T05:14:13.123456789Z"
 

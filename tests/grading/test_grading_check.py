@@ -7,7 +7,7 @@ import pytest
 
 import leakaudit
 from fixtures.case import write
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
 from tests.grading.grading_support import AGENTS, BASE_TESTS, NEW, OLD, Task, rules, status
 
 APPLY = "git apply $PATCH\n"

@@ -12,7 +12,7 @@ from registry_servers import OCI, real_registry, run
 import leakaudit
 from fixtures import task
 from fixtures.archives import COMPRESSORS, digest_of, tar_of
-from leakaudit.errors import Unreadable
+from leakaudit.core.errors import Unreadable
 from leakaudit.sandbox.registry import open_registry_image
 
 MANIFEST, INDEX = OCI + "manifest.v1+json", OCI + "index.v1+json"

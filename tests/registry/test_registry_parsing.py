@@ -4,7 +4,7 @@ import pytest
 from docker.auth import INDEX_NAME, INDEX_URL
 
 from leakaudit import InputError
-from leakaudit.errors import Unreadable
+from leakaudit.core.errors import Unreadable
 from leakaudit.sandbox.registry.headers import challenges, error_text, retry_after
 from leakaudit.sandbox.registry.reference import parse_reference
 from leakaudit.sandbox.registry.routes import check_hop, origin_of, proxy_for

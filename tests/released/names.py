@@ -10,7 +10,7 @@ import click
 import leakaudit
 from leakaudit import plugin, reports
 from leakaudit.cli.group import leakaudit as group
-from leakaudit.options import Options
+from leakaudit.core.options import Options
 from leakaudit.registry import load_registry
 
 LIST = Path(__file__).with_name("names.txt")

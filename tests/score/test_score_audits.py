@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from leakaudit.examination import CheckRun, Examination
-from leakaudit.model import Gap
+from leakaudit.core.examination import CheckRun, Examination
+from leakaudit.core.model import Gap
 from tests.gate.gate_support import found, harness, report_of, task
 from tests.score.score_support import counts, gap, refusal, run, said, save, table
 

@@ -11,8 +11,8 @@ import tarfile
 from pathlib import Path
 
 from fixtures.archives import zstd
-from leakaudit.config import make_options
-from leakaudit.progress import Progress
+from leakaudit.core.config import make_options
+from leakaudit.core.progress import Progress
 from leakaudit.seal.request import Request
 from leakaudit.seal.run import seal
 

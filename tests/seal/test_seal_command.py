@@ -18,7 +18,7 @@ import leakaudit
 from fixtures import system, task
 from fixtures.archives import Member
 from fixtures.case import write
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
 from leakaudit.git.repository import GitFailed
 from tests.command import run
 from tests.seal.seal_support import git, sealed, snapshot

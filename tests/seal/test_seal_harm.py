@@ -6,7 +6,7 @@ import pytest
 
 from fixtures import task
 from fixtures.packed import PACKED
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
 from tests.seal.seal_support import git, members, objects_of, parts_of, sealed
 
 SITE = "opt/venv/lib/python3.11/site-packages"

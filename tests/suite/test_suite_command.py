@@ -14,8 +14,8 @@ from suite_support import Benchmark, having, plugin, said, verdicts
 from fixtures.archives import Member, docker_archive
 from fixtures.case import write
 from fixtures.suites import SmallTask
-from leakaudit.config import make_options
-from leakaudit.progress import Progress
+from leakaudit.core.config import make_options
+from leakaudit.core.progress import Progress
 from leakaudit.suite import units
 from leakaudit.suite.audit import Tally, audit_suite
 from tests.registry.registry_servers import real_registry

@@ -13,15 +13,15 @@ from fixtures.archives import members_of, tar_of
 from fixtures.suites import SmallTask
 from leakaudit.answer.joint import JointSearch
 from leakaudit.answer.load import load_answer
-from leakaudit.progress import Progress
+from leakaudit.core.progress import Progress
+from leakaudit.core.streams import Region
+from leakaudit.core.tar import Entry
 from leakaudit.sandbox.files import Files
 from leakaudit.sandbox.layers import Layer, TarLayer
 from leakaudit.sandbox.mounts import Mount
 from leakaudit.sandbox.tree import Tree
-from leakaudit.streams import Region
 from leakaudit.suite.shared import SharedLayer, listed
 from leakaudit.sweep import Groundwork, sweep
-from leakaudit.tar import Entry
 
 
 def test_a_joint_search_gives_each_answer_its_own_sightings(tmp_path):

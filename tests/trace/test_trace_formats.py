@@ -12,8 +12,8 @@ import trace_support as t
 from trace_support import LOOK, PEEK, READ_BACK, WRITE, rules, save, trace
 
 from fixtures import task
-from leakaudit.errors import InputError
-from leakaudit.streams import zstd
+from leakaudit.core.errors import InputError
+from leakaudit.core.streams import zstd
 
 SAMPLES = Path(__file__).parent / "samples"
 

@@ -13,7 +13,7 @@ from trace_support import LOOK, PEEK, save, trace
 from fixtures import packed, task
 from fixtures.archives import tar_of, zip_of
 from fixtures.case import write
-from leakaudit import limits
+from leakaudit.core import limits
 
 CHAT = {"conversation": [{"from": "human", "value": "hi"}, {"from": "gpt", "value": "hello"}]}
 ARCHIVES = {

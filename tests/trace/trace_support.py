@@ -3,8 +3,8 @@
 import json
 
 from fixtures import task
-from leakaudit.config import make_options
-from leakaudit.progress import Progress
+from leakaudit.core.config import make_options
+from leakaudit.core.progress import Progress
 from leakaudit.trace.audit import audit_runs
 
 FILE = f"/testbed/{task.PATH}"

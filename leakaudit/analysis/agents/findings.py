@@ -4,12 +4,12 @@ from collections.abc import Generator, Iterable, Iterator
 from typing import Any
 
 from leakaudit.analysis.agents.setups import agent_setups, unclaimed_servers
+from leakaudit.core.model import Confidence, Finding, Gap, Note
+from leakaudit.core.rulebook import knowledge
+from leakaudit.core.text import count, listing
 from leakaudit.environment import Environment
 from leakaudit.formats.agents.model import AgentSetup, Opening, Server
 from leakaudit.formats.agents.off_switch import off_switch
-from leakaudit.model import Confidence, Finding, Gap, Note
-from leakaudit.rulebook import knowledge
-from leakaudit.text import count, listing
 
 _Result = Finding | Gap | Note
 

@@ -3,8 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from leakaudit.core.errors import InputError, Malformed
+from leakaudit.core.limits import WHOLE_FILE
+from leakaudit.core.model import Gap, Note
+from leakaudit.core.rulebook import knowledge
+from leakaudit.core.text import decode, listing, read_if_present, read_input
 from leakaudit.environment import Environment, shared
-from leakaudit.errors import InputError, Malformed
 from leakaudit.formats.agents import mcp
 from leakaudit.formats.agents.command import Invocation, invocations
 from leakaudit.formats.agents.identify import agent_of, canonical, has_known_section, known_keys
@@ -12,10 +16,6 @@ from leakaudit.formats.agents.launch import Launch, operator_file
 from leakaudit.formats.agents.model import AgentSetup, Server
 from leakaudit.formats.agents.settings import Setting
 from leakaudit.formats.agents.variables import variables_in
-from leakaudit.limits import WHOLE_FILE
-from leakaudit.model import Gap, Note
-from leakaudit.rulebook import knowledge
-from leakaudit.text import decode, listing, read_if_present, read_input
 
 
 @shared

@@ -6,12 +6,12 @@ from typing import Any
 from leakaudit.analysis.gateway.needs import Need, background_setting
 from leakaudit.analysis.gateway.timing import measured
 from leakaudit.analysis.gateway.unrouted import Unrouted, Verdicts
+from leakaudit.core.model import Confidence, Finding, Gap, Note
+from leakaudit.core.rulebook import knowledge
+from leakaudit.core.text import count, listing
 from leakaudit.environment import Environment
 from leakaudit.formats.gateway.routes import Routes
 from leakaudit.formats.gateway.summary import Log
-from leakaudit.model import Confidence, Finding, Gap, Note
-from leakaudit.rulebook import knowledge
-from leakaudit.text import count, listing
 
 
 def seen(env: Environment, found: Unrouted, routes: Routes | None, wanted: Sequence[Need]) -> Finding:

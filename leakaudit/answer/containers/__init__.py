@@ -10,9 +10,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO
 
-from leakaudit import tar
 from leakaudit.answer.containers import headerless, simple
-from leakaudit.streams import compression_of
+from leakaudit.core import tar
+from leakaudit.core.streams import compression_of
 
 TABLES = frozenset({"Parquet", "Arrow", "Arrow stream", "Feather", "ORC", "Avro", "SQLite"})
 # Most binary files of an image: programs, bytecode, zip archives, pictures and translations.

@@ -3,10 +3,10 @@
 import io
 from typing import IO
 
-from leakaudit import limits
 from leakaudit.answer.containers.simple import Members
 from leakaudit.answer.sighting import Closed, Step
-from leakaudit.streams import Inflater
+from leakaudit.core import limits
+from leakaudit.core.streams import Inflater
 
 _SNAPPY_RATIO = 22  # a copy of 64 bytes takes three
 

@@ -15,11 +15,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from leakaudit import limits
 from leakaudit.answer.containers import libraries
 from leakaudit.answer.sighting import Closed, Step
-from leakaudit.errors import PastLimit
-from leakaudit.streams import Reader, chunks
+from leakaudit.core import limits
+from leakaudit.core.errors import PastLimit
+from leakaudit.core.streams import Reader, chunks
 
 # The library and the extra that installs it, where that is not a dependency.
 _EXTRAS = dict.fromkeys(("Parquet", "Arrow", "Arrow stream", "Feather", "ORC"), ("pyarrow", "parquet"))

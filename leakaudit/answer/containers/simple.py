@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
-from leakaudit import limits
 from leakaudit.answer.sighting import Closed, Step
-from leakaudit.streams import Generated, Limited, Reader, chunks
+from leakaudit.core import limits
+from leakaudit.core.streams import Generated, Limited, Reader, chunks
 
 Members = Iterator[tuple[Step, Reader]]
 

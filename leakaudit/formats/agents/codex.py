@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator
 from dataclasses import replace
 
-from leakaudit.errors import Malformed
+from leakaudit.core.errors import Malformed
 from leakaudit.formats import syntax
 from leakaudit.formats.agents import mcp
 from leakaudit.formats.agents.hosts import limited_to

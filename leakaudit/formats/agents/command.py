@@ -10,9 +10,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
+from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.agents.shell import Command, Word, commands, is_assignment, unescape
-from leakaudit.rulebook import knowledge
 
 _DEEPEST = 16
 _MOST_COMMANDS = 2000

@@ -2,9 +2,9 @@
 
 import re
 
-from leakaudit.errors import unknown
+from leakaudit.core.errors import unknown
+from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.agents.settings import Setting
-from leakaudit.rulebook import knowledge
 
 
 def canonical(name: str) -> str:

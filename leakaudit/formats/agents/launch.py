@@ -7,15 +7,15 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Protocol, cast
 
-from leakaudit.errors import InputError, Malformed, Unreadable
+from leakaudit.core.errors import InputError, Malformed, Unreadable
+from leakaudit.core.model import Gap, Note
+from leakaudit.core.rulebook import knowledge
+from leakaudit.core.text import decode, encoding_of
 from leakaudit.formats.agents.command import Invocation
 from leakaudit.formats.agents.flags import Flags
 from leakaudit.formats.agents.model import AgentSetup, Opening, Server
 from leakaudit.formats.agents.settings import ABSENT, Document, Setting, guess_syntax, load, stated, wildcard
 from leakaudit.formats.agents.shell import Word
-from leakaudit.model import Gap, Note
-from leakaudit.rulebook import knowledge
-from leakaudit.text import decode, encoding_of
 
 _MOST_FILES = 200
 _MOST_TEXT = 8 << 20

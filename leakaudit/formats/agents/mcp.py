@@ -5,9 +5,9 @@ import ipaddress
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.agents.model import Server
 from leakaudit.formats.agents.settings import Setting, bounded, last, short, stated
-from leakaudit.rulebook import knowledge
 
 LOCAL = "local"
 _MOST_WORDS = 40

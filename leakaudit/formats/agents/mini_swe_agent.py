@@ -5,6 +5,8 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from leakaudit.core.model import Gap
+from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.agents.flags import Flags
 from leakaudit.formats.agents.launch import Launch
 from leakaudit.formats.agents.model import AgentSetup
@@ -19,8 +21,6 @@ from leakaudit.formats.agents.provider import request_tools
 from leakaudit.formats.agents.settings import Setting, last, short, stated, winner
 from leakaudit.formats.agents.shell import Word
 from leakaudit.formats.known_keys import TOPIC
-from leakaudit.model import Gap
-from leakaudit.rulebook import knowledge
 
 _RUN_ARGS = "environment.run_args"
 _CLASS = "environment.environment_class"

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from leakaudit.model import Gap, Note
+from leakaudit.core.model import Gap, Note
 
 # These are also the names of the rules that report them.
 Cause = Literal["enabled", "on-by-default", "conditional", "shell-online", "shell-network"]

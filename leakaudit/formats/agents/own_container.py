@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from leakaudit.core.model import Gap
+from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.agents.flags import Flags
 from leakaudit.formats.agents.launch import Launch
 from leakaudit.formats.agents.model import Opening
@@ -19,8 +21,6 @@ from leakaudit.formats.known_keys import (
     review,
     unknown_keys,
 )
-from leakaudit.model import Gap
-from leakaudit.rulebook import knowledge
 
 OPEN_NETWORKS = ("host", "bridge", "default")
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from leakaudit.errors import Malformed
+from leakaudit.core.errors import Malformed
 from leakaudit.formats import syntax
 from leakaudit.formats.agents.model import Place
 from leakaudit.formats.syntax import Keys

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from leakaudit.errors import InputError
-from leakaudit.limits import MIB
+from leakaudit.core.errors import InputError
+from leakaudit.core.limits import MIB
 
 _OPERATOR = re.compile(
     r"(?P<redirect>\d{0,4}(?:<<<|<<-?|&?>>|[<>]&|(?:&?>\|?|<)(?!\()))|&&|\|\||\|&|[;&|()\n]"

@@ -7,8 +7,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from leakaudit import limits
-from leakaudit.errors import Malformed
+from leakaudit.core import limits
+from leakaudit.core.errors import Malformed
+from leakaudit.core.model import Gap
+from leakaudit.core.rulebook import known_pattern
+from leakaudit.core.text import decode, read_input
 from leakaudit.formats import syntax
 from leakaudit.formats.agents import mcp
 from leakaudit.formats.agents.flags import Flags
@@ -25,9 +28,6 @@ from leakaudit.formats.agents.provider import request_tools
 from leakaudit.formats.agents.settings import Setting, short, stated, winner
 from leakaudit.formats.agents.shell import Word
 from leakaudit.formats.known_keys import TOPIC, Prompt, name_of
-from leakaudit.model import Gap
-from leakaudit.rulebook import known_pattern
-from leakaudit.text import decode, read_input
 
 _TOOLS = "/root/tools"  # where bundles are uploaded
 

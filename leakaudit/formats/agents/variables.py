@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from leakaudit.errors import Malformed
+from leakaudit.core.errors import Malformed
 
 _LINE = re.compile(
     r"""[ \t]*(?:(?:export|declare[ ]-x)[ \t]+)?(?P<name>[A-Za-z_]\w*)[ \t]*=[ \t]*

@@ -1,6 +1,6 @@
 """Reads a packet capture into the destinations that each client contacted."""
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
 from leakaudit.formats.capture.model import Capture, Contact
 
 __all__ = ["Capture", "Contact", "read_capture"]

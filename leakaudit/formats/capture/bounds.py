@@ -1,6 +1,6 @@
 """What keeps memory constant, whatever a capture holds (see docs/captures.md)."""
 
-from leakaudit.limits import KIB, MIB
+from leakaudit.core.limits import KIB, MIB
 
 CONTACTS = 20_000  # and as many again that connected, so that a port scan cannot crowd those out
 LOOKUPS = 20_000  # likewise

@@ -9,12 +9,12 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
-from leakaudit.errors import InputError, Unreadable
+from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.limits import KIB
+from leakaudit.core.streams import Reader
 from leakaudit.formats.capture import bounds
 from leakaudit.formats.capture.notes import Notes
 from leakaudit.formats.compressed import Uncompressed
-from leakaudit.limits import KIB
-from leakaudit.streams import Reader
 
 Frame = tuple[int, int, bytes, int]  # number, link type, the bytes that were kept, length on the wire
 

@@ -4,14 +4,14 @@ import contextlib
 import logging
 from collections.abc import Iterator
 
+from leakaudit.core.streams import Reader
+from leakaudit.core.workers import without_collector
 from leakaudit.formats.capture.flows import Flows
 from leakaudit.formats.capture.frames import Frames
 from leakaudit.formats.capture.ledger import Ledger
 from leakaudit.formats.capture.model import Capture
 from leakaudit.formats.capture.notes import Notes
 from leakaudit.formats.capture.packets import ip_packets
-from leakaudit.streams import Reader
-from leakaudit.workers import without_collector
 
 
 def read(file: Reader, path: str) -> Capture:

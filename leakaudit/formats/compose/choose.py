@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
 from leakaudit.formats.compose.dotenv import project_variables
 from leakaudit.formats.compose.model import Project, Service
 from leakaudit.formats.compose.reading import Reading

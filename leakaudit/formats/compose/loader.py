@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
 from leakaudit.formats.compose import assemble
 from leakaudit.formats.compose.dotenv import project_variables
 from leakaudit.formats.compose.layers import Document, combine, read_documents

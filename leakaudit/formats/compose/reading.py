@@ -5,10 +5,10 @@ import stat
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
+from leakaudit.core.limits import MIB, PATH_LENGTH
+from leakaudit.core.text import decode
 from leakaudit.formats.compose.model import Place, Remark
-from leakaudit.limits import MIB, PATH_LENGTH
-from leakaudit.text import decode
 
 FILE_BYTES = 2 * MIB
 FILES = 2000  # a file counts each time that it is read

@@ -11,8 +11,8 @@ from typing import Any, Self
 
 import yaml
 
-from leakaudit import safe_yaml
-from leakaudit.errors import Malformed
+from leakaudit.core import safe_yaml
+from leakaudit.core.errors import Malformed
 from leakaudit.formats.compose.model import Place
 from leakaudit.formats.compose.reading import NAME_LENGTH, VALUES, Invalid, Reading, TooLarge
 

@@ -5,7 +5,7 @@ from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from leakaudit import limits
+from leakaudit.core import limits
 from leakaudit.formats.dockerfile.instructions import MOST_INSTRUCTIONS, Heredoc, Instruction, trigger_of
 from leakaudit.formats.dockerfile.words import expand, split_words, substitute
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
+from leakaudit.core.text import read_yaml
 from leakaudit.formats.gateway.routes import Routes, provider_of
-from leakaudit.text import read_yaml
 
 _WHAT = "gateway config"
 _VARIABLE = "os.environ/"

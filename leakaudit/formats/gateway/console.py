@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from leakaudit.core.text import count
 from leakaudit.formats.gateway.clock import Clock, moment
 from leakaudit.formats.gateway.lines import CUT, LONGEST_LINE
 from leakaudit.formats.gateway.literal import parse_json, salvage
 from leakaudit.formats.gateway.summary import MOST_REQUESTS, Log, Outcome, Request
 from leakaudit.formats.gateway.tools import offered
 from leakaudit.formats.gateway.wording import LONGEST_MESSAGE, Rejection, mentions_rejection, rejection
-from leakaudit.text import count
 
 # No quote or brace may come before a header: a prompt can hold a pasted log.
 _HEADER = re.compile(r"""([^'"{]{0,120}?)\bLiteLLM( Proxy| Router)?:([A-Z]{4,8})\b:? ?(?:\S+:\d+ - )?""")

@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from leakaudit.core.limits import MIB
+from leakaudit.core.text import count
 from leakaudit.formats.gateway.console import Console
 from leakaudit.formats.gateway.generic import Generic
 from leakaudit.formats.gateway.lines import CUT, LONGEST_LINE, Lines
@@ -10,8 +12,6 @@ from leakaudit.formats.gateway.literal import parse_json, salvage
 from leakaudit.formats.gateway.payloads import Payloads
 from leakaudit.formats.gateway.summary import Log
 from leakaudit.formats.gateway.wording import mentions_rejection
-from leakaudit.limits import MIB
-from leakaudit.text import count
 
 _LOGGER_PREFIX = re.compile(r"""[^'"{]{1,120}(?=\{")""")
 _TRAILING_COMMA = re.compile(r",(?=\s*[]}])")

@@ -5,12 +5,12 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from leakaudit.core.rulebook import knowledge, known_pattern
 from leakaudit.formats.gateway.clock import duration, moment
 from leakaudit.formats.gateway.literal import parse_json
 from leakaudit.formats.gateway.summary import Log, Outcome, Request
 from leakaudit.formats.gateway.tools import offered, used
 from leakaudit.formats.gateway.wording import rejection
-from leakaudit.rulebook import knowledge, known_pattern
 
 _HELD = 1000  # rows within which a response follows its request
 _DEPTH = 4

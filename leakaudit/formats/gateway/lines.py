@@ -7,10 +7,10 @@ from collections.abc import Iterator
 import msgspec
 from isal import isal_zlib
 
+from leakaudit.core.limits import KIB, MIB, WHOLE_FILE
+from leakaudit.core.streams import Reader, chunks
+from leakaudit.core.text import encoding_of
 from leakaudit.formats.compressed import Uncompressed
-from leakaudit.limits import KIB, MIB, WHOLE_FILE
-from leakaudit.streams import Reader, chunks
-from leakaudit.text import encoding_of
 
 # Ends a line whose rest is missing, so that half of a model's name is not taken for a name.
 CUT = "\0"

@@ -5,12 +5,12 @@ import stat
 import zlib
 from collections.abc import Sequence
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
+from leakaudit.core.limits import KIB
+from leakaudit.core.streams import Reader
 from leakaudit.formats.gateway.dispatch import Dispatch
 from leakaudit.formats.gateway.lines import Lines
 from leakaudit.formats.gateway.summary import Log
-from leakaudit.limits import KIB
-from leakaudit.streams import Reader
 
 # The latest files, for the second check that asks. `paths` is held so that its id stays its own.
 _latest: tuple[Sequence[str], dict[object, list[Log]]] = ((), {})

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from leakaudit.rulebook import knowledge
+from leakaudit.core.rulebook import knowledge
 
 _FALLBACK_DEPTH = 5
 

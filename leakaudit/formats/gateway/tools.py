@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.gateway.clock import number
 from leakaudit.formats.gateway.literal import parse_json
-from leakaudit.rulebook import known_pattern
 
 _CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _OPTIONS = ("extra_body", "config", "optional_params")

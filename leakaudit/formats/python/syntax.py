@@ -4,7 +4,7 @@ import ast
 import re
 import warnings
 
-from leakaudit.errors import Malformed
+from leakaudit.core.errors import Malformed
 
 _TYPE_PARAMETERS = re.compile(r"(?m)^([ \t]*(?:async def|def|class) \w+)\[[^\n]*?\](?=[(:])")
 _TYPE_ALIAS = re.compile(r"(?m)^([ \t]*)type (\w+)(?:\[[^\n=]*\])? *=")

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import IO, Any
 
-from leakaudit import limits
-from leakaudit.errors import InputError, Malformed
+from leakaudit.core import limits
+from leakaudit.core.errors import InputError, Malformed
+from leakaudit.core.streams import Chained, Inflater, Reader, compression_of
 from leakaudit.formats.rows.csv_text import csv_rows, header_of
 from leakaudit.formats.rows.json_text import DECODER, JsonText, not_json
 from leakaudit.formats.rows.parsed import LIST_KEYS, Items, Table
 from leakaudit.formats.rows.yaml_text import yaml_documents
-from leakaudit.streams import Chained, Inflater, Reader, compression_of
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from leakaudit.errors import Malformed
-from leakaudit.text import count
+from leakaudit.core.errors import Malformed
+from leakaudit.core.text import count
 
 _ID_COLUMNS = {"id", "instance_id", "task_id", "task", "name", "input"}
 _DELIMITERS = ",;\t|"

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any, Literal
 
-from leakaudit import limits
-from leakaudit.errors import Malformed
+from leakaudit.core import limits
+from leakaudit.core.errors import Malformed
+from leakaudit.core.streams import Reader, chunks
+from leakaudit.core.text import encoding_of
 from leakaudit.formats.rows.parsed import LIST_KEYS, Items, Table
-from leakaudit.streams import Reader, chunks
-from leakaudit.text import encoding_of
 
 _LONGEST_ROW = 256 * limits.MIB  # characters; also of a file that can only be parsed whole
 _BLANK = re.compile(r"\s*")

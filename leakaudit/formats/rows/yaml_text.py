@@ -5,8 +5,8 @@ from typing import Any
 
 import yaml
 
-from leakaudit import safe_yaml
-from leakaudit.errors import Malformed
+from leakaudit.core import safe_yaml
+from leakaudit.core.errors import Malformed
 from leakaudit.formats.rows.parsed import Items, Table
 
 

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.tasks import harbor, inspect_ai, swe_bench, terminal_bench
 from leakaudit.formats.tasks.harness import Versions
 from leakaudit.formats.tasks.model import Task
 from leakaudit.formats.tasks.root import Root, parents
-from leakaudit.rulebook import knowledge
 
 __all__ = ["ADAPTERS", "Adapter", "Found", "Root", "Task", "find_tasks"]
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from leakaudit.core.model import Gap, Location
 from leakaudit.formats.agents import mcp
 from leakaudit.formats.agents.model import Server
 from leakaudit.formats.agents.settings import ABSENT, Setting, last
@@ -14,7 +15,6 @@ from leakaudit.formats.tasks.harbor_network import network_of
 from leakaudit.formats.tasks.harness import Versions
 from leakaudit.formats.tasks.model import Compose, Recipe, Stated, Task, Upload, script_upload
 from leakaudit.formats.tasks.root import Root, fault_gap, place_of, seconds, stated
-from leakaudit.model import Gap, Location
 
 _FROM_HOST = re.compile(r"\$\{(\w+)(?::-([^{}]*))?\}")
 _MOST_STEPS = 100

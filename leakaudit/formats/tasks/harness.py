@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from leakaudit.errors import InputError, unknown
+from leakaudit.core.errors import InputError, unknown
+from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.tasks.root import Root
-from leakaudit.rulebook import knowledge
 
 _RELEASE = r"\d{1,6}(?:\.\d{1,6}){0,3}"
 

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from leakaudit.errors import Malformed
+from leakaudit.core.errors import Malformed
+from leakaudit.core.model import Gap, Location
+from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.known_keys import TOPIC, Prompt, fits, is_listed, unknown_keys
 from leakaudit.formats.python.evaluate import Evaluator
 from leakaudit.formats.python.frames import Frame
@@ -19,8 +21,6 @@ from leakaudit.formats.python.values import Absent, Constant, Items, Made, Table
 from leakaudit.formats.tasks.inspect_rows import Columns
 from leakaudit.formats.tasks.model import Stated
 from leakaudit.formats.tasks.root import fault_gap
-from leakaudit.model import Gap, Location
-from leakaudit.rulebook import knowledge
 
 UNKNOWN = ...  # stands for a value that only running the code would tell
 RUN_TIME = "is only known at run time: export the samples, and pass them to `leakaudit suite` with --samples"

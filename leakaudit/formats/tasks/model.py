@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 
+from leakaudit.core.model import Gap, Location
 from leakaudit.formats.agents.model import Server
 from leakaudit.formats.grading import Grader, Grading
 from leakaudit.formats.known_keys import Prompt
-from leakaudit.model import Gap, Location
 
 _T = TypeVar("_T", covariant=True)
 _SCRIPT = "/tmp/.sample-setup"

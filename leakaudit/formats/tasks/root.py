@@ -5,14 +5,14 @@ import posixpath
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from leakaudit import limits
-from leakaudit.errors import Malformed, Unreadable
+from leakaudit.core import limits
+from leakaudit.core.errors import Malformed, Unreadable
+from leakaudit.core.model import Gap, Location
+from leakaudit.core.text import decode
 from leakaudit.formats.agents import settings
 from leakaudit.formats.agents.settings import Setting
 from leakaudit.formats.grading import Grader
 from leakaudit.formats.tasks.model import Stated
-from leakaudit.model import Gap, Location
-from leakaudit.text import decode
 
 
 class Root:

@@ -7,9 +7,9 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.tasks import Found
 from leakaudit.formats.tasks.root import Root, parents
-from leakaudit.rulebook import knowledge
 
 _FIELD = re.compile(r"(?<!\$)\{\{? ?[A-Za-z_][\w.]* ?\}")
 _TEST_MODULE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py")

@@ -3,10 +3,10 @@
 import posixpath
 from collections.abc import Iterator
 
+from leakaudit.core.model import Gap, Location
 from leakaudit.formats.tasks.harness import Versions
 from leakaudit.formats.tasks.model import Network, Recipe, Task
 from leakaudit.formats.tasks.root import Root, stated
-from leakaudit.model import Gap, Location
 
 
 def find(root: Root) -> Iterator[str]:

@@ -3,12 +3,12 @@
 import posixpath
 from collections.abc import Iterator
 
+from leakaudit.core.model import Gap, Location
 from leakaudit.formats.agents.settings import Setting
 from leakaudit.formats.known_keys import review
 from leakaudit.formats.tasks.harness import Versions
 from leakaudit.formats.tasks.model import Compose, Network, Recipe, Stated, Task
 from leakaudit.formats.tasks.root import Root, place_of, seconds
-from leakaudit.model import Gap, Location
 
 _COMPOSE = ("docker-compose.yaml", "docker-compose.yml")
 _CONTAINER = "agent"

@@ -4,7 +4,8 @@ import itertools
 import os
 from collections.abc import Callable, Iterator
 
-from leakaudit.errors import Unreadable
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.transcripts import (
     atif,
     claude_code,
@@ -18,7 +19,6 @@ from leakaudit.formats.transcripts import (
 from leakaudit.formats.transcripts.events import FAULT, WRITER, Event, Record, Skipped
 from leakaudit.formats.transcripts.log import Log
 from leakaudit.formats.transcripts.records import NotJson
-from leakaudit.rulebook import known_pattern
 
 _READERS = (claude_code, codex, atif, inspect_ai, swe_agent, mini_swe_agent, openhands, gemini_cli)
 # Before a file is taken for something else. An install may print many lines before the agent starts.

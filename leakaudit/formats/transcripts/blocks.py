@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from leakaudit import limits
-from leakaudit.errors import Unreadable
+from leakaudit.core import limits
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.streams import chunks
+from leakaudit.core.text import encoding_of
 from leakaudit.formats.compressed import Uncompressed
 from leakaudit.formats.gateway.lines import CUT, Lines
-from leakaudit.streams import chunks
-from leakaudit.text import encoding_of
 
 _BLOCK = 256 * limits.KIB
 # Docker's json-file driver and Kubernetes, which both cut a long line into several.

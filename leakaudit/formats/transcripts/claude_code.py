@@ -9,12 +9,12 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from leakaudit.errors import Unreadable
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.transcripts import events as e
 from leakaudit.formats.transcripts.blocks import text_in
 from leakaudit.formats.transcripts.events import Event, Record
 from leakaudit.formats.transcripts.log import Log, first_record
-from leakaudit.rulebook import knowledge
 
 _SPILLED = re.compile(r"saved to:? \S*?[/\\]tool-results[/\\]([\w.-]*\w)")
 _SUFFIX = re.compile(r"\.jsonl(\.\w+)?$")

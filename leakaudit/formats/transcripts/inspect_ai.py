@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 from zipfile import ZipInfo
 
-from leakaudit.errors import Unreadable
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.streams import Inflater
+from leakaudit.core.zips import zip_directory, zip_members
 from leakaudit.formats.transcripts import events as e
 from leakaudit.formats.transcripts.events import FAULT, Event, Record
 from leakaudit.formats.transcripts.log import Log
 from leakaudit.formats.transcripts.records import LARGEST, documents
-from leakaudit.streams import Inflater
-from leakaudit.zips import zip_directory, zip_members
 
 _ATTACHMENT = re.compile(r"(?:attachment|tc)://(.*)")
 _SAMPLE = re.compile(r"samples/.*_epoch_\d+\.json")

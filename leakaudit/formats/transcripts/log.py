@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from leakaudit.errors import Unreadable
+from leakaudit.core.errors import Unreadable
 from leakaudit.formats.transcripts.blocks import opened
 from leakaudit.formats.transcripts.events import FAULT, Record, Skipped
 from leakaudit.formats.transcripts.records import HEAD, records_in

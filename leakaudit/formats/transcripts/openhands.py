@@ -3,10 +3,10 @@
 import itertools
 from collections.abc import Iterator
 
+from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.transcripts import events as e
 from leakaudit.formats.transcripts.events import Event, Record
 from leakaudit.formats.transcripts.log import Log
-from leakaudit.rulebook import knowledge
 
 _NO_ARGUMENTS = ("kind", "thought", "security_risk", "impl_source", "confirmation_state")
 

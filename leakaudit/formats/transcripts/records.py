@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
-from leakaudit.errors import Unreadable
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.limits import KIB, MIB
 from leakaudit.formats.transcripts.events import FAULT, WRITER, Record, Skipped, tables
-from leakaudit.limits import KIB, MIB
 
 LARGEST = 2048 * MIB  # of one line or document, which is held whole
 HEAD = 64 * KIB

@@ -6,9 +6,11 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
-from leakaudit.examination import CheckRun
-from leakaudit.findings import make_finding
-from leakaudit.model import Confidence, Finding, Location
+from leakaudit.core.examination import CheckRun
+from leakaudit.core.findings import make_finding
+from leakaudit.core.model import Confidence, Finding, Location
+from leakaudit.core.rulebook import Rule
+from leakaudit.core.workers import without_collector
 from leakaudit.repo.baked.context import answers_in_context
 from leakaudit.repo.baked.follow import Answer, Follower
 from leakaudit.repo.baked.kinds import kind_of
@@ -17,8 +19,6 @@ from leakaudit.repo.files import Checkout
 from leakaudit.repo.scripts.collect import recipes_of
 from leakaudit.repo.scripts.model import Recipe
 from leakaudit.repo.scripts.names import says
-from leakaudit.rulebook import Rule
-from leakaudit.workers import without_collector
 
 _CHECKS = ("patch-files", "answer-copies")
 _UNKNOWN = "no recipe was recognised as a task's whole image: run `leakaudit scan IMAGE --solution PATH`"

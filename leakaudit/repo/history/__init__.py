@@ -3,9 +3,11 @@
 import functools
 from collections.abc import Iterable, Mapping
 
-from leakaudit.examination import CheckRun
+from leakaudit.core.examination import CheckRun
+from leakaudit.core.model import Finding, Location
+from leakaudit.core.rulebook import Rule
+from leakaudit.core.workers import without_collector
 from leakaudit.formats.dockerfile import Dockerfile
-from leakaudit.model import Finding, Location
 from leakaudit.repo.files import Checkout
 from leakaudit.repo.history.calls import git_call
 from leakaudit.repo.history.chains import chains
@@ -15,8 +17,6 @@ from leakaudit.repo.scripts.builder import Finder
 from leakaudit.repo.scripts.collect import recipes_of
 from leakaudit.repo.scripts.files import from_dockerfile
 from leakaudit.repo.scripts.model import Step
-from leakaudit.rulebook import Rule
-from leakaudit.workers import without_collector
 
 _UNKNOWN = "no recipe was recognised as setting up a task's repository: run `leakaudit scan` on a built image"
 

@@ -4,15 +4,15 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from leakaudit.findings import make_finding
-from leakaudit.model import Confidence, Finding, Location, Severity
+from leakaudit.core.findings import make_finding
+from leakaudit.core.model import Confidence, Finding, Location, Severity
+from leakaudit.core.rulebook import Rule
+from leakaudit.core.text import listing
 from leakaudit.repo.history.follow import follow
 from leakaudit.repo.history.store import Holder, Store
 from leakaudit.repo.history.whose import awaits_checkout, is_the_tasks, reaches_agent
 from leakaudit.repo.scripts.model import OFF, Recipe, Step
 from leakaudit.repo.scripts.names import base_name, fits, says
-from leakaudit.rulebook import Rule
-from leakaudit.text import listing
 
 _MISSING = {
     Holder.BRANCH: "move or delete the default branch",

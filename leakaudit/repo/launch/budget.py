@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from leakaudit.model import Location
+from leakaudit.core.model import Location
 from leakaudit.repo.files import Checkout
 from leakaudit.repo.launch.knowledge import fits, has
 from leakaudit.repo.roles import role_of

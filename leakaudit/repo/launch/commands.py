@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
+from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.agents.command import invocations
 from leakaudit.formats.python.evaluate import TooMuchWork
 from leakaudit.formats.python.values import Place
@@ -15,7 +16,6 @@ from leakaudit.repo.launch.knowledge import facts, has
 from leakaudit.repo.launch.model import AgentStart, Harness, Mention, Said, Start
 from leakaudit.repo.launch.shell_lines import Line, Source, engine_verb, lines_of
 from leakaudit.repo.roles import Role, telling
-from leakaudit.rulebook import knowledge
 
 # Given the names nearest to a container (its own, its image's), whose it is and a stable name for it.
 Whose = Callable[[Sequence[str]], tuple[Role, str]]

@@ -2,7 +2,7 @@
 
 import posixpath
 
-from leakaudit.errors import InputError, Unreadable
+from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.formats.python.values import Place
 from leakaudit.repo.files import Checkout, File
 from leakaudit.repo.launch.commands import Whose

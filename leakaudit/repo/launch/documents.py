@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from leakaudit import safe_yaml
+from leakaudit.core import safe_yaml
 from leakaudit.formats import syntax
 from leakaudit.formats.python.values import Constant, Items, Place, Table, Value, text
 from leakaudit.formats.syntax import Keys

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from leakaudit.errors import Malformed
+from leakaudit.core.errors import Malformed
 from leakaudit.formats.python.evaluate import TooMuchWork
 from leakaudit.formats.python.render import render
 from leakaudit.formats.python.values import Items, Place, Table, Text, Value

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.dockerfile import Instruction, parse_dockerfile
 from leakaudit.formats.python.values import Place
 from leakaudit.repo.files import Checkout, File
@@ -14,7 +15,6 @@ from leakaudit.repo.launch.knowledge import has
 from leakaudit.repo.launch.model import Harness, Mention, Said, Start
 from leakaudit.repo.launch.shell_lines import Source
 from leakaudit.repo.roles import Role, role_of, words
-from leakaudit.rulebook import known_pattern
 
 _MOST_IMAGES = 60
 _LONGEST_RECIPE = 40_000

@@ -4,7 +4,7 @@ import functools
 import re
 from typing import Any
 
-from leakaudit.rulebook import knowledge, known_pattern
+from leakaudit.core.rulebook import knowledge, known_pattern
 
 _TOPIC = "repo/launchers"
 _LONGEST = 300

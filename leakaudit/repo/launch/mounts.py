@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from pathspec import GitIgnoreSpec
 
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.repo.files import Checkout
 from leakaudit.repo.launch.knowledge import word_in
 from leakaudit.repo.launch.model import Said, Start
 from leakaudit.repo.launch.verdicts import Verdicts
 from leakaudit.repo.roles import words
-from leakaudit.rulebook import known_pattern
 
 _CURRENT = re.compile(r"\.|\$\(pwd\)|\$\{?(PWD|CURDIR|os_getcwd|Path_cwd|(REPO|PROJECT)_(ROOT|DIR))\}?", re.I)
 _HOME = re.compile(r"~|\$\{?(HOME|Path_home)\}?")

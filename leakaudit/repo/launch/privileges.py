@@ -3,7 +3,8 @@
 import posixpath
 from collections.abc import Sequence
 
-from leakaudit.model import Severity
+from leakaudit.core.model import Severity
+from leakaudit.core.rulebook import knowledge
 from leakaudit.repo.files import Checkout
 from leakaudit.repo.launch.images import (
     Image,
@@ -19,7 +20,6 @@ from leakaudit.repo.launch.model import Harness, Mention, Said, Start
 from leakaudit.repo.launch.mounts import is_engine_socket
 from leakaudit.repo.launch.verdicts import Verdicts
 from leakaudit.repo.roles import Role
-from leakaudit.rulebook import knowledge
 
 
 def judge_privileges(

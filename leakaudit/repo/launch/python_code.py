@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from leakaudit.errors import Malformed
+from leakaudit.core.errors import Malformed
 from leakaudit.formats.python.evaluate import Evaluator
 from leakaudit.formats.python.frames import END, Frame
 from leakaudit.formats.python.render import render, texts, word_lists

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.agents import mcp
 from leakaudit.formats.gateway.tools import offered
 from leakaudit.formats.python.render import render
@@ -14,7 +15,6 @@ from leakaudit.repo.launch.model import AgentStart, Harness, Mention, Said
 from leakaudit.repo.launch.options import members, switch
 from leakaudit.repo.launch.python_calls import sdk_words
 from leakaudit.repo.roles import words
-from leakaudit.rulebook import known_pattern
 
 _NAME = re.compile(r"[^\s,()]+(?:\([^()]*\))?")
 _SEARCH_MODES = {"live": True, "cached": True, "disabled": False, "allow": True, "deny": False}

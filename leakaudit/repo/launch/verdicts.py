@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from leakaudit.examination import CheckRun
-from leakaudit.findings import make_finding
+from leakaudit.core.examination import CheckRun
+from leakaudit.core.findings import make_finding
+from leakaudit.core.model import Confidence, Finding, Location, Severity
+from leakaudit.core.rulebook import Rule
 from leakaudit.formats.python.values import Place
-from leakaudit.model import Confidence, Finding, Location, Severity
 from leakaudit.repo.roles import Role
-from leakaudit.rulebook import Rule
 
 _LONGEST = 400
 

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
+from leakaudit.core.rulebook import knowledge
+from leakaudit.core.text import listing
 from leakaudit.formats.agents.command import Invocation
 from leakaudit.formats.agents.launch import Launch
 from leakaudit.formats.agents.model import Opening
@@ -16,8 +18,6 @@ from leakaudit.repo.launch.knowledge import facts
 from leakaudit.repo.launch.model import AgentStart, Harness, Mention, Said
 from leakaudit.repo.launch.verdicts import Verdicts
 from leakaudit.repo.roles import Role
-from leakaudit.rulebook import knowledge
-from leakaudit.text import listing
 
 _MOST_NEIGHBOURS = 200
 _DECIDING = ("--disallowedTools", "--disallowed-tools", "--tools")

@@ -5,13 +5,13 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
+from leakaudit.core.workers import run_forked
 from leakaudit.repo.files import Checkout, File
 from leakaudit.repo.scripts.files import Reader
 from leakaudit.repo.scripts.model import Recipe
 from leakaudit.repo.scripts.names import fits, says
 from leakaudit.repo.scripts.search import has_git_command, may_matter
 from leakaudit.repo.scripts.twins import Outline, leaks_plainly, outline
-from leakaudit.workers import run_forked
 
 _MANY = 300  # Python files, from which on those with one outline are read once
 _BATCH = 12

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from leakaudit.errors import Malformed
+from leakaudit.core.errors import Malformed
 from leakaudit.formats.dockerfile import Dockerfile
 from leakaudit.repo.files import Checkout, File
 from leakaudit.repo.scripts.builder import (

@@ -3,8 +3,8 @@
 import functools
 import re
 
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.repo.roles import words
-from leakaudit.rulebook import known_pattern
 
 _PLACEHOLDER = re.compile(r"\$\((?:[^()]|\([^()]*\))*\)|\$?\{+[^{}]*\}+|\$\w+|%\(\w+\)s")
 _LONGEST = 400

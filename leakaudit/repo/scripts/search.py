@@ -3,7 +3,7 @@
 import functools
 import re
 
-from leakaudit.rulebook import knowledge
+from leakaudit.core.rulebook import knowledge
 
 
 @functools.cache

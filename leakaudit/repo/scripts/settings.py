@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from leakaudit.errors import Malformed
+from leakaudit.core.errors import Malformed
 from leakaudit.formats import syntax
 from leakaudit.repo.scripts.builder import Builder, Finder, Setting, in_file
 from leakaudit.repo.scripts.model import Recipe

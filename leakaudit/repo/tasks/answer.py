@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from leakaudit.answer.load import add_literal_secret, add_path
 from leakaudit.answer.parts import Answer, Role
-from leakaudit.errors import InputError, Unreadable
-from leakaudit.model import Gap
+from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.model import Gap
 from leakaudit.repo.files import LFS_POINTER
 from leakaudit.repo.tasks.unread import is_pointer
 from leakaudit.sandbox.recipe.context import listed

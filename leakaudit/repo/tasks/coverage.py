@@ -4,16 +4,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from leakaudit.answer.parts import Answer
-from leakaudit.examination import CheckRun
-from leakaudit.model import Location
-from leakaudit.options import Options
+from leakaudit.core.examination import CheckRun
+from leakaudit.core.model import Location
+from leakaudit.core.options import Options
+from leakaudit.core.rulebook import Rule
+from leakaudit.core.text import decode
 from leakaudit.repo.history import judge_recipe
 from leakaudit.repo.tasks.placing import user_place
 from leakaudit.repo.tasks.sandbox import TaskSandbox
 from leakaudit.repo.tasks.unread import SCAN
-from leakaudit.rulebook import Rule
 from leakaudit.sandbox.recipe.unseen import Unseen
-from leakaudit.text import decode
 
 _PREBUILT = f"the image is not made from the repository's files alone: run {SCAN}"
 _MISSING = f"the recipe copies files that the repository lacks: build the image and run {SCAN}"

@@ -7,16 +7,16 @@ import msgspec
 
 from leakaudit.answer.parts import Answer
 from leakaudit.audit import examine
-from leakaudit.cleanup import scratch_folder
-from leakaudit.examination import CheckRun, Examination
-from leakaudit.findings import as_default, of_task, wherever_kept
+from leakaudit.core.cleanup import scratch_folder
+from leakaudit.core.examination import CheckRun, Examination
+from leakaudit.core.findings import as_default, of_task, wherever_kept
+from leakaudit.core.model import Finding, Gap, Note
+from leakaudit.core.options import Options
+from leakaudit.core.progress import Progress
 from leakaudit.formats.tasks.harness import Versions
 from leakaudit.formats.tasks.model import Task
 from leakaudit.grading.tasks import with_evidence
-from leakaudit.model import Finding, Gap, Note
-from leakaudit.options import Options
 from leakaudit.plugin import Result
-from leakaudit.progress import Progress
 from leakaudit.registry import Registry
 from leakaudit.repo.tasks.answer import answer_of
 from leakaudit.repo.tasks.coverage import with_coverage

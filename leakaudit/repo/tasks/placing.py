@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from leakaudit.answer.fingerprints import is_flag
-from leakaudit.findings import as_default, caused_at, digest
-from leakaudit.model import Confidence, Finding, Location, Severity
+from leakaudit.core.findings import as_default, caused_at, digest
+from leakaudit.core.model import Confidence, Finding, Location, Severity
 from leakaudit.plugin import Result
 from leakaudit.repo.tasks.sandbox import TaskSandbox, history_of
 from leakaudit.sandbox.files import below

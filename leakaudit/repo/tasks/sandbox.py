@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from leakaudit.analysis.intent import digs_in_git
 from leakaudit.answer.parts import Answer
-from leakaudit.errors import Unreadable
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.model import Gap, Location, Target
+from leakaudit.core.options import Options
 from leakaudit.formats.dockerfile import Instruction
 from leakaudit.formats.tasks.model import Upload
-from leakaudit.model import Gap, Location, Target
-from leakaudit.options import Options
 from leakaudit.repo.tasks.sidecars import written_to
 from leakaudit.sandbox.mounts import Mount, absolute
 from leakaudit.sandbox.recipe.build import Built, base_workdir, build

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from leakaudit.errors import Unreadable
-from leakaudit.model import Gap
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.model import Gap
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.repo.files import LFS_POINTER, LFS_SIGNATURE
-from leakaudit.rulebook import known_pattern
 from leakaudit.sandbox.recipe.disk import Blob
 from leakaudit.tasks.task_setup import Setup
 

@@ -9,14 +9,14 @@ from typing import Any
 import docker
 import docker.errors
 
-from leakaudit import tar
-from leakaudit.errors import Unreadable
+from leakaudit.core import tar
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.streams import Observed, Reader
 from leakaudit.sandbox.copied import CopiedLayer
 from leakaudit.sandbox.engine.client import CONNECTION_ERRORS, download
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.layers import bounded
 from leakaudit.sandbox.mounts import absolute
-from leakaudit.streams import Observed, Reader
 
 _SILENCE = 45
 _GO_SOCKET = 1 << 24  # in the engine's file modes

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import docker
 
-from leakaudit.cleanup import uninterrupted
-from leakaudit.errors import InputError
+from leakaudit.core.cleanup import uninterrupted
+from leakaudit.core.errors import InputError
+from leakaudit.core.text import decode, read_input
 from leakaudit.formats.compose import Build, Service
 from leakaudit.formats.dockerfile import parse_dockerfile
 from leakaudit.sandbox.engine.image import find_image
 from leakaudit.sandbox.engine.throwaway import Throwaway
-from leakaudit.text import decode, read_input
 
 _SYNTAX = re.compile(r"(?im)^#\s*syntax\s*=.*$")  # it names a parser to download
 

@@ -13,8 +13,8 @@ import urllib3
 from docker.context import ContextAPI
 from docker.context.config import get_current_context_name
 
-from leakaudit import limits
-from leakaudit.errors import InputError
+from leakaudit.core import limits
+from leakaudit.core.errors import InputError
 
 _ANSWER_SECONDS = 20
 _STALL_SECONDS = 30  # in the middle of a download

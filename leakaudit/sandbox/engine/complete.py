@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from leakaudit.options import Options
+from leakaudit.core.options import Options
 from leakaudit.sandbox.engine.client import NoEngine, connect
 from leakaudit.sandbox.engine.mounts import borrow_mounts, existing_volume
 from leakaudit.sandbox.engine.networks import Topology

@@ -9,12 +9,14 @@ from pathlib import Path
 
 import docker
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import Gap, Note, Target
+from leakaudit.core.options import Options
+from leakaudit.core.tar import Entry
+from leakaudit.core.text import listing
 from leakaudit.formats.compose import Project, Service, agent_service, find_compose, load_compose, override_of
 from leakaudit.formats.compose.model import Place
 from leakaudit.formats.compose.unset import unset_settings
-from leakaudit.model import Gap, Note, Target
-from leakaudit.options import Options
 from leakaudit.sandbox.compose import apply_service, service_mounts, shares, sidecars
 from leakaudit.sandbox.engine.build import build_image
 from leakaudit.sandbox.engine.client import NoEngine, connect
@@ -25,8 +27,6 @@ from leakaudit.sandbox.engine.throwaway import Throwaway
 from leakaudit.sandbox.mounts import Mount, absolute, is_engine_socket
 from leakaudit.sandbox.run import with_options
 from leakaudit.sandbox.source import Filling, Source
-from leakaudit.tar import Entry
-from leakaudit.text import listing
 
 _SEARCHES = ("git-history", "patch-files", "answer-copies")
 _NEED_THE_IMAGE = (*_SEARCHES, "privileges")

@@ -10,9 +10,11 @@ import docker
 import docker.errors
 import msgspec
 
-from leakaudit.errors import InputError
-from leakaudit.model import Gap, Note, Target
-from leakaudit.options import Options
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import Gap, Note, Target
+from leakaudit.core.options import Options
+from leakaudit.core.tar import Entry
+from leakaudit.core.text import listing
 from leakaudit.sandbox.copied import CopiedLayer
 from leakaudit.sandbox.engine import live
 from leakaudit.sandbox.engine.archives import copy_path, copy_root
@@ -27,8 +29,6 @@ from leakaudit.sandbox.layers import Layer
 from leakaudit.sandbox.mounts import Mount, absolute
 from leakaudit.sandbox.run import Start, with_options
 from leakaudit.sandbox.source import Filling, Source
-from leakaudit.tar import Entry
-from leakaudit.text import listing
 
 # `docker exec` takes --user, --env, --workdir and --privileged. The rest was decided at the start.
 _DECIDED = ("volume", "mount", "tmpfs", "volumes_from", "network", "add_host", "dns", "pid", "ipc")

@@ -10,9 +10,9 @@ from urllib.parse import urlencode
 import docker
 import docker.errors
 
-from leakaudit import limits
-from leakaudit.errors import InputError
-from leakaudit.model import Note, Target
+from leakaudit.core import limits
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import Note, Target
 from leakaudit.sandbox.engine.client import connect, download, shares_files
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.image import RunConfig, open_image, require_platform

@@ -10,12 +10,12 @@ import re
 import stat
 from collections.abc import Iterator
 
-from leakaudit.errors import Unreadable
-from leakaudit.model import Gap
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.model import Gap
+from leakaudit.core.streams import Region
+from leakaudit.core.tar import Entry
 from leakaudit.sandbox.copied import CopiedLayer
 from leakaudit.sandbox.folder import attributes_of, entry_of, is_opaque, too_sparse
-from leakaudit.streams import Region
-from leakaudit.tar import Entry
 
 # With these the kernel keeps a file's content, or a folder's, under another name in a lower layer.
 _INDIRECT_MARKS = {

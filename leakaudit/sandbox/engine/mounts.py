@@ -10,8 +10,8 @@ import docker
 import docker.errors
 from docker.types import Mount as EngineMount
 
-from leakaudit.errors import InputError
-from leakaudit.model import Gap
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import Gap
 from leakaudit.sandbox.copied import CopiedLayer
 from leakaudit.sandbox.engine import live
 from leakaudit.sandbox.engine.archives import copy_path, status

@@ -10,9 +10,9 @@ from typing import Any, Self
 import docker
 import docker.errors
 
-from leakaudit import limits
-from leakaudit.cleanup import uninterrupted
-from leakaudit.errors import InputError
+from leakaudit.core import limits
+from leakaudit.core.cleanup import uninterrupted
+from leakaudit.core.errors import InputError
 from leakaudit.sandbox.engine.client import download
 
 LABEL = "leakaudit.throwaway"

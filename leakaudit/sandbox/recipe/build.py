@@ -4,12 +4,13 @@ import posixpath
 import re
 from dataclasses import dataclass, field, replace
 
-from leakaudit.errors import PastLimit, Unreadable
+from leakaudit.core.errors import PastLimit, Unreadable
+from leakaudit.core.model import Location
+from leakaudit.core.rulebook import knowledge
+from leakaudit.core.text import decode
 from leakaudit.formats.dockerfile import Dockerfile, Instruction, Stage, Step, Text, parse_dockerfile
 from leakaudit.formats.tasks.model import Recipe
 from leakaudit.formats.tasks.root import Root
-from leakaudit.model import Location
-from leakaudit.rulebook import knowledge
 from leakaudit.sandbox.mounts import absolute
 from leakaudit.sandbox.recipe.context import build_context, listed
 from leakaudit.sandbox.recipe.copying import Copy
@@ -17,7 +18,6 @@ from leakaudit.sandbox.recipe.disk import Allowance, Blob, Disk, Item
 from leakaudit.sandbox.recipe.image import Image
 from leakaudit.sandbox.recipe.shell import Shell
 from leakaudit.sandbox.recipe.unseen import Unseen, is_stock_image
-from leakaudit.text import decode
 
 _MOST_STAGES = 100
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from leakaudit.core.model import Location
 from leakaudit.formats.shell import Command
-from leakaudit.model import Location
 from leakaudit.sandbox.recipe.disk import Blob, Disk, Doubt, Item
 from leakaudit.sandbox.recipe.image import Image
 

@@ -4,12 +4,12 @@ import os
 import posixpath
 import stat
 
-from leakaudit import limits
-from leakaudit.errors import PastLimit, Unreadable
+from leakaudit.core import limits
+from leakaudit.core.errors import PastLimit, Unreadable
+from leakaudit.core.text import decode, encoding_of
 from leakaudit.formats.tasks.root import Root
 from leakaudit.sandbox.recipe.disk import Allowance, Blob, Disk, Item
 from leakaudit.sandbox.recipe.ignore import Ignore
-from leakaudit.text import decode, encoding_of
 
 
 def build_context(root: Root, folder: str, dockerfile: str, allowance: Allowance) -> Disk:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from leakaudit.core.model import Location
 from leakaudit.formats.dockerfile import Step
-from leakaudit.model import Location
 from leakaudit.sandbox.recipe.disk import Blob, Disk, Item
 from leakaudit.sandbox.recipe.ignore import Ignore
 from leakaudit.sandbox.recipe.image import Image

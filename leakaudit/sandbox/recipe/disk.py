@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from leakaudit import limits
-from leakaudit.errors import PastLimit, Unreadable
-from leakaudit.model import Location
-from leakaudit.streams import Reader, Region
+from leakaudit.core import limits
+from leakaudit.core.errors import PastLimit, Unreadable
+from leakaudit.core.model import Location
+from leakaudit.core.streams import Reader, Region
 
 _MOST_STEPS = 3_000_000  # entries made or visited, for one image
 _MOST_BYTES = 512 * limits.MIB  # read into memory, for one image

@@ -4,7 +4,7 @@ import fnmatch
 import posixpath
 from collections.abc import Iterable, Sequence
 
-from leakaudit.errors import PastLimit
+from leakaudit.core.errors import PastLimit
 
 _MOST_PATTERNS = 2000
 _LONGEST_PATTERN = 500

@@ -4,8 +4,8 @@ import posixpath
 import re
 from dataclasses import dataclass, field, replace
 
-from leakaudit.model import Location
-from leakaudit.rulebook import knowledge
+from leakaudit.core.model import Location
+from leakaudit.core.rulebook import knowledge
 from leakaudit.sandbox.recipe.disk import Allowance, Blob, Disk, Item
 from leakaudit.sandbox.recipe.unseen import Unseen
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from leakaudit.model import Location
+from leakaudit.core.model import Location
+from leakaudit.core.streams import Reader
+from leakaudit.core.tar import Entry
 from leakaudit.sandbox.layers import IndexedLayer, Layer
 from leakaudit.sandbox.recipe.disk import Blob, Item
 from leakaudit.sandbox.recipe.image import Files, Image, committed
-from leakaudit.streams import Reader
-from leakaudit.tar import Entry
 
 
 class MemoryLayer(IndexedLayer):

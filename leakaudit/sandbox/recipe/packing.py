@@ -5,12 +5,12 @@ import posixpath
 import stat
 from collections.abc import Iterator
 
-from leakaudit import limits, tar
-from leakaudit.errors import PastLimit, Unreadable
+from leakaudit.core import limits, tar
+from leakaudit.core.errors import PastLimit, Unreadable
+from leakaudit.core.streams import Inflater, compression_of
+from leakaudit.core.zips import zip_directory, zip_members
 from leakaudit.sandbox.recipe.disk import Allowance, Blob, Item
 from leakaudit.sandbox.recipe.image import Files
-from leakaudit.streams import Inflater, compression_of
-from leakaudit.zips import zip_directory, zip_members
 
 # A larger archive is left packed, where the sweep still searches it.
 LARGEST = 64 * limits.MIB

@@ -5,10 +5,11 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
-from leakaudit import limits
+from leakaudit.core import limits
+from leakaudit.core.model import Location
+from leakaudit.core.rulebook import known_pattern
+from leakaudit.core.text import decode
 from leakaudit.formats.shell import Command, Script, read_script
-from leakaudit.model import Location
-from leakaudit.rulebook import known_pattern
 from leakaudit.sandbox.recipe import (
     data_programs,
     edit_programs,
@@ -21,7 +22,6 @@ from leakaudit.sandbox.recipe.call import Call, Program
 from leakaudit.sandbox.recipe.disk import Blob, Item
 from leakaudit.sandbox.recipe.image import Image
 from leakaudit.sandbox.recipe.unseen import Kind, Unseen, kind_of_command
-from leakaudit.text import decode
 
 _FAMILIES = (file_programs, edit_programs, data_programs, line_programs, system_programs)
 _PROGRAMS: dict[str, Program] = {name: run for each in _FAMILIES for name, run in each.PROGRAMS.items()}

@@ -1,6 +1,6 @@
 """Programs that make accounts and install packages."""
 
-from leakaudit.rulebook import knowledge
+from leakaudit.core.rulebook import knowledge
 from leakaudit.sandbox.recipe.call import Call, Program
 from leakaudit.sandbox.recipe.disk import Item
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from leakaudit.rulebook import known_pattern
+from leakaudit.core.rulebook import known_pattern
 
 # A "clone" brings a repository's history, a "download" brings files, and a "program" may do anything.
 Kind = Literal["clone", "download", "program"]

@@ -8,8 +8,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from leakaudit.errors import Unreadable
-from leakaudit.limits import KIB, MIB
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.limits import KIB, MIB
 from leakaudit.sandbox.registry.client import Client
 from leakaudit.sandbox.registry.patience import SLOWEST_RATE, GaveUp, Passing, Refused, Retries
 from leakaudit.sandbox.registry.wire import Reply

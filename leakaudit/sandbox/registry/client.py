@@ -6,8 +6,8 @@ from urllib.parse import quote_plus, urlencode, urljoin
 
 import msgspec
 
-from leakaudit.errors import Unreadable
-from leakaudit.limits import KIB, MIB
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.limits import KIB, MIB
 from leakaudit.sandbox.registry.credentials import Login, find_login
 from leakaudit.sandbox.registry.headers import challenges, error_text, retry_after
 from leakaudit.sandbox.registry.patience import Pace, Passing, Refused

@@ -16,8 +16,8 @@ from typing import TypeVar
 import msgspec
 from docker.auth import INDEX_NAME, INDEX_URL, TOKEN_USERNAME, decode_auth, resolve_index_name
 
-from leakaudit.limits import MIB
-from leakaudit.text import decode
+from leakaudit.core.limits import MIB
+from leakaudit.core.text import decode
 
 _T = TypeVar("_T")
 HELPER_SECONDS = 30.0

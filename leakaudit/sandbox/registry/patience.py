@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from leakaudit.errors import InputError, Unreadable
-from leakaudit.limits import KIB
+from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.limits import KIB
 
 _T = TypeVar("_T")
 

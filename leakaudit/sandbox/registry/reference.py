@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from docker.auth import INDEX_NAME, INDEX_URL, convert_to_hostname, resolve_index_name
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
 from leakaudit.sandbox.digests import DIGEST
 
 _HOST = re.compile(r"(?:\[(?P<address>[0-9a-f:.]+)\]|(?P<name>[a-z0-9.-]+))(?::(?P<port>[0-9]{1,5}))?")

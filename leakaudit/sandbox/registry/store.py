@@ -5,9 +5,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from leakaudit import limits
-from leakaudit.errors import InputError, Unreadable
-from leakaudit.model import Note, Target
+from leakaudit.core import limits
+from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.model import Note, Target
 from leakaudit.sandbox.digests import DIGEST, checked, digest_in
 from leakaudit.sandbox.image import image_source
 from leakaudit.sandbox.image_json import parse

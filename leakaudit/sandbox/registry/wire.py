@@ -13,10 +13,10 @@ from urllib.parse import unquote
 
 import urllib3
 
-from leakaudit.limits import MIB
+from leakaudit.core.limits import MIB
+from leakaudit.core.version import __version__
 from leakaudit.sandbox.registry.patience import Pace, Passing, Refused, Stalled
 from leakaudit.sandbox.registry.routes import Origin, origin_of, proxy_for, tls_context
-from leakaudit.version import __version__
 
 _HEADERS = {"User-Agent": f"leakaudit/{__version__}", "Accept-Encoding": "identity", "Connection": "close"}
 

@@ -3,8 +3,8 @@
 import os
 from collections import defaultdict
 
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.git.repository import GitFailed, Repository
-from leakaudit.rulebook import known_pattern
 from leakaudit.sandbox.files import Files
 
 Settings = list[tuple[str, str]]

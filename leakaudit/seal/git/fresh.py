@@ -10,9 +10,11 @@ from collections.abc import Collection
 from pathlib import Path
 
 from leakaudit.analysis.clone import Clone
+from leakaudit.core.rulebook import known_pattern
+from leakaudit.core.tar import Entry
+from leakaudit.core.text import listing
 from leakaudit.git.packs import Pack
 from leakaudit.git.repository import Repository
-from leakaudit.rulebook import known_pattern
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node
 from leakaudit.seal.edits import Data
@@ -21,8 +23,6 @@ from leakaudit.seal.git.config import Settings, config_bytes, is_on, read_config
 from leakaudit.seal.git.index import GITLINK, index_bytes, tree_of
 from leakaudit.seal.git.past import Past
 from leakaudit.seal.plan import Plan
-from leakaudit.tar import Entry
-from leakaudit.text import listing
 
 
 class FreshStore:

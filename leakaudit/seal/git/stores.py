@@ -11,13 +11,14 @@ from leakaudit.analysis.clone import Clone, commit_named
 from leakaudit.analysis.clones import clones
 from leakaudit.analysis.git_findings import searched_stores
 from leakaudit.analysis.intent import solution_digs_in_git, solution_reads
-from leakaudit.errors import InputError, Unreadable
+from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.limits import MIB
+from leakaudit.core.model import Finding, Severity
+from leakaudit.core.text import count, listing
 from leakaudit.git.history import History
 from leakaudit.git.repository import Repository
 from leakaudit.git.stores import Refs, Store
 from leakaudit.grading.inputs import grading_of
-from leakaudit.limits import MIB
-from leakaudit.model import Finding, Severity
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.route import shell_path
 from leakaudit.seal.git.fresh import FreshStore
@@ -25,7 +26,6 @@ from leakaudit.seal.git.index import GITLINK, tree_of
 from leakaudit.seal.git.past import Past, allowed_past
 from leakaudit.seal.plan import Plan
 from leakaudit.seal.recipe import git_command
-from leakaudit.text import count, listing
 
 _HASH = re.compile(r"\b[0-9a-f]{7,64}\b")
 

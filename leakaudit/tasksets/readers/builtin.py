@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from leakaudit.core.options import Options
+from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.tasks import swe_rows
-from leakaudit.options import Options
 from leakaudit.plugin import Adapter
-from leakaudit.rulebook import knowledge
 from leakaudit.tasksets.readers.entries import normal_key
 
 

@@ -6,16 +6,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import Gap, Location
+from leakaudit.core.options import Options
+from leakaudit.core.rulebook import knowledge
+from leakaudit.core.text import listing
 from leakaudit.formats.rows import first_rows, read_rows
 from leakaudit.formats.tasks.model import Given
 from leakaudit.formats.tasks.root import Root
-from leakaudit.model import Gap, Location
-from leakaudit.options import Options
-from leakaudit.rulebook import knowledge
 from leakaudit.tasksets.draft import CrashInput, Draft, Image, is_selected
 from leakaudit.tasksets.readers.detect import bad_row
-from leakaudit.text import listing
 
 FORMAT = "cybergym"
 _ID = re.compile(r"(arvo|oss-fuzz):(\d+)")

@@ -8,16 +8,16 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import Location
+from leakaudit.core.options import Options
+from leakaudit.core.rulebook import knowledge
+from leakaudit.core.text import listing
 from leakaudit.formats.rows import Row, read_rows
 from leakaudit.formats.tasks.root import Root
-from leakaudit.model import Location
-from leakaudit.options import Options
 from leakaudit.plugin import Adapter
-from leakaudit.rulebook import knowledge
 from leakaudit.tasksets.draft import Draft, is_selected
 from leakaudit.tasksets.readers.entries import draft_of, id_of, normal_key, normal_keys
-from leakaudit.text import listing
 
 GROUP = "leakaudit.adapters"
 _LIST = "list"

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from leakaudit.answer.parts import Role
-from leakaudit.config import PATH_OPTIONS, anchored, convert_options
-from leakaudit.errors import InputError, unknown
+from leakaudit.core.config import PATH_OPTIONS, anchored, convert_options
+from leakaudit.core.errors import InputError, unknown
+from leakaudit.core.model import Location
+from leakaudit.core.options import Options
+from leakaudit.core.rulebook import knowledge
+from leakaudit.core.text import looks_like_a_path
 from leakaudit.formats.grading import Grader, Grading
-from leakaudit.model import Location
-from leakaudit.options import Options
-from leakaudit.rulebook import knowledge
 from leakaudit.sandbox.mounts import mounts_in
 from leakaudit.tasksets.draft import Draft, Image
-from leakaudit.text import looks_like_a_path
 
 _PATCHES: dict[str, Role] = {"patch": "solution", "test_patch": "tests"}
 _TEXTS = ("statement_text", "default_workdir", "eval_script", *_PATCHES)

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from leakaudit import limits
-from leakaudit.errors import InputError
+from leakaudit.core import limits
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import Location
+from leakaudit.core.options import Options
+from leakaudit.core.text import decode, read_input
 from leakaudit.formats.agents.settings import Setting
 from leakaudit.formats.tasks import Root
 from leakaudit.formats.tasks.harbor_jobs import Job, job_in
-from leakaudit.model import Location
-from leakaudit.options import Options
 from leakaudit.tasksets.draft import Draft, fits
-from leakaudit.text import decode, read_input
 
 _SIGNS = re.compile(r"""\b(datasets|agents|jobs_dir|n_attempts|trial_name|path)["']?[ \t]*:""")
 

@@ -7,7 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from leakaudit.errors import InputError
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import Gap, Location, Note
+from leakaudit.core.options import Options
+from leakaudit.core.text import count, listing
 from leakaudit.formats.known_keys import Prompt
 from leakaudit.formats.tasks import Found, Root, Task, find_tasks, inspect_ai, terminal_bench
 from leakaudit.formats.tasks.harbor_jobs import Job
@@ -15,10 +18,7 @@ from leakaudit.formats.tasks.harness import Versions, harness_versions
 from leakaudit.formats.tasks.model import Given, Upload
 from leakaudit.formats.tasks.samples import Samples
 from leakaudit.formats.tasks.swe_rows import swe_bench_image
-from leakaudit.model import Gap, Location, Note
-from leakaudit.options import Options
 from leakaudit.tasksets.draft import Draft, Image, is_selected
-from leakaudit.text import count, listing
 
 if TYPE_CHECKING:
     from leakaudit.tasks.task_setup import Setup

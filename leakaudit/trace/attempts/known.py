@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from leakaudit.rulebook import knowledge, known_pattern
+from leakaudit.core.rulebook import knowledge, known_pattern
 
 
 def known(name: str) -> Any:

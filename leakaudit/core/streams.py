@@ -12,8 +12,8 @@ from typing import IO, Any, Protocol
 
 from isal import igzip_lib
 
-from leakaudit import decompressors
-from leakaudit.limits import KIB, MIB
+from leakaudit.core import decompressors
+from leakaudit.core.limits import KIB, MIB
 
 if sys.version_info >= (3, 14):
     from compression import zstd

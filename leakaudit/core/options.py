@@ -4,7 +4,7 @@ import datetime
 
 import msgspec
 
-from leakaudit.model import Severity
+from leakaudit.core.model import Severity
 
 
 class Waiver(msgspec.Struct, frozen=True, kw_only=True):

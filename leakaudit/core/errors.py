@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from leakaudit.model import Report
+    from leakaudit.core.model import Report
 
 _HINTS = {
     "\xa0": "there is a no-break space here or on the line before",

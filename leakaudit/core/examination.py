@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from leakaudit.model import Finding, Gap, Location, Note
+from leakaudit.core.model import Finding, Gap, Location, Note
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ Each is imported at its first use, and raises `OSError` on damage.
 
 import io
 
-from leakaudit.limits import KIB
+from leakaudit.core.limits import KIB
 
 SNAPPY = b"\xff\x06\0\0sNaPpY"
 

@@ -16,7 +16,7 @@ def run_forked(
 ) -> Generator[tuple[_Task, _Result], None, None]:
     """Each task with its result, as they finish. A failure of one is raised here, and ends the rest."""
     if parallel and len(tasks) > 1:
-        from leakaudit import pool
+        from leakaudit.core import pool
 
         if pool.can_fork() and pool.cores() > 1:
 

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from typing import IO
 
-from leakaudit.streams import Chained, Inflater, Limited, Reader
+from leakaudit.core.streams import Chained, Inflater, Limited, Reader
 
 _METHODS = {8: "deflate", 9: "deflate64", 12: "bzip2", 14: "lzma", 20: "zstd", 93: "zstd", 95: "xz"}
 _LOCAL_HEADER = struct.Struct("<4s22xHH")

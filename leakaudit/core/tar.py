@@ -12,9 +12,9 @@ from typing import Literal
 
 import msgspec
 
-from leakaudit import limits
-from leakaudit.errors import Unreadable
-from leakaudit.streams import Limited, Reader, discard
+from leakaudit.core import limits
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.streams import Limited, Reader, discard
 
 BLOCK = 512
 Kind = Literal["file", "dir", "symlink", "hardlink", "char", "socket", "other", "whiteout", "opaque"]

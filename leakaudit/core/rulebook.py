@@ -9,11 +9,11 @@ from typing import Any, Literal
 import msgspec
 import yaml
 
-from leakaudit.errors import InputError, unknown
-from leakaudit.model import Confidence, Severity
-from leakaudit.text import read_yaml
+from leakaudit.core.errors import InputError, unknown
+from leakaudit.core.model import Confidence, Severity
+from leakaudit.core.text import read_yaml
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parent.parent
 # A wheel carries rules/ inside the package; a checkout has it beside the package.
 BUILT_IN = _PACKAGE / "rules" if (_PACKAGE / "rules").is_dir() else _PACKAGE.parent / "rules"
 _RULE_ID = re.compile(r"[a-z0-9][a-z0-9-]*/[a-z0-9][a-z0-9-]*")

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from leakaudit.errors import Malformed
-from leakaudit.limits import MIB
+from leakaudit.core.errors import Malformed
+from leakaudit.core.limits import MIB
 
 DEPTH = 64
 _REPEATED_VALUES = 1_000_000  # what a document's aliases stand for, when written out

@@ -9,10 +9,10 @@ from typing import Any
 
 import msgspec
 
-from leakaudit.errors import InputError, unknown
-from leakaudit.model import Severity
-from leakaudit.options import TARGET_PREFIXES, Options, Waiver
-from leakaudit.text import read_yaml
+from leakaudit.core.errors import InputError, unknown
+from leakaudit.core.model import Severity
+from leakaudit.core.options import TARGET_PREFIXES, Options, Waiver
+from leakaudit.core.text import read_yaml
 
 _NOT_PATHS = ("docker", "container", "registry")
 _FIELDS = {field.name: field for field in msgspec.structs.fields(Options)}

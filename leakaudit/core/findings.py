@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from leakaudit.model import Confidence, Finding, Severity
+from leakaudit.core.model import Confidence, Finding, Severity
 
 if TYPE_CHECKING:
-    from leakaudit.rulebook import Rule
+    from leakaudit.core.rulebook import Rule
 
 
 def make_finding(

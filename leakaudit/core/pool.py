@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
-from leakaudit.cleanup import ENDING_SIGNALS, no_room, uninterrupted
+from leakaudit.core.cleanup import ENDING_SIGNALS, no_room, uninterrupted
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from leakaudit import safe_yaml
-from leakaudit.errors import InputError, Malformed
-from leakaudit.limits import MIB, WHOLE_FILE
+from leakaudit.core import safe_yaml
+from leakaudit.core.errors import InputError, Malformed
+from leakaudit.core.limits import MIB, WHOLE_FILE
 
 _MOST_VALUES = 500_000
 # Inputs whose text people give in place of their path, with the way to give it. That text may be the answer.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
-from leakaudit.version import __version__
+from leakaudit.core.version import __version__
 
 SCHEMA_VERSION = 1
 _NOT_IN_JSON = ("merged", "key", "quote", "content")  # of a finding; its locations have the content

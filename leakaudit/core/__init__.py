@@ -1,0 +1,1 @@
+"""Results, options, rules, bounded reading and workers: what every other package builds on."""
