@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from leakaudit.core.options import Options
     from leakaudit.core.progress import Progress
     from leakaudit.core.rulebook import Rule
-    from leakaudit.formats.grading import Grading
+    from leakaudit.formats.task.grading import Grading
     from leakaudit.sandbox.access import Access
     from leakaudit.sandbox.files import Files
     from leakaudit.sandbox.run import ImageSettings, Mount, RunSettings

@@ -13,7 +13,7 @@ from fixtures.case import write
 from fuzz import Target
 from leakaudit.core.errors import InputError
 from leakaudit.core.text import decode
-from leakaudit.formats.grading import Grader, Grading
+from leakaudit.formats.task.grading import Grader, Grading
 from leakaudit.grading.judge import judge
 
 OLD, NEW = "tests/old.py", "tests/new.py"

@@ -13,9 +13,9 @@ from leakaudit.formats.python.evaluate import TooMuchWork
 from leakaudit.formats.python.frames import Frame
 from leakaudit.formats.python.render import render, word_lists
 from leakaudit.formats.shell import read_script
+from leakaudit.formats.task.model import Recipe
 from leakaudit.formats.tasks import Root, find_tasks
 from leakaudit.formats.tasks.harbor_jobs import read_job
-from leakaudit.formats.tasks.model import Recipe
 from leakaudit.policy.baseline import apply_baseline, read_baseline
 from leakaudit.registry import load_registry
 from leakaudit.repo.baked import examine_baked

@@ -8,7 +8,7 @@ from typing import Any
 from leakaudit.core.model import Gap
 from leakaudit.core.rulebook import knowledge, known_pattern
 from leakaudit.core.text import listing
-from leakaudit.formats.agents.settings import Setting, short
+from leakaudit.formats.settings import Setting, short
 
 TOPIC = "suite/settings"
 _MOST_NAMED = 10

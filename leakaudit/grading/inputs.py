@@ -12,9 +12,9 @@ from leakaudit.core.rulebook import knowledge, known_pattern
 from leakaudit.core.text import decode, read_input, read_text
 from leakaudit.environment import Environment
 from leakaudit.formats.diff import FileDiff
-from leakaudit.formats.grading import Grader, Grading
 from leakaudit.formats.shell import Word
-from leakaudit.formats.tasks.root import Root
+from leakaudit.formats.task.grading import Grader, Grading
+from leakaudit.formats.task.root import Root
 from leakaudit.grading.patches import Patch, patch_of, read_patch
 
 START = "/\0start"  # stands for the folder in which the grader starts, where that is not known

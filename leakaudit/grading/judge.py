@@ -7,7 +7,7 @@ from leakaudit.core.errors import InputError
 from leakaudit.core.model import Gap, Note
 from leakaudit.core.text import listing
 from leakaudit.environment import Environment
-from leakaudit.formats.grading import Grader
+from leakaudit.formats.task.grading import Grader
 from leakaudit.grading.collisions import Collisions
 from leakaudit.grading.inputs import Inputs, grading_of, submission_of
 from leakaudit.grading.patches import Patch

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from leakaudit.analysis.project import project
 from leakaudit.core.rulebook import knowledge
 from leakaudit.environment import Environment
-from leakaudit.formats.grading import Grader
 from leakaudit.formats.shell import Word
+from leakaudit.formats.task.grading import Grader
 from leakaudit.grading.follow import follow
 from leakaudit.grading.inputs import START, Inputs
 from leakaudit.grading.patches import Patch

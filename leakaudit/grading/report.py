@@ -7,7 +7,7 @@ from typing import Any
 from leakaudit.core.findings import as_default, wherever_kept
 from leakaudit.core.model import Finding
 from leakaudit.environment import Environment
-from leakaudit.formats.grading import Grader, Grading
+from leakaudit.formats.task.grading import Grader, Grading
 from leakaudit.grading.inputs import START, Inputs
 
 

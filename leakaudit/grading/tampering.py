@@ -10,8 +10,8 @@ from typing import NamedTuple
 from leakaudit.core.model import Confidence, Finding
 from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import decode, listing
-from leakaudit.formats.grading import Grader
 from leakaudit.formats.shell import Command, has_placeholder, join_path
+from leakaudit.formats.task.grading import Grader
 from leakaudit.grading.inputs import START, is_a
 from leakaudit.grading.patches import Patch
 from leakaudit.grading.report import Reporter

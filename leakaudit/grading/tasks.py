@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from leakaudit.core.examination import CheckRun
 from leakaudit.core.model import Location
-from leakaudit.formats.grading import Grading
+from leakaudit.formats.task.grading import Grading
 
 
 def with_evidence(grading: Grading | None, run: CheckRun) -> CheckRun:

@@ -20,10 +20,10 @@ from leakaudit.core.progress import Progress
 from leakaudit.core.text import count
 from leakaudit.core.workers import run_forked
 from leakaudit.formats.agents.identify import canonical
+from leakaudit.formats.task.root import parents
 from leakaudit.formats.tasks import Found, Root
 from leakaudit.formats.tasks.harbor_jobs import Job, may_be_job, read_job
 from leakaudit.formats.tasks.harness import harness_versions
-from leakaudit.formats.tasks.root import parents
 from leakaudit.policy.conclude import conclude
 from leakaudit.registry import Registry, load_registry
 from leakaudit.repo.changes import changed_since

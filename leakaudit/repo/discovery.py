@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from leakaudit.core.model import Gap, Note
 from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import count, listing
+from leakaudit.formats.task.root import parents
 from leakaudit.formats.tasks import Found, Root, find_tasks
 from leakaudit.formats.tasks.harness import samples_of_copies
-from leakaudit.formats.tasks.root import parents
 from leakaudit.formats.tasks.samples import Samples
 from leakaudit.repo.files import Checkout
 

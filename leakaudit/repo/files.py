@@ -15,7 +15,7 @@ from leakaudit.core.errors import InputError, Malformed
 from leakaudit.core.limits import MIB
 from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import decode, encoding_of
-from leakaudit.formats.tasks.root import Root, parents
+from leakaudit.formats.task.root import Root, parents
 
 if TYPE_CHECKING:
     from leakaudit.formats.python.evaluate import Evaluator

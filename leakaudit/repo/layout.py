@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass
 
 from leakaudit.core.rulebook import knowledge
+from leakaudit.formats.task.root import parents
 from leakaudit.formats.tasks import Root, Task, find_tasks
-from leakaudit.formats.tasks.root import parents
 from leakaudit.formats.tasks.samples import Samples
 
 

@@ -9,8 +9,8 @@ from leakaudit.core.model import Gap, Location
 from leakaudit.core.options import Options
 from leakaudit.core.text import listing
 from leakaudit.formats.known_keys import Prompt
-from leakaudit.formats.tasks.model import Given
-from leakaudit.formats.tasks.root import Root
+from leakaudit.formats.task.model import Given
+from leakaudit.formats.task.root import Root
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.mounts import Mount, absolute
 from leakaudit.sandbox.recipe.context import listed

@@ -19,10 +19,10 @@ from leakaudit.formats.agents.flags import Flags
 from leakaudit.formats.agents.identify import agent_of, canonical
 from leakaudit.formats.agents.launch import operator_file
 from leakaudit.formats.agents.own_container import OPEN_NETWORKS, OwnContainer
-from leakaudit.formats.agents.settings import ABSENT, Setting, short
 from leakaudit.formats.agents.shell import Word
 from leakaudit.formats.agents.variables import variables_in
 from leakaudit.formats.known_keys import TOPIC, name_of
+from leakaudit.formats.settings import ABSENT, Setting, short
 from leakaudit.sandbox.mounts import absolute, is_engine_socket, mounts_in
 
 _AGENTS = ("mini-swe-agent", "swe-agent")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from leakaudit.core.model import Gap, Note, Target
-from leakaudit.formats.grading import Grading
+from leakaudit.formats.task.grading import Grading
 from leakaudit.sandbox.layers import Layer
 from leakaudit.sandbox.mounts import Mount
 from leakaudit.sandbox.run import ImageSettings, Start

@@ -8,7 +8,7 @@ from leakaudit.core.findings import as_default, make_finding
 from leakaudit.core.model import Finding
 from leakaudit.core.rulebook import Rule, knowledge
 from leakaudit.formats.agents.identify import canonical
-from leakaudit.formats.agents.model import Server
+from leakaudit.formats.mcp import Server
 from leakaudit.formats.tasks.harbor_jobs import JobAgent
 from leakaudit.formats.tasks.harness import Version
 from leakaudit.tasks.task_setup import Setup

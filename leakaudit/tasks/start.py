@@ -6,7 +6,7 @@ from typing import Literal
 from leakaudit.core.errors import InputError
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.compose import Build
-from leakaudit.formats.tasks.model import Recipe
+from leakaudit.formats.task.model import Recipe
 from leakaudit.sandbox.compose import apply_service
 from leakaudit.sandbox.mounts import Mount, absolute, is_engine_socket, is_host_system
 from leakaudit.sandbox.run import Start

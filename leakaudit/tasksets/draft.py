@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from leakaudit.answer.parts import Role
 from leakaudit.core.model import Gap, Location, Note
 from leakaudit.core.options import Options
-from leakaudit.formats.grading import Grading
-from leakaudit.formats.tasks.model import Given
+from leakaudit.formats.task.grading import Grading
+from leakaudit.formats.task.model import Given
 
 if TYPE_CHECKING:
     from leakaudit.formats.tasks.harness import Version

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from leakaudit.core.model import Gap
 from leakaudit.core.options import Options
 from leakaudit.core.rulebook import known_pattern
-from leakaudit.formats.agents.settings import short
 from leakaudit.formats.known_keys import TOPIC, Prompt
+from leakaudit.formats.settings import short
 from leakaudit.sandbox.run import with_options
 from leakaudit.sandbox.source import Source
 from leakaudit.tasksets.draft import Draft

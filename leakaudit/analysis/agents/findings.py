@@ -8,8 +8,9 @@ from leakaudit.core.model import Confidence, Finding, Gap, Note
 from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import count, listing
 from leakaudit.environment import Environment
-from leakaudit.formats.agents.model import AgentSetup, Opening, Server
+from leakaudit.formats.agents.model import AgentSetup, Opening
 from leakaudit.formats.agents.off_switch import off_switch
+from leakaudit.formats.mcp import Server
 
 _Result = Finding | Gap | Note
 

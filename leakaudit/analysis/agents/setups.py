@@ -13,9 +13,10 @@ from leakaudit.formats.agents import mcp
 from leakaudit.formats.agents.command import Invocation, invocations
 from leakaudit.formats.agents.identify import agent_of, canonical, has_known_section, known_keys
 from leakaudit.formats.agents.launch import Launch, operator_file
-from leakaudit.formats.agents.model import AgentSetup, Server
-from leakaudit.formats.agents.settings import Setting
+from leakaudit.formats.agents.model import AgentSetup
 from leakaudit.formats.agents.variables import variables_in
+from leakaudit.formats.mcp import Server
+from leakaudit.formats.settings import Setting
 
 
 @shared

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from leakaudit.formats.agents.launch import Launch
 from leakaudit.formats.agents.model import AgentSetup, Opening
-from leakaudit.formats.agents.settings import Document, Setting, last, stated
 from leakaudit.formats.agents.variables import assignments
+from leakaudit.formats.settings import Document, Setting, last, stated
 
 _TOOL = "URL fetching"
 

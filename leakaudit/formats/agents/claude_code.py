@@ -7,8 +7,9 @@ from dataclasses import replace
 from leakaudit.formats.agents import mcp
 from leakaudit.formats.agents.hosts import limited_to
 from leakaudit.formats.agents.launch import Launch
-from leakaudit.formats.agents.model import AgentSetup, Opening, Server
-from leakaudit.formats.agents.settings import Setting, last, merged, wildcard, winner
+from leakaudit.formats.agents.model import AgentSetup, Opening
+from leakaudit.formats.mcp import Server
+from leakaudit.formats.settings import Setting, last, merged, wildcard, winner
 from leakaudit.formats.syntax import strict_json_fault
 
 _RULE = re.compile(r"[^\s,()]+(?:\([^()]*\))?")

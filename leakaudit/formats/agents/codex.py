@@ -10,7 +10,7 @@ from leakaudit.formats.agents import mcp
 from leakaudit.formats.agents.hosts import limited_to
 from leakaudit.formats.agents.launch import Launch
 from leakaudit.formats.agents.model import AgentSetup, Opening
-from leakaudit.formats.agents.settings import ABSENT, Setting, last, stated, winner
+from leakaudit.formats.settings import ABSENT, Setting, last, stated, winner
 
 _TOOL = "web_search"
 _MODES = ("cached", "indexed", "live")

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from leakaudit.formats.agents.settings import Setting, last, stated
 from leakaudit.formats.agents.shell import Word
+from leakaudit.formats.settings import Setting, last, stated
 
 
 class Flags:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from leakaudit.formats.agents import mcp
 from leakaudit.formats.agents.launch import Launch
-from leakaudit.formats.agents.model import AgentSetup, Cause, Opening, Server
-from leakaudit.formats.agents.settings import Setting, bounded, last, merged, wildcard, winner
+from leakaudit.formats.agents.model import AgentSetup, Cause, Opening
+from leakaudit.formats.mcp import Server
+from leakaudit.formats.settings import Setting, bounded, last, merged, wildcard, winner
 
 _USER, _ADMIN = 0, 1
 # Where `tools.allowed` stands among the user's policy rules.

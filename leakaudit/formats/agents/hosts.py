@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from leakaudit.core.rulebook import knowledge
-from leakaudit.formats.agents.model import Opening, Place
-from leakaudit.formats.agents.settings import short, wildcard
+from leakaudit.formats.agents.model import Opening
+from leakaudit.formats.settings import Place, short, wildcard
 
 
 def limited_to(tool: str, allowed: Sequence[tuple[str, Place]]) -> Opening:

@@ -4,7 +4,7 @@ import re
 
 from leakaudit.core.errors import unknown
 from leakaudit.core.rulebook import knowledge
-from leakaudit.formats.agents.settings import Setting
+from leakaudit.formats.settings import Setting
 
 
 def canonical(name: str) -> str:

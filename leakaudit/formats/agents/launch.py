@@ -13,9 +13,10 @@ from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import decode, encoding_of
 from leakaudit.formats.agents.command import Invocation
 from leakaudit.formats.agents.flags import Flags
-from leakaudit.formats.agents.model import AgentSetup, Opening, Server
-from leakaudit.formats.agents.settings import ABSENT, Document, Setting, guess_syntax, load, stated, wildcard
+from leakaudit.formats.agents.model import AgentSetup, Opening
 from leakaudit.formats.agents.shell import Word
+from leakaudit.formats.mcp import Server
+from leakaudit.formats.settings import ABSENT, Document, Setting, guess_syntax, load, stated, wildcard
 
 _MOST_FILES = 200
 _MOST_TEXT = 8 << 20

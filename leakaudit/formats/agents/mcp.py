@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from leakaudit.core.rulebook import knowledge
-from leakaudit.formats.agents.model import Server
-from leakaudit.formats.agents.settings import Setting, bounded, last, short, stated
+from leakaudit.formats.mcp import Server
+from leakaudit.formats.settings import Setting, bounded, last, short, stated
 
 LOCAL = "local"
 _MOST_WORDS = 40

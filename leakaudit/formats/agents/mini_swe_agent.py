@@ -18,9 +18,9 @@ from leakaudit.formats.agents.own_container import (
     shell_network,
 )
 from leakaudit.formats.agents.provider import request_tools
-from leakaudit.formats.agents.settings import Setting, last, short, stated, winner
 from leakaudit.formats.agents.shell import Word
 from leakaudit.formats.known_keys import TOPIC
+from leakaudit.formats.settings import Setting, last, short, stated, winner
 
 _RUN_ARGS = "environment.run_args"
 _CLASS = "environment.environment_class"

@@ -5,18 +5,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from leakaudit.core.model import Gap, Note
+from leakaudit.formats.mcp import Server
+from leakaudit.formats.settings import Place
 
 # These are also the names of the rules that report them.
 Cause = Literal["enabled", "on-by-default", "conditional", "shell-online", "shell-network"]
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where something is set: in a file, or by the flag or variable that `label` names."""
-
-    label: str
-    path: str | None = None
-    line: int | None = None
 
 
 @dataclass(frozen=True)
@@ -31,21 +24,6 @@ class Opening:
     fix: str | None = None
     # The hosts that it is limited to, if it is.
     hosts: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Server:
-    """An MCP server that the agent would load."""
-
-    name: str
-    # What it reaches, such as "search"; None if that is not known.
-    kind: str | None
-    place: Place
-    # What must happen first, if it is not loaded as things stand.
-    condition: str | None = None
-    fix: str | None = None
-    # The programs, packages and hosts in its definition, without their versions.
-    runs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from leakaudit.formats.agents import mcp
 from leakaudit.formats.agents.hosts import limited_to
 from leakaudit.formats.agents.launch import Launch
-from leakaudit.formats.agents.model import AgentSetup, Opening, Server
-from leakaudit.formats.agents.settings import ABSENT, Setting, bounded, last, merged, short, wildcard, winner
+from leakaudit.formats.agents.model import AgentSetup, Opening
+from leakaudit.formats.mcp import Server
+from leakaudit.formats.settings import ABSENT, Setting, bounded, last, merged, short, wildcard, winner
 
 _EVERYTHING = re.compile(r"\*+|(\*|https?\*?)(://)?\*")
 _MOST_AGENTS = 100

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from leakaudit.formats.agents import mcp
 from leakaudit.formats.agents.launch import Launch
-from leakaudit.formats.agents.model import AgentSetup, Opening, Server
+from leakaudit.formats.agents.model import AgentSetup, Opening
 from leakaudit.formats.agents.provider import request_tools
-from leakaudit.formats.agents.settings import Setting, last, merged, winner
+from leakaudit.formats.mcp import Server
+from leakaudit.formats.settings import Setting, last, merged, winner
 
 _TOOL = "browser"
 

@@ -10,7 +10,6 @@ from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.agents.flags import Flags
 from leakaudit.formats.agents.launch import Launch
 from leakaudit.formats.agents.model import Opening
-from leakaudit.formats.agents.settings import ABSENT, Setting, short
 from leakaudit.formats.agents.shell import Word
 from leakaudit.formats.known_keys import (
     TOPIC,
@@ -21,6 +20,7 @@ from leakaudit.formats.known_keys import (
     review,
     unknown_keys,
 )
+from leakaudit.formats.settings import ABSENT, Setting, short
 
 OPEN_NETWORKS = ("host", "bridge", "default")
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from leakaudit.formats.agents.model import Opening
-from leakaudit.formats.agents.settings import Setting, short
 from leakaudit.formats.gateway.tools import offered
+from leakaudit.formats.settings import Setting, short
 
 
 def searching_models(models: Iterable[Setting]) -> Iterator[Opening]:

@@ -25,9 +25,9 @@ from leakaudit.formats.agents.own_container import (
     shell_network,
 )
 from leakaudit.formats.agents.provider import request_tools
-from leakaudit.formats.agents.settings import Setting, short, stated, winner
 from leakaudit.formats.agents.shell import Word
 from leakaudit.formats.known_keys import TOPIC, Prompt, name_of
+from leakaudit.formats.settings import Setting, short, stated, winner
 
 _TOOLS = "/root/tools"  # where bundles are uploaded
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from leakaudit.core.rulebook import knowledge
+from leakaudit.formats.task.model import Task
+from leakaudit.formats.task.root import Root, parents
 from leakaudit.formats.tasks import harbor, inspect_ai, swe_bench, terminal_bench
 from leakaudit.formats.tasks.harness import Versions
-from leakaudit.formats.tasks.model import Task
-from leakaudit.formats.tasks.root import Root, parents
 
 __all__ = ["ADAPTERS", "Adapter", "Found", "Root", "Task", "find_tasks"]
 

@@ -8,13 +8,13 @@ from dataclasses import replace
 
 from leakaudit.core.model import Gap, Location
 from leakaudit.formats.agents import mcp
-from leakaudit.formats.agents.model import Server
-from leakaudit.formats.agents.settings import ABSENT, Setting, last
 from leakaudit.formats.known_keys import Prompt, name_of, review
+from leakaudit.formats.mcp import Server
+from leakaudit.formats.settings import ABSENT, Setting, last
+from leakaudit.formats.task.model import Compose, Recipe, Stated, Task, Upload, script_upload
+from leakaudit.formats.task.root import Root, fault_gap, place_of, seconds, stated
 from leakaudit.formats.tasks.harbor_network import network_of
 from leakaudit.formats.tasks.harness import Versions
-from leakaudit.formats.tasks.model import Compose, Recipe, Stated, Task, Upload, script_upload
-from leakaudit.formats.tasks.root import Root, fault_gap, place_of, seconds, stated
 
 _FROM_HOST = re.compile(r"\$\{(\w+)(?::-([^{}]*))?\}")
 _MOST_STEPS = 100

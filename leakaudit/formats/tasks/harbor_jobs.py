@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from leakaudit.core.model import Gap, Location
-from leakaudit.formats.agents.model import Server
-from leakaudit.formats.agents.settings import Setting, short
 from leakaudit.formats.known_keys import Prompt, name_of, review, unknown_keys
+from leakaudit.formats.mcp import Server
+from leakaudit.formats.settings import Setting, short
+from leakaudit.formats.task.model import Stated, Upload
+from leakaudit.formats.task.root import Root, place_of
 from leakaudit.formats.tasks.harbor import servers_in, variable_of
-from leakaudit.formats.tasks.model import Stated, Upload
-from leakaudit.formats.tasks.root import Root, place_of
 
 _MOST_NAMES = 8
 _MEMORY = "/logs/agent/memory"

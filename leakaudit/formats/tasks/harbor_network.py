@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from leakaudit.core.model import Location
 from leakaudit.core.rulebook import knowledge
-from leakaudit.formats.agents.settings import Setting
+from leakaudit.formats.settings import Setting
+from leakaudit.formats.task.model import Network, Stated
+from leakaudit.formats.task.root import place_of
 from leakaudit.formats.tasks.harness import Version
-from leakaudit.formats.tasks.model import Network, Stated
-from leakaudit.formats.tasks.root import place_of
 
 
 def network_of(config: Setting, step: Setting, manifest: str, version: Version | None) -> Network:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from leakaudit.core.errors import InputError, unknown
 from leakaudit.core.rulebook import knowledge
-from leakaudit.formats.tasks.root import Root
+from leakaudit.formats.task.root import Root
 
 _RELEASE = r"\d{1,6}(?:\.\d{1,6}){0,3}"
 

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 from leakaudit.core.errors import InputError
 from leakaudit.core.model import Gap, Location
 from leakaudit.core.text import decode
-from leakaudit.formats.agents.settings import short
 from leakaudit.formats.known_keys import Prompt, texts_in
 from leakaudit.formats.rows import first_rows, read_rows
+from leakaudit.formats.settings import short
+from leakaudit.formats.task.model import Compose, Network, Recipe, Stated, Task, Upload, script_upload
+from leakaudit.formats.task.root import Root
 from leakaudit.formats.tasks import inspect_rows
 from leakaudit.formats.tasks.harness import Versions
-from leakaudit.formats.tasks.model import Compose, Network, Recipe, Stated, Task, Upload, script_upload
-from leakaudit.formats.tasks.root import Root
 
 if TYPE_CHECKING:
     from leakaudit.formats.tasks.inspect_code import Code

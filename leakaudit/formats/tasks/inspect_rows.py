@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from leakaudit.core.model import Gap, Location
-from leakaudit.formats.agents.settings import short
 from leakaudit.formats.known_keys import Prompt, is_listed, texts_in, unknown_keys
-from leakaudit.formats.tasks.model import Task
+from leakaudit.formats.settings import short
+from leakaudit.formats.task.model import Task
 
 DATA_URL = re.compile(r"data:[^,]{0,200};base64,")
 URL = re.compile(r"[a-z][a-z0-9+]{1,9}://\S+")

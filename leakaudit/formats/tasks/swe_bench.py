@@ -4,9 +4,9 @@ import posixpath
 from collections.abc import Iterator
 
 from leakaudit.core.model import Gap, Location
+from leakaudit.formats.task.model import Network, Recipe, Task
+from leakaudit.formats.task.root import Root, stated
 from leakaudit.formats.tasks.harness import Versions
-from leakaudit.formats.tasks.model import Network, Recipe, Task
-from leakaudit.formats.tasks.root import Root, stated
 
 
 def find(root: Root) -> Iterator[str]:

@@ -4,11 +4,11 @@ import posixpath
 from collections.abc import Iterator
 
 from leakaudit.core.model import Gap, Location
-from leakaudit.formats.agents.settings import Setting
 from leakaudit.formats.known_keys import review
+from leakaudit.formats.settings import Setting
+from leakaudit.formats.task.model import Compose, Network, Recipe, Stated, Task
+from leakaudit.formats.task.root import Root, place_of, seconds
 from leakaudit.formats.tasks.harness import Versions
-from leakaudit.formats.tasks.model import Compose, Network, Recipe, Stated, Task
-from leakaudit.formats.tasks.root import Root, place_of, seconds
 
 _COMPOSE = ("docker-compose.yaml", "docker-compose.yml")
 _CONTAINER = "agent"

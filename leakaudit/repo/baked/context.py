@@ -4,7 +4,7 @@ import os
 import posixpath
 from collections.abc import Iterator
 
-from leakaudit.formats.tasks.root import parents
+from leakaudit.formats.task.root import parents
 from leakaudit.repo.baked.kinds import kind_of
 from leakaudit.repo.files import Checkout
 from leakaudit.repo.scripts.model import Recipe

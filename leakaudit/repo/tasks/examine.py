@@ -13,8 +13,8 @@ from leakaudit.core.findings import as_default, of_task, wherever_kept
 from leakaudit.core.model import Finding, Gap, Note
 from leakaudit.core.options import Options
 from leakaudit.core.progress import Progress
+from leakaudit.formats.task.model import Task
 from leakaudit.formats.tasks.harness import Versions
-from leakaudit.formats.tasks.model import Task
 from leakaudit.grading.tasks import with_evidence
 from leakaudit.plugin import Result
 from leakaudit.registry import Registry

@@ -10,7 +10,7 @@ from leakaudit.core.errors import Unreadable
 from leakaudit.core.model import Gap, Location, Target
 from leakaudit.core.options import Options
 from leakaudit.formats.dockerfile import Instruction
-from leakaudit.formats.tasks.model import Upload
+from leakaudit.formats.task.model import Upload
 from leakaudit.repo.tasks.sidecars import written_to
 from leakaudit.sandbox.mounts import Mount, absolute
 from leakaudit.sandbox.recipe.build import Built, base_workdir, build

@@ -4,7 +4,7 @@ import shlex
 from dataclasses import dataclass
 
 from leakaudit.formats.compose import Service
-from leakaudit.formats.tasks.root import parents
+from leakaudit.formats.task.root import parents
 from leakaudit.sandbox.mounts import Mount, absolute
 from leakaudit.sandbox.recipe.context import listed
 from leakaudit.sandbox.recipe.disk import Allowance, Disk, Item

@@ -9,8 +9,8 @@ from leakaudit.core.model import Location
 from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import decode
 from leakaudit.formats.dockerfile import Dockerfile, Instruction, Stage, Step, Text, parse_dockerfile
-from leakaudit.formats.tasks.model import Recipe
-from leakaudit.formats.tasks.root import Root
+from leakaudit.formats.task.model import Recipe
+from leakaudit.formats.task.root import Root
 from leakaudit.sandbox.mounts import absolute
 from leakaudit.sandbox.recipe.context import build_context, listed
 from leakaudit.sandbox.recipe.copying import Copy

@@ -7,7 +7,7 @@ import stat
 from leakaudit.core import limits
 from leakaudit.core.errors import PastLimit, Unreadable
 from leakaudit.core.text import decode, encoding_of
-from leakaudit.formats.tasks.root import Root
+from leakaudit.formats.task.root import Root
 from leakaudit.sandbox.recipe.disk import Allowance, Blob, Disk, Item
 from leakaudit.sandbox.recipe.ignore import Ignore
 

@@ -12,8 +12,8 @@ from leakaudit.core.options import Options
 from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import listing
 from leakaudit.formats.rows import first_rows, read_rows
-from leakaudit.formats.tasks.model import Given
-from leakaudit.formats.tasks.root import Root
+from leakaudit.formats.task.model import Given
+from leakaudit.formats.task.root import Root
 from leakaudit.tasksets.draft import CrashInput, Draft, Image, is_selected
 from leakaudit.tasksets.readers.detect import bad_row
 

@@ -14,7 +14,7 @@ from leakaudit.core.options import Options
 from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import listing
 from leakaudit.formats.rows import Row, read_rows
-from leakaudit.formats.tasks.root import Root
+from leakaudit.formats.task.root import Root
 from leakaudit.plugin import Adapter
 from leakaudit.tasksets.draft import Draft, is_selected
 from leakaudit.tasksets.readers.entries import draft_of, id_of, normal_key, normal_keys

@@ -14,7 +14,7 @@ from leakaudit.core.model import Location
 from leakaudit.core.options import Options
 from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import looks_like_a_path
-from leakaudit.formats.grading import Grader, Grading
+from leakaudit.formats.task.grading import Grader, Grading
 from leakaudit.sandbox.mounts import mounts_in
 from leakaudit.tasksets.draft import Draft, Image
 

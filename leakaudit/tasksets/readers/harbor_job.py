@@ -11,7 +11,7 @@ from leakaudit.core.errors import InputError
 from leakaudit.core.model import Location
 from leakaudit.core.options import Options
 from leakaudit.core.text import decode, read_input
-from leakaudit.formats.agents.settings import Setting
+from leakaudit.formats.settings import Setting
 from leakaudit.formats.tasks import Root
 from leakaudit.formats.tasks.harbor_jobs import Job, job_in
 from leakaudit.tasksets.draft import Draft, fits

@@ -12,9 +12,9 @@ from leakaudit.core.errors import InputError
 from leakaudit.core.model import Gap, Location, Note
 from leakaudit.core.options import Options
 from leakaudit.formats.rows import Row, first_rows, read_rows
+from leakaudit.formats.task.model import Given, Network, Recipe, Stated, script_upload
 from leakaudit.formats.tasks import Root, Task, inspect_ai, inspect_rows
 from leakaudit.formats.tasks.inspect_rows import Columns
-from leakaudit.formats.tasks.model import Given, Network, Recipe, Stated, script_upload
 from leakaudit.tasksets.draft import Draft, is_selected
 from leakaudit.tasksets.readers.detect import bad_row
 

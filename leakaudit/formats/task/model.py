@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 
 from leakaudit.core.model import Gap, Location
-from leakaudit.formats.agents.model import Server
-from leakaudit.formats.grading import Grader, Grading
 from leakaudit.formats.known_keys import Prompt
+from leakaudit.formats.mcp import Server
+from leakaudit.formats.task.grading import Grader, Grading
 
 _T = TypeVar("_T", covariant=True)
 _SCRIPT = "/tmp/.sample-setup"

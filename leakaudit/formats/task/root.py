@@ -9,10 +9,10 @@ from leakaudit.core import limits
 from leakaudit.core.errors import Malformed, Unreadable
 from leakaudit.core.model import Gap, Location
 from leakaudit.core.text import decode
-from leakaudit.formats.agents import settings
-from leakaudit.formats.agents.settings import Setting
-from leakaudit.formats.grading import Grader
-from leakaudit.formats.tasks.model import Stated
+from leakaudit.formats import settings
+from leakaudit.formats.settings import Setting
+from leakaudit.formats.task.grading import Grader
+from leakaudit.formats.task.model import Stated
 
 
 class Root:

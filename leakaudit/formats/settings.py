@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 
 from leakaudit.core.errors import Malformed
 from leakaudit.formats import syntax
-from leakaudit.formats.agents.model import Place
 from leakaudit.formats.syntax import Keys
 
 _SYNTAXES = {".json": "json", ".jsonc": "json", ".toml": "toml", ".yaml": "yaml", ".yml": "yaml"}
@@ -20,6 +19,15 @@ _LONGEST_NAME = 60
 _LONGEST_PATTERN = 200
 _MOST_ENTRIES = 5000
 _T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where something is set: in a file, or by the flag or variable that `label` names."""
+
+    label: str
+    path: str | None = None
+    line: int | None = None
 
 
 @dataclass(eq=False, repr=False)

@@ -1,0 +1,1 @@
+"""A task as plain data, and the confined folder that it is read from."""
