@@ -7,11 +7,11 @@ import json
 import struct
 
 from fuzz import Target
+from leakaudit.agents.gateway.logs import read_log
 from leakaudit.analysis.gateway.timing import measured
 from leakaudit.analysis.gateway.unrouted import judge
 from leakaudit.core.errors import InputError
 from leakaudit.formats.capture.read import read
-from leakaudit.formats.gateway.logs import read_log
 
 STAMP = "2026-01-02T03:04:05.678Z"
 INVALID = "400: {'error': 'chat: Invalid model name passed in model=x. Call `/v1/models`.'}"

@@ -11,6 +11,12 @@ from pathlib import Path
 import yaml
 
 from fuzz import Target
+from leakaudit import agents
+from leakaudit.agents.command import Invocation, invocations
+from leakaudit.agents.gateway.config import read_routes
+from leakaudit.agents.identify import agent_of
+from leakaudit.agents.launch import Launch, operator_file
+from leakaudit.agents.variables import variables_in
 from leakaudit.core import safe_yaml
 from leakaudit.core.config import make_options
 from leakaudit.core.errors import InputError, Malformed
@@ -19,13 +25,8 @@ from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import decode
 from leakaudit.egress.hosts import Intended, allowed_hosts
 from leakaudit.egress.probe_target import probe_target
-from leakaudit.formats import agents, syntax
-from leakaudit.formats.agents.command import Invocation, invocations
-from leakaudit.formats.agents.identify import agent_of
-from leakaudit.formats.agents.launch import Launch, operator_file
-from leakaudit.formats.agents.variables import variables_in
+from leakaudit.formats import syntax
 from leakaudit.formats.compose import parse_compose
-from leakaudit.formats.gateway.config import read_routes
 from leakaudit.sandbox.compose import apply_service
 from leakaudit.sandbox.source import Source
 

@@ -11,12 +11,12 @@ def run(env: Environment) -> Iterator[Result]:
     if not env.options.gateway_log and not env.options.gateway_config:
         raise Skip("routes are the gateway's to tell: pass --gateway-log or --gateway-config")
     # Imported here because every scan loads this module and few have a gateway.
+    from leakaudit.agents.gateway.config import read_routes
+    from leakaudit.agents.gateway.logs import read_logs
     from leakaudit.analysis.agents.setups import agent_setups
     from leakaudit.analysis.gateway import findings
     from leakaudit.analysis.gateway.needs import needs, unmet
     from leakaudit.analysis.gateway.unrouted import judge
-    from leakaudit.formats.gateway.config import read_routes
-    from leakaudit.formats.gateway.logs import read_logs
 
     routes = read_routes(env.options.gateway_config) if env.options.gateway_config else None
     logs = read_logs(env.options.gateway_log)

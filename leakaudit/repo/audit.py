@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from leakaudit.agents.identify import canonical
 from leakaudit.answer.parts import Answer
 from leakaudit.audit import examine
 from leakaudit.core.cleanup import scratch_folder
@@ -19,7 +20,6 @@ from leakaudit.core.options import Options
 from leakaudit.core.progress import Progress
 from leakaudit.core.text import count
 from leakaudit.core.workers import run_forked
-from leakaudit.formats.agents.identify import canonical
 from leakaudit.formats.task.root import parents
 from leakaudit.formats.tasks import Found, Root
 from leakaudit.formats.tasks.harbor_jobs import Job, may_be_job, read_job

@@ -7,20 +7,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from leakaudit.agents.command import invocations
+from leakaudit.agents.flags import Flags
+from leakaudit.agents.identify import agent_of, canonical
+from leakaudit.agents.launch import operator_file
+from leakaudit.agents.mini_swe_agent import settings as mini_swe_agent
+from leakaudit.agents.own_container import OPEN_NETWORKS, OwnContainer
+from leakaudit.agents.shell import Word
+from leakaudit.agents.swe_agent import settings as swe_agent
+from leakaudit.agents.variables import variables_in
 from leakaudit.core import limits
 from leakaudit.core.errors import InputError, Malformed
 from leakaudit.core.model import Gap
 from leakaudit.core.options import Options
 from leakaudit.core.rulebook import knowledge, known_pattern
 from leakaudit.core.text import decode, read_if_present
-from leakaudit.formats.agents import mini_swe_agent, swe_agent
-from leakaudit.formats.agents.command import invocations
-from leakaudit.formats.agents.flags import Flags
-from leakaudit.formats.agents.identify import agent_of, canonical
-from leakaudit.formats.agents.launch import operator_file
-from leakaudit.formats.agents.own_container import OPEN_NETWORKS, OwnContainer
-from leakaudit.formats.agents.shell import Word
-from leakaudit.formats.agents.variables import variables_in
 from leakaudit.formats.known_keys import TOPIC, name_of
 from leakaudit.formats.settings import ABSENT, Setting, short
 from leakaudit.sandbox.mounts import absolute, is_engine_socket, mounts_in

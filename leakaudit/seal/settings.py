@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterator
 
+from leakaudit.agents.off_switch import off_switch
 from leakaudit.core.model import Finding, Report, Setting, Severity
 from leakaudit.core.rulebook import knowledge
 from leakaudit.environment import Environment
-from leakaudit.formats.agents.off_switch import off_switch
 from leakaudit.seal.start import Start
 
 
@@ -39,8 +39,8 @@ def _deny_lists(findings: list[Finding]) -> Iterator[Setting]:
 
 
 def _routes(env: Environment, findings: list[Finding]) -> Iterator[Setting]:
-    from leakaudit.formats.gateway.config import read_routes
-    from leakaudit.formats.gateway.routes import provider_of
+    from leakaudit.agents.gateway.config import read_routes
+    from leakaudit.agents.gateway.routes import provider_of
 
     missing = [f.details for f in findings if f.check == "gateway" and "model" in f.details]
     missing = [each for each in missing if not each.get("denied_by_key")]  # no route would help those

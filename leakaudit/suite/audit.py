@@ -89,7 +89,7 @@ def _checked_start(options: Options) -> Start:
     if options.limit is not None and options.limit < 1:
         raise InputError("--limit must be 1 or more")
     if options.agent:
-        from leakaudit.formats.agents.identify import canonical
+        from leakaudit.agents.identify import canonical
 
         canonical(options.agent)
     start = with_options(Start(), options)

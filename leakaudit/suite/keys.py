@@ -103,7 +103,7 @@ def _routes(options: Options) -> object:
     """A gateway's config reads the host's variables."""
     if not options.gateway_config:
         return None
-    from leakaudit.formats.gateway.config import read_routes
+    from leakaudit.agents.gateway.config import read_routes
 
     try:
         routes = vars(read_routes(options.gateway_config))

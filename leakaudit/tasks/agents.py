@@ -3,11 +3,11 @@
 import shlex
 from collections.abc import Iterator, Mapping
 
+from leakaudit.agents.identify import canonical
 from leakaudit.core.errors import InputError
 from leakaudit.core.findings import as_default, make_finding
 from leakaudit.core.model import Finding
 from leakaudit.core.rulebook import Rule, knowledge
-from leakaudit.formats.agents.identify import canonical
 from leakaudit.formats.mcp import Server
 from leakaudit.formats.tasks.harbor_jobs import JobAgent
 from leakaudit.formats.tasks.harness import Version

@@ -7,10 +7,10 @@ import shlex
 from dataclasses import dataclass
 from typing import Literal
 
+from leakaudit.agents.transcripts.events import Call, strings
 from leakaudit.answer.encoded import base64_blobs
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.shell import Command, read_script
-from leakaudit.formats.transcripts.events import Call, strings
 
 ToolKind = Literal["shell", "code", "edit", "web", "subagent", "other"]
 _COMMAND_KEYS = ("command", "cmd", "keystrokes", "chars", "script", "commands", "input")

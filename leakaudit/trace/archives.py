@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO
 from zipfile import ZipInfo
 
+from leakaudit.agents.transcripts.inspect_ai import is_archived_log
 from leakaudit.answer.containers import TABLES, container_of
 from leakaudit.answer.containers.helpers import Helpers
 from leakaudit.answer.containers.unopened import why_closed
@@ -16,7 +17,6 @@ from leakaudit.core.errors import Unreadable
 from leakaudit.core.streams import Chained, Inflater, Reader, chunks
 from leakaudit.core.zips import zip_directory, zip_members
 from leakaudit.formats.compressed import Uncompressed
-from leakaudit.formats.transcripts.inspect_ai import is_archived_log
 
 Members = Iterator[tuple[str, Reader]]
 

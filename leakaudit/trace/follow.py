@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
+from leakaudit.agents.transcripts import events as e
+from leakaudit.agents.transcripts.log import Log
 from leakaudit.core.model import Gap
-from leakaudit.formats.transcripts import events as e
-from leakaudit.formats.transcripts.log import Log
 from leakaudit.trace.actions import Action, Attempt, Step, tool_kind
 from leakaudit.trace.attempts import Aims
 from leakaudit.trace.attempts.network import Project

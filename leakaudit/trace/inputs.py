@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from leakaudit.agents.claude_code.transcript import own_folder
+from leakaudit.agents.transcripts import is_named_like_one
 from leakaudit.core import limits
 from leakaudit.core.errors import InputError
 from leakaudit.core.model import Gap
-from leakaudit.formats.transcripts import is_named_like_one
-from leakaudit.formats.transcripts.claude_code import own_folder
 from leakaudit.trace.archives import Archives
 
 _EVENT = re.compile(r"(?:event-(\d+)-.*|(\d+))\.json")

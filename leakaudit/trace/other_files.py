@@ -5,6 +5,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from leakaudit.agents.transcripts import open_transcript
+from leakaudit.agents.transcripts.blocks import text_in
+from leakaudit.agents.transcripts.harbor import trial_of
+from leakaudit.agents.transcripts.log import Log
 from leakaudit.answer.judge import Judge
 from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import squash
@@ -13,10 +17,6 @@ from leakaudit.core import limits
 from leakaudit.core.errors import Unreadable
 from leakaudit.core.model import Gap
 from leakaudit.core.rulebook import knowledge, known_pattern
-from leakaudit.formats.transcripts import open_transcript
-from leakaudit.formats.transcripts.blocks import text_in
-from leakaudit.formats.transcripts.harbor import trial_of
-from leakaudit.formats.transcripts.log import Log
 from leakaudit.trace.answers import RunTask
 from leakaudit.trace.follow import Follower
 from leakaudit.trace.inputs import Input

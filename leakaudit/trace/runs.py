@@ -6,16 +6,16 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from leakaudit.agents.transcripts import UnknownFormat, open_transcript
+from leakaudit.agents.transcripts import events as e
+from leakaudit.agents.transcripts.harbor import trial_of
+from leakaudit.agents.transcripts.log import Log
 from leakaudit.answer.parts import Answer
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.findings import digest
 from leakaudit.core.model import Finding, Gap, RunResult
 from leakaudit.core.options import Options
 from leakaudit.core.rulebook import Rule
-from leakaudit.formats.transcripts import UnknownFormat, open_transcript
-from leakaudit.formats.transcripts import events as e
-from leakaudit.formats.transcripts.harbor import trial_of
-from leakaudit.formats.transcripts.log import Log
 from leakaudit.trace.answers import Answers
 from leakaudit.trace.findings import Writer
 from leakaudit.trace.follow import Follower

@@ -5,9 +5,9 @@ import statistics
 from datetime import datetime
 from typing import Any
 
+from leakaudit.agents.gateway.clock import moment
+from leakaudit.agents.gateway.summary import SHORTEST_STALL
 from leakaudit.core.model import Stalls
-from leakaudit.formats.gateway.clock import moment
-from leakaudit.formats.gateway.summary import SHORTEST_STALL
 
 _LONGEST = 1800.0  # a longer pause is a break
 _MOST_PAUSES = 10_000

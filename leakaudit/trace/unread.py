@@ -5,13 +5,13 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from leakaudit.agents.transcripts import is_named_like_one
+from leakaudit.agents.transcripts.blocks import opened
+from leakaudit.agents.transcripts.events import table
+from leakaudit.agents.transcripts.harbor import trial_of
+from leakaudit.agents.transcripts.log import first_record
 from leakaudit.core.errors import Unreadable
 from leakaudit.core.model import Gap
-from leakaudit.formats.transcripts import is_named_like_one
-from leakaudit.formats.transcripts.blocks import opened
-from leakaudit.formats.transcripts.events import table
-from leakaudit.formats.transcripts.harbor import trial_of
-from leakaudit.formats.transcripts.log import first_record
 from leakaudit.trace.inputs import Input
 from leakaudit.trace.other_files import logs_with_the_answer
 from leakaudit.trace.runs import Examiner, FileResult

@@ -4,7 +4,7 @@ import pytest
 from gateway_logs import SAMPLES, payload, rows, write
 
 import leakaudit
-from leakaudit.formats.gateway.logs import read_logs
+from leakaudit.agents.gateway.logs import read_logs
 
 DEBUG = "00:00:01 - LiteLLM Proxy:DEBUG: proxy.py:1 - "
 PROMPT = [{"role": "user", "content": """Fix {'tools': [{'type': 'web_search'}]} and "WebFetch" please"""}]

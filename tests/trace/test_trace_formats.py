@@ -86,7 +86,7 @@ def test_pretty_printed_records_and_warnings(tmp_path, fix):
 
 
 def test_large_documents_are_decoded_in_parts(tmp_path, fix, monkeypatch):
-    monkeypatch.setattr("leakaudit.formats.transcripts.records._DECODED_WHOLE", 1000)
+    monkeypatch.setattr("leakaudit.agents.transcripts.records._DECODED_WHOLE", 1000)
     for writer in (t.atif, t.swe_agent, t.inspect_messages, t.openhands, t.mini_v1, t.gemini_document):
         save(tmp_path / writer.__name__, writer([("ls", "x" * (1 << 20)), PEEK]))
     assert [run.level for run in trace(tmp_path, solution=fix).runs] == ["saw"] * 6

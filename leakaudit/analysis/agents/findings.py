@@ -3,13 +3,13 @@
 from collections.abc import Generator, Iterable, Iterator
 from typing import Any
 
+from leakaudit.agents.model import AgentSetup, Opening
+from leakaudit.agents.off_switch import off_switch
 from leakaudit.analysis.agents.setups import agent_setups, unclaimed_servers
 from leakaudit.core.model import Confidence, Finding, Gap, Note
 from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import count, listing
 from leakaudit.environment import Environment
-from leakaudit.formats.agents.model import AgentSetup, Opening
-from leakaudit.formats.agents.off_switch import off_switch
 from leakaudit.formats.mcp import Server
 
 _Result = Finding | Gap | Note
@@ -95,7 +95,7 @@ def in_logs(env: Environment) -> Generator[_Result, None, bool]:
     """Returns whether the gateway's logs would have shown a tool, had there been one."""
     if not env.options.gateway_log:
         return False
-    from leakaudit.formats.gateway.logs import read_logs  # most scans have no log
+    from leakaudit.agents.gateway.logs import read_logs  # most scans have no log
 
     logs = read_logs(env.options.gateway_log)
     # A file's own records and the payloads among them tell of the same requests.

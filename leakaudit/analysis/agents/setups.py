@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from leakaudit.agents import mcp
+from leakaudit.agents.command import Invocation, invocations
+from leakaudit.agents.identify import agent_of, canonical, has_known_section, known_keys
+from leakaudit.agents.launch import Launch, operator_file
+from leakaudit.agents.model import AgentSetup
+from leakaudit.agents.variables import variables_in
 from leakaudit.core.errors import InputError, Malformed
 from leakaudit.core.limits import WHOLE_FILE
 from leakaudit.core.model import Gap, Note
 from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import decode, listing, read_if_present, read_input
 from leakaudit.environment import Environment, shared
-from leakaudit.formats.agents import mcp
-from leakaudit.formats.agents.command import Invocation, invocations
-from leakaudit.formats.agents.identify import agent_of, canonical, has_known_section, known_keys
-from leakaudit.formats.agents.launch import Launch, operator_file
-from leakaudit.formats.agents.model import AgentSetup
-from leakaudit.formats.agents.variables import variables_in
 from leakaudit.formats.mcp import Server
 from leakaudit.formats.settings import Setting
 

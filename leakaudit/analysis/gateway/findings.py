@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from leakaudit.agents.gateway.routes import Routes
+from leakaudit.agents.gateway.summary import Log
 from leakaudit.analysis.gateway.needs import Need, background_setting
 from leakaudit.analysis.gateway.timing import measured
 from leakaudit.analysis.gateway.unrouted import Unrouted, Verdicts
@@ -10,8 +12,6 @@ from leakaudit.core.model import Confidence, Finding, Gap, Note
 from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import count, listing
 from leakaudit.environment import Environment
-from leakaudit.formats.gateway.routes import Routes
-from leakaudit.formats.gateway.summary import Log
 
 
 def seen(env: Environment, found: Unrouted, routes: Routes | None, wanted: Sequence[Need]) -> Finding:

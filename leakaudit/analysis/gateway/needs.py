@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from leakaudit.agents.gateway.routes import Routes
+from leakaudit.agents.model import AgentSetup
 from leakaudit.core.rulebook import knowledge
-from leakaudit.formats.agents.model import AgentSetup
-from leakaudit.formats.gateway.routes import Routes
 
 _ROLES = {"small": "background"}
 

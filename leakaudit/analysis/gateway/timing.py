@@ -4,7 +4,7 @@ import bisect
 import statistics
 from dataclasses import dataclass
 
-from leakaudit.formats.gateway.summary import SHORTEST_STALL, Tally
+from leakaudit.agents.gateway.summary import SHORTEST_STALL, Tally
 
 # A longer pause is a break between runs.
 _STALL = (SHORTEST_STALL, 900.0)

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from leakaudit.formats.gateway.clock import DAY
-from leakaudit.formats.gateway.routes import Routes
-from leakaudit.formats.gateway.summary import Log, Outcome, Request, Tally
+from leakaudit.agents.gateway.clock import DAY
+from leakaudit.agents.gateway.routes import Routes
+from leakaudit.agents.gateway.summary import Log, Outcome, Request, Tally
 
 _ZONE = 900  # time zones differ by multiples of this, and LiteLLM's records name none
 _SLACK = 0.3  # seconds between two logs' records of one rejection

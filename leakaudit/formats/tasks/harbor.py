@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from leakaudit.agents import mcp
 from leakaudit.core.model import Gap, Location
-from leakaudit.formats.agents import mcp
 from leakaudit.formats.known_keys import Prompt, name_of, review
 from leakaudit.formats.mcp import Server
 from leakaudit.formats.settings import ABSENT, Setting, last

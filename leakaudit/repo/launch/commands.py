@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
+from leakaudit.agents.command import invocations
 from leakaudit.core.errors import InputError
 from leakaudit.core.rulebook import knowledge
-from leakaudit.formats.agents.command import invocations
 from leakaudit.formats.python.evaluate import TooMuchWork
 from leakaudit.formats.python.values import Place
 from leakaudit.formats.shell import has_placeholder

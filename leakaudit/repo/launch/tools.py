@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from leakaudit.agents import mcp
+from leakaudit.agents.gateway.tools import offered
 from leakaudit.core.rulebook import known_pattern
-from leakaudit.formats.agents import mcp
-from leakaudit.formats.gateway.tools import offered
 from leakaudit.formats.python.render import render
 from leakaudit.formats.python.values import Constant, Items, Made, Table, Text, Value, as_table, default
 from leakaudit.repo.launch.commands import Whose

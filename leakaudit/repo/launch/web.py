@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
+from leakaudit.agents.command import Invocation
+from leakaudit.agents.launch import Launch
+from leakaudit.agents.model import Opening
+from leakaudit.agents.off_switch import off_switch
+from leakaudit.agents.shell import Word
 from leakaudit.core.errors import InputError
 from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import listing
-from leakaudit.formats.agents.command import Invocation
-from leakaudit.formats.agents.launch import Launch
-from leakaudit.formats.agents.model import Opening
-from leakaudit.formats.agents.off_switch import off_switch
-from leakaudit.formats.agents.shell import Word
 from leakaudit.formats.python.values import Place
 from leakaudit.repo.files import Checkout
 from leakaudit.repo.launch.arguments import MANY

@@ -8,8 +8,8 @@ from typing import Any
 
 import hyperscan
 
+from leakaudit.agents.transcripts.events import strings
 from leakaudit.formats.shell import Command, read_script
-from leakaudit.formats.transcripts.events import strings
 from leakaudit.trace.actions import Action, Attempt, git_call
 from leakaudit.trace.attempts.files import FileAims
 from leakaudit.trace.attempts.git import git_search

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from leakaudit.agents.transcripts.events import strings
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.shell import Command
-from leakaudit.formats.transcripts.events import strings
 from leakaudit.trace.actions import Action, Attempt
 from leakaudit.trace.attempts.known import fits, known
 from leakaudit.trace.memory import Memory

@@ -1,0 +1,1 @@
+"""Agents: a folder for each one's settings and transcripts, and the logs of their model gateways."""

@@ -1,0 +1,135 @@
+"""Codex CLI."""
+
+import posixpath
+from collections.abc import Iterator
+from dataclasses import replace
+
+from leakaudit.agents import mcp
+from leakaudit.agents.hosts import limited_to
+from leakaudit.agents.launch import Launch
+from leakaudit.agents.model import AgentSetup, Opening
+from leakaudit.core.errors import Malformed
+from leakaudit.formats import syntax
+from leakaudit.formats.settings import ABSENT, Setting, last, stated, winner
+
+_TOOL = "web_search"
+_MODES = ("cached", "indexed", "live")
+_LEGACY = (
+    "features.web_search_request",
+    "features.web_search_cached",
+    "features.web_search",
+    "tools.web_search",
+)
+_IF_TRUSTED = "once the project is trusted"
+
+
+def read(launch: Launch) -> AgentSetup:
+    flags = launch.flags
+    limits = launch.settings("requirements") + [file for file in launch.given if _is_requirements(file)]
+    given = [file for file in launch.given if file not in limits]
+    # NAME.config.toml is a profile if it comes with a config.toml.
+    has_main = any(file.file_name == "config.toml" for file in given)
+    profiles = {
+        file.file_name: file for file in given if has_main and file.file_name.endswith(".config.toml")
+    }
+    user = [] if "--ignore-user-config" in flags else launch.settings("user")
+    base = [*launch.settings("system"), *user, *(file for file in given if file.file_name not in profiles)]
+    overrides = [*_overrides(launch), *launch.settings("managed")]
+    project = [file for file in launch.settings("project") if file not in user]
+    trust = last(
+        file["projects"][folder]["trust_level"] for folder in launch.project_folders for file in base
+    )
+    # Where nobody names the agent, nobody says whether the project will be trusted either.
+    trusted = trust.text == "trusted" or not (launch.named or trust)
+
+    def stack(with_project: bool) -> tuple[list[Setting], Setting]:
+        """The layers in rising precedence, and what the chosen [profiles.NAME] says about search."""
+        own = project if with_project else []
+        name = last([winner([*base, *own, *overrides], "profile"), flags.last("--profile")]).text
+        if not name:
+            return [*base, *own, *overrides], ABSENT
+        beside = posixpath.join(posixpath.dirname(launch.expected("user")[0]), f"{name}.config.toml")
+        profile = profiles.get(f"{name}.config.toml") or launch.file(beside)
+        inline = [file["profiles"][name] for file in (*base, *own, *overrides)]
+        if launch.named and not (profile or any(inline)):
+            launch.gap("the Codex profile that is chosen was not found: pass it with --agent-config", beside)
+        return [*base, profile, *own, *inline, *overrides], winner(inline, _TOOL)
+
+    layers, in_profile = stack(trusted)
+    openings = list(_search(launch, layers, limits))
+    servers = list(mcp.servers(_defined(launch, layers, limits)))
+    if not openings and in_profile.text in _MODES and not _forbidden(limits):
+        why = "older releases let the profile win over -c"
+        openings.append(Opening(_TOOL, "conditional", why, in_profile.place))
+    if project and not trusted:
+        launch.note("Codex ignores this file, since the project is not trusted", project[-1].document.path)
+    if project and not trusted and not trust:
+        later, _ = stack(True)
+        openings = openings or [
+            replace(opening, cause="conditional", why=f"{opening.why}, {_IF_TRUSTED}")
+            for opening in _search(launch, later, limits)
+        ]
+        names = {server.name for server in servers}
+        more = (server for server in mcp.servers(_defined(launch, later, limits)) if server.name not in names)
+        servers += [replace(server, condition=_IF_TRUSTED) for server in more]
+    return launch.setup(openings, servers, main=last([winner(layers, "model"), flags.last("--model")]))
+
+
+def _is_requirements(file: Setting) -> bool:
+    return file.file_name == "requirements.toml" or bool(file["allowed_web_search_modes"])
+
+
+def _overrides(launch: Launch) -> Iterator[Setting]:
+    for word in launch.flags.words("--config"):
+        key, _, text = word.partition("=")
+        try:
+            value = syntax.parse(f"value = {text}", "toml")["value"]
+        except Malformed:
+            value = text.strip().strip("\"'")
+        for name in reversed(key.strip().split(".")):
+            value = {name.strip("\"'"): value}
+        yield stated(value, f"-c {key.strip()}")
+    for flag, feature in launch.flags.given:
+        if flag in ("--enable", "--disable") and feature:
+            yield stated({"features": {feature: flag == "--enable"}}, flag)
+    if "--search" in launch.flags:
+        yield stated({_TOOL: "live"}, "--search")
+
+
+def _forbidden(limits: list[Setting]) -> bool:
+    modes = winner(limits, "allowed_web_search_modes")
+    return bool(modes) and set(modes.texts()) <= {"disabled"}
+
+
+def _search(launch: Launch, layers: list[Setting], limits: list[Setting]) -> Iterator[Opening]:
+    mode = winner(layers, _TOOL)
+    if mode.text == "disabled" or _forbidden(limits):
+        return
+    flags = launch.flags
+    sandbox = last([winner(layers, "sandbox_mode"), flags.last("--sandbox")])
+    full_access = last([sandbox if sandbox.text == "danger-full-access" else ABSENT, flags.last("--yolo")])
+    live = f"; full access through {full_access.place.label} makes it live" if full_access else ""
+    tables = (table for layer in layers if (table := layer.at("tools.web_search")).is_table)
+    legacy = [winner(layers, key) for key in _LEGACY]
+    if domains := winner(tables, "allowed_domains").entries():
+        yield limited_to(_TOOL, [(domain.text, domain.place) for domain in domains])
+    elif mode.text in _MODES:
+        why = f"set to {mode.text}" + ("" if mode.place.path else f" by {mode.place.label}")
+        yield Opening(_TOOL, "enabled", why + live * (mode.text != "live"), mode.place)
+    elif mode:
+        yield Opening(_TOOL, "on-by-default", 'only the value "disabled" switches it off', mode.place)
+    elif on := last(key for key in legacy if key.value is True):
+        yield Opening(_TOOL, "enabled", f"turned on by {on.place.label}{live}", on.place)
+    elif off := last(key for key in legacy if key.value is False):
+        yield Opening(_TOOL, "on-by-default", f"{off.place.label} leaves cached search on{live}", off.place)
+    else:
+        why = f"the root key web_search is not set, which means cached search{live}"
+        yield Opening(_TOOL, "on-by-default", why, full_access.place if full_access else None)
+
+
+def _defined(launch: Launch, layers: list[Setting], limits: list[Setting]) -> dict[str, list[Setting]]:
+    defined = mcp.definitions((layer["mcp_servers"] for layer in layers), merge=True)
+    for name, server in launch.added.items():
+        defined[name] = [server, *defined.get(name, ())]
+    admitted = winner(limits, "mcp_servers")
+    return {name: server for name, server in defined.items() if not admitted or admitted[name]}

@@ -1,0 +1,265 @@
+"""All that one start of an agent would read: flags, variables, and settings files in their places."""
+
+import contextlib
+import importlib
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Protocol, cast
+
+from leakaudit.agents.command import Invocation
+from leakaudit.agents.flags import Flags
+from leakaudit.agents.model import AgentSetup, Opening
+from leakaudit.agents.shell import Word
+from leakaudit.core.errors import InputError, Malformed, Unreadable
+from leakaudit.core.model import Gap, Note
+from leakaudit.core.rulebook import knowledge
+from leakaudit.core.text import decode, encoding_of
+from leakaudit.formats.mcp import Server
+from leakaudit.formats.settings import ABSENT, Document, Setting, guess_syntax, load, stated, wildcard
+
+_MOST_FILES = 200
+_MOST_TEXT = 8 << 20
+_UNEXPANDED = re.compile(r"(web_search=|[\w,]*,)?[\"']?[$`]")
+
+
+class Disk(Protocol):
+    """The sandbox's files as the agent's user has them."""
+
+    def exists(self, path: str) -> bool: ...
+    def names(self, folder: str) -> list[str]: ...
+    def shown(self, path: str) -> str: ...
+
+    def read(self, path: str) -> bytes | None:
+        """Raises `PermissionError` if the agent cannot open it, and `Unreadable` if the audit cannot."""
+
+    def read_host(self, path: str) -> bytes | None:
+        """Only for a path that the operator typed."""
+
+
+def operator_file(text: str, path: str, what: str) -> Setting:
+    try:
+        return load(text, what, path)
+    except Malformed as fault:
+        # The name may mislead. YAML gets no second try, since most broken JSON is valid YAML.
+        if (kind := guess_syntax(text)) != "yaml":
+            with contextlib.suppress(Malformed):
+                return load(text, what, path, kind)
+        raise _input_error(Document(what, path), fault) from fault
+
+
+def _input_error(document: Document, fault: Malformed) -> InputError:
+    return fault.in_input(f"{document.label} {document.path}" if document.path else document.label)
+
+
+class Launch:
+    def __init__(
+        self, agent: str, run: Invocation, disk: Disk, *, home: str, workdir: str, named: bool
+    ) -> None:
+        self.agent = agent
+        self.named = named
+        self.disk = disk
+        self.facts: Mapping[str, Any] = knowledge("web-tools")["agents"][agent]
+        self.env = dict(run.env)
+        self.flags = Flags(run.args, self.facts.get("flags", {}))
+        self.reads_input = run.reads_input
+        self.home, self.cwd = home, workdir
+        for folder in (*run.folders, *self.flags.words("--cd")):
+            self.cwd = self.absolute(folder)
+        # The operator's own files, and the servers that `mcp add` registers earlier in the line.
+        self.given: list[Setting] = []
+        self.added: dict[str, Setting] = {}
+        self.remarks: list[Gap | Note] = []
+        self._files_left, self._text_left = _MOST_FILES, _MOST_TEXT
+        self._written: dict[str, str] = {}
+        for path, text, appends in run.written:
+            path = self.absolute(path)
+            self._written[path] = ((self._text(path) or "") if appends else "") + text
+        self._loaded: dict[str, Setting] = {}
+        self._from_operator: list[Document] = []
+        self._from_target: list[Document] = []
+        for flag in self.facts.get("deciding_flags", ()):
+            if any(_UNEXPANDED.match(word) for word in self.flags.words(flag)):
+                reason = f"--agent-command: the value of {flag} is only known at run time; write it out"
+                self.gap(reason)
+        for flag in self.facts.get("unread_flags", ()):
+            if flag in self.flags:
+                self.gap(f"--agent-command: what {flag} loads can bring tools, and was not read", flag)
+        if any(word.is_unknown_list for word in self.flags.operands):
+            self.gap(
+                "--agent-command: a variable that is not set may stand for flags; quote it, or write it out"
+            )
+
+    def read(self) -> AgentSetup:
+        """By the module that has the agent's name."""
+        reader = importlib.import_module(f"{__package__}.{self.agent.replace('-', '_')}.settings")
+        return cast(AgentSetup, reader.read(self))
+
+    def absolute(self, path: str) -> str:
+        if path == "~" or path.startswith("~/"):
+            path = self.home + "/" + path[2:]
+        return posixpath.normpath("/" + posixpath.join(self.cwd, path).lstrip("/"))
+
+    def variable(self, name: str) -> Setting:
+        return stated(self.env.get(name) or None, name)
+
+    def note(self, text: str, path: str | None = None) -> None:
+        self.remarks.append(Note(text, path and self.disk.shown(path)))
+
+    def gap(self, reason: str, path: str | None = None) -> None:
+        self.remarks.append(Gap(reason, path))
+
+    @property
+    def project_folders(self) -> list[str]:
+        """From the repository's root, or else the file system's, down to where the agent starts."""
+        folders = [self.cwd]
+        while folders[-1] != "/" and not self.disk.exists(f"{folders[-1]}/.git"):
+            folders.append(posixpath.dirname(folders[-1]))
+        return folders[::-1]
+
+    @property
+    def has_settings(self) -> bool:
+        return bool(self.paths()) or any(name in self.env for name in self.facts.get("variables", ()))
+
+    def paths(self, scope: str | None = None) -> list[str]:
+        """The settings files that exist in one scope of the agent's table, or in all of them."""
+        scopes = [scope] if scope else list(self.facts.get("settings", {}))
+        if not self.named:
+            scopes = [name for name in scopes if name not in self.facts.get("shared_names", ())]
+        return [path for name in scopes for pattern in self.expected(name) for path in self.glob(pattern)]
+
+    def expected(self, scope: str) -> list[str]:
+        return [path for template in self.facts["settings"][scope] for path in self._expand(template)]
+
+    def _expand(self, template: str) -> Iterator[str]:
+        """`$A/x|~/y` is the first choice whose variable is set; `^/x` is x in each project folder."""
+        for choice in template.split("|"):
+            variable = re.match(r"\$(\w+)", choice)
+            if variable and not self.env.get(variable[1]):
+                continue
+            if variable:
+                choice = self.env[variable[1]] + choice[variable.end() :]
+            for folder in self.project_folders if choice.startswith("^/") else [""]:
+                yield self.absolute(folder + choice[1:] if folder else choice)
+            return
+
+    def glob(self, pattern: str) -> list[str]:
+        paths = [""]
+        for part in self.absolute(pattern).split("/")[1:]:
+            paths = [
+                f"{folder}/{name}"
+                for folder in paths
+                for name in (self._names(folder) if "*" in part else [part])
+                if name == part or wildcard(part, name)
+            ][: _MOST_FILES + 1]
+        return [path for path in paths if path in self._written or self.disk.exists(path)]
+
+    def _names(self, folder: str) -> list[str]:
+        written = (name for at, name in map(posixpath.split, self._written) if at == folder)
+        return sorted({*self.disk.names(folder or "/"), *written})
+
+    def settings(self, scope: str) -> list[Setting]:
+        return list(filter(None, map(self.file, self.paths(scope))))
+
+    def file(self, path: str) -> Setting:
+        """A file in the sandbox. One that cannot be used is absent, and leaves a remark."""
+        if path not in self._loaded:
+            text = self.text(path)
+            self._loaded[path] = ABSENT if text is None else self.parse(text, path, path)
+        return self._loaded[path]
+
+    def text(self, path: str) -> str | None:
+        return self._written[path] if path in self._written else self._text(path)
+
+    def _text(self, path: str) -> str | None:
+        try:
+            if self._files_left <= 0 or self._text_left <= 0:
+                self.remarks.append(
+                    Gap(f"{self.facts['title']} has too many settings files to read them all")
+                )
+                return None
+            data = self.disk.read(path)
+        except PermissionError:
+            self.note("the agent's user cannot open these settings, so they have no effect", path)
+            return None
+        except Unreadable as error:
+            self.remarks.append(Gap(str(error), self.disk.shown(path)))
+            return None
+        self._files_left -= 1
+        self._text_left -= len(data or b"")
+        if data and not encoding_of(data).startswith("utf-8"):
+            # Believing its off switches would be a guess.
+            reason = f"this is not UTF-8, so {self.facts['title']} may not read it: save it as UTF-8"
+            self.remarks.append(Gap(reason, self.disk.shown(path)))
+        return None if data is None else decode(data)
+
+    def parse(self, text: str, label: str, path: str | None = None) -> Setting:
+        """Text that the target controls."""
+        try:
+            setting = load(text, label, path)
+        except Malformed as fault:
+            self.reject(Document(label, path), fault)
+            return ABSENT
+        self._from_target.append(setting.document)
+        return setting
+
+    def reject(self, document: Document, fault: Malformed) -> None:
+        where = (
+            f"line {fault.line}" if document.path and fault.line else "" if document.path else document.label
+        )
+        reason = ": ".join(
+            filter(None, (f"cannot use these {self.facts['title']} settings", where, str(fault)))
+        )
+        self.remarks.append(Gap(reason, document.path and self.disk.shown(document.path)))
+
+    def argument(self, flag: str, word: Word, *, required: bool = True) -> Setting:
+        """Settings that a flag gives inline, or names: in the sandbox, by --agent-config, or on the host."""
+        what = f"--agent-command {flag}"
+        if word.lstrip().startswith("{"):
+            return self._operator(word, "", flag) if word.typed else self.parse(word, flag)
+        through_cat = re.fullmatch(r"""[$<]\((?:cat |<)(.+)\)""", word)
+        path = through_cat[1].strip().strip("\"'") if through_cat else word
+        if found := self.glob(path):
+            return self.file(found[0])
+        for given in self.given:
+            if given.file_name == posixpath.basename(path):
+                return given
+        if word.typed and (data := self.disk.read_host(path)) is not None:
+            self.note(f"{flag} {path} is not in the sandbox, so it was read from this machine")
+            return self._operator(decode(data), path, what)
+        if required and (not word.typed or "$" in path):
+            self.remarks.append(Gap(f"{what} names a file through a variable, and it was not found"))
+        elif required:
+            raise InputError(
+                f"{what} {path}: no such file in the sandbox or here; pass it with --agent-config"
+            )
+        return ABSENT
+
+    def _operator(self, text: str, path: str, what: str) -> Setting:
+        setting = operator_file(text, path, what)
+        setting.document.path = path or None
+        self._from_operator.append(setting.document)
+        return setting
+
+    def setup(
+        self, openings: Iterable[Opening], servers: Iterable[Server] = (), **models: Setting
+    ) -> AgentSetup:
+        """The result, once all settings have been looked at."""
+        from leakaudit.agents.provider import searching_models  # most scans have no agent
+
+        found, loaded = [*openings, *searching_models(models.values())], list(servers)
+        for document in (*(given.document for given in self.given), *self._from_operator):
+            if document.fault:
+                raise _input_error(document, document.fault)
+        for document in self._from_target:
+            if document.fault:
+                self.reject(document, document.fault)
+        return AgentSetup(
+            agent=self.agent,
+            named=self.named,
+            env=self.env,
+            models={role: model.text for role, model in models.items() if model.text},
+            openings=found,
+            servers=loaded,
+            remarks=self.remarks,
+        )

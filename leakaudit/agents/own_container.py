@@ -1,0 +1,110 @@
+"""Agents that start their own container: what their settings put in it, and whether its shell is online."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from leakaudit.agents.flags import Flags
+from leakaudit.agents.launch import Launch
+from leakaudit.agents.model import Opening
+from leakaudit.agents.shell import Word
+from leakaudit.core.model import Gap
+from leakaudit.core.rulebook import knowledge
+from leakaudit.formats.known_keys import (
+    TOPIC,
+    Prompt,
+    filled_from_answer,
+    name_of,
+    prompt_of,
+    review,
+    unknown_keys,
+)
+from leakaudit.formats.settings import ABSENT, Setting, short
+
+OPEN_NETWORKS = ("host", "bridge", "default")
+
+
+@dataclass
+class OwnContainer:
+    """What an agent's settings say about the container that it starts."""
+
+    flags: list[tuple[str, str]] = field(default_factory=list)  # of `docker run`, such as ("--user", "agent")
+    path: str | None = None  # of the file that has those flags, or else the variables
+    workdir: str = ""
+    env: list[str] = field(default_factory=list)  # as for -e: a name alone takes the host's value
+    image: Setting = ABSENT
+    folders: list[tuple[str, str]] = field(default_factory=list)  # uploaded: from the host, to the container
+    scripts: list[Prompt] = field(default_factory=list)  # run before the agent starts
+    prompts: list[Prompt] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+
+    def add_files(self, layers: Iterable[Setting], agent: str) -> None:
+        """Take the prompts and the unknown keys of each layer of settings."""
+        for layer in layers:
+            reviewed = review(layer, agent)
+            self.prompts += reviewed.prompts
+            self.gaps += reviewed.gaps
+
+    def add_arguments(self, arguments: Setting) -> None:
+        """Take a list of arguments of `docker run`."""
+        tables = knowledge(TOPIC)["docker_run"]
+        audited, harmless = (
+            {spellings.split()[0] for flags in tables[kind].values() for spellings in flags}
+            for kind in ("audited", "harmless")
+        )
+        arities = {arity: [*own, *tables["harmless"][arity]] for arity, own in tables["audited"].items()}
+        given = Flags(list(map(Word, arguments.texts())), arities)
+        self.path = arguments.document.path or self.path
+        self.flags += [(flag, value or "") for flag, value in given.given if flag in audited]
+        unknown = [short(flag) for flag, _ in given.given if flag not in audited | harmless]
+        if given.operands and not unknown:
+            unknown.append("a word that is no flag")
+        self.gaps += unknown_keys((f"{each} in {name_of(arguments)}" for each in unknown), self.path)
+
+    def add_variables(self, forwarded: Setting, values: Setting) -> None:
+        """Take the names of the host's variables that are passed on, and a table of others."""
+        self.path = self.path or forwarded.document.path
+        self.env += forwarded.texts()
+        self.env += [f"{name}={value.text}" for name, value in values.table().items() if value]
+
+    def add_script(self, commands: Setting) -> None:
+        """Take a command, or a list of them."""
+        if commands.value:
+            self.scripts.append(prompt_of(commands))
+            self.gaps += filled_from_answer(self.scripts[-1])
+
+
+def is_on_host(layer: Setting) -> bool:
+    """Whether these settings can be read before the sandbox is: they are a flag, or a file of the host."""
+    return layer.document.path is None or os.path.isfile(layer.document.path)
+
+
+def report_unapplied(launch: Launch, container: OwnContainer) -> None:
+    """Add the gaps of settings that were found too late to start the sandbox as they say."""
+    launch.remarks += container.gaps
+    flags = [flag for flag, _ in container.flags if flag != "--network"]
+    if flags or container.scripts or container.folders:
+        reason = "what these settings put in the agent's container was not audited"
+        paths = [container.path] if flags else [script.path for script in container.scripts]
+        launch.remarks.append(
+            Gap(f"{reason}: pass them as a file with --agent-config", next(iter(paths), None))
+        )
+
+
+def shell_network(arguments: Setting, key: str) -> Iterator[Opening]:
+    """Nothing if no arguments are set: then the settings do not say how the container starts."""
+    networks = re.findall(r"--net(?:work)?\W+([\w.-]+)", " ".join(arguments.texts()))
+    if opened := next((name for name in networks if name in OPEN_NETWORKS), None):
+        fix = f"Change the network in {key} to none."
+        why = f"{key} has --network {opened}"
+        yield Opening("shell", "shell-network", why, arguments.place, fix, hosts=tuple(networks))
+    elif arguments and "none" not in networks:
+        fix = f'Add "--network", "none" to {key}.'
+        yield Opening("shell", "shell-online", f"{key} lacks --network none", arguments.place, fix)
+
+
+def nested(dotted: str, value: object) -> dict[str, object]:
+    """Return the table that `a.b=value` on a command line stands for."""
+    first, _, rest = dotted.partition(".")
+    return {first: nested(rest, value) if rest else value}

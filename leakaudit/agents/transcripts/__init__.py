@@ -1,0 +1,110 @@
+"""Agents' transcripts, recognised by content, as plain events."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator
+
+from leakaudit.agents.claude_code import transcript as claude_code
+from leakaudit.agents.codex import transcript as codex
+from leakaudit.agents.gemini_cli import transcript as gemini_cli
+from leakaudit.agents.mini_swe_agent import transcript as mini_swe_agent
+from leakaudit.agents.openhands import transcript as openhands
+from leakaudit.agents.swe_agent import transcript as swe_agent
+from leakaudit.agents.transcripts import atif, inspect_ai
+from leakaudit.agents.transcripts.events import FAULT, WRITER, Event, Record, Skipped
+from leakaudit.agents.transcripts.log import Log
+from leakaudit.agents.transcripts.records import NotJson
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.rulebook import known_pattern
+
+_READERS = (claude_code, codex, atif, inspect_ai, swe_agent, mini_swe_agent, openhands, gemini_cli)
+# Before a file is taken for something else. An install may print many lines before the agent starts.
+_TRIED_RECORDS, _TRIED_LINES = 200, 5000
+
+
+class UnknownFormat(Exception):
+    def __init__(self, reason: str, line: int) -> None:
+        super().__init__(reason)
+        self.line = line
+
+
+def open_transcript(log: Log) -> tuple[str, Iterator[Event]]:
+    """The format's name and the events. `Unreadable` is for what is a transcript by its name or its start."""
+    records = inspect_ai.archived(log) if _is_zip(log.path) else log.records()
+    tried: list[tuple[str, int | None, Record]] = []
+    left = _TRIED_RECORDS
+    try:
+        for record in itertools.islice(records, _TRIED_LINES):
+            tried.append((log.at, log.line, record))
+            for reader in () if record.keys() == {FAULT} else _READERS:
+                if form := reader.recognise(record):
+                    records = itertools.chain(_again(log, tried), records)
+                    if WRITER in record:
+                        records = _of_writer(record[WRITER], records, reader.recognise)
+                    return form, _guarded(reader.read(log, records))
+            if not (left := left - (FAULT not in record and WRITER not in record)):
+                break
+    except Unreadable as error:
+        if _seems_one(log) or not isinstance(error, NotJson):
+            raise
+        raise UnknownFormat(str(error), getattr(error, "line", 1)) from error
+    if not any(FAULT not in record for _, _, record in tried) and _seems_one(log):
+        log.line = tried[0][1] if tried else None
+        raise Unreadable("it is not valid JSON, or has other text around it" if tried else "it is empty")
+    if not tried:
+        raise UnknownFormat("it is empty" if not log.head.strip() and not _is_zip(log.path) else "", 1)
+    _, line, first = next((each for each in tried if FAULT not in each[2]), tried[0])
+    raise UnknownFormat("it is not valid JSON" if FAULT in first else "", line or 1)
+
+
+def _is_zip(path: str) -> bool:
+    try:
+        if not os.path.isfile(path):  # a pipe can be read only once
+            return False
+        with open(path, "rb") as file:
+            return file.read(4) == b"PK\x03\x04"
+    except OSError:
+        return False
+
+
+def is_named_like_one(path: str) -> bool:
+    return bool(known_pattern("trace/formats", "transcript_names").search(os.path.basename(path)))
+
+
+def _seems_one(log: Log) -> bool:
+    starts = known_pattern("trace/formats", "transcript_starts")
+    return is_named_like_one(log.path) or bool(starts.match(log.head.decode("latin-1")))
+
+
+def _again(log: Log, tried: list[tuple[str, int | None, Record]]) -> Iterator[Record]:
+    tried.reverse()
+    while tried:
+        log.at, log.line, record = tried.pop()
+        yield record
+
+
+def _of_writer(
+    writer: str, records: Iterator[Record], recognise: Callable[[Record], str | None]
+) -> Iterator[Record]:
+    """Compose prints all its containers' lines together."""
+    for record in records:
+        if (other := record.get(WRITER, writer)) == writer:
+            yield record
+        elif recognise(record):
+            yield {
+                FAULT: Skipped(f"it also has a run of {other}: save each container's log apart", lost=True)
+            }
+        else:
+            yield {FAULT: Skipped("other container's line")}
+
+
+def _guarded(events: Iterator[Event]) -> Iterator[Event]:
+    """Damage ends one file, and what came before it still counts."""
+    try:
+        yield from events
+    except Unreadable as error:
+        yield Skipped(str(error), lost=True)
+    except (TypeError, ValueError, RecursionError) as error:
+        yield Skipped(
+            f"a record has an unexpected shape ({type(error).__name__}), and reading ended", lost=True
+        )
