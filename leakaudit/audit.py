@@ -10,6 +10,7 @@ from typing import Any
 from leakaudit.analysis.fit import is_empty, misfits
 from leakaudit.answer.load import load_answer
 from leakaudit.answer.parts import Answer
+from leakaudit.answer.sweep import Groundwork, sweep
 from leakaudit.core.cleanup import no_room, scratch_folder
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.examination import CheckRun, Examination
@@ -21,14 +22,13 @@ from leakaudit.core.workers import in_background
 from leakaudit.environment import Environment
 from leakaudit.patterns import pattern_findings
 from leakaudit.plugin import Check, Result, Skip
-from leakaudit.policy.conclude import conclude
 from leakaudit.registry import Registry, load_registry
+from leakaudit.reports.policy.conclude import conclude
 from leakaudit.sandbox.assemble import Assembly
 from leakaudit.sandbox.layers import Layer
 from leakaudit.sandbox.run import run_settings, with_options
 from leakaudit.sandbox.source import Source
 from leakaudit.sandbox.targets import open_target
-from leakaudit.sweep import Groundwork, sweep
 
 _FREE_TEXT: dict[type, tuple[str, ...]] = {
     Examination: ("checks", "remarks"),

@@ -15,7 +15,7 @@ from leakaudit.core.errors import InputError, PreflightError
 from leakaudit.core.model import Gap, Note, Report
 from leakaudit.core.options import Options
 from leakaudit.core.progress import Progress
-from leakaudit.policy.quotes import without_quotes
+from leakaudit.reports.policy.quotes import without_quotes
 from leakaudit.sandbox.targets import folder_kind, kind_and_name
 
 if TYPE_CHECKING:

@@ -12,6 +12,7 @@ from leakaudit.core.model import Confidence, Finding, Severity, Target
 
 if TYPE_CHECKING:
     from leakaudit.answer.parts import Answer
+    from leakaudit.answer.sweep import Sightings
     from leakaudit.core.options import Options
     from leakaudit.core.progress import Progress
     from leakaudit.core.rulebook import Rule
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from leakaudit.sandbox.access import Access
     from leakaudit.sandbox.files import Files
     from leakaudit.sandbox.run import ImageSettings, Mount, RunSettings
-    from leakaudit.sweep import Sightings
 
 _T = TypeVar("_T")
 _LONGEST_QUOTE = 160

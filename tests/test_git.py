@@ -9,7 +9,7 @@ import pytest
 import leakaudit
 from fixtures import CASES, task
 from leakaudit.answer.parts import blob_id
-from leakaudit.git.reftable import Tables
+from leakaudit.sandbox.git.reftable import Tables
 
 
 def test_cited_fix_is_the_commit_and_not_its_merge(tmp_path):

@@ -13,12 +13,12 @@ from fixtures import system
 from fixtures.archives import Member, acl_of, docker_archive, tar_of
 from fixtures.case import write
 from leakaudit.answer.parts import Answer
+from leakaudit.answer.sweep import sweep
 from leakaudit.core.config import make_options
 from leakaudit.core.progress import Progress
 from leakaudit.sandbox.assemble import Assembly
 from leakaudit.sandbox.run import run_settings
 from leakaudit.sandbox.targets import open_target
-from leakaudit.sweep import sweep
 
 pytestmark = pytest.mark.skipif(system.missing(()), reason="this machine has no busybox to put in the image")
 

@@ -28,11 +28,11 @@ from leakaudit.answer.unwrap import Unwrapper
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.tar import Entry
 from leakaudit.core.text import decode
-from leakaudit.git.discovery import find_stores
-from leakaudit.git.packs import Pack
-from leakaudit.git.reftable import Tables
-from leakaudit.git.stores import read_refs
 from leakaudit.sandbox.files import Files
+from leakaudit.sandbox.git.discovery import find_stores
+from leakaudit.sandbox.git.packs import Pack
+from leakaudit.sandbox.git.reftable import Tables
+from leakaudit.sandbox.git.stores import read_refs
 from leakaudit.sandbox.layers import Layer
 from leakaudit.sandbox.tree import Tree
 

@@ -16,13 +16,13 @@ from leakaudit.formats.shell import read_script
 from leakaudit.formats.task.model import Recipe
 from leakaudit.formats.tasks import Root, find_tasks
 from leakaudit.formats.tasks.harbor_jobs import read_job
-from leakaudit.policy.baseline import apply_baseline, read_baseline
 from leakaudit.registry import load_registry
 from leakaudit.repo.baked import examine_baked
 from leakaudit.repo.files import Checkout
 from leakaudit.repo.history import examine_history
 from leakaudit.repo.launch.gather import gather
 from leakaudit.repo.scripts.python import modules  # noqa: F401  (loaded late, and so not instrumented)
+from leakaudit.reports.policy.baseline import apply_baseline, read_baseline
 from leakaudit.sandbox.recipe.build import build
 from leakaudit.sandbox.recipe.ignore import Ignore
 from leakaudit.sandbox.recipe.layers import layers_of

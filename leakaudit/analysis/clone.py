@@ -6,10 +6,10 @@ from typing import Literal
 
 from leakaudit.answer.sighting import Step
 from leakaudit.core.model import Gap, Note
-from leakaudit.git.discovery import Pointer
-from leakaudit.git.history import History
-from leakaudit.git.repository import Repository
-from leakaudit.git.stores import Store
+from leakaudit.sandbox.git.discovery import Pointer
+from leakaudit.sandbox.git.history import History
+from leakaudit.sandbox.git.repository import Repository
+from leakaudit.sandbox.git.stores import Store
 from leakaudit.sandbox.tree import Node
 
 

@@ -9,12 +9,12 @@ from leakaudit.core import limits
 from leakaudit.core.errors import InputError, PastLimit, Unreadable
 from leakaudit.core.model import Gap, Note
 from leakaudit.environment import Environment, shared
-from leakaudit.git.bundles import open_foreign_pack
-from leakaudit.git.discovery import find_stores
-from leakaudit.git.history import History
-from leakaudit.git.repository import Repository
-from leakaudit.git.stores import Store, read_refs
 from leakaudit.sandbox.files import below
+from leakaudit.sandbox.git.bundles import open_foreign_pack
+from leakaudit.sandbox.git.discovery import find_stores
+from leakaudit.sandbox.git.history import History
+from leakaudit.sandbox.git.repository import Repository
+from leakaudit.sandbox.git.stores import Store, read_refs
 from leakaudit.sandbox.tree import Node
 
 

@@ -10,11 +10,11 @@ from leakaudit.core.errors import Unreadable
 from leakaudit.core.model import Gap
 from leakaudit.core.streams import Limited, chunks
 from leakaudit.environment import Environment
-from leakaudit.git.history import History
-from leakaudit.git.repository import Repository
-from leakaudit.git.stores import GIT_OBJECT, Store, read_refs
 from leakaudit.sandbox.files import Files, below
 from leakaudit.sandbox.folder import FolderLayer
+from leakaudit.sandbox.git.history import History
+from leakaudit.sandbox.git.repository import Repository
+from leakaudit.sandbox.git.stores import GIT_OBJECT, Store, read_refs
 from leakaudit.sandbox.targets import enclosing_checkout
 from leakaudit.sandbox.tree import Tree
 

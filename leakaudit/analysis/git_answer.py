@@ -16,8 +16,8 @@ from leakaudit.answer.judge import Match
 from leakaudit.answer.load import is_a
 from leakaudit.answer.sighting import Sighting
 from leakaudit.environment import Environment
-from leakaudit.git.history import Version
 from leakaudit.sandbox.files import below
+from leakaudit.sandbox.git.history import Version
 
 _LARGE_STORE = 100_000  # objects
 _MOST_PATHS = 200

@@ -10,7 +10,7 @@ from leakaudit.analysis.git_sweep import object_sweep
 from leakaudit.analysis.rewrites import FixedFile, fixed_files
 from leakaudit.core.limits import WHOLE_FILE
 from leakaudit.environment import Environment
-from leakaudit.git.history import Version
+from leakaudit.sandbox.git.history import Version
 
 _MOST_NAMES = 200  # in one git command
 

@@ -9,7 +9,7 @@ from leakaudit.core import limits
 from leakaudit.core.errors import PastLimit
 from leakaudit.core.workers import run_forked
 from leakaudit.environment import Environment, shared
-from leakaudit.git.repository import Repository
+from leakaudit.sandbox.git.repository import Repository
 
 _BATCH_BYTES = 256 * limits.MIB  # also keeps each git command far below its time limit
 _OBJECT_BYTES = 8 * limits.KIB  # what starting on an object costs, as bytes read

@@ -13,9 +13,9 @@ from leakaudit.answer.parts import blob_id
 from leakaudit.core.limits import WHOLE_FILE
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.environment import Environment
-from leakaudit.git.repository import GitFailed
-from leakaudit.git.stores import text_of
 from leakaudit.sandbox.files import below
+from leakaudit.sandbox.git.repository import GitFailed
+from leakaudit.sandbox.git.stores import text_of
 from leakaudit.sandbox.tree import Node
 
 SET_UP_DEPTH = 10  # commits; what was there before them is not from the making of the task

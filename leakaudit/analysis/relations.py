@@ -7,8 +7,8 @@ from leakaudit.answer.parts import blob_id
 from leakaudit.core import limits
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.environment import Environment
-from leakaudit.git.history import History
 from leakaudit.sandbox.files import below
+from leakaudit.sandbox.git.history import History
 
 SET_UP_COMMITS = 3  # a harness may put this many on top of the base
 _SAMPLED_FILES = 12

@@ -17,11 +17,11 @@ from leakaudit.core.errors import InputError, unknown
 from leakaudit.core.model import Report, Severity, Target
 from leakaudit.core.options import TARGET_PREFIXES, Options
 from leakaudit.core.progress import Progress
-from leakaudit.policy.baseline import read_baseline
-from leakaudit.policy.quotes import with_quotes
-from leakaudit.policy.waivers import check_open_channels
 from leakaudit.registry import TRACE_CHECKS, load_registry
 from leakaudit.reports import json, text, wording
+from leakaudit.reports.policy.baseline import read_baseline
+from leakaudit.reports.policy.quotes import with_quotes
+from leakaudit.reports.policy.waivers import check_open_channels
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 

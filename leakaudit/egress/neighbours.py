@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from leakaudit.analysis.project import project
+from leakaudit.answer.sweep import sweep
 from leakaudit.core.model import Gap
 from leakaudit.environment import Environment
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.mounts import Mount, is_host_system
 from leakaudit.sandbox.networking import Networking
-from leakaudit.sweep import sweep
 
 
 def solutions_next_door(env: Environment, networking: Networking) -> Iterator[Gap]:

@@ -24,7 +24,6 @@ from leakaudit.formats.task.root import parents
 from leakaudit.formats.tasks import Found, Root
 from leakaudit.formats.tasks.harbor_jobs import Job, may_be_job, read_job
 from leakaudit.formats.tasks.harness import harness_versions
-from leakaudit.policy.conclude import conclude
 from leakaudit.registry import Registry, load_registry
 from leakaudit.repo.changes import changed_since
 from leakaudit.repo.discovery import discover
@@ -32,6 +31,7 @@ from leakaudit.repo.files import LARGEST_FILE, SUBMODULE, Checkout
 from leakaudit.repo.harness import examine_harness
 from leakaudit.repo.tasks.examine import SHARED_CHECKS, Examiner
 from leakaudit.repo.tasks.placing import with_content_of
+from leakaudit.reports.policy.conclude import conclude
 from leakaudit.sandbox.source import Source
 from leakaudit.tasks.task_setup import setup_of
 

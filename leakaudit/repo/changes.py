@@ -10,8 +10,8 @@ from leakaudit.answer.parts import blob_id
 from leakaudit.core import limits
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.rulebook import knowledge
-from leakaudit.git.repository import GitFailed, Repository
 from leakaudit.sandbox.files import Files
+from leakaudit.sandbox.git.repository import GitFailed, Repository
 from leakaudit.sandbox.tree import Tree
 
 _HISTORY = ("packed-refs", "refs", "reftable", "shallow")

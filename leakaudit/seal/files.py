@@ -10,9 +10,9 @@ from leakaudit.analysis.intent import is_handed_over, solution_reads
 from leakaudit.analysis.project import project
 from leakaudit.answer.parts import Part
 from leakaudit.core.model import Severity
-from leakaudit.git.stores import GIT_OBJECT
 from leakaudit.patterns import CompiledPattern
 from leakaudit.sandbox.files import below
+from leakaudit.sandbox.git.stores import GIT_OBJECT
 from leakaudit.sandbox.tree import Node
 from leakaudit.seal.needed import is_needed_code
 from leakaudit.seal.packages import remove_release

@@ -23,8 +23,8 @@ from leakaudit.core.progress import Progress
 from leakaudit.core.text import count, read_text
 from leakaudit.environment import Environment
 from leakaudit.plugin import Check, Result
-from leakaudit.policy.conclude import conclude
 from leakaudit.registry import load_registry
+from leakaudit.reports.policy.conclude import conclude
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.source import Source
 from leakaudit.sandbox.targets import open_target

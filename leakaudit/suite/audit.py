@@ -17,8 +17,8 @@ from leakaudit.core.model import Note, Report, Target
 from leakaudit.core.options import Options
 from leakaudit.core.pool import Lost
 from leakaudit.core.progress import Progress
-from leakaudit.policy.conclude import conclude
 from leakaudit.registry import load_registry
+from leakaudit.reports.policy.conclude import conclude
 from leakaudit.sandbox.run import ImageSettings, Start, run_settings, with_options
 from leakaudit.suite import results
 from leakaudit.suite.cache import Cache, cache_folder

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from leakaudit.answer.joint import JointSearch
 from leakaudit.answer.parts import Answer
+from leakaudit.answer.sweep import Groundwork, Swept
 from leakaudit.audit import examine
 from leakaudit.core import limits
 from leakaudit.core.errors import InputError
@@ -30,7 +31,6 @@ from leakaudit.suite.keys import answer_digest, is_lasting, machine_digest, resu
 from leakaudit.suite.model import Cause, Crashed, Done, Effort, Job, LayerId, Setup, Survey, failed
 from leakaudit.suite.reads import are_unchanged, recorded
 from leakaudit.suite.shared import SharedLayer, View, listed
-from leakaudit.sweep import Groundwork, Swept
 
 _TRIES = 2  # images from which a shared layer is asked for
 _WORTH_AN_ENTRY = 4 * limits.MIB

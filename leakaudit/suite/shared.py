@@ -10,11 +10,11 @@ from pathlib import Path
 
 from leakaudit.answer.joint import JointSearch, sightings_for
 from leakaudit.answer.sighting import Sighting
+from leakaudit.answer.sweep import Batch, Swept, batches, search_file
 from leakaudit.answer.unwrap import Unwrapper
 from leakaudit.core.pool import Lost, spread
 from leakaudit.core.streams import Reader
 from leakaudit.sandbox.layers import IndexedLayer, Layer, StreamedLayer
-from leakaudit.sweep import Batch, Swept, batches, search_file
 
 
 @dataclass

@@ -14,8 +14,8 @@ from leakaudit.core.options import Options
 from leakaudit.core.progress import Progress
 from leakaudit.core.text import count, listing
 from leakaudit.core.workers import run_forked
-from leakaudit.policy.conclude import conclude
 from leakaudit.registry import TRACE_CHECKS, load_registry
+from leakaudit.reports.policy.conclude import conclude
 from leakaudit.trace.answers import Answers
 from leakaudit.trace.archives import Archives
 from leakaudit.trace.attempts import triggers

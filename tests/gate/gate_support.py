@@ -9,8 +9,8 @@ from leakaudit.core.config import make_options
 from leakaudit.core.examination import CheckRun, Examination
 from leakaudit.core.findings import as_default, caused_at, make_finding
 from leakaudit.core.model import Gap, Location, Note, Target
-from leakaudit.policy.conclude import conclude
 from leakaudit.registry import load_registry
+from leakaudit.reports.policy.conclude import conclude
 
 RULES = load_registry().rules
 SCHEMA = json.loads(files("leakaudit.reports").joinpath("schema.json").read_text())

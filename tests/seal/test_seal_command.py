@@ -19,7 +19,7 @@ from fixtures import system, task
 from fixtures.archives import Member
 from fixtures.case import write
 from leakaudit.core.errors import InputError
-from leakaudit.git.repository import GitFailed
+from leakaudit.sandbox.git.repository import GitFailed
 from tests.command import run
 from tests.seal.seal_support import git, sealed, snapshot
 

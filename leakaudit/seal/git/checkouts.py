@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from leakaudit.analysis.clone import Clone, commit_named
 from leakaudit.analysis.diffs import solution_was_compared
-from leakaudit.git.repository import Repository
-from leakaudit.git.stores import read_refs
 from leakaudit.sandbox.files import below
+from leakaudit.sandbox.git.repository import Repository
+from leakaudit.sandbox.git.stores import read_refs
 from leakaudit.sandbox.tree import Node
 from leakaudit.seal.edits import with_parents
 from leakaudit.seal.git.index import GITLINK, INTENT_TO_ADD, SKIP_WORKTREE, SYMLINK, Item, read_index, tree_of

@@ -4,8 +4,8 @@ import os
 from collections import defaultdict
 
 from leakaudit.core.rulebook import known_pattern
-from leakaudit.git.repository import GitFailed, Repository
 from leakaudit.sandbox.files import Files
+from leakaudit.sandbox.git.repository import GitFailed, Repository
 
 Settings = list[tuple[str, str]]
 

@@ -13,9 +13,9 @@ from leakaudit.analysis.clone import Clone
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.core.tar import Entry
 from leakaudit.core.text import listing
-from leakaudit.git.packs import Pack
-from leakaudit.git.repository import Repository
 from leakaudit.sandbox.files import below
+from leakaudit.sandbox.git.packs import Pack
+from leakaudit.sandbox.git.repository import Repository
 from leakaudit.sandbox.tree import Node
 from leakaudit.seal.edits import Data
 from leakaudit.seal.git.checkouts import REF_NAME, checkouts_of, move, safe_index, squash

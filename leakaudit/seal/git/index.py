@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from leakaudit.answer.parts import blob_id
-from leakaudit.git.repository import GitFailed, Repository
 from leakaudit.sandbox.files import Files
+from leakaudit.sandbox.git.repository import GitFailed, Repository
 
 GITLINK, SYMLINK = 0o160000, 0o120000
 ASSUME_UNCHANGED, INTENT_TO_ADD, SKIP_WORKTREE = 1 << 15, 1 << 29, 1 << 30

@@ -15,11 +15,11 @@ from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.limits import MIB
 from leakaudit.core.model import Finding, Severity
 from leakaudit.core.text import count, listing
-from leakaudit.git.history import History
-from leakaudit.git.repository import Repository
-from leakaudit.git.stores import Refs, Store
 from leakaudit.grading.inputs import grading_of
 from leakaudit.sandbox.files import below
+from leakaudit.sandbox.git.history import History
+from leakaudit.sandbox.git.repository import Repository
+from leakaudit.sandbox.git.stores import Refs, Store
 from leakaudit.sandbox.route import shell_path
 from leakaudit.seal.git.fresh import FreshStore
 from leakaudit.seal.git.index import GITLINK, tree_of

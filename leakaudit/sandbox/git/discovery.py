@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from leakaudit.formats.diff import unquoted
-from leakaudit.git.stores import GIT_OBJECT, Store, text_of
 from leakaudit.sandbox.files import Files
+from leakaudit.sandbox.git.stores import GIT_OBJECT, Store, text_of
 from leakaudit.sandbox.tree import Content, Node
 
 

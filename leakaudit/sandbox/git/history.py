@@ -9,8 +9,8 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from leakaudit.git.repository import GitFailed, Repository
-from leakaudit.git.stores import Refs
+from leakaudit.sandbox.git.repository import GitFailed, Repository
+from leakaudit.sandbox.git.stores import Refs
 
 _T = TypeVar("_T")
 _EMPTY = {  # the empty blob and tree, which git makes up as it likes

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from leakaudit.core import limits
-from leakaudit.git.repository import GitFailed, Repository
-from leakaudit.git.stores import Refs
 from leakaudit.sandbox.files import Files
+from leakaudit.sandbox.git.repository import GitFailed, Repository
+from leakaudit.sandbox.git.stores import Refs
 
 
 @dataclass(frozen=True)

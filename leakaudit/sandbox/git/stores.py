@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 
 from leakaudit.core.errors import Unreadable
-from leakaudit.git.reftable import Tables
 from leakaudit.sandbox.files import Files, below
+from leakaudit.sandbox.git.reftable import Tables
 from leakaudit.sandbox.tree import Node
 
 _ID = re.compile(r"\b[0-9a-f]{40}(?:[0-9a-f]{24})?\b", re.ASCII | re.IGNORECASE)

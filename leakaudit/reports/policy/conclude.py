@@ -19,11 +19,11 @@ from leakaudit.core.model import (
     Verdict,
 )
 from leakaudit.core.options import Options
-from leakaudit.policy.baseline import apply_baseline, read_baseline
-from leakaudit.policy.coverage import Run, channel, check_result, that_count
-from leakaudit.policy.merge import merge
-from leakaudit.policy.quotes import with_quote
-from leakaudit.policy.waivers import Waivers, opened, reminders
+from leakaudit.reports.policy.baseline import apply_baseline, read_baseline
+from leakaudit.reports.policy.coverage import Run, channel, check_result, that_count
+from leakaudit.reports.policy.merge import merge
+from leakaudit.reports.policy.quotes import with_quote
+from leakaudit.reports.policy.waivers import Waivers, opened, reminders
 
 _BENCHMARKS = ("repo", "suite")
 

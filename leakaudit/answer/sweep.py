@@ -22,7 +22,7 @@ from leakaudit.core.progress import Progress
 from leakaudit.core.streams import Chained, Reader
 from leakaudit.core.tar import Entry
 from leakaudit.core.workers import run_forked
-from leakaudit.git.stores import GIT_OBJECT
+from leakaudit.sandbox.git.stores import GIT_OBJECT
 from leakaudit.sandbox.installed import as_manifest
 from leakaudit.sandbox.layers import IndexedLayer, Layer, StreamedLayer
 from leakaudit.sandbox.tree import Content, Tree

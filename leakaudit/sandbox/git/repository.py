@@ -13,8 +13,8 @@ from typing import IO
 from leakaudit.core import limits
 from leakaudit.core.errors import PastLimit, Unreadable
 from leakaudit.core.streams import Limited, Region, chunks, discard
-from leakaudit.git.packs import Pack
 from leakaudit.sandbox.files import Files
+from leakaudit.sandbox.git.packs import Pack
 from leakaudit.sandbox.tree import Node
 
 # Small windows keep git's resident memory down on large packs.

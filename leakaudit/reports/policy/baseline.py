@@ -11,7 +11,7 @@ import msgspec
 from leakaudit.core.errors import InputError
 from leakaudit.core.model import SCHEMA_VERSION, Acceptance, Finding, Severity
 from leakaudit.core.text import decode, read_input
-from leakaudit.policy.extent import extent_of
+from leakaudit.reports.policy.extent import extent_of
 
 _ACCEPTED = Acceptance("baseline")
 
