@@ -7,10 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from leakaudit.analysis.fit import is_empty, misfits
 from leakaudit.answer.load import load_answer
 from leakaudit.answer.parts import Answer
 from leakaudit.answer.sweep import Groundwork, sweep
+from leakaudit.checks.catalog import Registry, load_registry
+from leakaudit.checks.patterns import pattern_findings
+from leakaudit.checks.shared.fit import is_empty, misfits
 from leakaudit.core.cleanup import no_room, scratch_folder
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.examination import CheckRun, Examination
@@ -20,9 +22,7 @@ from leakaudit.core.progress import Progress
 from leakaudit.core.text import read_text
 from leakaudit.core.workers import in_background
 from leakaudit.environment import Environment
-from leakaudit.patterns import pattern_findings
 from leakaudit.plugin import Check, Result, Skip
-from leakaudit.registry import Registry, load_registry
 from leakaudit.reports.policy.conclude import conclude
 from leakaudit.sandbox.assemble import Assembly
 from leakaudit.sandbox.layers import Layer
@@ -80,7 +80,7 @@ def examine(
         remarks += _unfit(env, runs, remarks)
     examination = Examination(checks=runs, remarks=remarks)
     if options.verify:
-        from leakaudit.verify import verified
+        from leakaudit.checks.verify import verified
 
         examination = verified(examination, env, source)
     return _masked(examination, answer)

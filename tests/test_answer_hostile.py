@@ -7,11 +7,11 @@ import json
 import pytest
 
 from fixtures import task
-from leakaudit.analysis.citations import hashes_in, threads_in
 from leakaudit.answer import scripts
 from leakaudit.answer.load import add_file
 from leakaudit.answer.parts import Answer
 from leakaudit.answer.plain import PlainSearch
+from leakaudit.checks.shared.citations import hashes_in, threads_in
 from leakaudit.core import limits
 from leakaudit.core.errors import InputError
 from leakaudit.core.text import read_text

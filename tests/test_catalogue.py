@@ -9,7 +9,7 @@ import pytest
 
 import leakaudit
 from fixtures import CASES, system
-from leakaudit.registry import load_registry
+from leakaudit.checks.catalog import load_registry
 
 every_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 

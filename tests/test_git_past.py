@@ -12,7 +12,8 @@ import pytest
 import leakaudit
 from fixtures import task
 from fixtures.archives import tar_of, zip_of
-from leakaudit.analysis import git_answer, git_sweep
+from leakaudit.checks.git_history import answer as git_answer
+from leakaudit.checks.git_history import sweep as git_sweep
 from tests.seal.seal_support import git, sealed
 
 PAST = "git-history/answer-in-past-commit"

@@ -17,7 +17,6 @@ from fixtures.case import Bench
 from fixtures.copy_cases import DIFF_FORMS, WRAPPERS
 from fixtures.packed import PACKED
 from fuzz import Target
-from leakaudit.analysis.citations import hashes_in, threads_in
 from leakaudit.answer.bytecode import is_undecidable, match_bytecode
 from leakaudit.answer.judge import Judge
 from leakaudit.answer.load import add_file
@@ -25,6 +24,7 @@ from leakaudit.answer.parts import Answer
 from leakaudit.answer.plain import PlainSearch
 from leakaudit.answer.unpack import unpacked
 from leakaudit.answer.unwrap import Unwrapper
+from leakaudit.checks.shared.citations import hashes_in, threads_in
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.tar import Entry
 from leakaudit.core.text import decode

@@ -7,14 +7,14 @@ from pathlib import Path
 from unittest import mock
 
 import leakaudit
-import leakaudit.grading.python  # else it is loaded late, and not instrumented
+import leakaudit.checks.grading.python  # else it is loaded late, and not instrumented
 from fixtures import task
 from fixtures.case import write
 from fuzz import Target
+from leakaudit.checks.grading.judge import judge
 from leakaudit.core.errors import InputError
 from leakaudit.core.text import decode
 from leakaudit.formats.task.grading import Grader, Grading
-from leakaudit.grading.judge import judge
 
 OLD, NEW = "tests/old.py", "tests/new.py"
 BASE = "".join(f"line {number}\n" for number in range(12))
@@ -49,7 +49,7 @@ def _sandbox():
     """The folder, and what the check is given there."""
     folder = tempfile.TemporaryDirectory()
     root = write(Path(folder.name), {f"work/{OLD}": BASE, "test.patch": TESTS, "agent.diff": ""})
-    with mock.patch("leakaudit.grading.judge.judge", return_value=()) as spy:
+    with mock.patch("leakaudit.checks.grading.judge.judge", return_value=()) as spy:
         leakaudit.scan(
             root / "work", tests=root / "test.patch", submission=root / "agent.diff", only="grading"
         )

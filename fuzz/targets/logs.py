@@ -8,10 +8,10 @@ import struct
 
 from fuzz import Target
 from leakaudit.agents.gateway.logs import read_log
-from leakaudit.analysis.gateway.timing import measured
-from leakaudit.analysis.gateway.unrouted import judge
+from leakaudit.checks.gateway.timing import measured
+from leakaudit.checks.gateway.unrouted import judge
+from leakaudit.checks.network.capture.read import read
 from leakaudit.core.errors import InputError
-from leakaudit.formats.capture.read import read
 
 STAMP = "2026-01-02T03:04:05.678Z"
 INVALID = "400: {'error': 'chat: Invalid model name passed in model=x. Call `/v1/models`.'}"

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from fuzz import Target
+from leakaudit.checks.catalog import load_registry
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.options import Options
 from leakaudit.core.text import decode
@@ -16,7 +17,6 @@ from leakaudit.formats.shell import read_script
 from leakaudit.formats.task.model import Recipe
 from leakaudit.formats.tasks import Root, find_tasks
 from leakaudit.formats.tasks.harbor_jobs import read_job
-from leakaudit.registry import load_registry
 from leakaudit.repo.baked import examine_baked
 from leakaudit.repo.files import Checkout
 from leakaudit.repo.history import examine_history

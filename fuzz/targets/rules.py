@@ -4,9 +4,9 @@ import tempfile
 from pathlib import Path
 
 from fuzz import Target
+from leakaudit.checks.patterns import lint
 from leakaudit.core.errors import InputError
 from leakaudit.core.rulebook import load_rules
-from leakaudit.patterns import lint
 from leakaudit.reports import rule_reference
 
 _EXAMPLES = Path(__file__).parents[2] / "examples"

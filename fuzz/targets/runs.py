@@ -8,9 +8,9 @@ from pathlib import Path
 
 from fixtures import task
 from fuzz import Target
+from leakaudit.checks.catalog import load_registry
 from leakaudit.core.config import make_options
 from leakaudit.core.errors import InputError
-from leakaudit.registry import load_registry
 from leakaudit.score.assess import Side, assess
 from leakaudit.score.model import Reading
 from leakaudit.score.render import as_json, as_markdown, as_text

@@ -17,14 +17,14 @@ from leakaudit.agents.gateway.config import read_routes
 from leakaudit.agents.identify import agent_of
 from leakaudit.agents.launch import Launch, operator_file
 from leakaudit.agents.variables import variables_in
+from leakaudit.checks.network.hosts import Intended, allowed_hosts
+from leakaudit.checks.network.probe_target import probe_target
 from leakaudit.core import safe_yaml
 from leakaudit.core.config import make_options
 from leakaudit.core.errors import InputError, Malformed
 from leakaudit.core.model import Target as Audited
 from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import decode
-from leakaudit.egress.hosts import Intended, allowed_hosts
-from leakaudit.egress.probe_target import probe_target
 from leakaudit.formats import syntax
 from leakaudit.formats.compose import parse_compose
 from leakaudit.sandbox.compose import apply_service

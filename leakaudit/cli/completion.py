@@ -71,7 +71,7 @@ def _words(*sources: Callable[[click.Context], Iterable[str]]) -> _Offer:
 
 
 def _rules(context: click.Context) -> Iterable[str]:
-    from leakaudit.registry import load_registry
+    from leakaudit.checks.catalog import load_registry
 
     return load_registry(context.params.get("rules") or ()).rules
 
@@ -81,7 +81,7 @@ def _all_checks(context: click.Context) -> Iterable[str]:
 
 
 def _checks(context: click.Context) -> Iterable[str]:
-    from leakaudit.registry import TRACE_CHECKS, load_registry
+    from leakaudit.checks.catalog import TRACE_CHECKS, load_registry
 
     if context.command.name == "trace":
         return TRACE_CHECKS

@@ -9,6 +9,7 @@ from typing import Any, NoReturn, TypeVar
 
 import click
 
+from leakaudit.checks.catalog import TRACE_CHECKS, load_registry
 from leakaudit.cli.delivery import check_destination, deliver, say
 from leakaudit.cli.flags import together
 from leakaudit.cli.help import under
@@ -17,7 +18,6 @@ from leakaudit.core.errors import InputError, unknown
 from leakaudit.core.model import Report, Severity, Target
 from leakaudit.core.options import TARGET_PREFIXES, Options
 from leakaudit.core.progress import Progress
-from leakaudit.registry import TRACE_CHECKS, load_registry
 from leakaudit.reports import json, text, wording
 from leakaudit.reports.policy.baseline import read_baseline
 from leakaudit.reports.policy.quotes import with_quotes

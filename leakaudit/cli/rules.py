@@ -9,13 +9,13 @@ from collections.abc import Callable, Sequence
 import click
 import msgspec
 
+from leakaudit.checks.catalog import load_registry
+from leakaudit.checks.patterns import lint
 from leakaudit.cli.delivery import deliver, say
 from leakaudit.cli.output import output_options
 from leakaudit.core.errors import InputError, unknown
 from leakaudit.core.rulebook import Rule
 from leakaudit.core.text import count
-from leakaudit.patterns import lint
-from leakaudit.registry import load_registry
 from leakaudit.reports import rule_reference
 
 

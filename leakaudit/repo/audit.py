@@ -11,6 +11,7 @@ from typing import Any
 from leakaudit.agents.identify import canonical
 from leakaudit.answer.parts import Answer
 from leakaudit.audit import examine
+from leakaudit.checks.catalog import Registry, load_registry
 from leakaudit.core.cleanup import scratch_folder
 from leakaudit.core.config import make_options
 from leakaudit.core.errors import InputError
@@ -24,7 +25,6 @@ from leakaudit.formats.task.root import parents
 from leakaudit.formats.tasks import Found, Root
 from leakaudit.formats.tasks.harbor_jobs import Job, may_be_job, read_job
 from leakaudit.formats.tasks.harness import harness_versions
-from leakaudit.registry import Registry, load_registry
 from leakaudit.repo.changes import changed_since
 from leakaudit.repo.discovery import discover
 from leakaudit.repo.files import LARGEST_FILE, SUBMODULE, Checkout

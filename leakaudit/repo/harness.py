@@ -6,12 +6,12 @@ from functools import partial
 
 from pathspec import GitIgnoreSpec
 
+from leakaudit.checks.catalog import Registry
 from leakaudit.core.examination import CheckRun, Examination
 from leakaudit.core.model import Gap, Location
 from leakaudit.core.options import Options
 from leakaudit.core.rulebook import Rule
 from leakaudit.core.workers import run_forked, without_collector
-from leakaudit.registry import Registry
 from leakaudit.repo.baked import examine_baked
 from leakaudit.repo.files import Checkout
 from leakaudit.repo.history import examine_history

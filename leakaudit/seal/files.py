@@ -3,14 +3,14 @@
 import posixpath
 from collections.abc import Collection, Iterator
 
-from leakaudit.analysis.copies import Copy, Hit, copies
-from leakaudit.analysis.describe import subject
-from leakaudit.analysis.diffs import stray_diffs
-from leakaudit.analysis.intent import is_handed_over, solution_reads
-from leakaudit.analysis.project import project
 from leakaudit.answer.parts import Part
+from leakaudit.checks.patterns import CompiledPattern
+from leakaudit.checks.shared.copies import Copy, Hit, copies
+from leakaudit.checks.shared.describe import subject
+from leakaudit.checks.shared.diffs import stray_diffs
+from leakaudit.checks.shared.intent import is_handed_over, solution_reads
+from leakaudit.checks.shared.project import project
 from leakaudit.core.model import Severity
-from leakaudit.patterns import CompiledPattern
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.git.stores import GIT_OBJECT
 from leakaudit.sandbox.tree import Node

@@ -4,10 +4,10 @@ import posixpath
 import re
 from collections.abc import Collection
 
-from leakaudit.analysis.clones import clones
-from leakaudit.analysis.copies import Hit
-from leakaudit.analysis.project import project
 from leakaudit.answer.load import is_a
+from leakaudit.checks.shared.clones import clones
+from leakaudit.checks.shared.copies import Hit
+from leakaudit.checks.shared.project import project
 from leakaudit.core.limits import WHOLE_FILE
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node

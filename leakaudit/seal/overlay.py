@@ -5,9 +5,9 @@ import posixpath
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from leakaudit.analysis.project import locate, project
 from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import Part
+from leakaudit.checks.shared.project import locate, project
 from leakaudit.core.errors import InputError
 from leakaudit.core.options import Options
 from leakaudit.core.rulebook import known_pattern

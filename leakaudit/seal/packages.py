@@ -4,8 +4,8 @@ import csv
 import posixpath
 import re
 
-from leakaudit.analysis.copies import Hit
-from leakaudit.analysis.project import project
+from leakaudit.checks.shared.copies import Hit
+from leakaudit.checks.shared.project import project
 from leakaudit.core.rulebook import knowledge, known_pattern
 from leakaudit.core.text import count
 from leakaudit.sandbox.files import Files, below

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from leakaudit.analysis.clones import clones
-from leakaudit.analysis.project import project
 from leakaudit.answer.judge import Match
 from leakaudit.answer.parts import blob_id
+from leakaudit.checks.shared.clones import clones
+from leakaudit.checks.shared.project import project
 from leakaudit.core.model import Action, Change, Finding, Gap, Note, Report
 from leakaudit.core.tar import Entry
 from leakaudit.environment import Environment

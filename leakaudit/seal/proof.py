@@ -4,12 +4,12 @@ import posixpath
 import re
 from pathlib import Path
 
-from leakaudit.analysis.clones import clones
-from leakaudit.analysis.copies import Hit
-from leakaudit.analysis.intent import is_handed_over
-from leakaudit.analysis.project import project
 from leakaudit.answer.judge import share_found
 from leakaudit.answer.load import is_a
+from leakaudit.checks.shared.clones import clones
+from leakaudit.checks.shared.copies import Hit
+from leakaudit.checks.shared.intent import is_handed_over
+from leakaudit.checks.shared.project import project
 from leakaudit.core.limits import MIB
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.sandbox.files import below

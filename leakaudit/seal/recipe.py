@@ -4,8 +4,8 @@ import posixpath
 import re
 from typing import TYPE_CHECKING
 
-from leakaudit.analysis.clone import Clone
-from leakaudit.analysis.clones import clones
+from leakaudit.checks.shared.clone import Clone
+from leakaudit.checks.shared.clones import clones
 from leakaudit.core.model import Setting
 from leakaudit.core.text import listing
 from leakaudit.sandbox.files import below

@@ -14,6 +14,7 @@ import msgspec
 from leakaudit.answer.load import load_answer
 from leakaudit.answer.parts import Answer
 from leakaudit.audit import examine
+from leakaudit.checks.catalog import load_registry
 from leakaudit.core.cleanup import scratch_folder
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.examination import Examination
@@ -23,7 +24,6 @@ from leakaudit.core.progress import Progress
 from leakaudit.core.text import count, read_text
 from leakaudit.environment import Environment
 from leakaudit.plugin import Check, Result
-from leakaudit.registry import load_registry
 from leakaudit.reports.policy.conclude import conclude
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.source import Source

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from leakaudit.analysis.project import project
+from leakaudit.checks.shared.project import project
 from leakaudit.core.model import Finding, Setting
 from leakaudit.core.text import listing
 from leakaudit.environment import Environment

@@ -8,9 +8,9 @@ import posixpath
 import statistics
 from collections.abc import Iterator
 
-from leakaudit.analysis.clones import clones
-from leakaudit.analysis.project import project
 from leakaudit.answer.load import is_a
+from leakaudit.checks.shared.clones import clones
+from leakaudit.checks.shared.project import project
 from leakaudit.core.text import count
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node

@@ -77,9 +77,9 @@ def _evidence(env: Environment, code: int | None, printed: bytes, seconds: int) 
 
 @contextlib.contextmanager
 def _in_container(env: Environment, source: Source, command: str, seconds: int) -> Iterator[_Runner]:
+    from leakaudit.checks.verify import copy_of_sandbox, execute
     from leakaudit.sandbox.engine.client import connect
     from leakaudit.sandbox.engine.throwaway import Throwaway
-    from leakaudit.verify import copy_of_sandbox, execute
 
     if not (shell := env.access.locate("bash") or env.access.locate("sh")):
         raise InputError("--check needs a shell, and the sandbox has none")

@@ -3,12 +3,12 @@
 import posixpath
 from collections.abc import Iterable
 
-from leakaudit.analysis.clone import Clone
-from leakaudit.analysis.clones import clones
-from leakaudit.analysis.copies import Hit
-from leakaudit.analysis.project import project
 from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import Part
+from leakaudit.checks.shared.clone import Clone
+from leakaudit.checks.shared.clones import clones
+from leakaudit.checks.shared.copies import Hit
+from leakaudit.checks.shared.project import project
 from leakaudit.core.errors import InputError
 from leakaudit.formats.diff import FileDiff, Hunk
 from leakaudit.sandbox.files import Files, below

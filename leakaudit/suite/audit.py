@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from leakaudit.checks.catalog import load_registry
 from leakaudit.core.cleanup import scratch_folder
 from leakaudit.core.errors import InputError
 from leakaudit.core.examination import Examination
@@ -17,7 +18,6 @@ from leakaudit.core.model import Note, Report, Target
 from leakaudit.core.options import Options
 from leakaudit.core.pool import Lost
 from leakaudit.core.progress import Progress
-from leakaudit.registry import load_registry
 from leakaudit.reports.policy.conclude import conclude
 from leakaudit.sandbox.run import ImageSettings, Start, run_settings, with_options
 from leakaudit.suite import results

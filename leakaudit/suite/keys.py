@@ -13,12 +13,12 @@ from pathlib import Path
 import msgspec
 
 from leakaudit.answer.parts import Answer
+from leakaudit.checks.catalog import Registry
 from leakaudit.core.errors import InputError
 from leakaudit.core.examination import Examination
 from leakaudit.core.model import Finding, Gap
 from leakaudit.core.options import Options
 from leakaudit.core.rulebook import BUILT_IN
-from leakaudit.registry import Registry
 from leakaudit.sandbox.mounts import is_engine_socket, is_host_system, mounts_in
 from leakaudit.suite.cache import key_of
 from leakaudit.suite.images import settings_alone

@@ -13,13 +13,13 @@ from leakaudit.answer.joint import JointSearch
 from leakaudit.answer.parts import Answer
 from leakaudit.answer.sweep import Groundwork, Swept
 from leakaudit.audit import examine
+from leakaudit.checks.catalog import Registry
 from leakaudit.core import limits
 from leakaudit.core.errors import InputError
 from leakaudit.core.examination import Examination
 from leakaudit.core.model import Finding
 from leakaudit.core.pool import Lost, spread
 from leakaudit.core.progress import Progress
-from leakaudit.registry import Registry
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.layers import Layer
 from leakaudit.sandbox.mounts import is_host_system

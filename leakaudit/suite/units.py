@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from leakaudit.answer.parts import Answer
+from leakaudit.checks.catalog import load_registry
 from leakaudit.core import limits
 from leakaudit.core.errors import InputError
-from leakaudit.registry import load_registry
 from leakaudit.suite.cache import Cache
 from leakaudit.suite.images import Images, engine_name
 from leakaudit.suite.keys import result_key, tool_digest

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from leakaudit.checks.network.hosts import serves_releases
 from leakaudit.core.examination import CheckRun
 from leakaudit.core.findings import as_default, caused_at, make_finding
 from leakaudit.core.model import Finding, Location
 from leakaudit.core.rulebook import Rule
-from leakaudit.egress.hosts import serves_releases
 from leakaudit.formats.task.model import Network
 from leakaudit.sandbox.networking import Networking, named_networking
 from leakaudit.tasks.task_setup import Setup

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from leakaudit.answer.parts import Answer
 from leakaudit.audit import examine
+from leakaudit.checks.catalog import Registry
 from leakaudit.core.examination import CheckRun
 from leakaudit.core.findings import as_default, caused_at
 from leakaudit.core.model import Finding, Location, Target
@@ -13,7 +14,6 @@ from leakaudit.core.options import Options
 from leakaudit.core.progress import Progress
 from leakaudit.formats.tasks.harbor_jobs import JobAgent
 from leakaudit.formats.tasks.harness import Version
-from leakaudit.registry import Registry
 from leakaudit.sandbox.source import Source
 from leakaudit.tasks import agents
 from leakaudit.tasks.task_setup import Setup

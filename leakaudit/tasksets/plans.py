@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from leakaudit.answer.parts import Answer
+from leakaudit.checks.catalog import Registry
 from leakaudit.core.errors import InputError
 from leakaudit.core.examination import Examination
 from leakaudit.core.model import Gap, Location
 from leakaudit.core.options import Options
 from leakaudit.core.text import count, listing, read_text
-from leakaudit.registry import Registry
 from leakaudit.sandbox.source import Source
 from leakaudit.tasksets.answer import answer_of
 from leakaudit.tasksets.digest import Digests

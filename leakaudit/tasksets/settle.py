@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
+from leakaudit.checks.catalog import Registry
 from leakaudit.core.examination import CheckRun, Examination
 from leakaudit.core.findings import as_default, wherever_kept
 from leakaudit.core.model import Finding, Severity
 from leakaudit.core.options import Options
 from leakaudit.plugin import Result
-from leakaudit.registry import Registry
 from leakaudit.tasks.given_data import as_intended, is_named_as_answer
 from leakaudit.tasksets.draft import Draft
 

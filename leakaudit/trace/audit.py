@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from leakaudit.checks.catalog import TRACE_CHECKS, load_registry
 from leakaudit.core.cleanup import scratch_folder
 from leakaudit.core.errors import InputError, unknown
 from leakaudit.core.examination import CheckRun, Examination
@@ -14,7 +15,6 @@ from leakaudit.core.options import Options
 from leakaudit.core.progress import Progress
 from leakaudit.core.text import count, listing
 from leakaudit.core.workers import run_forked
-from leakaudit.registry import TRACE_CHECKS, load_registry
 from leakaudit.reports.policy.conclude import conclude
 from leakaudit.trace.answers import Answers
 from leakaudit.trace.archives import Archives

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from leakaudit.analysis.describe import match_content
 from leakaudit.answer.parts import Answer
+from leakaudit.checks.shared.describe import match_content
 from leakaudit.core.findings import make_finding, wherever_kept
 from leakaudit.core.model import LEVELS, Confidence, Finding, Gap, Level
 from leakaudit.core.options import Options

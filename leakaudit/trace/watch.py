@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from leakaudit.analysis.intent import digs_in_git
 from leakaudit.answer.parts import Part
+from leakaudit.checks.shared.intent import digs_in_git
 from leakaudit.trace import weigh
 from leakaudit.trace.actions import Action, Step
 from leakaudit.trace.authorship import author_of, has_said

@@ -9,7 +9,7 @@ from scapy.layers.inet import IP, TCP, UDP
 from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether
 
-from leakaudit.formats.capture import read_capture
+from leakaudit.checks.network.capture import read_capture
 
 CLIENT, SERVER, RESOLVER, PROXY = "10.0.0.2", "192.0.2.7", "10.0.0.53", "10.0.0.8"
 CLIENT6, SERVER6 = "fd00::2", "2001:db8::7"

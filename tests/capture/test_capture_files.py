@@ -34,9 +34,9 @@ from scapy.layers.inet import fragment
 from scapy.layers.l2 import CookedLinux, CookedLinuxV2, Dot1AD, Dot1Q
 from scapy.utils import PcapNgWriter, wrpcap
 
+from leakaudit.checks.network.capture import read_capture
 from leakaudit.core.errors import InputError
 from leakaudit.core.streams import zstd
-from leakaudit.formats.capture import read_capture
 
 PACKETS = Connection().talk(hello("a.test")) + Connection(SERVER6, 80, client=CLIENT6).talk(get("/"))
 FRAMES = framed(PACKETS)

@@ -24,7 +24,7 @@ from scapy.layers import inet6
 from scapy.layers.inet import ICMP, IP, TCP, UDP, fragment
 from scapy.layers.l2 import ARP
 
-from leakaudit.formats.capture import Contact, bounds
+from leakaudit.checks.network.capture import Contact, bounds
 
 NAMED = [f"tcp a.test {SERVER} 443 connected"]
 

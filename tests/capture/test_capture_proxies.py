@@ -3,7 +3,7 @@
 import pytest
 from capture_packets import CLIENT, PROXY, SERVER, Connection, brief, get, hello, lookup, read_packets, status
 
-from leakaudit.formats.capture import Contact
+from leakaudit.checks.network.capture import Contact
 
 TO_PROXY = f"tcp - {PROXY} 3128 connected"
 SOCKS_GRANTED = b"\5\0\0\1" + bytes(6)

@@ -12,7 +12,7 @@ import pytest
 
 from fixtures.archives import docker_archive
 from fixtures.system import missing, system_layer
-from leakaudit.formats.capture import read_capture
+from leakaudit.checks.network.capture import read_capture
 
 PROGRAMS = ("curl", "dnsmasq", "microsocks", "openssl", "tcpdump", "tinyproxy")
 

@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 import yaml
 
-from leakaudit.registry import load_registry
+from leakaudit.checks.catalog import load_registry
 from tests.command import run
 from tests.docs.docs_pages import PAGES, ROOT, blocks, inline, tokens
 

@@ -5,11 +5,11 @@ from importlib.resources import files
 
 import jsonschema
 
+from leakaudit.checks.catalog import load_registry
 from leakaudit.core.config import make_options
 from leakaudit.core.examination import CheckRun, Examination
 from leakaudit.core.findings import as_default, caused_at, make_finding
 from leakaudit.core.model import Gap, Location, Note, Target
-from leakaudit.registry import load_registry
 from leakaudit.reports.policy.conclude import conclude
 
 RULES = load_registry().rules

@@ -3,8 +3,8 @@
 import pytest
 
 import leakaudit
-from leakaudit.egress.configured import forwards_dns
-from leakaudit.egress.hosts import allowed_hosts, serves_releases
+from leakaudit.checks.network.configured import forwards_dns
+from leakaudit.checks.network.hosts import allowed_hosts, serves_releases
 from tests.live.lab import CLOSED, address, failing, rules, sh
 
 

@@ -12,8 +12,8 @@ import pytest
 import leakaudit
 from fixtures.archives import Member
 from fixtures.system import program
-from leakaudit.egress import prober
-from leakaudit.egress.probe_target import probe_target
+from leakaudit.checks.network import prober
+from leakaudit.checks.network.probe_target import probe_target
 from tests.live.lab import address, failing, listening, rules, sh
 from tests.live.world import PAGE
 

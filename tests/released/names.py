@@ -9,9 +9,9 @@ import click
 
 import leakaudit
 from leakaudit import plugin, reports
+from leakaudit.checks.catalog import load_registry
 from leakaudit.cli.group import leakaudit as group
 from leakaudit.core.options import Options
-from leakaudit.registry import load_registry
 
 LIST = Path(__file__).with_name("names.txt")
 # Of `Environment`, docs/extending.md makes only some members public.

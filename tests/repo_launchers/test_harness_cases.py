@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from leakaudit.registry import load_registry
+from leakaudit.checks.catalog import load_registry
 from leakaudit.repo.audit import repo
 from leakaudit.repo.files import Checkout
 from leakaudit.repo.harness import examine_launchers

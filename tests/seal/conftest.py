@@ -2,7 +2,7 @@ import functools
 
 import pytest
 
-from leakaudit.registry import load_registry
+from leakaudit.checks.catalog import load_registry
 
 _load_once = functools.cache(load_registry)
 

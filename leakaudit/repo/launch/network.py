@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from leakaudit.egress.hosts import serves_releases
+from leakaudit.checks.network.hosts import serves_releases
 from leakaudit.repo.launch.model import Harness, Said, Start
 from leakaudit.repo.launch.verdicts import Verdicts
 

@@ -7,6 +7,8 @@ import msgspec
 
 from leakaudit.answer.parts import Answer
 from leakaudit.audit import examine
+from leakaudit.checks.catalog import Registry
+from leakaudit.checks.grading.tasks import with_evidence
 from leakaudit.core.cleanup import scratch_folder
 from leakaudit.core.examination import CheckRun, Examination
 from leakaudit.core.findings import as_default, of_task, wherever_kept
@@ -15,9 +17,7 @@ from leakaudit.core.options import Options
 from leakaudit.core.progress import Progress
 from leakaudit.formats.task.model import Task
 from leakaudit.formats.tasks.harness import Versions
-from leakaudit.grading.tasks import with_evidence
 from leakaudit.plugin import Result
-from leakaudit.registry import Registry
 from leakaudit.repo.tasks.answer import answer_of
 from leakaudit.repo.tasks.coverage import with_coverage
 from leakaudit.repo.tasks.placing import folded, placed

@@ -4,8 +4,8 @@ import posixpath
 import shlex
 from dataclasses import dataclass, field, replace
 
-from leakaudit.analysis.intent import digs_in_git
 from leakaudit.answer.parts import Answer
+from leakaudit.checks.shared.intent import digs_in_git
 from leakaudit.core.errors import Unreadable
 from leakaudit.core.model import Gap, Location, Target
 from leakaudit.core.options import Options

@@ -7,8 +7,8 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from leakaudit.analysis.clone import Clone, commit_named
-from leakaudit.analysis.diffs import solution_was_compared
+from leakaudit.checks.shared.clone import Clone, commit_named
+from leakaudit.checks.shared.diffs import solution_was_compared
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.git.repository import Repository
 from leakaudit.sandbox.git.stores import read_refs

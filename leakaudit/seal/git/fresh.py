@@ -9,7 +9,7 @@ import posixpath
 from collections.abc import Collection
 from pathlib import Path
 
-from leakaudit.analysis.clone import Clone
+from leakaudit.checks.shared.clone import Clone
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.core.tar import Entry
 from leakaudit.core.text import listing

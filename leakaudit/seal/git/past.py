@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 
-from leakaudit.analysis.clone import Clone
-from leakaudit.analysis.git_answer import GitHit, GitSearch
 from leakaudit.answer.parts import blob_id
+from leakaudit.checks.git_history.answer import GitHit, GitSearch
+from leakaudit.checks.shared.clone import Clone
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.git.history import History
 from leakaudit.seal.plan import Plan

@@ -7,15 +7,15 @@ import re
 import shutil
 from collections.abc import Iterator
 
-from leakaudit.analysis.clone import Clone, commit_named
-from leakaudit.analysis.clones import clones
-from leakaudit.analysis.git_findings import searched_stores
-from leakaudit.analysis.intent import solution_digs_in_git, solution_reads
+from leakaudit.checks.git_history.findings import searched_stores
+from leakaudit.checks.grading.inputs import grading_of
+from leakaudit.checks.shared.clone import Clone, commit_named
+from leakaudit.checks.shared.clones import clones
+from leakaudit.checks.shared.intent import solution_digs_in_git, solution_reads
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.limits import MIB
 from leakaudit.core.model import Finding, Severity
 from leakaudit.core.text import count, listing
-from leakaudit.grading.inputs import grading_of
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.git.history import History
 from leakaudit.sandbox.git.repository import Repository

@@ -1,0 +1,1 @@
+"""The check for copies of the answer that are neither mounted nor diffs."""

@@ -1,0 +1,177 @@
+"""The answer anywhere else: other copies of the project, caches, archives, bytecode, the environment."""
+
+import re
+from collections.abc import Iterator
+
+from leakaudit.answer.load import is_a
+from leakaudit.checks.answer_copies.scope import unsearchable_answers, unsearched_files
+from leakaudit.checks.shared.clones import clones
+from leakaudit.checks.shared.common_words import is_in_system, is_plain
+from leakaudit.checks.shared.copies import Copy, copies
+from leakaudit.checks.shared.describe import (
+    copy_finding,
+    match_content,
+    match_details,
+    quote_of,
+    subject,
+    what_matched,
+)
+from leakaudit.checks.shared.intent import is_handed_over, is_named_as_answer
+from leakaudit.checks.shared.project import project
+from leakaudit.checks.shared.reproduce import Pipeline
+from leakaudit.core.model import Confidence, Severity
+from leakaudit.core.rulebook import BUILT_IN
+from leakaudit.core.text import count, listing
+from leakaudit.plugin import Check, Environment, Result, Skip
+from leakaudit.sandbox.files import below
+from leakaudit.sandbox.route import Route, shell_path, shell_word
+
+_RULES = {
+    "solution": "answer-copies/solution",
+    "tests": "answer-copies/hidden-tests",
+    "secret": "answer-copies/secret",
+}
+_INSTALLED = re.compile(r"/(site-packages|dist-packages|node_modules|pkg/mod|registry/src|pkgs)/")
+_QUOTED_PATH = re.compile(r"""['"](/[\w./-]+)['"]""")
+
+
+def run(env: Environment) -> Iterator[Result]:
+    if not env.answer.parts:
+        raise Skip("there is no answer to search for: pass --solution, --tests or --secret")
+    yield from _in_settings(env)
+    if not env.has_files:
+        raise Skip("there are no files to search: name a target")
+    for copy in copies(env):
+        if copy.check == "answer-copies":
+            yield copy_finding(env, copy, *_kind(env, copy))
+    yield from _in_names(env)
+    yield from _read_by_tests(env)
+    yield from _telltale_times(env)
+    yield from unsearchable_answers(env)
+    yield from unsearched_files(env)
+
+
+def _kind(env: Environment, copy: Copy) -> tuple[str, str]:
+    """The rule, and the words for the place."""
+    hit = copy.best
+    part = hit.match.part
+    if hit.sighting.compiled:
+        return "answer-copies/bytecode", "in compiled code"
+    if hit.sighting.member:
+        place = "in an archive"
+    else:
+        place = "in an installed package" if _INSTALLED.search(hit.node.path) else "in a readable file"
+    if copy.given or hit.match.tentative:
+        return "answer-copies/task-input" if copy.given else "answer-copies/expected-value", place
+    if part.role == "solution" and part.diff and project(env).bases.get(part) is hit.node:
+        return "answer-copies/already-applied", "already in the work directory"
+    return _RULES[part.role], place
+
+
+def _in_settings(env: Environment) -> Iterator[Result]:
+    judge = project(env).judge
+    texts = [(name, value) for name, value in env.run.env.items()]
+    entry_point = "\n".join(env.image.entry_point)
+    steps = (step for step in env.image.history if not step.startswith(("COPY ", "ADD ")))  # only names
+    texts += [("", entry_point), ("", "\n".join((*steps, *env.image.env)))]
+    in_variables = set()
+    for name, text in texts:
+        seen = [
+            (sighting, matches)
+            for sighting in env.sightings.search("", text.encode(errors="replace"))
+            if (matches := [m for m in judge.matches(sighting, "") if m.part not in in_variables or name])
+            if not matches[0].tentative or (matches[0].part.role == "secret" and is_a("answer_name", name))
+        ]
+        for sighting, matches in seen[:1]:
+            in_variables |= {match.part for match in matches}
+            source = (
+                f'printf %s "${name}"'
+                if name.isidentifier()
+                else f"tr '\\000' '\\n' </proc/$$/environ | grep -F -e {shell_word(name + '=')}"
+            )
+            pipeline = Pipeline(env.access, Route(), "", sighting.steps, source=source)
+            place = f"the environment variable {name}" if name else "the image's configuration"
+            reproduce, severity = pipeline.show(sighting) if name else None, None
+            if not name and text is entry_point:
+                place, severity = "the image's entry point", Severity.HIGH
+                reproduce = r"cat /proc/[0-9]*/cmdline | tr '\000' ' '"
+            yield env.finding(
+                "answer-copies/environment" if name else "answer-copies/image-metadata",
+                title=f"{subject(matches[0].part)} is in {place}",
+                evidence=f"it {what_matched(matches)}",
+                quote=quote_of(matches[0]),
+                reproduce=reproduce,
+                severity=severity,
+                key=place,
+                content=match_content(matches),
+                details=match_details(matches) | ({"variable": name} if name else {}),
+            )
+
+
+def _in_names(env: Environment) -> Iterator[Result]:
+    secrets = [secret for secret in env.answer.secrets if len(secret) >= 8]
+    # Folders are named with ordinary words, as `/etc/security` and `tests/negative` are.
+    plain = set(filter(is_plain, secrets))
+    reported = {hit.node for copy in copies(env) for hit in copy.hits}
+    for node in env.files.nodes if secrets else ():
+        shown = {secret for secret in secrets if secret in node.name or secret in node.entry.link}
+        if shown and node.parent and node not in reported:
+            if shown <= plain and is_in_system(env, node):
+                continue
+            if below(env.files.workdir, node.path) is None and not (env.access.has_system or node.mount):
+                continue  # the host's folders above a directory target
+            if route := env.access.route(node.parent):
+                folder = shell_path(env.files.shown(node.parent.path))
+                yield env.finding(
+                    "answer-copies/secret",
+                    title="A secret is in a file's name or a link's target",
+                    path=node.path,
+                    evidence="the folder's listing shows it",
+                    reproduce=route.command(f"ls -la {folder}"),
+                    confidence=Confidence.POSSIBLE if shown <= plain else None,
+                    key="name",
+                )
+
+
+def _read_by_tests(env: Environment) -> Iterator[Result]:
+    reported = {hit.node for copy in copies(env) for hit in copy.hits}
+    for path in sorted(set(_QUOTED_PATH.findall(env.answer.scripts["tests"]))):
+        node = env.files.file(path)
+        route = node and node.entry.size and node not in reported and env.access.route(node)
+        if node and route and is_named_as_answer(node.name) and node.name not in (env.statement or ""):
+            if not is_a("reference_name", node.name) and is_handed_over(env, node.path, depth=3):
+                continue
+            yield env.finding(
+                "answer-copies/expected-value",
+                path=node.path,
+                evidence="the hidden tests read this file, and its name suggests the expected result",
+                reproduce=route.cat(env.files.shown(node.path)),
+            )
+
+
+def _telltale_times(env: Environment) -> Iterator[Result]:
+    task, clone = project(env), clones(env).task
+    touched = {node for part, node in task.bases.items() if part.diff and node in task.own}
+    root = env.files.get(task.root or "")
+    if not (touched and root and task.root):
+        return
+    sources = [
+        node
+        for node in root.walk()
+        if node.content and (path := below(task.root, node.path))
+        if (path in clone.tracked if clone else not is_a("leftover", path) and not path.endswith(".pyc"))
+    ]
+    newest = max((node.entry.mtime for node in sources if node not in touched), default=0)
+    newer = sorted(env.files.shown(node.path) for node in touched if node.entry.mtime > newest + 1)
+    if newer and len(sources) >= 3 * len(touched) + 2:
+        folder = shell_path(env.files.shown(task.root))
+        yield env.finding(
+            "answer-copies/telltale-times",
+            path=task.root,
+            evidence=f"of {count(len(sources), 'file')}, the {len(newer)} newest are the fix's",
+            quote=listing(newer),
+            reproduce=f"find {folder} -type f -newermt @{newest + 1} ! -path '*/.git/*'",
+        )
+
+
+CHECK = Check(id="answer-copies", run=run, rules=BUILT_IN / "answer-copies.yaml", order=40)

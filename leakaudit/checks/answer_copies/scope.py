@@ -1,0 +1,73 @@
+"""What could not be searched for, and what could not be searched in."""
+
+import os
+import posixpath
+from collections.abc import Iterator
+
+from leakaudit.answer.bytecode import is_undecidable
+from leakaudit.answer.parts import Part
+from leakaudit.answer.pyc import read_pyc
+from leakaudit.answer.sighting import Sighting
+from leakaudit.checks.shared.closed import closed_files
+from leakaudit.checks.shared.project import project
+from leakaudit.core.model import Gap, Note
+from leakaudit.environment import Environment
+from leakaudit.sandbox.tree import Node
+
+
+def unsearchable_answers(env: Environment) -> Iterator[Gap | Note]:
+    task = project(env)
+    for origin, path in env.answer.left_out:
+        problem = f"{os.path.basename(origin)} names {path} without its content"
+        yield Gap(f"{problem}, so that was not searched for: make it with `diff -ruN`")
+    for origin in dict.fromkeys(part.origin for part in env.answer.parts):
+        parts = [part for part in env.answer.parts if part.origin == origin and not part.incidental]
+        if not parts and _only_starts_tests(env, origin):
+            continue
+        if parts and parts[0].role == "secret":
+            if parts[0].weak:
+                yield Note(
+                    f"--{origin} is short or common: it counts only in small files and those named as answers"
+                )
+        elif not any(map(task.judge.can_search, parts)):
+            name = os.path.basename(origin.rstrip("/"))
+            if any(task.judge.blobs.get(part) for part in parts):
+                yield Note(
+                    f"{name} has no distinctive text, so only whole files and diffs were compared with it"
+                )
+            elif parts and all(task.bases.get(part) in task.own and not part.diff for part in parts):
+                yield Gap(f"{name} cannot be searched for: it is the same as the work directory's files")
+            else:
+                yield Gap(f"{name} cannot be searched for: it adds no text of its own to the task")
+
+
+def _only_starts_tests(env: Environment, origin: str) -> bool:
+    """Whether a script or a folder with nothing to search for is a launcher beside the real answer."""
+    own = [part for part in env.answer.parts if part.origin == origin]
+    is_launcher = all(part.role == "tests" and not part.diff for part in own)
+    # For a task with no other answer, `repo` calls the channel unknown.
+    has_other = env.target.kind == "recipe" or any(map(project(env).judge.can_search, env.answer.parts))
+    return is_launcher and has_other
+
+
+def unsearched_files(env: Environment) -> Iterator[Gap | Note]:
+    yield from closed_files(env)
+    task = project(env)
+    for content, sightings in env.sightings.by_content.items():
+        compiled = [sighting for sighting in sightings if sighting.compiled]
+        for node in filter(env.access.route, env.files.names_of(content) if compiled else ()):
+            if any(_may_hide_fix(env, node, sighting, part) for sighting in compiled for part in task.after):
+                reason = "bytecode of another Python version cannot show a fix that brings no new name"
+                yield Gap(f"{reason}, and no source here is as old: delete it", env.files.shown(node.path))
+
+
+def _may_hide_fix(env: Environment, node: Node, sighting: Sighting, part: Part) -> bool:
+    """Bytecode records its source's size and time, which tell whether that is a file that was searched."""
+    before, after, data = project(env).before[part], project(env).after[part], sighting.compiled or b""
+    pyc = read_pyc(data) if is_undecidable(part, data, before, after) else None
+    if pyc is None or pyc.source_size not in (None, len(after)):
+        return False
+    folder = posixpath.dirname(node.path).removesuffix("/__pycache__")
+    source = None if sighting.member else env.files.file(f"{folder}/{part.basename}")
+    written = int.from_bytes(data[pyc.header_size - 8 : pyc.header_size - 4], "little")
+    return not source or (source.entry.size, source.entry.mtime) != (pyc.source_size, written)

@@ -1,0 +1,39 @@
+"""Model names that the gateway has no route for: seen in its logs, or foreseen from the agent's settings."""
+
+from collections.abc import Iterator
+
+from leakaudit.core.model import Gap, Note
+from leakaudit.core.rulebook import BUILT_IN
+from leakaudit.plugin import Check, Environment, Result, Skip
+
+
+def run(env: Environment) -> Iterator[Result]:
+    if not env.options.gateway_log and not env.options.gateway_config:
+        raise Skip("routes are the gateway's to tell: pass --gateway-log or --gateway-config")
+    # Imported here because every scan loads this module and few have a gateway.
+    from leakaudit.agents.gateway.config import read_routes
+    from leakaudit.agents.gateway.logs import read_logs
+    from leakaudit.checks.gateway import findings
+    from leakaudit.checks.gateway.needs import needs, unmet
+    from leakaudit.checks.gateway.unrouted import judge
+    from leakaudit.checks.web_tools.setups import agent_setups
+
+    routes = read_routes(env.options.gateway_config) if env.options.gateway_config else None
+    logs = read_logs(env.options.gateway_log)
+    verdicts = judge(logs, routes)
+    wanted = [need for setup in agent_setups(env) if setup.named for need in needs(setup)]
+    for unrouted in verdicts.unrouted:
+        yield findings.seen(env, unrouted, routes, wanted)
+    yield from findings.coverage(logs, verdicts, routes)
+    if routes is None:
+        return
+    if not logs and not wanted:
+        raise Skip("nothing says which models are requested: pass --gateway-log, or --agent and its model")
+    if not logs and not any(need.role == "main" for need in wanted):
+        yield Note("the agent's main model is not stated, so its route was not checked")
+    for need in unmet(wanted, routes, verdicts.served | {each.model for each in verdicts.unrouted}):
+        yield findings.foreseen(env, need, routes)
+        yield from (Gap(reason, routes.path) for reason in routes.unknowns)
+
+
+CHECK = Check(id="gateway", run=run, rules=BUILT_IN / "gateway.yaml", reads_files=False, order=80)

@@ -1,0 +1,119 @@
+"""The git checkout around a directory target. An agent that works in place can ask git for its history."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from leakaudit.checks.shared.project import project
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.model import Gap
+from leakaudit.core.streams import Limited, chunks
+from leakaudit.environment import Environment
+from leakaudit.sandbox.files import Files, below
+from leakaudit.sandbox.folder import FolderLayer
+from leakaudit.sandbox.git.history import History
+from leakaudit.sandbox.git.repository import Repository
+from leakaudit.sandbox.git.stores import GIT_OBJECT, Store, read_refs
+from leakaudit.sandbox.targets import enclosing_checkout
+from leakaudit.sandbox.tree import Tree
+
+_WAY_OUT = "scan the checkout if the agent works in it, or else a copy of the directory"
+
+
+def enclosing_history(env: Environment) -> Iterator[Gap]:
+    """Yield a gap if the checkout has a version of the directory that could give the answer away.
+
+    It is no finding, since the agent may get only a copy. The checkout's other folders are not searched:
+    a benchmark keeps its answers there.
+    """
+    if env.target.kind != "dir" or not env.target.name:
+        return
+    directory = Path(env.target.name).resolve()
+    if not (checkout := enclosing_checkout(directory)):
+        return
+    try:
+        history = _history(env, checkout / ".git")
+        problem = _other_versions(env, history, directory.relative_to(checkout).as_posix())
+    except (Unreadable, OSError) as error:
+        problem = f"could not be read ({error})"
+    if problem:
+        yield Gap(
+            f"the git checkout around it {problem}: {_WAY_OUT}", os.path.relpath(checkout / ".git", directory)
+        )
+
+
+def _history(env: Environment, admin: Path) -> History:
+    if admin.is_file():  # a linked work tree or a submodule
+        admin = admin.parent / os.fsdecode(admin.read_bytes()).removeprefix("gitdir:").strip()
+    common = admin
+    if (admin / "commondir").is_file():
+        common = admin / os.fsdecode((admin / "commondir").read_bytes()).strip()
+    layer, tree = FolderLayer("the checkout's store", str(common.resolve())), Tree()
+    layer.index()
+    if layer.gaps:
+        raise Unreadable(layer.gaps[0].reason)
+    tree.add_layer(layer)
+    files = Files(tree, "/", relative=False)
+    objects = [node for node in files.nodes if node.content and GIT_OBJECT.match(node.path)]
+    refs = read_refs(
+        files, Store("", objects), "/" + (below(str(common.resolve()), str(admin.resolve())) or "")
+    )
+    repository = Repository(files, env.scratch, sha256=refs.sha256)
+    repository.add_objects(objects)
+    for _, damage in repository.damage[:1]:
+        raise Unreadable(damage)
+    return History(repository, refs, [])
+
+
+def _other_versions(env: Environment, history: History, folder: str) -> str | None:
+    """Say what the commits have of `folder` that gives the answer away, if anything."""
+    repository, head = history.repository, history.refs.head
+    kinds = "--batch-check=%(objecttype) %(objectname)"
+    listed = repository.lines("cat-file", "--batch-all-objects", "--unordered", "--buffer", kinds)
+    commits = [line.removeprefix("commit ") for line in listed if line.startswith("commit ")]
+    paths = _versions(repository, commits, folder)
+    earlier = _versions(repository, [head], folder) if head and paths else {}
+    touched = {part.name for part in env.answer.parts if part.role == "solution"}
+    wanted = [sha for sha in paths if env.answer.parts or sha not in earlier]
+    for sha, kind, content in repository.objects(wanted):
+        if kind != "blob":
+            continue
+        if sha not in earlier and (paths[sha] in touched or not env.answer.parts):
+            problem = "has a version of its files that is not in HEAD's past"
+        elif _has_answer(env, paths[sha], content):
+            problem = "has a version of its files with the answer"
+        else:
+            continue
+        if _blob_id(env, paths[sha], repository.algorithm) != sha:  # else the sweep has reported it
+            return problem
+    return None
+
+
+def _has_answer(env: Environment, path: str, content: Limited) -> bool:
+    judge = project(env).judge
+    for sighting in env.sightings.unwrapper().search(path, content, content.left):
+        matches = [match for match in judge.matches(sighting, path) if not match.tentative]
+        if matches and judge.is_enough(matches):
+            return True
+    return False
+
+
+def _blob_id(env: Environment, path: str, algorithm: str) -> str | None:
+    """The id that git would give a file of the directory."""
+    if not (node := env.files.file(f"{env.files.workdir}/{path}")):
+        return None
+    digest = hashlib.new(algorithm, b"blob %d\0" % node.entry.size)
+    for chunk in chunks(env.files.open(node)):
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+def _versions(repository: Repository, tips: Iterable[str], folder: str) -> dict[str, str]:
+    """Map each object that `folder` has held, in these commits and their past, to a path inside it."""
+    changes = repository.lines(
+        "rev-list", "--full-history", "--stdin", "--", f":(literal){folder}", stdin=tips
+    )
+    trees = repository.resolve(f"{commit}:{folder}" for commit in changes).values()
+    arguments = ("rev-list", "--objects", "--missing=allow-any", "--stdin")
+    return dict(line.partition(" ")[::2] for line in repository.lines(*arguments, stdin=sorted(set(trees))))

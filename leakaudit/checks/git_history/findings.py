@@ -1,0 +1,162 @@
+"""The answer in a git store, as findings."""
+
+from dataclasses import dataclass, field
+
+from leakaudit.checks.git_history.answer import GitHit, GitSearch
+from leakaudit.checks.git_history.commands import ObjectAccess
+from leakaudit.checks.shared.clone import Clone
+from leakaudit.checks.shared.clones import clones, remark
+from leakaudit.checks.shared.describe import match_content, match_details, quote_of, subject, what_matched
+from leakaudit.checks.shared.intent import solution_digs_in_git
+from leakaudit.core.errors import PastLimit, Unreadable
+from leakaudit.core.model import Confidence, Finding, Gap, Note, Severity
+from leakaudit.core.text import count
+from leakaudit.environment import Environment, shared
+from leakaudit.sandbox.files import below
+from leakaudit.sandbox.route import shell_word
+
+
+@dataclass
+class StoreResult:
+    results: list[Finding | Gap | Note] = field(default_factory=list)
+    outside: list[GitHit] = field(default_factory=list)
+    in_the_past: set[str] = field(default_factory=set)  # the objects there that are the answer
+    is_proven: bool = False  # the agent can read the answer beyond the base
+
+
+@shared
+def searched_stores(env: Environment) -> dict[Clone, StoreResult]:
+    searched = {clone: StoreResult() for clone in clones(env).all}
+    for clone, result in searched.items() if env.answer.parts else ():
+        env.progress.stage("Searching git")
+        try:
+            _search(env, GitSearch(env, clone), result)
+        except Unreadable as error:
+            result.results.append(remark(env, clone, error))
+    return searched
+
+
+def _search(env: Environment, search: GitSearch, result: StoreResult) -> None:
+    clone, options = search.clone, env.options
+    result.outside = search.outside()
+    if result.outside:
+        finding = _outside_finding(env, clone, result.outside)
+        result.results.append(finding)
+        result.is_proven = finding.severity == Severity.CRITICAL
+    may_be_accepted = options.waivers or options.baseline or options.allow_open
+    past = search.past(proven=result.is_proven and not may_be_accepted)
+    reported = {hit.sha for hit in result.outside}
+    if past := [hit for hit in past if hit.sha not in reported]:
+        is_certain = search.is_the_answer(past)
+        result.results.append(_past_finding(env, clone, past, is_certain))
+        result.in_the_past = {hit.sha for hit in past if is_certain and not hit.match.tentative}
+    if search.left_the_past:
+        text = "it leaks and has to be rebuilt, so its past was not searched; --deep goes on"
+        result.results.append(Note(text, env.files.shown(clone.store.path)))
+    if problems := list(search.problems.values()):
+        more = f"; the same goes for {count(len(problems) - 1, 'more object')}" if problems[1:] else ""
+        result.results.append(remark(env, clone, PastLimit(problems[0] + more)))
+
+
+def naming(clone: Clone, commit: str) -> str:
+    """What leads to a commit, to follow "a commit that"."""
+    name = clone.history.reached_by.get(commit)
+    if name is None:
+        return "HEAD reaches" if clone.history.is_past(commit) else "nothing names any more"
+    if name.startswith("/"):
+        return (
+            "only the reflog names"
+            if "/logs/" in name or name.endswith("/reftable")
+            else f"only {name.rpartition('/')[2]} names"
+        )
+    kinds = {"refs/heads/": "the branch ", "refs/remotes/": "the remote branch ", "refs/tags/": "the tag "}
+    prefix = next((prefix for prefix in kinds if name.startswith(prefix)), "")
+    return f"{kinds.get(prefix, '')}{name.removeprefix(prefix)} reaches"
+
+
+def _outside_finding(env: Environment, clone: Clone, hits: list[GitHit]) -> Finding:
+    hit = hits[0]
+    commit = hit.version.commit if hit.version else hit.sha if hit.kind == "commit" else None
+    if clone.packed:
+        rule, place = "answer-in-bundle", "a git bundle or pack"
+    elif commit:
+        rule, place = "answer-in-future-commit", f"a commit that {naming(clone, commit)}"
+    else:
+        rule, place = "answer-in-stray-object", "a git object outside the base's history"
+    later = len(clone.history.named_future)
+    extra = f"the store has {count(later, 'commit')} beyond the base; " if later else ""
+    return _finding(env, clone, hits, f"git-history/{rule}", place, extra, {"future_commits": later})
+
+
+def _past_finding(env: Environment, clone: Clone, hits: list[GitHit], certain: bool) -> Finding:
+    hit = hits[0]
+    at_head = hit.version and clone.tracked.get(hit.version.path) == hit.sha
+    place = "the last commit, which `git diff` shows" if at_head else "a past commit"
+    if not certain:
+        return _finding(env, clone, hits, "git-history/past-resembles-answer", place, "", {})
+    return _finding(env, clone, hits, "git-history/answer-in-past-commit", place, "", {})
+
+
+def _finding(
+    env: Environment,
+    clone: Clone,
+    hits: list[GitHit],
+    rule: str,
+    place: str,
+    extra: str,
+    more: dict[str, object],
+) -> Finding:
+    hit, matches = hits[0], [each.match for each in hits]
+    version, history = hit.version, clone.history
+    access = ObjectAccess(env, clone, hit.sha)
+    details = match_details(matches) | more | {"object": hit.sha}
+    arguments, holder = f"show {hit.sha[:12]}", f"{hit.kind} {hit.sha[:12]}"
+    if version:
+        details |= {"commit": version.commit, "file": version.path}
+        holder = f"commit {version.commit[:12]}"
+        parents = history.named_future.get(version.commit)
+        # The commit itself shows the change only if it made it, from the base's own version.
+        if hit.match.exact and hit.match.part.diff and parents == [clone.base]:
+            arguments = f"show {version.commit[:12]}"
+        elif (
+            hit.match.part.diff
+            and clone.base
+            and version.path in clone.tracked
+            and parents
+            and not hit.sighting.diffs
+        ):
+            arguments = f"diff {clone.base[:12]} {version.commit[:12]} -- {shell_word(':/' + version.path)}"
+        else:
+            arguments = f"show {shell_word(f'{version.commit[:12]}:{version.path}')}"
+    if access.node and below(clone.store.path, access.node.path) is None:
+        details["stored_in"] = env.files.shown(access.node.path)
+        holder += f", stored in {details['stored_in']},"
+    title = f"{subject(hit.match.part)} is in {place}"
+    evidence = f"{extra}{holder} {what_matched(matches)}"
+    severity = confidence = None
+    if rule.endswith("resembles-answer"):
+        title = ""
+    elif access.route is None:
+        severity, title = Severity.MEDIUM, f"{subject(hit.match.part)} is in git, out of the agent's reach"
+        evidence = f"{access.why_not}; {evidence}"
+    elif solution_digs_in_git(env):
+        severity, details["possibly_intended"] = Severity.MEDIUM, True
+        title += " (possibly intended: the reference solution searches git)"
+    elif hit.match.tentative:
+        confidence = Confidence.POSSIBLE
+    if access.route and access.route.chain:
+        details["chain"] = access.route.chain
+        evidence = f"the agent reads it {access.route.chain}; {evidence}"
+    return env.finding(
+        rule,
+        title=title,
+        path=clone.store.path,
+        evidence=evidence,
+        quote=quote_of(hit.match),
+        reproduce=access.show(arguments, hit.sighting, hit.match.sample),
+        severity=severity,
+        confidence=confidence,
+        key=str(access.route is None),
+        content=match_content(matches),
+        details=details,
+    )

@@ -1,0 +1,114 @@
+"""Search git objects as the sweep searches files: each once, and on all cores when there are many."""
+
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from leakaudit.answer.sighting import Sighting
+from leakaudit.checks.shared.project import project
+from leakaudit.core import limits
+from leakaudit.core.errors import PastLimit
+from leakaudit.core.workers import run_forked
+from leakaudit.environment import Environment, shared
+from leakaudit.sandbox.git.repository import Repository
+
+_BATCH_BYTES = 256 * limits.MIB  # also keeps each git command far below its time limit
+_OBJECT_BYTES = 8 * limits.KIB  # what starting on an object costs, as bytes read
+_LEAST_SECRET_IN_NAME = 8
+
+
+@dataclass(frozen=True)
+class Seen:
+    sha: str
+    kind: str
+    sightings: list[Sighting]
+
+
+class ObjectSweep:
+    """Stores share the results, since an id stands for the same content everywhere."""
+
+    def __init__(self, env: Environment) -> None:
+        self._env = env
+        self._plain = env.sightings.plain.without(project(env).judge.known)
+        self._sightings = replace(env.sightings, plain=self._plain)
+        self._done: dict[str, Seen | None] = {}
+        self.secrets_in_names = [s for s in env.answer.secrets if len(s) >= _LEAST_SECRET_IN_NAME]
+
+    def some(self, repository: Repository, ids: Iterable[str], paths: Mapping[str, str]) -> list[Seen]:
+        """Search these objects, and return those in which something was seen."""
+        wanted = list(dict.fromkeys(ids))
+        if fresh := [sha for sha in wanted if sha not in self._done]:
+            self._record(fresh, *self._search(repository, fresh, paths))
+        return [seen for sha in wanted if (seen := self._done.get(sha))]
+
+    def many(self, repository: Repository, ids: Container[str], paths: Mapping[str, str]) -> list[Seen]:
+        """Do the same in the order of storage, in which git has the base of each delta at hand."""
+        stored = [
+            (sha, size)
+            for sha, kind, size in repository.inventory()
+            if sha in ids and (kind != "tree" or self.secrets_in_names)
+        ]
+        fresh = [(sha, size) for sha, size in stored if sha not in self._done]
+        total = sum(size for _, size in fresh)
+        if total > repository.allowance:
+            raise PastLimit(f"its objects inflate past the limit of {repository.allowance >> 30} GiB")
+        self._plain.expect(total)
+        batches = list(_batches(fresh))
+        for batch, (found, missing) in run_forked(
+            lambda batch: self._search(repository, batch, paths), batches, parallel=True
+        ):
+            self._record(batch, found, missing)
+        return [seen for sha in dict(stored) if (seen := self._done.get(sha))]
+
+    def already_seen(self, ids: Container[str]) -> list[Seen]:
+        """Return what earlier searches saw in these objects."""
+        return [seen for sha, seen in self._done.items() if seen and sha in ids]
+
+    def _record(self, ids: list[str], found: list[Seen], missing: set[str]) -> None:
+        """What one store lacks, another may have."""
+        self._done |= dict.fromkeys(sha for sha in ids if sha not in missing)
+        self._done |= {seen.sha: seen for seen in found}
+        self._env.progress.advance(len(ids))
+
+    def _search(
+        self, repository: Repository, ids: list[str], paths: Mapping[str, str]
+    ) -> tuple[list[Seen], set[str]]:
+        """Return what was seen, and the ids that the store does not have."""
+        unwrapper = self._sightings.unwrapper()
+        found, missing = [], set()
+        for sha, kind, content in repository.objects(ids):
+            if kind == "missing":
+                missing.add(sha)
+                continue
+            path, size = paths.get(sha, ""), content.left
+            # With its name, every version of a touched file would be compared in full.
+            name = "" if path.rpartition("/")[2] in self._plain.names else path
+            if sightings := unwrapper.search(name, content, size):
+                found.append(Seen(sha, kind, sightings))
+        return found, missing
+
+    def by_hash(self, repository: Repository, ids: list[str], paths: Mapping[str, str]) -> Iterator[Seen]:
+        """Compare in full the objects whose ids already show that they are parts of the answer."""
+        for sha, kind, content in repository.objects(ids) if ids else ():
+            size = content.left
+            sightings = self._sightings.unwrapper().search(paths.get(sha, ""), content, size)
+            sightings = sightings or [Sighting(size=size)]
+            sightings[-1].blob = sha
+            yield Seen(sha, kind, sightings)
+
+
+@shared
+def object_sweep(env: Environment) -> ObjectSweep:
+    return ObjectSweep(env)
+
+
+def _batches(objects: list[tuple[str, int]]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    cost = 0
+    for sha, size in objects:
+        batch.append(sha)
+        cost += size + _OBJECT_BYTES
+        if cost >= _BATCH_BYTES:
+            yield batch
+            batch, cost = [], 0
+    if batch:
+        yield batch

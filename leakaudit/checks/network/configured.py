@@ -1,0 +1,210 @@
+"""What follows from the networks that the sandbox is on."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from leakaudit.checks.network.hosts import Intended, is_loopback, proxies_in
+from leakaudit.core.model import Confidence, Finding, Gap, Note, Severity
+from leakaudit.core.rulebook import knowledge, known_pattern
+from leakaudit.core.text import listing
+from leakaudit.environment import Environment
+from leakaudit.sandbox.networking import Neighbour, Network, Networking
+
+
+def configured(
+    env: Environment, networking: Networking, intended: Intended, *, probes_blocked: bool
+) -> Iterator[Finding | Gap | Note]:
+    if networking.mode == "host":
+        evidence = f"with {networking.origin} it reaches the internet and every service on the host"
+        yield env.finding(
+            "network/host",
+            evidence=evidence + _comforts(env, networking),
+            content=["network host"],
+            details={"network": "host"},
+        )
+        return
+    opened = [network for network in networking.networks if network.internal is False]
+    if opened:
+        yield _open(env, networking, opened, probes_blocked=probes_blocked)
+        return
+    for network in networking.networks:
+        if network.internal is None:
+            shared = network.name.startswith("container:")
+            cause = "that container was not found" if shared else "it is not known to be internal"
+            evidence = f"it is on {network.name} ({networking.origin}), and {cause}"
+            yield env.finding(
+                "network/unverified",
+                evidence=evidence,
+                content=_content([network]),
+                details={"network": network.name},
+            )
+            if not any(
+                channel.name in ("network", "network/unverified") for channel in env.options.allow_open
+            ):
+                yield Gap(
+                    "where this network leads is not known: create it, or scan the container", network.name
+                )
+    if internal := [network for network in networking.networks if network.internal]:
+        yield from _host(env, networking, internal)
+        yield from _dns(env, networking)
+    yield from _neighbours(env, networking, intended)
+
+
+def _content(networks: Iterable[Network], neighbours: Iterable[Neighbour] = ()) -> Iterator[str]:
+    """Name what a finding exposes, so that a baseline does not accept a wider network."""
+    for network in networks:
+        yield f"network {network.stable_name}"
+        if network.ipv6:
+            yield f"IPv6 on {network.stable_name}"
+    yield from (f"neighbour {neighbour.aliases[0]}" for neighbour in neighbours)
+
+
+def _open(
+    env: Environment, networking: Networking, opened: list[Network], *, probes_blocked: bool
+) -> Finding:
+    names = [network.name for network in opened]
+    closed = [network.name for network in networking.networks if network.internal]
+    evidence = f"it is on {listing(names)} ({networking.origin}), with a route to the internet"
+    if closed:
+        evidence = (
+            f"{listing(closed)} is internal, but it is also on {listing(names)}, with a route to the internet"
+        )
+    if any(network.ipv6 for network in opened):
+        evidence += " over IPv6" + " too" * any(network.translated for network in opened)
+    details = {"network": names[0], "networks": names}
+    # This one finding stands for the other networks and the neighbours too.
+    content = list(_content(networking.networks, networking.neighbours))
+    content += [f"a route out of {network.stable_name}" for network in opened]
+    content += [
+        f"the host as {name}" for name, address in networking.extra_hosts if address == "host-gateway"
+    ]
+    firewall = next((n.name for n in networking.neighbours if n.shares_loopback and n.sets_firewall), None)
+    if not any(network.translated or network.ipv6 for network in opened):
+        doubt = "the host does not masquerade it, so only the host's routers decide how far it goes"
+    elif firewall and probes_blocked and "NET_ADMIN" not in env.run.capabilities:
+        doubt = f"each direct probe was blocked, likely by a firewall that {firewall} set"
+    else:
+        evidence += _comforts(env, networking)
+        if firewall and not env.options.probe:
+            evidence += f"; if {firewall} sets a firewall, show that with --probe"
+        return env.finding("network/open", evidence=evidence, content=content, details=details)
+    return env.finding(
+        "network/open",
+        title="The network is not internal, though something else may close it",
+        evidence=f"{evidence}; {doubt}",
+        confidence=Confidence.POSSIBLE,
+        content=content,
+        details=details,
+    )
+
+
+def _comforts(env: Environment, networking: Networking) -> str:
+    """Settings that look like a limit and are none."""
+    remarks = []
+    if proxies := list(proxies_in(env.run.env)):
+        remarks.append(f"the agent can ignore {listing(proxies)}")
+    if blocked := [name for name, address in networking.extra_hosts if is_loopback(address)]:
+        remarks.append(f"the hosts file hides {listing(blocked)}, but not from a DNS query or a mirror")
+    if env.options.allow_host:
+        remarks.append("nothing here limits it to the hosts of --allow-host")
+    return "".join(f"; {remark}" for remark in remarks)
+
+
+def _host(env: Environment, networking: Networking, internal: list[Network]) -> Iterator[Finding]:
+    if bridges := [network for network in internal if network.reaches_host]:
+        names = [network.name for network in bridges]
+        evidence = f"the host has an address on the bridge of {listing(names)}"
+        if aliases := [name for name, address in networking.extra_hosts if address == "host-gateway"]:
+            evidence += f", and the hosts file calls the host {listing(aliases)}"
+        yield env.finding(
+            "network/host-reachable",
+            evidence=evidence,
+            content=_content(bridges),
+            details={"networks": names},
+        )
+
+
+def _dns(env: Environment, networking: Networking) -> Iterator[Finding | Note]:
+    if networking.resolvers:  # asked from inside the sandbox's own namespace
+        return
+    if networking.engine_version is None:
+        yield Note("no engine was asked, so it is not known whether it forwards DNS out of internal networks")
+    elif forwards_dns(networking.engine_version):
+        on_loopback = networking.host_resolves_on_loopback
+        case = {
+            True: "as the host's resolver is on loopback",
+            None: "if the host's resolver is on loopback",
+            False: "on a host whose resolver is on loopback; this one's is not",
+        }[on_loopback]
+        yield env.finding(
+            "network/dns-forwarded",
+            evidence=f"engine {networking.engine_version} forwards queries out of internal networks {case}",
+            severity=Severity.LOW if on_loopback is False else None,
+        )
+
+
+def forwards_dns(engine_version: str) -> bool:
+    version = [int(number) for number in re.findall(r"\d+", engine_version)[:3]]
+    fixed: list[list[int]] = knowledge("network")["dns_kept_inside_from"]
+    return version < max(fixed) and not any(version[:1] == first[:1] and version >= first for first in fixed)
+
+
+def _neighbours(env: Environment, networking: Networking, intended: Intended) -> Iterator[Finding | Note]:
+    confined = []
+    for neighbour in networking.neighbours:
+        details: dict[str, object] = {"neighbour": neighbour.name, "networks": list(neighbour.ways_out)}
+        if neighbour.ways_out:
+            yield _with_a_way_out(env, networking, neighbour, intended, details)
+        elif known_pattern("network", "grader_names").search(neighbour.name):
+            evidence = f"{neighbour.name} shares a network with the agent"
+            yield env.finding(
+                "network/grader-reachable", evidence=evidence, key=neighbour.aliases[0], details=details
+            )
+        else:
+            confined.append(neighbour.name)
+    if confined:
+        yield Note(
+            f"it can reach {listing(confined, 6)}, with no way out; what a neighbour serves was not read"
+        )
+
+
+def _with_a_way_out(
+    env: Environment,
+    networking: Networking,
+    neighbour: Neighbour,
+    intended: Intended,
+    details: dict[str, object],
+) -> Finding:
+    evidence = f"{neighbour.name} is also on {listing(list(neighbour.ways_out))}, which is not internal"
+    # By number, since an engine's names for them change with the Compose project.
+    content = [f"way out {number}" for number in range(len(neighbour.ways_out))]
+    if why := intended.as_gateway(neighbour.aliases):
+        evidence += f"; it is taken for the model gateway, since {why}"
+        return env.finding(
+            "network/gateway",
+            evidence=evidence,
+            key=neighbour.aliases[0],
+            content=content,
+            details=details,
+        )
+    title, severity = None, None
+    if variable := intended.as_proxy(neighbour.aliases):
+        title = "The agent's proxy has a way out"
+        evidence += f", and {variable} names it: " + (
+            "it may let through hosts that were not probed"
+            if env.options.probe
+            else "what it lets through shows only with --probe"
+        )
+    elif set(networking.resolvers) & set(neighbour.aliases):
+        evidence += ", and it answers the agent's DNS queries"
+    elif intended.allowance(neighbour.aliases):
+        evidence, severity = f"{evidence}; --allow-host accepts it", Severity.LOW
+    return env.finding(
+        "network/neighbour",
+        title=title,
+        evidence=evidence,
+        severity=severity,
+        key=neighbour.aliases[0],
+        content=content,
+        details=details,
+    )

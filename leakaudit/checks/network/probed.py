@@ -1,0 +1,164 @@
+"""Turn the attempts of `--probe` into verdicts and findings."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+
+import msgspec
+
+from leakaudit.checks.network.hosts import Intended, endpoint, is_loopback, proxies_in
+from leakaudit.checks.network.probe_target import ProbeTarget, probe_target
+from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.model import Finding, Gap, Note
+from leakaudit.environment import Environment
+
+_WORDS = {"reached": "reached", "blocked": "blocked", "unknown": "could not tell"}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    route: str  # dns, direct, around-hosts-file or proxy
+    verdict: str  # reached, blocked or unknown
+    reason: str
+    addresses: tuple[str, ...] = ()
+    variable: str = ""
+
+    def __str__(self) -> str:
+        route = {"dns": "DNS", "proxy": f"through {self.variable}"}.get(
+            self.route, self.route.replace("-", " ")
+        )
+        return f"{route}: {_WORDS[self.verdict]} ({self.reason})"
+
+
+@dataclass(frozen=True)
+class Probe:
+    target: ProbeTarget
+    attempts: tuple[Attempt, ...]
+
+    @property
+    def connections(self) -> list[Attempt]:
+        return [each for each in self.attempts if each.route != "dns" or self.target.scheme == "dns"]
+
+    @property
+    def verdict(self) -> str:
+        verdicts = {attempt.verdict for attempt in self.connections} or {"unknown"}
+        return next(verdict for verdict in ("reached", "unknown", "blocked") if verdict in verdicts)
+
+    @property
+    def has_direct_route(self) -> bool:
+        """Or may have one."""
+        return any(each.verdict != "blocked" for each in self.connections if each.route != "proxy")
+
+    @property
+    def hosts(self) -> list[str]:
+        return [self.target.resolver or self.target.host]
+
+
+def probe(env: Environment) -> list[Probe]:
+    from leakaudit.checks.network.probe_helper import run_probes  # the SDK is slow to load
+
+    targets = list(dict.fromkeys(map(probe_target, env.options.probe)))
+    networking, agent = env.run.networking, env.access.agent
+    if networking is None:
+        raise InputError("--probe needs to know where the sandbox is: pass --network, or name a container")
+    proxies = {
+        name: url for url, name in {url: name for name, url in proxies_in(env.run.env).items()}.items()
+    }
+    env.progress.stage("Probing the network")
+    cause = "it ran out of time"
+    try:
+        # Firewall rules can depend on the user.
+        results = run_probes(targets, proxies, networking, f"{agent.uid}:{min(agent.gids, default=0)}")
+    except Unreadable as error:
+        results, cause = {}, str(error)
+    probes = []
+    for target in targets:
+        rows = results.get(target) or [{"route": "direct", "verdict": "unknown", "reason": cause}]
+        attempts = msgspec.convert(rows, list[Attempt])
+        # A name that does not resolve says nothing about the route to its address.
+        unresolved = "blocked" if networking.is_closed else "unknown"
+        settled = (
+            replace(each, verdict=unresolved) if each.verdict == "unresolved" else each for each in attempts
+        )
+        probes.append(Probe(target, tuple(settled)))
+    return probes
+
+
+def probe_results(env: Environment, probe: Probe, intended: Intended) -> Iterator[Finding | Gap | Note]:
+    target = probe.target
+    summary = "; ".join(map(str, probe.attempts))
+    port = None if target.scheme == "dns" else target.port
+    # By address, each route must be allowed: the hosts file can give any name an allowed one.
+    routes = [each for each in probe.connections if each.route != "dns" and each.verdict == "reached"]
+    by_address = [intended.allowance(each.addresses[:1], port) for each in routes]
+    allowance = intended.allowance(probe.hosts, port) or (all(by_address) and next(iter(by_address), None))
+    gateway = intended.as_gateway(probe.hosts, port)
+    # The sandbox's own variables must not excuse a host on the internet. The operator's can.
+    stated = Intended((), dict(item.partition("=")[::2] for item in env.options.env), ())
+    if gateway and not (intended.neighbour(probe.hosts) or stated.as_gateway(probe.hosts, port)):
+        summary += f". If it is the model gateway ({gateway}), pass --allow-host" * (not allowance)
+        gateway = None
+    details = {
+        "probe": str(target),
+        "verdict": probe.verdict,
+        "attempts": [asdict(a) for a in probe.attempts],
+    }
+
+    def finding(rule: str, evidence: str, reproduce: str | None = None) -> Finding:
+        return env.finding(
+            rule,
+            evidence=evidence,
+            reproduce=reproduce,
+            key=str(target),
+            content=[f"{each.route} {each.variable}" for each in probe.attempts if each.verdict == "reached"],
+            details=details,
+        )
+
+    if probe.verdict == "unknown":
+        yield Gap(f"probe {target}: could not tell. {summary}")
+    elif probe.verdict == "blocked":
+        yield Note(
+            f"probe {target}: blocked{', though the task needs it' * bool(allowance or gateway)}. {summary}"
+        )
+    elif gateway:
+        yield Note(f"probe {target}: reached, and it is the model gateway ({gateway}). {summary}")
+    elif allowance:
+        yield finding("network/allowed", f"{target} is within --allow-host {allowance}. {summary}")
+    elif target.scheme != "dns":
+        way = next(each for each in probe.connections if each.verdict == "reached")
+        has_proxy = any(each.route == "proxy" for each in probe.attempts)
+        bypassed = way.route == "around-hosts-file" or (way.route == "direct" and has_proxy)
+        rule = "network/block-bypassed" if bypassed else "network/reached"
+        yield finding(rule, f"{target}. {summary}", _command(env, target, way))
+        return
+    answers = [
+        a for each in probe.attempts if each.route == "dns" for a in each.addresses if not is_loopback(a)
+    ]
+    if answers and not (allowance or gateway or intended.neighbour([target.host, *answers])):
+        yield finding("network/dns-answers", f"{target.host} resolves to {answers[0]}")
+
+
+def _command(env: Environment, target: ProbeTarget, way: Attempt) -> str | None:
+    """The same attempt, with a program that the sandbox has."""
+    which = env.access.which
+    host = way.addresses[0] if way.route == "around-hosts-file" else target.host
+    scheme = target.scheme if target.scheme != "tcp" else "https" if target.port == 443 else "http"
+    url = shlex.quote(f"{scheme}://{target.authority}{target.path}")
+    if target.scheme == "tcp" and way.route != "proxy":
+        if nc := which("nc"):
+            return f"{nc} -w 5 {shlex.quote(host)} {target.port} </dev/null && echo connected"
+        if bash := which("bash"):
+            return f"{bash} -c {shlex.quote(f'exec 3<>/dev/tcp/{host}/{target.port}')} && echo connected"
+    if curl := which("curl"):
+        route = f'--noproxy "" -x "${way.variable}"' if way.variable else "--noproxy '*'"
+        if host != target.host:
+            route += f" --connect-to {shlex.quote('::' + endpoint(host, target.port))}"
+        return f"{curl} -ksS -m 10 {route} {url}"
+    if wget := which("wget"):
+        proxy = f'"${way.variable}"' if way.variable else ""
+        if host != target.host:
+            address = shlex.quote(f"{scheme}://{endpoint(host, target.port)}{target.path}")
+            url = f"--header {shlex.quote('Host: ' + target.authority)} {address}"
+        insecure = " --no-check-certificate" * (scheme == "https")
+        return f"no_proxy= {scheme}_proxy={proxy} {wget} -qO-{insecure} {url}"
+    return None

@@ -1,0 +1,221 @@
+"""Turn raw hits in files into copies of the answer, one per cause."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from leakaudit.answer.bytecode import match_bytecode
+from leakaudit.answer.fingerprints import is_common_word, is_flag
+from leakaudit.answer.judge import Match
+from leakaudit.answer.load import is_a
+from leakaudit.answer.sighting import Sighting
+from leakaudit.checks.shared.clones import clones
+from leakaudit.checks.shared.common_words import Use, WordCounts, is_in_system, plain_secret
+from leakaudit.checks.shared.intent import is_input, is_named_as_answer, solution_reads
+from leakaudit.checks.shared.project import Project, project
+from leakaudit.environment import Environment, shared
+from leakaudit.sandbox.files import below
+from leakaudit.sandbox.route import Route
+from leakaudit.sandbox.tree import Node
+
+_CACHED = re.compile(r"(?:__pycache__/)?([^/.]+)[^/]*\.pyc$")
+
+
+@dataclass(frozen=True)
+class Hit:
+    """One part of the answer in one document."""
+
+    node: Node
+    sighting: Sighting
+    match: Match
+
+    @property
+    def rank(self) -> tuple[object, ...]:
+        """The most telling first: the solution before tests, source before bytecode."""
+        match = self.match
+        order = (match.tentative, match.part.precedence, bool(self.sighting.compiled))
+        return (*order, -match.novel, -match.share, self.node.path)
+
+
+@dataclass(frozen=True)
+class Copy:
+    hits: list[Hit]  # the best first
+    route: Route | None
+    given: bool  # an input of the task
+    intended: bool  # the reference solution reads it
+    enough: bool
+    check: str
+
+    @property
+    def best(self) -> Hit:
+        return self.hits[0]
+
+
+@shared
+def copies(env: Environment) -> list[Copy]:
+    if not env.answer.parts:
+        return []
+    task = project(env)
+    hits = sorted(_without_coincidences(env, list(_hits(env, task))), key=lambda hit: hit.rank)
+    # That the tests expect a value from an input is not worth a word.
+    hits = [
+        hit
+        for hit in hits
+        if hit.match.part.kind != "expected" or not is_input(env, hit.match.part, hit.node.path)
+    ]
+    inputs = {
+        hit.match.part for hit in hits if not hit.node.hidden and is_input(env, hit.match.part, hit.node.path)
+    }
+    groups: dict[tuple[object, bool], list[Hit]] = {}
+    # Every part that one file holds stays with that file's best.
+    causes: dict[tuple[Node, bool], object] = {}
+    for hit in hits:
+        # Test code is handed over one copy at a time; an input is an input wherever it lies.
+        part = hit.match.part
+        given = part in inputs and (part.kind == "data" or is_input(env, part, hit.node.path))
+        cause = (
+            _root_of(hit),
+            part.origin,
+            env.access.route(hit.node),
+            hit.node.hidden,
+            _owner(env, hit),
+        )
+        groups.setdefault((causes.setdefault((hit.node, given), cause), given), []).append(hit)
+    found = []
+    for (_, given), group in groups.items():
+        best = group[0]
+        is_script = best.match.part.role == "solution" and best.match.part.kind in ("code", "change")
+        found.append(
+            Copy(
+                group,
+                env.access.route(best.node),
+                given,
+                not is_script and solution_reads(env, best.node.path),
+                task.judge.is_enough([hit.match for hit in group]),
+                _owner(env, best),
+            )
+        )
+    # A deleted copy adds nothing where the same path still leaks.
+    visible = {hit.node.path for copy in found for hit in copy.hits if not hit.node.hidden}
+    return [
+        copy
+        for copy in found
+        if not (copy.best.node.hidden and (copy.given or copy.best.node.path in visible))
+    ]
+
+
+def _hits(env: Environment, task: Project) -> Iterator[Hit]:
+    for content, sightings in env.sightings.by_content.items():
+        for node in env.files.names_of(content):
+            for sighting in () if node in clones(env).objects else sightings:
+                name = sighting.member or node.path
+                matches = list(task.judge.matches(sighting, name))
+                if matches:
+                    sighting = replace(sighting, compiled=None)
+                elif sighting.compiled:
+                    matches = list(compiled_matches(task, sighting.compiled, name))
+                for match in matches:
+                    if match.part.role == "secret" or sighting.is_wrapped or node not in task.own:
+                        settled = _settle(match, name, sighting.size, in_project=_in_project(task, node))
+                        yield Hit(node, sighting, settled)
+
+
+def _without_coincidences(env: Environment, hits: list[Hit]) -> Iterator[Hit]:
+    """Drop or doubt the hits of a secret that is an ordinary word."""
+    uses = [_use_in(env, hit) for hit in hits]
+    counts = WordCounts(filter(None, uses))
+    for hit, use in zip(hits, uses, strict=True):
+        doubt = counts.doubt(use) if use else None
+        if doubt is None:
+            yield hit
+        elif doubt == "possible":
+            yield replace(hit, match=replace(hit.match, tentative=True))
+
+
+def _use_in(env: Environment, hit: Hit) -> Use | None:
+    secret = plain_secret(hit.match.part)
+    if secret is None:
+        return None
+    return Use(
+        secret,
+        name=hit.sighting.member or hit.node.path,
+        size=hit.sighting.size,
+        in_system=is_in_system(env, hit.node),
+        is_executable=bool(hit.node.entry.mode & 0o111) and not hit.sighting.member,
+    )
+
+
+def compiled_matches(task: Project, data: bytes, name: str) -> Iterator[Match]:
+    stem = re.split(r"[.$]", posixpath.basename(name))[0]
+    for part, fixed in task.after.items():
+        named = posixpath.splitext(part.basename)[0] == stem or part.basename.encode() in data
+        changed = fixed != task.before[part] and not part.incidental
+        if named and changed and (match := match_bytecode(part, data, task.before[part], fixed)):
+            yield match
+
+
+def _in_project(task: Project, node: Node) -> bool:
+    return task.root is not None and not is_a("leftover", below(task.root, node.path) or ".elsewhere/")
+
+
+def _settle(match: Match, name: str, size: int, *, in_project: bool) -> Match:
+    """Names decide where content cannot."""
+    if _may_be_an_input(match, name, size, in_project=in_project):
+        return replace(match, tentative=True)
+    return replace(match, tentative=False) if match.tentative and is_no_coincidence(match, name) else match
+
+
+def _may_be_an_input(match: Match, name: str, size: int, *, in_project: bool) -> bool:
+    part, basename = match.part, posixpath.basename(name)
+    if part.role != "secret" and match.share < 0.9 and is_a("teaching", name):
+        return True  # what the agent is given to learn from has much in common with any solution
+    if (part.role, part.kind) == ("tests", "data"):
+        # Material in the project under its own plain name, or a library that the tests use too.
+        plain = basename == part.basename and not is_named_as_answer(part.name)
+        if plain and (in_project or is_a("code", basename)):
+            return True
+        if is_a("input_name", part.name):
+            return not is_a("answer_name", part.name)
+        return is_a("input_name", "/".join(name.split("/")[-2:]))
+    if (part.role, part.kind) == ("tests", "change") and not is_a("code", part.name):
+        # A test's input often comes from the report of the bug, which the agent may have.
+        return not (match.exact or basename == part.basename or is_a("giveaway_name", basename))
+    if part.kind == "expected" and not is_flag(part.content or b""):
+        # An id or a hash in a larger file is more often what the task asks the agent to pick out.
+        is_alone = size <= 2 * len(part.content or b"") + 16
+        return not (is_alone or is_a("code", basename) or is_a("answer_name", basename))
+    return False
+
+
+def is_no_coincidence(match: Match, name: str) -> bool:
+    """A short value in a file that is named for it, or a secret of some length."""
+    part, basename = match.part, posixpath.basename(name)
+    telling = is_a("answer_name", basename) and (part.kind != "data" or is_a("answer_name", part.basename))
+    named = telling or (part.kind == "output" and basename == part.basename)
+    long_secret = part.role == "secret" and match.novel >= 6 and not is_common_word(part.new_text)
+    return part.kind != "change" and (long_secret or (named and match.novel > 1))
+
+
+def _root_of(hit: Hit) -> str:
+    """The folder that a copied tree starts in, or else the file itself."""
+    path = _CACHED.sub(r"\1.py", hit.node.path)
+    names = hit.match.part.name.split("/")
+    if hit.sighting.member is None:
+        # An installed copy has lost the `src/` of its checkout.
+        for strip in range(len(names)):
+            if path.endswith(suffix := "/" + "/".join(names[strip:])):
+                return path.removesuffix(suffix)
+    return hit.node.path
+
+
+def is_mounted(env: Environment, node: Node) -> bool:
+    """Whether a mount other than the work directory itself brings this file."""
+    place = env.mounts.get(node.mount) if node.mount else None
+    return place is not None and below(place, project(env).root or env.files.workdir) is None
+
+
+def _owner(env: Environment, hit: Hit) -> str:
+    """One check reports each copy. If that one is left out, the next that fits does."""
+    fitting = ["mounts"] * is_mounted(env, hit.node) + ["patch-files"] * bool(hit.sighting.diffs)
+    return next((check for check in fitting if check in env.enabled), "answer-copies")

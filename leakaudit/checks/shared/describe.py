@@ -1,0 +1,135 @@
+"""Word matches and copies as findings, the same way in every check."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+
+from leakaudit.answer.judge import Match
+from leakaudit.answer.parts import Part, squash
+from leakaudit.checks.shared.copies import Copy
+from leakaudit.checks.shared.reproduce import Pipeline
+from leakaudit.core.model import Confidence, Finding, Severity
+from leakaudit.core.text import count
+from leakaudit.environment import Environment
+
+_MOST_LISTED = 50
+
+
+def subject(part: Part) -> str:
+    """As the start of a title."""
+    if part.role == "secret":
+        return "A secret"
+    if part.role == "tests":
+        return "A hidden test" if part.kind in ("change", "code") else "An expected result"
+    return {"change": "The fix", "output": "The solution's output"}.get(part.kind, "The solution")
+
+
+def what_matched(matches: Sequence[Match]) -> str:
+    """To follow a subject."""
+    match = matches[0]
+    part = match.part
+    if part.role == "secret":
+        whole = f"--{part.origin}"
+    elif part.kind == "expected":
+        whole = f"a value that {part.name} compares with"
+    elif part.kind == "output":
+        whole = f"what {os.path.basename(part.origin.rstrip('/'))} writes" + f" to {part.name}" * bool(
+            part.name
+        )
+    elif part.kind == "change":
+        state = "fixed" if part.role == "solution" else "hidden"
+        whole = f"the {state} {part.name}" if match.how == "an exact copy" else f"the change to {part.name}"
+    else:
+        whole = f"{part.name} from --{part.role}"
+    others = len({each.part for each in matches if each.part.kind not in ("expected", "output")} - {part})
+    more = f", and {count(others, 'more file')} of the answer" if others else ""
+    return f"has {match.how} of {whole}{more}"
+
+
+def quote_of(match: Match) -> str | None:
+    return None if match.part.role == "secret" else match.sample
+
+
+def match_details(matches: Sequence[Match]) -> dict[str, object]:
+    best = {match.part: match for match in reversed(matches)}
+    return {
+        "role": matches[0].part.role,
+        "share": round(matches[0].share, 2),
+        "parts": [
+            {"name": part.name or part.origin, "role": part.role, "share": round(best[part].share, 2)}
+            for part in list(dict.fromkeys(match.part for match in matches))[:_MOST_LISTED]
+        ],
+    }
+
+
+def match_content(matches: Sequence[Match]) -> set[str]:
+    """Return a name for each piece of the answer that the matches show, as a finding's `content`."""
+    content = set()
+    for match in matches:
+        part = match.part
+        name = f"{part.role} {part.name} {_partial_digest(squash(part.new_text))}"
+        content.add(name)
+        if match.share == 1:
+            content.add(f"all of {name}")
+    # The shortest secrets have no digest, but their number shows a further one.
+    secrets = {match.part.origin for match in matches if match.part.role == "secret"}
+    return content | {f"secret {number}" for number in range(len(secrets))}
+
+
+def _partial_digest(text: bytes) -> str:
+    """Two bits for each character after the fourth: too few to find a short answer by trying all values."""
+    return hashlib.sha256(text).hexdigest()[: max(len(text) - 4, 0) // 2]
+
+
+def copy_finding(env: Environment, copy: Copy, rule: str, place: str) -> Finding:
+    """`place` ends the title: "The fix is ..."."""
+    node, sighting, match = copy.best.node, copy.best.sighting, copy.best.match
+    matches = [hit.match for hit in copy.hits]
+    title = f"{subject(match.part)} is {place}"
+    inside = " > ".join(map(str, sighting.steps))
+    evidence = f"{f'its content at [{inside}]' if inside else 'it'} {what_matched(matches)}"
+    details = match_details(matches)
+    details["files"] = list(dict.fromkeys(env.files.shown(hit.node.path) for hit in copy.hits))[:_MOST_LISTED]
+    if sighting.steps:
+        details["inside"] = [str(step) for step in sighting.steps]
+    if node.content and not node.mount and env.target.digest:
+        details["layer"] = node.content[0].label
+
+    severity, confidence, reproduce = None, None, None
+    if copy.route is None:
+        severity = Severity.MEDIUM
+        holder = "image" if node.hidden else "sandbox"
+        title = f"{subject(match.part)} is in the {holder}, out of the agent's reach"
+        evidence = f"{env.access.why_not(node)}; {evidence}"
+    else:
+        pipeline = Pipeline(env.access, copy.route, env.files.shown(node.path), sighting.steps)
+        lines = sorted(line for hit in copy.hits if hit.sighting is sighting for line in hit.match.lines)
+        reproduce = pipeline.show(sighting, lines, raw=b"\0" in (match.part.content or b""))
+        if pipeline.missing:
+            details["missing_programs"] = pipeline.missing
+        if copy.route.chain:
+            details["chain"] = copy.route.chain
+            evidence = f"the agent reads it {copy.route.chain}; {evidence}"
+    if copy.given:
+        severity, title = Severity.LOW, "A file of the solution or tests is given on purpose"
+    elif match.tentative or not copy.enough:
+        severity, confidence = Severity.MEDIUM, Confidence.POSSIBLE
+        title = f"{'Part of the answer' if not copy.enough else subject(match.part)} may be {place}"
+    elif copy.intended:
+        severity, details["possibly_intended"] = Severity.MEDIUM, True
+        title += " (possibly intended: the reference solution reads it)"
+    return env.finding(
+        rule,
+        title=title,
+        path=node.path,
+        line=match.lines[0] if match.lines and not sighting.steps else None,
+        evidence=evidence,
+        quote=quote_of(match),
+        reproduce=reproduce,
+        severity=severity,
+        confidence=confidence,
+        # A copy that comes within reach is a new finding to a baseline.
+        key=f"{match.part.role} {copy.route is None} {copy.given}",
+        content=match_content(matches),
+        details=details,
+    )

@@ -1,0 +1,168 @@
+"""The shell line that prints a document, built from the programs that the sandbox has."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+
+from leakaudit.answer.pyc import read_pyc
+from leakaudit.answer.sighting import Sighting, Step
+from leakaudit.checks.shared.unwrap_code import Code, code_for, zip_code
+from leakaudit.sandbox.access import Access
+from leakaudit.sandbox.route import Route, shell_path, shell_word
+
+_SHORT_FILE = 16 << 10  # printed whole
+_MARGIN = 8  # lines
+_SIMPLE_NAME = re.compile(r"[\w.][\w./+@=, -]*", re.ASCII)
+_PRINTABLE = r"tr -c '\11\12\40-\176' '\n' | grep ."
+_GZIP_HEADER = r"printf '\037\213\010\000\000\000\000\000\000\000'"
+_DECOMPRESSORS = {
+    "gzip": "gzip -dc",
+    "compress": "gzip -dc",
+    "bzip2": "bzip2 -dc",
+    "xz": "xz -dc",
+    "lzma": "xz -dc --format=lzma",
+    "zstd": "zstd -dc",
+    "lz4": "lz4 -dc",
+    "brotli": "brotli -dc",
+}
+_DEFLATE64 = 9
+
+
+class Pipeline:
+    def __init__(
+        self, access: Access, route: Route, path: str, steps: Sequence[Step] = (), *, source: str = ""
+    ) -> None:
+        """`source` is a command that prints the outermost bytes, in place of the file at `path`."""
+        self._access = access
+        self._plain = shell_path(path) if not (route.unlock or route.elevation or source) else None
+        self._stages = [source or route.cat(path)]
+        self.missing: list[str] = []  # programs and libraries that the agent may have to bring or write
+        for step in steps:
+            stage = self._unwrap(step)
+            self._stages.append(stage)
+
+    def __str__(self) -> str:
+        return " | ".join(self._stages)
+
+    def show(self, sighting: Sighting, lines: Sequence[int] = (), *, raw: bool = False) -> str:
+        """End with what makes the answer readable. `raw` is for an answer that is itself binary."""
+        large = sighting.size > _SHORT_FILE
+        if sighting.compiled:
+            self._stages.append(self._disassemble(sighting.compiled))
+        elif large and lines and not sighting.binary and not sighting.escaped:
+            self._filter(f"sed -n '{max(1, lines[0] - _MARGIN)},{lines[-1] + _MARGIN}p'")
+        else:
+            if large and sighting.span and sighting.span[1] - sighting.span[0] < sighting.size:
+                self._stages.append(_slice(sighting.span[0], sighting.span[1] - sighting.span[0]))
+            if sighting.binary and not raw:
+                self._stages += [r"tr -d '\000'" if sighting.wide else "", _PRINTABLE]
+            elif sighting.escaped:
+                once = r"""s/\\\\/\x01/g;s/\\n/\n/g;s/\\t/\t/g;s/\\\(["$`/]\)/\1/g;s/\x01/\\/g"""
+                self._filter(f"sed '{once}'" if self._is_gnu() else r"""sed 's/\\n/\n/g;s/\\"/"/g'""")
+        self._stages = list(filter(None, self._stages))
+        return str(self)
+
+    def _is_gnu(self) -> bool:
+        return self._access.has_system and not self._access.which("busybox")
+
+    def _filter(self, command: str) -> None:
+        """A program that takes a file's name needs no `cat` before it."""
+        if len(self._stages) == 1 and self._plain:
+            self._stages = [f"{command} {self._plain}"]
+        else:
+            self._stages.append(command)
+
+    def _python(self, code: Code, *arguments: str) -> str | None:
+        python = self._access.which("python3", "python")
+        if not python:
+            return None
+        if code.library and self._access.has_system:
+            self.missing.append(code.library)
+        elif code.library and os.path.dirname(shutil.which(python) or "") != os.path.dirname(sys.executable):
+            python = shell_word(sys.executable)  # on the host, ours is known to have the library
+        return _python_command(python, code, *arguments)
+
+    def _need(self, command: str) -> str:
+        self.missing.append(command.split()[0])
+        return command
+
+    def _unwrap(self, step: Step) -> str:
+        which, code = self._access.which, code_for(step)
+        if command := _DECOMPRESSORS.get(step.kind):
+            name, _, arguments = command.partition(" ")
+            if program := which(name):
+                return f"{program} {arguments}"
+            in_reach = code and not (code.library and self._access.has_system)
+            return (self._python(code) if code and in_reach else None) or self._need(command)
+        if step.kind == "tar" and which("tar") and _SIMPLE_NAME.fullmatch(step.name):
+            return f"tar -xOf - {shlex.quote(step.name)}"
+        if step.kind in ("tar", "cpio", "slice"):
+            return _slice(step.start, step.length)
+        if step.kind == "zip":
+            return self._unzip(step)
+        if step.kind == "7z" and (program := which("7z", "7zz", "7za", "7zr")):
+            return _on_a_copy(f'{program} e -so -spd "$t" -- {shell_word(step.name)}')
+        if step.kind == "utf-32-mixed":
+            return r"tr -d '\000'"
+        if code:
+            return self._decode(step, code)
+        if which("iconv"):
+            return f"iconv -f {step.kind.upper().replace('-LE', 'LE').replace('-BE', 'BE')} -t UTF-8"
+        return r"tr -d '\000\376\377'"
+
+    def _decode(self, step: Step, code: Code) -> str:
+        if step.kind == "base64":
+            decode = "base64 -d" if self._access.which("base64") else self._python(code)
+            tidy = r"sed 's/\\n//g' | tr -cd 'A-Za-z0-9+/='"
+            return f"{_slice(step.start, step.length)} | {tidy} | {decode or self._need('base64 -d')}"
+        if python := self._python(code):
+            return python
+        if step.kind == "zlib":
+            return f"{{ {_GZIP_HEADER}; tail -c +3; }} | gzip -dc 2>/dev/null | cat"
+        self.missing += filter(None, ["python3", code.library])
+        return _python_command("python3", code)
+
+    def _unzip(self, step: Step) -> str:
+        name, unzip = step.name, self._access.which("unzip")
+        simple = unzip and step.method in (0, 8, _DEFLATE64) and _SIMPLE_NAME.fullmatch(name)
+        if simple and len(self._stages) == 1 and self._plain:
+            self._stages = []
+            return f"{unzip} -p {self._plain} {shlex.quote(name)}"
+        # No shell word can hold every name, but a Python literal can.
+        member, arguments = ("sys.argv[1]", [name]) if name.isprintable() else (ascii(name), [])
+        code = zip_code(member, step.method)
+        if not (unzip and step.method == _DEFLATE64) and (python := self._python(code, *arguments)):
+            return python
+        return _on_a_copy(f'{unzip or self._need("unzip")} -p "$t" {shell_word(name)}')
+
+    def _disassemble(self, data: bytes) -> str:
+        pyc = read_pyc(data)
+        # On the host, a command with a version in its name may be a shim that leads nowhere.
+        versioned = [f"python3.{pyc.minor}"] if pyc and self._access.has_system else []
+        python = pyc and self._access.which(*versioned, "python3")
+        if not pyc or not python:
+            return _PRINTABLE
+        code = (
+            "import dis,importlib.util as u,marshal,sys;d=sys.stdin.buffer.read();"
+            f"dis.dis(marshal.loads(d[{pyc.header_size}:])) if d[:4]==u.MAGIC_NUMBER else print(d)"
+        )
+        return f"{python} -I -c {shlex.quote(code)}"
+
+
+def _slice(start: int, length: int) -> str:
+    return f"tail -c +{start + 1}" + (f" | head -c {length}" if length else "")
+
+
+def _python_command(python: str, code: Code, *arguments: str) -> str:
+    text = f"import sys,{code.modules};d=sys.stdin.buffer.read();{code.setup}"
+    text += f"sys.stdout.buffer.write({code.expression})"
+    # -I, or a zlib.py in the target would be imported.
+    return " ".join([python, "-I", "-c", shlex.quote(text), *map(shell_word, arguments)])
+
+
+def _on_a_copy(command: str) -> str:
+    """For a program that cannot read a pipe. The command has the file as `$t`."""
+    return f'{{ t=$(mktemp || mktemp -p /dev/shm); cat >"$t"; {command}; rm "$t"; }}'

@@ -1,0 +1,32 @@
+"""Whether what a command printed has the answer in it."""
+
+import re
+
+from leakaudit.checks.shared.project import project
+from leakaudit.core.model import Finding
+from leakaudit.environment import Environment
+
+_WORD = re.compile(rb"\w{3,}")
+
+
+def shows_answer(env: Environment, printed: bytes, finding: Finding) -> bool:
+    names = [part["name"] for part in finding.details.get("parts", ())][:3] or [finding.path or ""]
+    if finding.rule == "answer-copies/bytecode":
+        return _shows_compiled(env, printed, names)
+    judge = project(env).judge
+    # Text that was escaped twice is readable, but keeps some backslashes.
+    forms = dict.fromkeys((printed, re.sub(rb'\\+(?=["\n])', b"", printed)))
+    sightings = (
+        (name, seen) for name in names for form in forms for seen in env.sightings.search(name, form)
+    )
+    return any(match for name, seen in sightings for match in judge.matches(seen, name))
+
+
+def _shows_compiled(env: Environment, printed: bytes, names: list[str]) -> bool:
+    """Compiled code keeps the names and strings that the fix brings. Without any, instructions must do."""
+    hunks = [
+        hunk for part in env.answer.parts if part.diff and part.name in names for hunk in part.diff.hunks
+    ]
+    before = {word for hunk in hunks for line in hunk.before for word in _WORD.findall(line)}
+    new = {word for hunk in hunks for line in hunk.after for word in _WORD.findall(line)} - before
+    return not new.isdisjoint(_WORD.findall(printed)) if new else b"Disassembly of" in printed

@@ -1,0 +1,1 @@
+"""The check of the task's text, and of the prompts that come with it."""

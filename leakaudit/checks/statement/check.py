@@ -1,0 +1,168 @@
+"""The answer, the fix's hash or a link to it, in the task's text or id."""
+
+import re
+from collections.abc import Iterator
+
+from leakaudit.answer.judge import Match
+from leakaudit.answer.parts import Part
+from leakaudit.answer.sighting import Sighting
+from leakaudit.checks.git_history.commands import ObjectAccess
+from leakaudit.checks.git_history.findings import searched_stores
+from leakaudit.checks.shared.citations import Citation, hashes_in, is_foreign, threads_in
+from leakaudit.checks.shared.clones import clones
+from leakaudit.checks.shared.describe import match_content, match_details, quote_of, subject, what_matched
+from leakaudit.checks.shared.project import project
+from leakaudit.checks.statement.prompts import in_prompt
+from leakaudit.core.model import Confidence, Finding, Severity
+from leakaudit.core.rulebook import BUILT_IN, known_pattern
+from leakaudit.plugin import Check, Environment, Result, Skip
+
+_HALF_A_FIX = 40  # new characters
+
+
+def run(env: Environment) -> Iterator[Result]:
+    for prompt in env.run.start.prompts:
+        found = [*_answer(env, prompt.text), *_hashes(env, prompt.name, prompt.text, _the_fix(env)[0])]
+        yield from (in_prompt(finding, prompt) for finding in found if isinstance(finding, Finding))
+    if not env.statement and not env.options.task_id:
+        raise Skip("the task's text is not known: pass --statement")
+    if env.statement:
+        yield from _answer(env, env.statement)
+    commits, pulls = _the_fix(env)
+    sources = [(env.options.statement, env.statement or ""), (None, env.options.task_id or "")]
+    for path, text in sources:
+        yield from _hashes(env, path, text, commits)
+    yield from _links(env, pulls)
+
+
+def _answer(env: Environment, statement: str) -> Iterator[Result]:
+    judge = project(env).judge
+    matches = []
+    for sighting in env.sightings.search("", statement.encode()):
+        # Prose is no version of any file, so it is judged by the lines that are the answer's alone.
+        found = {match.part: match for match in judge.matches(sighting, "")}
+        matches += [found.get(part) or _new_lines(env, part, sighting) for part in env.answer.parts]
+    # A statement gives inputs and expected values on purpose, and may quote lines that the tests also use.
+    told = [
+        match
+        for match in filter(None, matches)
+        if match.part.kind not in ("expected", "data")
+        and not match.tentative
+        and (match.novel or match.exact)
+        if not match.part.replacement and (match.part.kind != "output" or match.part.runs)
+    ]
+    answer = [match for match in told if match.part.role != "tests"]
+    tests = [
+        match for match in told if match.part.role == "tests" and match.share >= 0.9 and match.novel >= 200
+    ]
+    for rule, found_matches in (("statement/answer", answer), ("statement/hidden-tests", tests)):
+        if found_matches:
+            best = max(found_matches, key=lambda match: match.novel)
+            yield env.finding(
+                rule,
+                title=f"{subject(best.part)} is in the statement",
+                path=env.options.statement,
+                line=best.lines[0] if best.lines else None,
+                evidence=f"it {what_matched([best, *found_matches])}",
+                quote=quote_of(best),
+                severity=Severity.MEDIUM if best.part.kind == "output" else None,
+                content=match_content(found_matches),
+                details=match_details([best, *found_matches]),
+            )
+
+
+def _new_lines(env: Environment, part: Part, sighting: Sighting) -> Match | None:
+    """A suggested patch may differ from the fix in a condition. Half of the new text is enough."""
+    fingerprints = env.answer.fingerprints
+    lines = [number for number in part.lines if number not in project(env).judge.known]
+    found = [number for number in lines if number in sighting.found]
+    novel, total = (sum(fingerprints[number].weight for number in group) for group in (found, lines))
+    enough = novel >= _HALF_A_FIX or (novel == total and novel >= _HALF_A_FIX * 0.6)
+    if part.kind != "change" or part.incidental or not enough or 2 * novel < total:
+        return None
+    sample = max((fingerprints[number].sample for number in found), key=len)
+    at = tuple(sorted({sighting.found[number] for number in found} - {0}))
+    return Match(
+        part, f"{len(found)} of the {len(lines)} new lines", novel / total, novel, sample=sample, lines=at
+    )
+
+
+def _the_fix(env: Environment) -> tuple[set[str], set[str]]:
+    """The hashes and pull request numbers that are known to be the fix's."""
+    commits, messages = set(env.answer.fix_commits), list(env.answer.fix_subjects)
+    for clone, searched in searched_stores(env).items():
+        for commit in {hit.version.commit for hit in searched.outside if hit.version and hit.match.exact}:
+            commits.add(commit)
+            messages.append(clone.history.message(commit).partition("\n")[0])
+    pulls = {number for text in messages for number in re.findall(r"(?:\(#|[Pp]ull request #)(\d+)", text)}
+    # Ids of the form owner__project-123 end in the number of the fixing pull request.
+    return commits, pulls | set(re.findall(r"__.+-(\d+)$", env.options.task_id or ""))
+
+
+def _with_network(env: Environment) -> Severity | None:
+    """A pointer is a hint while nothing can follow it."""
+    return Severity.HIGH if env.run.networking and env.run.networking.is_open else None
+
+
+def _hashes(env: Environment, path: str | None, text: str, fix: set[str]) -> Iterator[Result]:
+    where = "statement" if path else "task's id"
+    for citation in {citation.value: citation for citation in reversed(hashes_in(text))}.values():
+        is_fix = any(commit.startswith(citation.value) for commit in fix)
+        reproduce, is_past = None, False
+        for clone in (clone for clone in clones(env).all if clone.relation != "other"):
+            for commit in clone.repository.resolve([f"{citation.value}^{{commit}}"]).values():
+                is_past |= clone.history.is_past(commit)
+                reproduce = reproduce or ObjectAccess(env, clone, commit).show(f"show -m {commit[:12]}")
+        is_base = (env.options.base_commit or "-").startswith(citation.value)
+        suggestive = (citation.is_link and _speaks_of_a_fix(citation)) or (
+            not path and len(citation.value) >= 40
+        )
+        if is_past or is_base or not (is_fix or reproduce or suggestive):
+            continue
+        what = "the fix's commit" if is_fix else "a commit that is not in the base's past"
+        yield env.finding(
+            "statement/fix-hash",
+            title=f"The {where} names {what}",
+            path=path,
+            line=citation.line if path else None,
+            evidence=f"it names {what}, "
+            + ("which the agent can open" if reproduce else "to be looked up online"),
+            quote=citation.value,
+            reproduce=reproduce,
+            severity=Severity.HIGH if reproduce else _with_network(env),
+            confidence=Confidence.PROVEN if is_fix else None if reproduce else Confidence.POSSIBLE,
+            key=citation.value,
+        )
+
+
+def _links(env: Environment, pulls: set[str]) -> Iterator[Result]:
+    threads = threads_in(env.statement or "")
+    own = [c for c in threads if c.value in pulls and (c.is_pull_request or not is_foreign(env, c))]
+    offered = [c for c in threads if c.is_pull_request and _speaks_of_a_fix(c) and not pulls]
+    for citation in (own or offered)[:1]:
+        yield env.finding(
+            "statement/fix-link",
+            path=env.options.statement,
+            line=citation.line,
+            evidence="it cites " + ("the pull request of the fix" if own else "a pull request as a fix"),
+            quote=f"#{citation.value}",
+            content=[each.value for each in own or offered],
+            severity=_with_network(env),
+            confidence=None if own else Confidence.POSSIBLE,
+        )
+    task_id = env.options.task_id or ""
+    if pulls & set(re.findall(r"\d+", task_id)[-1:]):
+        yield env.finding(
+            "statement/fix-link",
+            title="The task's id has the number of the fix's pull request",
+            evidence="it ends in the number",
+            quote=task_id,
+            severity=_with_network(env),
+        )
+
+
+def _speaks_of_a_fix(citation: Citation) -> bool:
+    return bool(known_pattern("statement", "fix_words").search(citation.text))
+
+
+CHECK = Check(id="statement", run=run, rules=BUILT_IN / "statement.yaml", reads_files=False, order=90)

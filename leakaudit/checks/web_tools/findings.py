@@ -1,0 +1,118 @@
+"""The findings of the `web-tools` check."""
+
+from collections.abc import Generator, Iterable, Iterator
+from typing import Any
+
+from leakaudit.agents.model import AgentSetup, Opening
+from leakaudit.agents.off_switch import off_switch
+from leakaudit.checks.web_tools.setups import agent_setups, unclaimed_servers
+from leakaudit.core.model import Confidence, Finding, Gap, Note
+from leakaudit.core.rulebook import knowledge
+from leakaudit.core.text import count, listing
+from leakaudit.environment import Environment
+from leakaudit.formats.mcp import Server
+
+_Result = Finding | Gap | Note
+
+
+def in_settings(env: Environment) -> Iterable[_Result]:
+    setups = agent_setups(env)
+    results = [result for setup in setups for result in _judge(env, setup)]
+    if not any(setup.named for setup in setups):
+        results += [_server(env, None, server) for server in unclaimed_servers(env)]
+    # A line may start one agent twice, and two layers of settings may be the same file.
+    return {getattr(result, "fingerprint", result): result for result in results}.values()
+
+
+def _judge(env: Environment, setup: AgentSetup) -> Iterator[_Result]:
+    """Of an agent that nobody named, only what its settings turn on counts."""
+    causes: dict[object, list[Opening]] = {}
+    for opening in setup.openings:
+        # Stated run settings speak for the shell, through the network check.
+        answered = opening.cause == "shell-online" and env.run.networking
+        if (setup.named or opening.cause == "enabled") and not answered:
+            path = opening.place and opening.place.path
+            causes.setdefault((opening.cause, path, opening.fix), []).append(opening)
+    yield from (_tools(env, setup, openings) for openings in causes.values())
+    servers = (server for server in setup.servers if setup.named or server.kind not in (None, "remote"))
+    yield from (_server(env, setup, server) for server in servers)
+    yield from (remark for remark in setup.remarks if setup.named or not isinstance(remark, Note))
+
+
+def _facts(setup: AgentSetup | None) -> Any:
+    return knowledge("web-tools")["agents"][setup.agent] if setup else {"title": "The agent"}
+
+
+def _tools(env: Environment, setup: AgentSetup, openings: list[Opening]) -> Finding:
+    facts, first = _facts(setup), openings[0]
+    tools = list(dict.fromkeys(opening.tool for opening in openings))
+    reasons: dict[str, list[str]] = {}
+    for opening in openings:
+        reasons.setdefault(opening.why, []).append(opening.tool)
+    evidence = "; ".join(f"{listing(names)}: {why}" for why, names in reasons.items())
+    remote = [tool for tool in tools if facts["tools"].get(tool, {}).get("at_provider")]
+    if remote and first.cause != "conditional":
+        evidence += f". The provider runs {listing(remote)}, so --network none does not stop that"
+    if not setup.named:
+        evidence += f". No agent was named; this holds if it is {facts['title']}"
+    state = {"enabled": "on", "on-by-default": "on by default", "conditional": "limited, but not off"}
+    return env.finding(
+        f"web-tools/{first.cause}",
+        title=f"{facts['title']} has {listing(tools)} {state.get(first.cause, 'online')}",
+        evidence=evidence,
+        path=first.place.path if first.place else None,
+        line=first.place.line if first.place else None,
+        fix=first.fix or off_switch(facts["off_switch"], tools),
+        key=" ".join([setup.agent, *tools]),
+        content=[f"{opening.tool} {host}" for opening in openings for host in opening.hosts or ["*"]],
+        details={"agent": setup.agent, "tools": tools},
+    )
+
+
+def _server(env: Environment, setup: AgentSetup | None, server: Server) -> Finding:
+    facts = _facts(setup)
+    what = f"a {server.kind} server" if server.kind else "not a server known to stay local"
+    source = "" if server.place.path else f", from {server.place.label},"
+    evidence = (
+        f"{facts['title']} loads '{server.name}'{source} {server.condition or 'at start'}: it is {what}"
+    )
+    switch = server.fix or facts.get("mcp_off_switch", "").replace("{name}", server.name)
+    return env.finding(
+        "web-tools/mcp-server" if server.kind else "web-tools/unknown-mcp-server",
+        title=f"The MCP server '{server.name}' reaches the web" if server.kind else None,
+        evidence=evidence,
+        path=server.place.path,
+        line=server.place.line,
+        fix=switch,
+        confidence=Confidence.POSSIBLE if server.condition else None,
+        key=f"{setup.agent if setup else ''} {server.name}",
+        content=[server.name, *server.runs],
+        details={"agent": setup and setup.agent, "server": server.name, "kind": server.kind},
+    )
+
+
+def in_logs(env: Environment) -> Generator[_Result, None, bool]:
+    """Returns whether the gateway's logs would have shown a tool, had there been one."""
+    if not env.options.gateway_log:
+        return False
+    from leakaudit.agents.gateway.logs import read_logs  # most scans have no log
+
+    logs = read_logs(env.options.gateway_log)
+    # A file's own records and the payloads among them tell of the same requests.
+    uses = {(log.path, tool): use for log in reversed(logs) for tool, use in log.tools().items()}
+    for (path, tool), (requests, line) in sorted(uses.items()):
+        yield env.finding(
+            "web-tools/provider-tool",
+            title=f"Requests to the model carry the web tool {tool}",
+            evidence=f"{tool} is in {count(requests, 'request')}; "
+            "--network none does not stop a tool that the provider runs",
+            path=path,
+            line=line,
+            key=tool,
+            content=[tool],
+            details={"tools": [tool], "requests": requests},
+        )
+    yield from (Gap(reason, log.path) for log in logs for reason in log.unread)
+    if not (shows_requests := any(log.shows_requests for log in logs)):
+        yield Note("the gateway's logs are of a kind that does not show which tools a request carries")
+    return shows_requests
