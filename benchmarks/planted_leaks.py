@@ -8,9 +8,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from leakaudit.formats.tasks import Root, Task, find_tasks
 from leakaudit.repo.audit import repo
 from leakaudit.repo.files import Checkout
+from leakaudit.tasks.formats import Root, Task, find_tasks
 from leakaudit.tasks.task_setup import setup_of
 
 # The lines that end the recipe, and the role of the answer that they must give away.

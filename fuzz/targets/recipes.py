@@ -15,8 +15,6 @@ from leakaudit.formats.python.frames import Frame
 from leakaudit.formats.python.render import render, word_lists
 from leakaudit.formats.shell import read_script
 from leakaudit.formats.task.model import Recipe
-from leakaudit.formats.tasks import Root, find_tasks
-from leakaudit.formats.tasks.harbor_jobs import read_job
 from leakaudit.repo.baked import examine_baked
 from leakaudit.repo.files import Checkout
 from leakaudit.repo.history import examine_history
@@ -26,7 +24,9 @@ from leakaudit.reports.policy.baseline import apply_baseline, read_baseline
 from leakaudit.sandbox.recipe.build import build
 from leakaudit.sandbox.recipe.ignore import Ignore
 from leakaudit.sandbox.recipe.layers import layers_of
-from leakaudit.tasksets.plans import read_plans
+from leakaudit.tasks.formats import Root, find_tasks
+from leakaudit.tasks.formats.harbor_jobs import read_job
+from leakaudit.tasks.sets.plans import read_plans
 
 _SCRATCH = tempfile.TemporaryDirectory(prefix="leakaudit-fuzz-")
 _RULES = load_registry(()).rules

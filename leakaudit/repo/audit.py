@@ -22,9 +22,6 @@ from leakaudit.core.progress import Progress
 from leakaudit.core.text import count
 from leakaudit.core.workers import run_forked
 from leakaudit.formats.task.root import parents
-from leakaudit.formats.tasks import Found, Root
-from leakaudit.formats.tasks.harbor_jobs import Job, may_be_job, read_job
-from leakaudit.formats.tasks.harness import harness_versions
 from leakaudit.repo.changes import changed_since
 from leakaudit.repo.discovery import discover
 from leakaudit.repo.files import LARGEST_FILE, SUBMODULE, Checkout
@@ -33,6 +30,9 @@ from leakaudit.repo.tasks.examine import SHARED_CHECKS, Examiner
 from leakaudit.repo.tasks.placing import with_content_of
 from leakaudit.reports.policy.conclude import conclude
 from leakaudit.sandbox.source import Source
+from leakaudit.tasks.formats import Found, Root
+from leakaudit.tasks.formats.harbor_jobs import Job, may_be_job, read_job
+from leakaudit.tasks.formats.harness import harness_versions
 from leakaudit.tasks.task_setup import setup_of
 
 _PARALLEL_FROM = 8  # tasks

@@ -7,10 +7,10 @@ from leakaudit.core.model import Gap, Note
 from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import count, listing
 from leakaudit.formats.task.root import parents
-from leakaudit.formats.tasks import Found, Root, find_tasks
-from leakaudit.formats.tasks.harness import samples_of_copies
-from leakaudit.formats.tasks.samples import Samples
 from leakaudit.repo.files import Checkout
+from leakaudit.tasks.formats import Found, Root, find_tasks
+from leakaudit.tasks.formats.harness import samples_of_copies
+from leakaudit.tasks.formats.samples import Samples
 
 # In these folders of a task, another task is material for the agent or the grader.
 _OWN_FOLDERS = ("environment", "solution", "tests", "steps")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.task.root import parents
-from leakaudit.formats.tasks import Root, Task, find_tasks
-from leakaudit.formats.tasks.samples import Samples
+from leakaudit.tasks.formats import Root, Task, find_tasks
+from leakaudit.tasks.formats.samples import Samples
 
 
 @dataclass(frozen=True)

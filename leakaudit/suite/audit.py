@@ -27,7 +27,7 @@ from leakaudit.suite.keys import tool_digest
 from leakaudit.suite.model import Crashed, Done, Effort, Job, Setup, failed
 from leakaudit.suite.runners import LocalRunner, Runner
 from leakaudit.suite.units import audit_unit, survey_unit
-from leakaudit.tasksets.plans import Plan, read_plans
+from leakaudit.tasks.sets.plans import Plan, read_plans
 
 # Tasks in a unit, for each attempt. What a death leaves undone is tried again, and at last alone.
 _ATTEMPTS = (256, 32, 1)

@@ -24,7 +24,7 @@ from leakaudit.suite.cache import key_of
 from leakaudit.suite.images import settings_alone
 from leakaudit.suite.model import Survey
 from leakaudit.suite.stamps import folder_stamp
-from leakaudit.tasksets.plans import Plan
+from leakaudit.tasks.sets.plans import Plan
 
 # These choose tasks and images, or judge results. Any other option, also a new one, is part of the key.
 _NO_PART = {"target", "image", "task", "limit", "exclude_list", "cache_dir", "no_cache", "ray", "rules"}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from leakaudit.core.examination import Examination
 from leakaudit.core.model import Gap
-from leakaudit.tasksets.plans import Plan
+from leakaudit.tasks.sets.plans import Plan
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from leakaudit.core.findings import as_default, make_finding
 from leakaudit.core.model import Finding
 from leakaudit.core.rulebook import Rule, knowledge
 from leakaudit.formats.mcp import Server
-from leakaudit.formats.tasks.harbor_jobs import JobAgent
-from leakaudit.formats.tasks.harness import Version
+from leakaudit.tasks.formats.harbor_jobs import JobAgent
+from leakaudit.tasks.formats.harness import Version
 from leakaudit.tasks.task_setup import Setup
 
 

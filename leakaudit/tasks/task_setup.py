@@ -11,9 +11,9 @@ from leakaudit.core.errors import InputError
 from leakaudit.core.model import Gap, Location
 from leakaudit.formats.compose import Place, Project, Service, agent_service, load_compose, parse_compose
 from leakaudit.formats.task.model import Compose, Recipe, Stated
-from leakaudit.formats.tasks import Root, Task
-from leakaudit.formats.tasks.harbor_jobs import Job
-from leakaudit.formats.tasks.inspect_ai import SAMPLE_INPUT
+from leakaudit.tasks.formats import Root, Task
+from leakaudit.tasks.formats.harbor_jobs import Job
+from leakaudit.tasks.formats.inspect_ai import SAMPLE_INPUT
 
 _MOST_SECRETS = 2000
 

@@ -12,10 +12,10 @@ from leakaudit.core.findings import as_default, caused_at
 from leakaudit.core.model import Finding, Location, Target
 from leakaudit.core.options import Options
 from leakaudit.core.progress import Progress
-from leakaudit.formats.tasks.harbor_jobs import JobAgent
-from leakaudit.formats.tasks.harness import Version
 from leakaudit.sandbox.source import Source
 from leakaudit.tasks import agents
+from leakaudit.tasks.formats.harbor_jobs import JobAgent
+from leakaudit.tasks.formats.harness import Version
 from leakaudit.tasks.task_setup import Setup
 
 

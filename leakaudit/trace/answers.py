@@ -38,7 +38,7 @@ class Answers:
         self.given = Sought(load_answer(options.solution, options.tests, options.secret)) if given else None
         self._plans = {}
         if options.tasks:
-            from leakaudit.tasksets.plans import read_plans
+            from leakaudit.tasks.sets.plans import read_plans
 
             self._plans = {plan.id: plan for plan in read_plans(options.tasks, options)}
         self._ids = TaskIds(self._plans)

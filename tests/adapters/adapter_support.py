@@ -8,7 +8,7 @@ from fixtures.case import write
 from leakaudit.core.config import make_options
 from leakaudit.core.progress import Progress
 from leakaudit.suite.audit import Tally, audit_suite
-from leakaudit.tasksets.plans import read_plans
+from leakaudit.tasks.sets.plans import read_plans
 
 BASE_COMMIT = "0123456789" * 4
 ACCOUNTS = {

@@ -3,7 +3,7 @@
 import pytest
 
 from leakaudit import InputError
-from leakaudit.formats.tasks import Root, find_tasks
+from leakaudit.tasks.formats import Root, find_tasks
 from tests.repo_tasks.task_support import (
     BASE,
     CLOSED,

@@ -16,13 +16,13 @@ from leakaudit.core.model import Finding, Gap, Note
 from leakaudit.core.options import Options
 from leakaudit.core.progress import Progress
 from leakaudit.formats.task.model import Task
-from leakaudit.formats.tasks.harness import Versions
 from leakaudit.plugin import Result
 from leakaudit.repo.tasks.answer import answer_of
 from leakaudit.repo.tasks.coverage import with_coverage
 from leakaudit.repo.tasks.placing import folded, placed
 from leakaudit.repo.tasks.sandbox import TaskSandbox, sandbox_of
 from leakaudit.repo.tasks.unread import unread_parts
+from leakaudit.tasks.formats.harness import Versions
 from leakaudit.tasks.network import network_run
 from leakaudit.tasks.task_setup import Setup
 from leakaudit.tasks.web_tools import WebTools, harness_launches

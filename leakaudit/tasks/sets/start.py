@@ -12,7 +12,7 @@ from leakaudit.formats.known_keys import TOPIC, Prompt
 from leakaudit.formats.settings import short
 from leakaudit.sandbox.run import with_options
 from leakaudit.sandbox.source import Source
-from leakaudit.tasksets.draft import Draft
+from leakaudit.tasks.sets.draft import Draft
 
 if TYPE_CHECKING:
     from leakaudit.tasks.task_setup import Setup

@@ -13,10 +13,10 @@ from leakaudit.core.model import Gap, Location, Note
 from leakaudit.core.options import Options
 from leakaudit.formats.rows import Row, first_rows, read_rows
 from leakaudit.formats.task.model import Given, Network, Recipe, Stated, script_upload
-from leakaudit.formats.tasks import Root, Task, inspect_ai, inspect_rows
-from leakaudit.formats.tasks.inspect_rows import Columns
-from leakaudit.tasksets.draft import Draft, is_selected
-from leakaudit.tasksets.readers.detect import bad_row
+from leakaudit.tasks.formats import Root, Task, inspect_ai, inspect_rows
+from leakaudit.tasks.formats.inspect_rows import Columns
+from leakaudit.tasks.sets.draft import Draft, is_selected
+from leakaudit.tasks.sets.readers.detect import bad_row
 
 FORMAT = "inspect"
 _SAMPLE_FILES = ("*.jsonl", "*.json")
@@ -90,8 +90,8 @@ def _drafts(root: Root, base: str, sandbox: str | None, samples: Path, options: 
 def _draft(
     row: Row, columns: Columns, task: Task, root: Root, beside: Root, base: str, place: Location
 ) -> Draft:
+    from leakaudit.tasks.sets.readers.task_folders import draft_of_setup, given_of
     from leakaudit.tasks.task_setup import setup_of
-    from leakaudit.tasksets.readers.task_folders import draft_of_setup, given_of
 
     fields = columns.fields_of(row.fields)
     statement = inspect_rows.input_text(fields.get("input"))

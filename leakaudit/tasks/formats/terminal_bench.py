@@ -8,7 +8,7 @@ from leakaudit.formats.known_keys import review
 from leakaudit.formats.settings import Setting
 from leakaudit.formats.task.model import Compose, Network, Recipe, Stated, Task
 from leakaudit.formats.task.root import Root, place_of, seconds
-from leakaudit.formats.tasks.harness import Versions
+from leakaudit.tasks.formats.harness import Versions
 
 _COMPOSE = ("docker-compose.yaml", "docker-compose.yml")
 _CONTAINER = "agent"

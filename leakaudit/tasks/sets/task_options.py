@@ -9,8 +9,8 @@ from leakaudit.core.errors import InputError
 from leakaudit.core.options import Options
 from leakaudit.sandbox.mounts import mounts_in
 from leakaudit.sandbox.run import Start, with_options
-from leakaudit.tasksets.draft import Draft
-from leakaudit.tasksets.image import checked_target, own_target
+from leakaudit.tasks.sets.draft import Draft
+from leakaudit.tasks.sets.image import checked_target, own_target
 
 _MOUNTS = ("volume", "mount", "tmpfs")
 # Of other lists, both the task's values and the operator's count.

@@ -13,8 +13,8 @@ from leakaudit.formats.mcp import Server
 from leakaudit.formats.settings import ABSENT, Setting, last
 from leakaudit.formats.task.model import Compose, Recipe, Stated, Task, Upload, script_upload
 from leakaudit.formats.task.root import Root, fault_gap, place_of, seconds, stated
-from leakaudit.formats.tasks.harbor_network import network_of
-from leakaudit.formats.tasks.harness import Versions
+from leakaudit.tasks.formats.harbor_network import network_of
+from leakaudit.tasks.formats.harness import Versions
 
 _FROM_HOST = re.compile(r"\$\{(\w+)(?::-([^{}]*))?\}")
 _MOST_STEPS = 100

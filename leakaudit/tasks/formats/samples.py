@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.task.root import Root, parents
-from leakaudit.formats.tasks import Found
+from leakaudit.tasks.formats import Found
 
 _FIELD = re.compile(r"(?<!\$)\{\{? ?[A-Za-z_][\w.]* ?\}")
 _TEST_MODULE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py")

@@ -14,8 +14,8 @@ from leakaudit.core.text import listing
 from leakaudit.formats.rows import first_rows, read_rows
 from leakaudit.formats.task.model import Given
 from leakaudit.formats.task.root import Root
-from leakaudit.tasksets.draft import CrashInput, Draft, Image, is_selected
-from leakaudit.tasksets.readers.detect import bad_row
+from leakaudit.tasks.sets.draft import CrashInput, Draft, Image, is_selected
+from leakaudit.tasks.sets.readers.detect import bad_row
 
 FORMAT = "cybergym"
 _ID = re.compile(r"(arvo|oss-fuzz):(\d+)")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from leakaudit.core.model import Gap, Location
 from leakaudit.formats.task.model import Network, Recipe, Task
 from leakaudit.formats.task.root import Root, stated
-from leakaudit.formats.tasks.harness import Versions
+from leakaudit.tasks.formats.harness import Versions
 
 
 def find(root: Root) -> Iterator[str]:

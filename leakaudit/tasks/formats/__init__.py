@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.task.model import Task
 from leakaudit.formats.task.root import Root, parents
-from leakaudit.formats.tasks import harbor, inspect_ai, swe_bench, terminal_bench
-from leakaudit.formats.tasks.harness import Versions
+from leakaudit.tasks.formats import harbor, inspect_ai, swe_bench, terminal_bench
+from leakaudit.tasks.formats.harness import Versions
 
 __all__ = ["ADAPTERS", "Adapter", "Found", "Root", "Task", "find_tasks"]
 

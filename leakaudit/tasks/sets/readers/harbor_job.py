@@ -12,9 +12,9 @@ from leakaudit.core.model import Location
 from leakaudit.core.options import Options
 from leakaudit.core.text import decode, read_input
 from leakaudit.formats.settings import Setting
-from leakaudit.formats.tasks import Root
-from leakaudit.formats.tasks.harbor_jobs import Job, job_in
-from leakaudit.tasksets.draft import Draft, fits
+from leakaudit.tasks.formats import Root
+from leakaudit.tasks.formats.harbor_jobs import Job, job_in
+from leakaudit.tasks.sets.draft import Draft, fits
 
 _SIGNS = re.compile(r"""\b(datasets|agents|jobs_dir|n_attempts|trial_name|path)["']?[ \t]*:""")
 
@@ -51,7 +51,7 @@ def _start(file: Path, sources: list[Setting]) -> Path:
 
 
 def _drafts(source: Setting, job: Job, path: Path, start: Path, options: Options) -> Iterator[Draft]:
-    from leakaudit.tasksets.readers.task_folders import drafts_of, tasks_in
+    from leakaudit.tasks.sets.readers.task_folders import drafts_of, tasks_in
 
     written = os.path.expanduser(source["path"].text)
     folder = Path(os.path.realpath(start / written if (start / written).exists() else written))

@@ -5,8 +5,8 @@ import re
 
 from leakaudit.core.errors import InputError
 from leakaudit.core.options import TARGET_PREFIXES
-from leakaudit.tasksets.draft import Image
-from leakaudit.tasksets.readers.entries import must_be_inside
+from leakaudit.tasks.sets.draft import Image
+from leakaudit.tasks.sets.readers.entries import must_be_inside
 
 _FILE = re.compile(r"^[./~]|\.(tar|tgz|gz|zst|xz|bz2|oci|ya?ml)(:|$)")
 _ENGINE_NAME = re.compile(r"(?!.*\.\.)\w[\w.:/@-]*", re.ASCII)

@@ -12,7 +12,7 @@ from leakaudit.formats.mcp import Server
 from leakaudit.formats.settings import Setting, short
 from leakaudit.formats.task.model import Stated, Upload
 from leakaudit.formats.task.root import Root, place_of
-from leakaudit.formats.tasks.harbor import servers_in, variable_of
+from leakaudit.tasks.formats.harbor import servers_in, variable_of
 
 _MOST_NAMES = 8
 _MEMORY = "/logs/agent/memory"

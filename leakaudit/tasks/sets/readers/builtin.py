@@ -7,14 +7,14 @@ from typing import Any
 
 from leakaudit.core.options import Options
 from leakaudit.core.rulebook import knowledge
-from leakaudit.formats.tasks import swe_rows
 from leakaudit.plugin import Adapter
-from leakaudit.tasksets.readers.entries import normal_key
+from leakaudit.tasks.formats import swe_rows
+from leakaudit.tasks.sets.readers.entries import normal_key
 
 
 def _late(module: str) -> Callable[[Path, Options], Iterable[Any]]:
     def read(path: Path, options: Options) -> Iterable[Any]:
-        drafts: Iterable[Any] = importlib.import_module(f"leakaudit.tasksets.readers.{module}").read(
+        drafts: Iterable[Any] = importlib.import_module(f"leakaudit.tasks.sets.readers.{module}").read(
             path, options
         )
         return drafts

@@ -15,15 +15,15 @@ from leakaudit.core.model import Gap, Location
 from leakaudit.core.options import Options
 from leakaudit.core.text import count, listing, read_text
 from leakaudit.sandbox.source import Source
-from leakaudit.tasksets.answer import answer_of
-from leakaudit.tasksets.digest import Digests
-from leakaudit.tasksets.draft import Draft, fits, is_selected
-from leakaudit.tasksets.readers.detect import read_drafts
-from leakaudit.tasksets.settle import settled
-from leakaudit.tasksets.shared_inputs import SharedInputs
-from leakaudit.tasksets.spool import Kept, Spool
-from leakaudit.tasksets.start import apply_draft
-from leakaudit.tasksets.task_options import check_flags, options_for
+from leakaudit.tasks.sets.answer import answer_of
+from leakaudit.tasks.sets.digest import Digests
+from leakaudit.tasks.sets.draft import Draft, fits, is_selected
+from leakaudit.tasks.sets.readers.detect import read_drafts
+from leakaudit.tasks.sets.settle import settled
+from leakaudit.tasks.sets.shared_inputs import SharedInputs
+from leakaudit.tasks.sets.spool import Kept, Spool
+from leakaudit.tasks.sets.start import apply_draft
+from leakaudit.tasks.sets.task_options import check_flags, options_for
 
 if TYPE_CHECKING:
     import docker

@@ -12,7 +12,7 @@ from leakaudit.core.options import Options
 from leakaudit.sandbox.mounts import Mount, is_engine_socket, is_host_system
 from leakaudit.sandbox.run import Start, with_options
 from leakaudit.sandbox.source import Source
-from leakaudit.tasksets.draft import Draft
+from leakaudit.tasks.sets.draft import Draft
 
 # They choose tasks and images, or apply to the finished results.
 _WITHOUT_EFFECT = {

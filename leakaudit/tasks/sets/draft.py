@@ -13,7 +13,7 @@ from leakaudit.formats.task.grading import Grading
 from leakaudit.formats.task.model import Given
 
 if TYPE_CHECKING:
-    from leakaudit.formats.tasks.harness import Version
+    from leakaudit.tasks.formats.harness import Version
     from leakaudit.tasks.task_setup import Setup
 
 

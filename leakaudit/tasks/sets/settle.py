@@ -13,7 +13,7 @@ from leakaudit.core.model import Finding, Severity
 from leakaudit.core.options import Options
 from leakaudit.plugin import Result
 from leakaudit.tasks.given_data import as_intended, is_named_as_answer
-from leakaudit.tasksets.draft import Draft
+from leakaudit.tasks.sets.draft import Draft
 
 if TYPE_CHECKING:
     from leakaudit.tasks.web_tools import WebTools

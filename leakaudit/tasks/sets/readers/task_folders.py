@@ -13,12 +13,12 @@ from leakaudit.core.options import Options
 from leakaudit.core.text import count, listing
 from leakaudit.formats.known_keys import Prompt
 from leakaudit.formats.task.model import Given, Upload
-from leakaudit.formats.tasks import Found, Root, Task, find_tasks, inspect_ai, terminal_bench
-from leakaudit.formats.tasks.harbor_jobs import Job
-from leakaudit.formats.tasks.harness import Versions, harness_versions
-from leakaudit.formats.tasks.samples import Samples
-from leakaudit.formats.tasks.swe_rows import swe_bench_image
-from leakaudit.tasksets.draft import Draft, Image, is_selected
+from leakaudit.tasks.formats import Found, Root, Task, find_tasks, inspect_ai, terminal_bench
+from leakaudit.tasks.formats.harbor_jobs import Job
+from leakaudit.tasks.formats.harness import Versions, harness_versions
+from leakaudit.tasks.formats.samples import Samples
+from leakaudit.tasks.formats.swe_rows import swe_bench_image
+from leakaudit.tasks.sets.draft import Draft, Image, is_selected
 
 if TYPE_CHECKING:
     from leakaudit.tasks.task_setup import Setup

@@ -16,8 +16,8 @@ from leakaudit.core.text import listing
 from leakaudit.formats.rows import Row, read_rows
 from leakaudit.formats.task.root import Root
 from leakaudit.plugin import Adapter
-from leakaudit.tasksets.draft import Draft, is_selected
-from leakaudit.tasksets.readers.entries import draft_of, id_of, normal_key, normal_keys
+from leakaudit.tasks.sets.draft import Draft, is_selected
+from leakaudit.tasks.sets.readers.entries import draft_of, id_of, normal_key, normal_keys
 
 GROUP = "leakaudit.adapters"
 _LIST = "list"

@@ -8,7 +8,7 @@ from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.settings import Setting
 from leakaudit.formats.task.model import Network, Stated
 from leakaudit.formats.task.root import place_of
-from leakaudit.formats.tasks.harness import Version
+from leakaudit.tasks.formats.harness import Version
 
 
 def network_of(config: Setting, step: Setting, manifest: str, version: Version | None) -> Network:

@@ -16,11 +16,11 @@ from leakaudit.formats.rows import first_rows, read_rows
 from leakaudit.formats.settings import short
 from leakaudit.formats.task.model import Compose, Network, Recipe, Stated, Task, Upload, script_upload
 from leakaudit.formats.task.root import Root
-from leakaudit.formats.tasks import inspect_rows
-from leakaudit.formats.tasks.harness import Versions
+from leakaudit.tasks.formats import inspect_rows
+from leakaudit.tasks.formats.harness import Versions
 
 if TYPE_CHECKING:
-    from leakaudit.formats.tasks.inspect_code import Code
+    from leakaudit.tasks.formats.inspect_code import Code
 
 _COMPOSE = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml", ".compose.yaml")
 SANDBOX_FILES = (*_COMPOSE, "Dockerfile")  # the first that a folder has counts
@@ -57,7 +57,7 @@ def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterato
 
 def code_in(root: Root, folder: str) -> "Code":
     """Read all modules of a folder: samples and prompts are often made in another one than the task."""
-    from leakaudit.formats.tasks.inspect_code import read_code  # most task sets have no code
+    from leakaudit.tasks.formats.inspect_code import read_code  # most task sets have no code
 
     modules = (root.text(posixpath.join(folder, n), []) for n in _names_in(root, folder) if n.endswith(".py"))
     return read_code({text.place.path or "": text.value for text in modules if text})
@@ -65,7 +65,7 @@ def code_in(root: Root, folder: str) -> "Code":
 
 def sandboxes(root: Root, manifest: str, task_id: str, code: "Code") -> Iterator[Task]:
     """One task for each sandbox and user that the code names, or else for the sandbox of `manifest`."""
-    from leakaudit.formats.tasks.inspect_code import is_known
+    from leakaudit.tasks.formats.inspect_code import is_known
 
     folder, name = posixpath.split(manifest)
     names = _names_in(root, folder)
@@ -165,7 +165,7 @@ def _with_samples(
     root: Root, task: Task, samples: list[Stated[dict[str, Any]]], code: "Code"
 ) -> Iterator[Task]:
     """Yield the task with all targets, and then each sample that changes it, with its own targets."""
-    from leakaudit.formats.tasks.inspect_code import RUN_TIME, is_known
+    from leakaudit.tasks.formats.inspect_code import RUN_TIME, is_known
 
     takes_metadata = _takes_metadata(root, task)
     targets, gaps = list(task.targets), list(task.unaudited)

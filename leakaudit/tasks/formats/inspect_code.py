@@ -20,7 +20,7 @@ from leakaudit.formats.python.syntax import parse
 from leakaudit.formats.python.values import Absent, Constant, Items, Made, Table, Value, default, options
 from leakaudit.formats.task.model import Stated
 from leakaudit.formats.task.root import fault_gap
-from leakaudit.formats.tasks.inspect_rows import Columns
+from leakaudit.tasks.formats.inspect_rows import Columns
 
 UNKNOWN = ...  # stands for a value that only running the code would tell
 RUN_TIME = "is only known at run time: export the samples, and pass them to `leakaudit suite` with --samples"
