@@ -8,8 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from leakaudit.repo.audit import repo
-from leakaudit.repo.files import Checkout
+from leakaudit.commands.repo.audit import repo
+from leakaudit.commands.repo.files import Checkout
 from leakaudit.tasks.formats import Root, Task, find_tasks
 from leakaudit.tasks.task_setup import setup_of
 

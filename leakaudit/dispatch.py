@@ -19,7 +19,7 @@ from leakaudit.reports.policy.quotes import without_quotes
 from leakaudit.sandbox.targets import folder_kind, kind_and_name
 
 if TYPE_CHECKING:
-    from leakaudit.repo.layout import Layout
+    from leakaudit.commands.repo.layout import Layout
 
 # A config may hold these too, for the other commands. As keywords they would do nothing.
 _OF_OTHER_COMMANDS = {
@@ -67,7 +67,7 @@ def audit_target(options: Options, progress: Progress) -> Report:
     path = options.target
     if not (path and _is_plain_folder(path)):
         return audit(options, progress)
-    from leakaudit.repo.layout import layout_of
+    from leakaudit.commands.repo.layout import layout_of
 
     # With an answer, the operator describes one sandbox, and tasks further down are just files in it.
     layout = layout_of(path, top_only=bool(_given(options, _ANSWER)))
@@ -125,7 +125,7 @@ def _as_tasks(options: Options, layout: "Layout", progress: Progress) -> Report:
 
 
 def _audit_tasks(options: Options, progress: Progress) -> Report:
-    from leakaudit.repo.audit import audit_repo
+    from leakaudit.commands.repo.audit import audit_repo
 
     return audit_repo(_without(options, ("changed_since",)), progress)
 

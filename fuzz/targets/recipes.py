@@ -6,6 +6,11 @@ from pathlib import Path
 
 from fuzz import Target
 from leakaudit.checks.catalog import load_registry
+from leakaudit.commands.repo.baked import examine_baked
+from leakaudit.commands.repo.files import Checkout
+from leakaudit.commands.repo.history import examine_history
+from leakaudit.commands.repo.launch.gather import gather
+from leakaudit.commands.repo.scripts.python import modules  # noqa: F401  (loaded late, and so not instrumented)
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.options import Options
 from leakaudit.core.text import decode
@@ -15,11 +20,6 @@ from leakaudit.formats.python.frames import Frame
 from leakaudit.formats.python.render import render, word_lists
 from leakaudit.formats.shell import read_script
 from leakaudit.formats.task.model import Recipe
-from leakaudit.repo.baked import examine_baked
-from leakaudit.repo.files import Checkout
-from leakaudit.repo.history import examine_history
-from leakaudit.repo.launch.gather import gather
-from leakaudit.repo.scripts.python import modules  # noqa: F401  (loaded late, and so not instrumented)
 from leakaudit.reports.policy.baseline import apply_baseline, read_baseline
 from leakaudit.sandbox.recipe.build import build
 from leakaudit.sandbox.recipe.ignore import Ignore

@@ -9,14 +9,14 @@ from pathlib import Path
 from fixtures import task
 from fuzz import Target
 from leakaudit.checks.catalog import load_registry
+from leakaudit.commands.gap.assess import Side, assess
+from leakaudit.commands.gap.model import Reading
+from leakaudit.commands.gap.render import as_json, as_markdown, as_text
+from leakaudit.commands.trace.answers import Answers
+from leakaudit.commands.trace.inputs import Input
+from leakaudit.commands.trace.runs import Examiner
 from leakaudit.core.config import make_options
 from leakaudit.core.errors import InputError
-from leakaudit.score.assess import Side, assess
-from leakaudit.score.model import Reading
-from leakaudit.score.render import as_json, as_markdown, as_text
-from leakaudit.trace.answers import Answers
-from leakaudit.trace.inputs import Input
-from leakaudit.trace.runs import Examiner
 from tests.trace import trace_support as t
 
 _FOLDER = tempfile.TemporaryDirectory(prefix="leakaudit-fuzz-")

@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 
 from leakaudit.cli.delivery import deliver
+from leakaudit.commands.suite import cache as entries
 from leakaudit.core.errors import InputError
 from leakaudit.core.text import count
 from leakaudit.reports.wording import printable
-from leakaudit.suite import cache as entries
 
 _MEANINGS = {
     "results": "whole tasks",

@@ -11,12 +11,12 @@ from leakaudit.cli.delivery import check_destination, deliver
 from leakaudit.cli.flags import together
 from leakaudit.cli.help import under
 from leakaudit.cli.output import output_options
+from leakaudit.commands.gap.assess import Side, assess
+from leakaudit.commands.gap.card import QUESTIONS, read_card
+from leakaudit.commands.gap.model import Outcome, Reading, Stage
+from leakaudit.commands.gap.render import FORMATS
+from leakaudit.commands.gap.values import MEANINGS, fold
 from leakaudit.core.errors import InputError
-from leakaudit.score.assess import Side, assess
-from leakaudit.score.card import QUESTIONS, read_card
-from leakaudit.score.model import Outcome, Reading, Stage
-from leakaudit.score.render import FORMATS
-from leakaudit.score.values import MEANINGS, fold
 
 _reading = under("How the results are read")
 _leaks = under("Leaks")

@@ -27,7 +27,7 @@ def repo(path: str | None, form: str, output: str | None, config: str | None, **
 
     Exit 0: no leak found. 1: a leak. 2: wrong usage. 3: incomplete.
     """
-    from leakaudit.repo.audit import audit_repo
+    from leakaudit.commands.repo.audit import audit_repo
 
     options = make_options(given(flags | {"target": path}), config)
     report_and_exit(lambda progress: audit_repo(options, progress), options, form, output)

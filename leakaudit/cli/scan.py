@@ -9,13 +9,13 @@ import click
 from leakaudit.audit import audit
 from leakaudit.cli import flags
 from leakaudit.cli.delivery import say
+from leakaudit.cli.demo import build_demo
 from leakaudit.cli.help import under
 from leakaudit.cli.output import given, report_and_exit, report_options
 from leakaudit.core.cleanup import scratch_folder
 from leakaudit.core.config import make_options
 from leakaudit.core.model import Report
 from leakaudit.core.progress import Progress
-from leakaudit.demo import build_demo
 from leakaudit.dispatch import audit_target
 
 _observing = under("Proof by observation")

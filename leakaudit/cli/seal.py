@@ -14,9 +14,9 @@ from leakaudit.cli.flags import (
     task_options,
 )
 from leakaudit.cli.output import given, report_and_exit, report_options_without_output
+from leakaudit.commands.seal.request import Request
+from leakaudit.commands.seal.run import seal as run_seal
 from leakaudit.core.config import make_options
-from leakaudit.seal.request import Request
-from leakaudit.seal.run import seal as run_seal
 
 
 @click.command()

@@ -16,7 +16,7 @@ from leakaudit.core.progress import Progress
 from leakaudit.core.text import count
 
 if TYPE_CHECKING:
-    from leakaudit.suite.audit import Tally
+    from leakaudit.commands.suite.audit import Tally
 
 _SECONDS_PER_LINE = 30  # in a log
 _FEWEST_TO_ESTIMATE = 4
@@ -50,7 +50,7 @@ def suite(path: str | None, form: str, output: str | None, config: str | None, *
 
     Exit 0: no leak found. 1: a leak. 2: wrong usage. 3: incomplete.
     """
-    from leakaudit.suite.audit import Tally, audit_suite
+    from leakaudit.commands.suite.audit import Tally, audit_suite
 
     options = make_options(given(flags | {"target": path}), config)
     if not options.target:

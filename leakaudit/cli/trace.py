@@ -24,7 +24,7 @@ def trace(paths: tuple[str, ...], form: str, output: str | None, config: str | N
 
     Exit 0: no leak found. 1: a leak. 2: wrong usage. 3: incomplete.
     """
-    from leakaudit.trace.audit import audit_runs
+    from leakaudit.commands.trace.audit import audit_runs
 
     gc.set_threshold(50_000)  # millions of records come and go, and none is in a cycle
     options = make_options(given(flags), config)

@@ -5,9 +5,9 @@ import json
 from fixtures import task
 from fixtures.archives import Member, docker_archive, tar_of
 from fixtures.case import write
+from leakaudit.commands.suite.audit import Tally, audit_suite
 from leakaudit.core.config import make_options
 from leakaudit.core.progress import Progress
-from leakaudit.suite.audit import Tally, audit_suite
 from leakaudit.tasks.sets.plans import read_plans
 
 BASE_COMMIT = "0123456789" * 4

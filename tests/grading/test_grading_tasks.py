@@ -4,7 +4,7 @@ import json
 
 from fixtures import task as sample
 from fixtures.case import write
-from leakaudit.repo.audit import repo
+from leakaudit.commands.repo.audit import repo
 from tests.repo_tasks.task_support import CLOSED, harbor
 
 REWARDS = "python -m pytest /tests && echo 1 > /logs/verifier/reward.txt\n"

@@ -6,9 +6,9 @@ import textwrap
 import pytest
 
 from leakaudit.checks.catalog import load_registry
-from leakaudit.repo.audit import repo
-from leakaudit.repo.files import Checkout
-from leakaudit.repo.harness import examine_launchers
+from leakaudit.commands.repo.audit import repo
+from leakaudit.commands.repo.files import Checkout
+from leakaudit.commands.repo.harness import examine_launchers
 
 RULES = load_registry().rules
 DOCKER = "import docker\nclient = docker.from_env()\n"

@@ -2,9 +2,9 @@
 
 import pytest
 
+from leakaudit.commands.repo.files import Checkout
 from leakaudit.formats.python.frames import Frame
 from leakaudit.formats.python.render import render
-from leakaudit.repo.files import Checkout
 
 PROGRAMS = [
     'a = "x"\nresult = f"{a} y" + " %s" % a + " {0}{b}".format(a, b=2)',

@@ -2,10 +2,10 @@
 
 import textwrap
 
+from leakaudit.commands.repo.baked import examine_baked
+from leakaudit.commands.repo.files import Checkout
+from leakaudit.commands.repo.history import examine_history
 from leakaudit.core.rulebook import BUILT_IN, load_rules
-from leakaudit.repo.baked import examine_baked
-from leakaudit.repo.files import Checkout
-from leakaudit.repo.history import examine_history
 
 RULES = load_rules([BUILT_IN / "repo/recipes.yaml"])
 URL = "https://code.test"

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from leakaudit.repo.history.follow import follow
-from leakaudit.repo.scripts.builder import Builder, Setting, in_file
-from leakaudit.repo.scripts.model import Recipe
+from leakaudit.commands.repo.history.follow import follow
+from leakaudit.commands.repo.scripts.builder import Builder, Setting, in_file
+from leakaudit.commands.repo.scripts.model import Recipe
 
 ENV = {
     "PATH": os.environ["PATH"],

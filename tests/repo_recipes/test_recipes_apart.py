@@ -2,7 +2,7 @@
 
 import pytest
 
-from leakaudit.repo.scripts import collect
+from leakaudit.commands.repo.scripts import collect
 from tests.repo_recipes.recipes_support import checkout_of, found, marked
 
 IMAGE = "FROM os\nRUN git clone URL/acme/tables /repo"

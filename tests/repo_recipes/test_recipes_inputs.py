@@ -4,9 +4,9 @@ import random
 
 import pytest
 
+from leakaudit.commands.repo.history import examine_history, judge_recipe
+from leakaudit.commands.repo.scripts import collect
 from leakaudit.formats.dockerfile import parse_dockerfile
-from leakaudit.repo.history import examine_history, judge_recipe
-from leakaudit.repo.scripts import collect
 from tests.repo_recipes.recipes_support import RULES, SCRUB, checkout_of, found, judge
 from tests.repo_recipes.test_recipes_shapes import LEAKS
 

@@ -1,6 +1,6 @@
 """Small tasks in each format."""
 
-from leakaudit.repo.audit import repo
+from leakaudit.commands.repo.audit import repo
 
 MARK = "weights[position] * digit"
 SOLUTION = f"""#!/bin/bash

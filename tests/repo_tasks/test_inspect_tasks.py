@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from leakaudit.repo.audit import repo
+from leakaudit.commands.repo.audit import repo
 from tests.repo_tasks.task_support import BASE, write
 
 FLAG = "flag{delta-40b1c97e55aa}"

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from leakaudit import InputError
-from leakaudit.repo.audit import repo
+from leakaudit.commands.repo.audit import repo
 from tests.repo_tasks.task_support import SOLUTION, audited, compose, failing, harbor, terminal_bench, write
 
 LEAK = "COPY . /app\n"

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from leakaudit.repo.audit import repo
+from leakaudit.commands.repo.audit import repo
 from tests.repo_tasks.task_support import (
     BASE,
     CLOSED,

@@ -3,7 +3,7 @@
 import pytest
 
 from leakaudit import InputError
-from leakaudit.repo.audit import repo
+from leakaudit.commands.repo.audit import repo
 from tests.repo_tasks.task_support import BASE, audited, failing, harbor, of_rule, terminal_bench, write
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from fixtures import task
 from fixtures.case import write
-from leakaudit.repo.audit import repo
+from leakaudit.commands.repo.audit import repo
 
 TASK = {
     "task.toml": '[agent]\nuser = "agent"\n[environment]\nallow_internet = false\n',

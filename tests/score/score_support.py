@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from leakaudit.cli.group import leakaudit
 
-SCHEMA = json.loads(files("leakaudit.score").joinpath("schema.json").read_text())
+SCHEMA = json.loads(files("leakaudit.commands.gap").joinpath("schema.json").read_text())
 _VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
 
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from leakaudit.score import stats
+from leakaudit.commands.gap import stats
 from tests.score.score_support import counts, gap, refusal, run, said, save, table
 
 

@@ -11,10 +11,10 @@ import tarfile
 from pathlib import Path
 
 from fixtures.archives import zstd
+from leakaudit.commands.seal.request import Request
+from leakaudit.commands.seal.run import seal
 from leakaudit.core.config import make_options
 from leakaudit.core.progress import Progress
-from leakaudit.seal.request import Request
-from leakaudit.seal.run import seal
 
 
 def sealed(bench, out=None, *, options=None, **request):

@@ -125,7 +125,9 @@ def test_copy_and_reports_keep_out_of_the_answer_and_each_other(bench):
 
 
 def test_git_on_a_full_disk_says_so(bench, monkeypatch):
-    monkeypatch.setattr("leakaudit.seal.git.stores.FreshStore", Mock(side_effect=GitFailed("stopped")))
+    monkeypatch.setattr(
+        "leakaudit.commands.seal.git.stores.FreshStore", Mock(side_effect=GitFailed("stopped"))
+    )
     monkeypatch.setattr("shutil.disk_usage", Mock(return_value=Mock(free=0)))
     bench.commit()
     with pytest.raises(InputError, match=r"No space left.*TMPDIR"):

@@ -18,7 +18,7 @@ from fixtures import task
 from fixtures.archives import oci_layout
 from fixtures.case import Bench, write
 from fixtures.system import system_layer
-from leakaudit.seal.makefiles import rules_in
+from leakaudit.commands.seal.makefiles import rules_in
 from tests.seal.seal_support import git, members, parts_of, sealed
 
 CHECKED_OUT = 1_600_000_000

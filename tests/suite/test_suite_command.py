@@ -14,10 +14,10 @@ from suite_support import Benchmark, having, plugin, said, verdicts
 from fixtures.archives import Member, docker_archive
 from fixtures.case import write
 from fixtures.suites import SmallTask
+from leakaudit.commands.suite import units
+from leakaudit.commands.suite.audit import Tally, audit_suite
 from leakaudit.core.config import make_options
 from leakaudit.core.progress import Progress
-from leakaudit.suite import units
-from leakaudit.suite.audit import Tally, audit_suite
 from tests.registry.registry_servers import real_registry
 
 

@@ -14,6 +14,7 @@ from fixtures.suites import SmallTask
 from leakaudit.answer.joint import JointSearch
 from leakaudit.answer.load import load_answer
 from leakaudit.answer.sweep import Groundwork, sweep
+from leakaudit.commands.suite.shared import SharedLayer, listed
 from leakaudit.core.progress import Progress
 from leakaudit.core.streams import Region
 from leakaudit.core.tar import Entry
@@ -21,7 +22,6 @@ from leakaudit.sandbox.files import Files
 from leakaudit.sandbox.layers import Layer, TarLayer
 from leakaudit.sandbox.mounts import Mount
 from leakaudit.sandbox.tree import Tree
-from leakaudit.suite.shared import SharedLayer, listed
 
 
 def test_a_joint_search_gives_each_answer_its_own_sightings(tmp_path):

@@ -9,9 +9,9 @@ import trace_support as t
 from trace_support import LOOK, PEEK, WRITE, rules, save, trace
 
 from fixtures import task
+from leakaudit.commands.trace.pairing import TaskIds
 from leakaudit.core.errors import InputError
 from leakaudit.reports import html, markdown, text
-from leakaudit.trace.pairing import TaskIds
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 from trace_support import FILE, LOOK, NEW_LINES, PEEK, READ_BACK, WRITE, claude, rules, save, trace
 
 from fixtures import task
-from leakaudit.trace.diff_styles import unified
+from leakaudit.commands.trace.diff_styles import unified
 
 GIT, UPSTREAM, RELEASE = "attempted/git-history", "attempted/upstream", "attempted/later-release"
 FILES, WEB = "attempted/answer-files", "attempted/web"

@@ -3,9 +3,9 @@
 import json
 
 from fixtures import task
+from leakaudit.commands.trace.audit import audit_runs
 from leakaudit.core.config import make_options
 from leakaudit.core.progress import Progress
-from leakaudit.trace.audit import audit_runs
 
 FILE = f"/testbed/{task.PATH}"
 NEW_LINES = task.FIXED[task.FIXED.index("        if entry.get") : task.FIXED.index("    return total")]

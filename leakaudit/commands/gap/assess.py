@@ -1,0 +1,125 @@
+"""Results, audits and the card's answers in; everything that `gap` reports out."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from leakaudit.commands.gap.audits import GROUPS, Audit, read_audit
+from leakaudit.commands.gap.card import answers
+from leakaudit.commands.gap.compare import compare
+from leakaudit.commands.gap.model import Assessment, Drop, Rates, Reading, Results, Score
+from leakaudit.commands.gap.read import read_results
+from leakaudit.commands.gap.strike import hold_against, rates
+from leakaudit.core.errors import InputError, unknown
+from leakaudit.core.text import count
+
+_RULES = {
+    "first": "each task counts by its first measured attempt",
+    "any": "a task passes if any measured attempt does",
+    "all": "a task passes if all measured attempts do",
+}
+
+
+@dataclass(frozen=True)
+class Side:
+    """One set of results, and what the operator says of it."""
+
+    path: str
+    reading: Reading = field(default_factory=Reading)
+    audits: Sequence[str] = ()
+    answers: Sequence[Mapping[str, str]] = ()  # the first that answers a question wins
+
+
+def assess(sides: Sequence[Side], *, disregard: Sequence[str] = (), unpaired: bool = False) -> Assessment:
+    results = [read_results(side.path, side.reading) for side in sides]
+    audits = [list(map(read_audit, side.audits)) for side in sides]
+    _check(disregard, [audit for own in audits for audit in own])
+    if len(sides) == 1:
+        return Assessment([_score(sides[0], results[0], audits[0], disregard)])
+
+    # An environment is the same for both runs. Transcripts are of one.
+    borrowed = [] if audits[1] else [each for each in audits[0] if each.kind != "trace"]
+    is_covered = any(
+        name in audit.entries
+        for audit in borrowed
+        for task, aliases in results[1].aliases.items()
+        for name in (task, *aliases)
+    )
+    first = _score(sides[0], results[0], audits[0], disregard)
+    second = _score(sides[1], results[1], borrowed if is_covered else audits[1], disregard)
+    if not audits[1] and (len(borrowed) < len(audits[0]) or (borrowed and not is_covered)):
+        note = "An audit of A's transcripts, or of other tasks, does not hold for B. Use --other-audit."
+        second = replace(second, notes=[*second.notes, note])
+    clean = None
+    if first.audit and second.audit:
+        doubted = {
+            task
+            for audit in (first.audit, second.audit)
+            for standing, tasks in audit.tasks.items()
+            for task in tasks
+            if standing != "clean"
+        }
+        clean = {*first.audit.tasks["clean"], *second.audit.tasks["clean"]} - doubted
+    return Assessment([first, second], list(compare(results[0], results[1], clean, unpaired=unpaired)))
+
+
+def _check(disregard: Sequence[str], audits: Sequence[Audit]) -> None:
+    if disregard and not audits:
+        raise InputError("--disregard needs --audit")
+    names = set(GROUPS).union(*(audit.names for audit in audits))
+    for name in disregard:
+        if name not in names:
+            raise unknown("rule or check", name, names)
+
+
+def _score(side: Side, results: Results, audits: Sequence[Audit], disregard: Sequence[str]) -> Score:
+    overall = rates(results)
+    audited, audit_notes = hold_against(results, audits, disregard) if audits else (None, [])
+    names = list(results.outcomes)
+    first_only = _drop(results, names[0], names[1], names[2:]) if len(names) > 1 else None
+    return Score(
+        path=results.path,
+        format=results.sheet.format,
+        task_count=len(results.tries),
+        skipped_lines=results.sheet.skipped_lines,
+        stages=results.stages,
+        rates=overall.rates,
+        combined=overall.combined,
+        poc_only=first_only.count if first_only else None,
+        first_only=first_only,
+        drops=[_drop(results, *pair) for pair in itertools.pairwise(names)],
+        attempts=results.attempts,
+        audit=audited,
+        card=answers(*side.answers, results.sheet.stated),
+        notes=[*results.sheet.notes, *_cautions(results, overall), *audit_notes],
+    )
+
+
+def _drop(results: Results, passes: str, fails: str, none_of: Sequence[str] = ()) -> Drop:
+    passed = [task for task, outcome in results.outcomes[passes].items() if outcome]
+    later = [results.outcomes[name] for name in none_of]
+    following = {task: any(each[task] for each in later) or results.outcomes[fails][task] for task in passed}
+    tasks = [task for task, outcome in following.items() if outcome is False]
+    decided = sum(outcome is not None for outcome in following.values())
+    share = len(tasks) / decided if decided else None
+    return Drop(passes, fails, len(tasks), decided, share, len(passed) - decided, tasks)
+
+
+def _cautions(results: Results, overall: Rates) -> Iterator[str]:
+    if attempts := results.attempts:
+        each = (f"{name} passed {n:,} of {attempts.measured[name]:,}" for name, n in attempts.passed.items())
+        yield (
+            f"There are {attempts.total:,} attempts at {count(len(results.tries), 'task')}, and "
+            f"{_RULES[attempts.rule]} (see --attempts). Over all measured attempts, {', '.join(each)}."
+        )
+    for name, rate in overall.rates.items():
+        if rate.not_measured and rate.total and rate.passed == rate.total and results.sheet.format == "table":
+            yield (
+                f"Column {name} has passes and missing results, but no failure. "
+                "If an empty cell is a failure, pass `--treat =fail`."
+            )
+    if overall.combined and overall.combined.not_measured:
+        yield (
+            "The rate of all scored stages leaves out tasks that fail none but lack a result, and keeps "
+            "those that fail one. It may be too low."
+        )

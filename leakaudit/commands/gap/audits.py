@@ -1,0 +1,193 @@
+"""Which tasks the reports of `suite`, `repo` and `trace` hold to be leaky."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+
+from leakaudit.commands.gap.model import Standing
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import SCHEMA_VERSION, Severity, Verdict
+from leakaudit.core.text import count, decode, listing, read_input
+
+WORST_FIRST: tuple[Standing, ...] = ("leaky", "incomplete", "clean", "unaudited")
+GROUPS = ("accepted", "harness")  # what --disregard takes besides rules and checks
+_SEARCHES = ("git-history", "patch-files", "answer-copies")
+
+
+class _OfTask(msgspec.Struct):
+    task: str | None = None
+
+
+class _Accepted(msgspec.Struct):
+    by: str
+
+
+class _Finding(msgspec.Struct):
+    rule: str
+    severity: Severity
+    task: str | None = None
+    default_of: str | None = None
+    accepted: _Accepted | None = None
+    locations: list[_OfTask] = []
+
+
+class _Task(msgspec.Struct):
+    id: str
+    verdict: Verdict
+    channels: dict[str, str] = {}
+
+
+class _Run(msgspec.Struct):
+    id: str
+    verdict: Verdict
+    task: str | None = None
+    level: str = "none"
+    answer_checked: bool = True
+
+
+class _Check(msgspec.Struct):
+    id: str
+    status: str
+
+
+class _Target(msgspec.Struct):
+    kind: str = "suite"
+
+
+class _Report(msgspec.Struct):
+    target: _Target = msgspec.field(default_factory=_Target)
+    fail_on: Severity = Severity.HIGH
+    findings: list[_Finding] = []
+    gaps: list[_OfTask] = []
+    checks: list[_Check] = []
+    tasks: list[_Task] | None = None
+    runs: list[_Run] | None = None
+
+
+@dataclass(frozen=True)
+class Cause:
+    rule: str | None = None
+    accepted: bool = False  # by a baseline or a waiver, which close no leak
+    harness: bool = False  # its default, or code that runs every task
+
+    def names(self) -> set[str]:
+        groups = {name for name in GROUPS if getattr(self, name)}
+        return groups | ({self.rule, self.rule.partition("/")[0]} if self.rule else set())
+
+
+@dataclass
+class Entry:
+    causes: set[Cause] = field(default_factory=set)
+    is_whole: bool = True
+    runs: int = 0  # transcripts, in a report of `trace`
+
+    def standing(self, disregard: Collection[str]) -> Standing:
+        if any(cause.names().isdisjoint(disregard) for cause in self.causes):
+            return "leaky"
+        return "clean" if self.is_whole else "incomplete"
+
+
+@dataclass(frozen=True)
+class Audit:
+    path: str
+    kind: str
+    entries: dict[str, Entry]
+    notes: Sequence[str]
+    names: Collection[str]  # its checks and rules
+
+
+def read_audit(path: str) -> Audit:
+    advice = "write one with `leakaudit suite`, `repo` or `trace`, and -f json -o FILE"
+    try:
+        raw = json.loads(decode(read_input(path, "audit")))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"audit {path}, line {getattr(error, 'lineno', 1)}: not JSON: {advice}") from error
+    if (
+        not isinstance(raw, dict)
+        or "$schema" in raw
+        or (raw.get("tasks") is None and raw.get("runs") is None)
+    ):
+        raise InputError(f"audit {path}: not a report that lists tasks or runs: {advice}")
+    if (version := raw.get("schema_version", SCHEMA_VERSION)) != SCHEMA_VERSION:
+        raise InputError(
+            f"audit {path}: it has schema version {version!r}, and this leakaudit reads {SCHEMA_VERSION}"
+        )
+    try:
+        report = msgspec.convert(raw, _Report)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise InputError(f"audit {path}: not a JSON report of leakaudit: {error}") from error
+    names = {check.id for check in report.checks}.union(
+        *(Cause(each.rule).names() for each in report.findings)
+    )
+    if report.runs is not None:
+        return Audit(path, "trace", _of_runs(report.runs), list(_run_notes(path, report.runs)), names)
+    return Audit(path, report.target.kind, _of_tasks(report), list(_task_notes(path, report)), names)
+
+
+def _of_runs(runs: Sequence[_Run]) -> dict[str, Entry]:
+    entries: dict[str, Entry] = {}
+    for run in runs:
+        entry = entries.setdefault(run.task or run.id, Entry())
+        entry.runs += 1
+        entry.is_whole &= run.answer_checked and run.verdict != "incomplete"
+        if run.verdict == "leak" or run.level in ("saw", "used"):
+            entry.causes.add(Cause(accepted=run.verdict != "leak"))
+    return entries
+
+
+def _of_tasks(report: _Report) -> dict[str, Entry]:
+    with_gaps = {gap.task for gap in report.gaps}
+    causes: dict[str | None, set[Cause]] = {}
+    for finding in report.findings:
+        if finding.severity.rank < report.fail_on.rank or _is_intended(finding):
+            continue
+        for task in [place.task for place in finding.locations] or [finding.task]:
+            shared = task is None or finding.default_of is not None
+            causes.setdefault(task, set()).add(Cause(finding.rule, finding.accepted is not None, shared))
+    entries: dict[str, Entry] = {}
+    for each in report.tasks or ():
+        entry = entries.setdefault(each.id, Entry())
+        own = causes.get(each.id, {Cause()} if each.verdict == "leak" else set())
+        entry.causes |= own | causes.get(None, set())
+        # A gap outside the tasks holds for all of them, as a finding there does.
+        has_gap = each.verdict == "incomplete" or each.id in with_gaps or None in with_gaps
+        entry.is_whole &= not has_gap and _was_searched(each)
+    return entries
+
+
+def _was_searched(task: _Task) -> bool:
+    """Whether a check that looks in the task's files decided anything. A closed network is not enough."""
+    statuses = [status for name, status in task.channels.items() if name in _SEARCHES]
+    return set(statuses or task.channels.values()) != {"unknown"}
+
+
+def _is_intended(finding: _Finding) -> bool:
+    return finding.accepted is not None and finding.accepted.by == "policy"
+
+
+def _run_notes(path: str, runs: Sequence[_Run]) -> Iterator[str]:
+    if blind := sum(not run.answer_checked for run in runs):
+        yield f"In {path}, no answer was known for {count(blind, 'run')}. Such a run is not clean."
+    if tried := sum(run.level == "attempted" and run.verdict == "clean" for run in runs):
+        yield f"In {path}, {count(tried, 'run')} looked for the answer without seeing it. That is no leak."
+
+
+def _task_notes(path: str, report: _Report) -> Iterator[str]:
+    whole = (task for task in report.tasks or () if task.verdict != "incomplete")
+    unknown = {name for task in whole for name, was in task.channels.items() if was == "unknown"}
+    skipped = [check.id for check in report.checks if check.status == "skipped"]
+    if undecided := sorted({*skipped, *unknown}):
+        yield (
+            "Clean means that no leak was found. "
+            f"For some or all tasks, {path} does not decide {listing(undecided, 12)}."
+        )
+    if report.target.kind == "repo":
+        yield f"The audit {path} read recipes, not built images."
+    if report.fail_on != Severity.HIGH:
+        yield f"In {path}, a task is leaky from severity {report.fail_on}, not from high."
+    if opened := sorted({each.rule.partition("/")[0] for each in report.findings if _is_intended(each)}):
+        yield f"In {path}, policy leaves {listing(opened, 12)} open on purpose. That makes no task leaky."
+    if lost := sum(gap.task is None for gap in report.gaps):
+        yield f"In {path}, {count(lost, 'thing')} outside the tasks could not be checked: no task is clean."

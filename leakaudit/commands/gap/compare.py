@@ -1,0 +1,81 @@
+"""The difference between two sets of results."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from leakaudit.commands.gap import stats
+from leakaudit.commands.gap.model import Difference, Outcomes, Pairs, Rate, Results
+from leakaudit.core.errors import InputError
+from leakaudit.core.text import count, listing
+
+
+def compare(
+    first: Results, second: Results, clean: Collection[str] | None, *, unpaired: bool
+) -> Iterator[Difference]:
+    """`clean` are the tasks that no audit of either doubts."""
+    measures = list(_measures(first, second))
+    for stage, one, two in measures:
+        yield _difference(stage, one, two, unpaired)
+    if clean is not None and any(task not in clean for each in (first, second) for task in each.tries):
+        for stage, *both in measures:
+            one, two = ({task: value for task, value in each.items() if task in clean} for each in both)
+            yield replace(_difference(stage, one, two, unpaired), scope="clean")
+
+
+def _measures(first: Results, second: Results) -> Iterator[tuple[str | None, Outcomes, Outcomes]]:
+    names = [(name, name) for name in first.outcomes if name in second.outcomes]
+    if len(first.stages) == len(second.stages) == 1:
+        names = [(first.stages[0].name, second.stages[0].name)]  # such as `reward` and `resolved`
+    if not names:
+        raise InputError(
+            f"no stage to compare: {first.path} has {listing(list(first.outcomes))}, "
+            f"and {second.path} has {listing(list(second.outcomes))}"
+        )
+    yield from ((one, first.outcomes[one], second.outcomes[two]) for one, two in names)
+    scored = [{stage.name for stage in each.stages if not stage.diagnostic} for each in (first, second)]
+    if first.combined and second.combined and scored[0] == scored[1]:
+        yield None, first.combined, second.combined
+
+
+def _difference(stage: str | None, one: Outcomes, two: Outcomes, unpaired: bool) -> Difference:
+    first, second = Rate.of(one.values()), Rate.of(two.values())
+    table = Counter((one[task], two[task]) for task in one.keys() & two.keys())
+    pairs = Pairs(table[True, True], table[True, False], table[False, True], table[False, False])
+    shared = pairs.both + pairs.lost + pairs.gained + pairs.neither
+    result = Difference(stage=stage, scope="all", first=first, second=second, shared=shared)
+    if not (first.total and second.total):
+        return replace(result, notes=["One side has no measured task, so there is nothing to compare."])
+
+    counts = (first.passed, first.total), (second.passed, second.total)
+    z, fisher = stats.unpooled_z(*counts), stats.fisher_p(*counts)
+    result = replace(result, z=z, z_p=None if z is None else stats.normal_p(z), fisher_p=fisher)
+    notes = ["Each rate is 0 or 1, so there is no variance and z is undefined."] * (z is None)
+    correlation = 0.0
+    # A few tasks in common say little about the rest.
+    if not unpaired and 2 * shared >= min(first.total, second.total):
+        if shared < max(first.total, second.total):
+            notes.append(
+                f"McNemar's test and the difference are of the {count(shared, 'task')} measured in both. "
+                f"They leave out {first.total - shared:,} of A and {second.total - shared:,} of B, which z "
+                "and Fisher's test include."
+            )
+        if not pairs.lost + pairs.gained:
+            notes.append("No task changed its outcome.")
+        both = [task for task, value in one.items() if value is not None and two.get(task) is not None]
+        first, second = Rate.of(map(one.get, both)), Rate.of(map(two.get, both))
+        counts = (first.passed, shared), (second.passed, shared)
+        correlation = stats.phi(pairs.both, pairs.lost, pairs.gained, pairs.neither)
+        result = replace(result, test="mcnemar", p=stats.mcnemar_p(pairs.lost, pairs.gained), pairs=pairs)
+    else:
+        if not shared:
+            notes.append("No task is measured in both, so a difference may be the tasks' and not the runs'.")
+        elif not unpaired:
+            notes.append(
+                f"The runs share only {count(shared, 'task')}, under half of the smaller one. "
+                "They are treated as independent, which is not quite so."
+            )
+        result = replace(result, test="fisher", p=fisher)
+    low, high = stats.newcombe(*counts, correlation)
+    change = second.passed / second.total - first.passed / first.total
+    return replace(result, first=first, second=second, difference=change, low=low, high=high, notes=notes)

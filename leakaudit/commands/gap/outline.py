@@ -1,0 +1,239 @@
+"""The report as headings, tables and sentences, so that text, Markdown and HTML say the same."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from leakaudit.commands.gap.card import QUESTIONS
+from leakaudit.commands.gap.model import Assessment, Difference, Drop, Rate, Rates, Score
+from leakaudit.core.text import count, listing
+
+
+class Name(str):
+    """A task, a stage or a path, from the input."""
+
+
+class Prose(str):
+    """Words that may hold input."""
+
+
+class Lacking(str):
+    """Stands where an answer should."""
+
+
+Line = Sequence[str]  # a plain `str` in it is this module's own, and needs no escaping in Markdown
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    line: Line
+
+
+@dataclass(frozen=True)
+class Bullets:
+    lines: Sequence[Line]
+
+
+@dataclass(frozen=True)
+class Table:
+    head: Sequence[str]
+    rows: Sequence[Sequence[Line]]
+
+
+@dataclass(frozen=True)
+class Tasks:
+    title: Line
+    ids: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Plot:
+    rows: Sequence[tuple[Line, Rate, bool]]  # and whether the rate is of a part, or adjusted
+
+
+Block = Heading | Paragraph | Bullets | Table | Tasks | Plot
+_SIGNIFICANT = 0.05
+
+
+def outline(assessment: Assessment) -> Iterator[Block]:
+    scores = assessment.scores
+    sides = list(zip(("A", "B") if len(scores) > 1 else ("",), scores, strict=True))
+    yield Bullets(
+        [
+            [f"{side}: " * bool(side), Name(each.path), f", {count(each.task_count, 'task')}"]
+            for side, each in sides
+        ]
+    )
+    yield Heading("Pass rates")
+    yield from _rates(sides)
+    for side, score in sides:
+        of = f" in {side}" * bool(side)
+        if score.first_only:
+            yield Heading(f"Passes that do not hold{of}")
+            yield from _drops(score.first_only, score.drops)
+        if score.audit:
+            yield Heading(f"Leaks{of}")
+            yield from _leaks(score)
+    if assessment.differences:
+        yield Heading("Difference, B minus A")
+        yield from _differences(
+            [each for each in assessment.differences if each.stage or _adds_something(scores)]
+        )
+    yield Heading("Before comparing")
+    yield from _card(sides)
+    common = [note for note in scores[0].notes if note in scores[-1].notes]
+    lines: list[Line] = [[Prose(note)] for note in common]
+    lines += [[f"{side}: ", Prose(note)] for side, each in sides for note in each.notes if note not in common]
+    if lines:
+        yield from (Heading("Notes"), Bullets(lines))
+
+
+def percent(fraction: float) -> str:
+    """Only none is 0.0, and only all is 100.0."""
+    text = f"{100 * fraction:.1f}"
+    return {"0.0": "0.0" if fraction == 0 else "<0.1", "100.0": "100.0" if fraction == 1 else ">99.9"}.get(
+        text, text
+    )
+
+
+def figures(rate: Rate) -> tuple[str, str, str]:
+    if rate.rate is None or rate.low is None or rate.high is None:
+        return "0/0", "not measured" if rate.not_measured else "no tasks", ""
+    return (
+        f"{rate.passed}/{rate.total}",
+        f"{percent(rate.rate)}%",
+        f"{100 * rate.low:.1f} to {100 * rate.high:.1f}",
+    )
+
+
+def _stage(name: str | None, diagnostic: bool = False) -> Line:
+    return ["all scored"] if name is None else [Name(name), " (diagnostic)" * diagnostic]
+
+
+def _views(score: Score) -> Iterator[tuple[str, Rates]]:
+    yield "all", Rates(score.rates, score.combined)
+    if audit := score.audit:
+        yield "clean", audit.clean
+        if audit.clean_but_for_harness:
+            yield "clean but for the harness", audit.clean_but_for_harness
+        yield "lower bound", audit.lower_bound
+        if audit.counts["incomplete"] or audit.counts["unaudited"]:
+            yield "worst case", audit.worst_case
+
+
+def _adds_something(scores: Sequence[Score]) -> bool:
+    """Where each stage implies the one before, all together only repeat the last."""
+    views = (rates for score in scores for _, rates in _views(score))
+    return any(rates.combined and rates.combined not in rates.rates.values() for rates in views)
+
+
+def _rates(sides: Sequence[tuple[str, Score]]) -> Iterator[Block]:
+    stages: dict[str | None, bool] = {
+        each.name: each.diagnostic for _, score in sides for each in score.stages
+    }
+    has_audit = any(score.audit for _, score in sides)
+    rows, plot = [], []
+    if _adds_something([score for _, score in sides]):
+        stages[None] = False
+    for name, diagnostic in stages.items():
+        for side, score in sides:
+            for view, rates in _views(score):
+                if rate := rates.combined if name is None else rates.rates.get(name):
+                    which = [side] * bool(side) + [view] * has_audit
+                    cells = [*which, *figures(rate), str(rate.not_measured)]
+                    rows.append([_stage(name, diagnostic), *([cell] for cell in cells)])
+                    plot.append(([*_stage(name), *(f", {word}" for word in which)], rate, view != "all"))
+    head = ["Stage", *["Run"] * (len(sides) > 1), *["Score"] * has_audit, "Passed", "Rate", "95% interval"]
+    if any(rate.not_measured for _, rate, _ in plot):
+        yield Table([*head, "Not measured"], rows)
+    else:
+        yield Table(head, [row[:-1] for row in rows])
+    yield Plot(plot)
+    legend = "Intervals are Wilson's. A task that was not measured is left out, not failed."
+    if has_audit:
+        legend += " The lower bound counts each pass on a leaky task as a failure."
+    if any(view == "worst case" for _, score in sides for view, _ in _views(score)):
+        legend += " The worst case also strikes those on tasks that are incomplete or not audited."
+    yield Paragraph([legend])
+
+
+def _drops(first_only: Drop, drops: Sequence[Drop]) -> Iterator[Block]:
+    yield _drop(first_only, [" alone"])
+    for drop in drops:
+        if drop != first_only:
+            yield _drop(drop, [" but not ", Name(drop.fails)])
+
+
+def _drop(drop: Drop, how: Line) -> Tasks:
+    title = [f"{count(drop.count, 'task passes', 'tasks pass')} ", Name(drop.passes), *how]
+    if drop.share is not None:
+        title.append(f": {percent(drop.share)}% of its {count(drop.of, 'pass', 'passes')}")
+    if drop.undecided:
+        title += [f" (leaving out {drop.undecided:,} with no result for ", Name(drop.fails), ")"]
+    return Tasks(title, drop.tasks)
+
+
+def _leaks(score: Score) -> Iterator[Block]:
+    assert score.audit
+    counts = score.audit.counts
+    reports = [part for each in score.audit.reports for part in (", ", Name(each["path"]))][1:]
+    tally = (
+        f": {counts['leaky']:,} leaky, {counts['clean']:,} clean, {counts['incomplete']:,} incomplete, "
+        f"{counts['unaudited']:,} not audited."
+    )
+    doubt = " Tasks that are incomplete or not audited do not count as clean."
+    yield Paragraph(["By ", *reports, tally + doubt * bool(counts["incomplete"] + counts["unaudited"])])
+    for standing, ids in score.audit.tasks.items():
+        if ids and standing != "clean":
+            yield Tasks([standing.replace("unaudited", "not audited").capitalize()], ids)
+
+
+def _p(value: float) -> str:
+    return "p < 0.0001" if value < 0.0001 else f"p = {value:.4f}" if value < 0.1 else f"p = {value:.2f}"
+
+
+def _differences(differences: Sequence[Difference]) -> Iterator[Block]:
+    rows, unpaired = [], []
+    notes: dict[str, list[Line]] = {}
+    for each in differences:
+        label = [*_stage(each.stage), ", clean tasks" * (each.scope == "clean")]
+        cells = [figures(each.first)[0], figures(each.second)[0], "", "", "none", ""]
+        if not (each.p is None or each.difference is None or each.low is None or each.high is None):
+            test = (
+                f"McNemar, {each.pairs.gained:,} gained, {each.pairs.lost:,} lost" if each.pairs else "Fisher"
+            )
+            interval = f"{100 * each.low:+.1f} to {100 * each.high:+.1f}"
+            verdict = "differs" if each.p < _SIGNIFICANT else "may be chance"
+            cells[2:] = [f"{100 * each.difference:+.1f}", interval, f"{test}: {_p(each.p)}", verdict]
+        rows.append([label, *([cell] for cell in cells)])
+        if each.fisher_p is not None:
+            z = "z undefined" if each.z is None or each.z_p is None else f"z = {each.z:.2f} ({_p(each.z_p)})"
+            role = "no, the tasks pair up" if each.pairs else "yes, by Fisher's test"
+            unpaired.append([label, [z], [_p(each.fisher_p)], [role]])
+        for note in each.notes:
+            notes.setdefault(note, []).append(label)
+    yield Table(["Stage", "A", "B", "Points", "95% interval", "Exact test", "At 5%"], rows)
+    if unpaired:
+        yield Table(["As independent samples", "Unpooled z", "Fisher's exact test", "Deciding"], unpaired)
+    lines: list[Line] = []
+    for note, labels in notes.items():
+        which = [part for label in labels for part in ("; ", *label)][1:]
+        lines.append([note] if len(labels) == len(differences) else [*which, f": {note}"])
+    if lines:
+        yield Bullets(lines)
+
+
+def _card(sides: Sequence[tuple[str, Score]]) -> Iterator[Block]:
+    cards = [score.card for _, score in sides]
+    rows: list[list[Line]] = [
+        [[question], *([Prose(text) if (text := card[key]) else Lacking("not stated")] for card in cards)]
+        for key, question in QUESTIONS.items()
+    ]
+    yield Table(["Question", *(side or "Answer" for side, _ in sides)], rows)
+    if unlike := [key for key in QUESTIONS if len({card[key] for card in cards} - {None}) > 1]:
+        topics = listing([key.replace("_", " ") for key in unlike], len(unlike))
+        yield Paragraph([f"The answers differ in {topics}, which may explain a difference in score."])

@@ -1,0 +1,155 @@
+"""The report as text, JSON, Markdown or one offline page."""
+
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from importlib.resources import files
+
+import msgspec
+
+from leakaudit.commands.gap import outline
+from leakaudit.commands.gap.model import Assessment, Rate
+from leakaudit.commands.gap.outline import (
+    Block,
+    Bullets,
+    Heading,
+    Line,
+    Name,
+    Paragraph,
+    Plot,
+    Prose,
+    Table,
+    Tasks,
+)
+from leakaudit.core.text import shortened
+from leakaudit.core.version import __version__
+from leakaudit.reports import json as json_report
+from leakaudit.reports.markdown import as_code, as_prose, as_table
+from leakaudit.reports.wording import printable
+
+SCHEMA_VERSION = 1
+_WIDTH = 110
+_AXIS = 50  # characters
+_MOST_IDS = {"text": 40, "markdown": 500}
+
+
+def as_json(assessment: Assessment) -> str:
+    first, *other = msgspec.to_builtins(list(assessment.scores))
+    head = {"schema_version": SCHEMA_VERSION, "tool": {"name": "leakaudit", "version": __version__}}
+    rest = {"other": other[0] if other else None, "differences": msgspec.to_builtins(assessment.differences)}
+    return json_report.dump(head | first | rest)
+
+
+def as_text(assessment: Assessment) -> str:
+    blocks = ("\n".join(_text(block)) for block in outline.outline(assessment) if not isinstance(block, Plot))
+    return "\n\n".join(blocks) + "\n"
+
+
+def _text(block: Block) -> Iterator[str]:
+    match block:
+        case Heading(text):
+            yield text.upper()
+        case Paragraph(line):
+            yield _wrapped(_plain(line), "  ", "  ")
+        case Bullets(lines):
+            yield from (_wrapped(_plain(line), "- ", "  ") for line in lines)
+        case Table(head, rows):
+            yield from _aligned([head, *([_plain(cell) for cell in row] for row in rows)])
+        case Tasks(title, ids):
+            yield _wrapped(_plain(title), "  ", "  ")
+            if ids:
+                yield _wrapped(_some(ids, "text", printable), "    ", "    ")
+
+
+def _plain(line: Line) -> str:
+    return printable("".join(line))
+
+
+def _wrapped(text: str, first: str, rest: str) -> str:
+    lines = textwrap.wrap(text, _WIDTH - len(first), break_long_words=False, break_on_hyphens=False)
+    return "\n".join((rest if n else first) + _inert(line) for n, line in enumerate(lines))
+
+
+def _inert(line: str) -> str:
+    """A CI runner obeys a line that starts with two colons."""
+    return r"\x3a" + line[1:] if line.startswith("::") else line
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield f"  {_inert('  '.join(map(str.ljust, row, widths)).strip())}"
+
+
+def _some(ids: Sequence[str], form: str, show: Callable[[str], str]) -> str:
+    most = _MOST_IDS[form]
+    more = f" and {len(ids) - most:,} more, which JSON and HTML list" if len(ids) > most else ""
+    return ", ".join(map(show, ids[:most])) + more
+
+
+def as_markdown(assessment: Assessment) -> str:
+    return "\n\n".join(["## Score card", *map(_markdown, outline.outline(assessment))]) + "\n"
+
+
+def _markdown(block: Block) -> str:
+    match block:
+        case Heading(text):
+            return f"### {text}"
+        case Paragraph(line):
+            return _marked(line)
+        case Bullets(lines):
+            return "\n".join(f"- {_marked(line)}" for line in lines)
+        case Table(head, rows):
+            return as_table(head, ([_marked(cell) for cell in row] for row in rows))
+        case Tasks(title, ids):
+            listed = _some(ids, "markdown", as_code)
+            if len(ids) > _MOST_IDS["text"]:
+                listed = f"<details><summary>Tasks</summary>\n\n{listed}\n\n</details>"
+            return f"{_marked(title)}\n\n{listed}".strip()
+        case Plot(points):
+            axis = "0%".ljust(_AXIS // 2 - 1) + "50%".ljust(_AXIS // 2 - 2) + "100%"
+            drawn = [(shortened(_plain(label), 50), _bar(rate)) for label, rate, _ in points]
+            width = max(len(label) for label, _ in drawn)
+            # Indented, not fenced: no label can end the block.
+            return "\n".join(f"    {_inert(label):{width}}  {bar}" for label, bar in [*drawn, ("", axis)])
+
+
+def _marked(line: Line) -> str:
+    escape: dict[type, Callable[[str], str]] = {
+        Name: as_code,
+        Prose: as_prose,
+        outline.Lacking: "*{}*".format,
+    }
+    return "".join(escape.get(type(part), str)(part) for part in line)
+
+
+def _bar(rate: Rate) -> str:
+    cells = ["."] * (_AXIS + 1)
+    if not (rate.rate is None or rate.low is None or rate.high is None):
+        low, middle, high = (round(_AXIS * each) for each in (rate.low, rate.rate, rate.high))
+        cells[low : high + 1] = "-" * (high + 1 - low)
+        cells[low], cells[high], cells[middle] = "[", "]", "o"
+    return f"{''.join(cells)}  {outline.figures(rate)[1]}"
+
+
+def as_html(assessment: Assessment) -> str:
+    import markupsafe
+
+    from leakaudit.reports.html import source_hash, template_environment
+
+    folder = files("leakaudit.commands.gap") / "page"
+    sheets = (files("leakaudit.reports") / "page" / "report.css", folder / "card.css")
+    style = "".join(sheet.read_text("utf-8") for sheet in sheets)
+    environment = template_environment()
+    environment.filters["kind"] = lambda value: type(value).__name__
+    page = environment.from_string(folder.joinpath("card.html").read_text("utf-8")).render(
+        blocks=outline.outline(assessment),
+        paths=[score.path for score in assessment.scores],
+        figures=outline.figures,
+        version=__version__,
+        style=markupsafe.Markup(style),
+        policy=f"default-src 'none'; style-src {source_hash(style)}; base-uri 'none'; form-action 'none'",
+    )
+    return page.encode("ascii", "xmlcharrefreplace").decode() + "\n"
+
+
+FORMATS = {"text": as_text, "json": as_json, "markdown": as_markdown, "html": as_html}

@@ -1,0 +1,93 @@
+"""A score held against audits."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from leakaudit.commands.gap.audits import WORST_FIRST, Audit, Entry
+from leakaudit.commands.gap.model import Audited, Outcomes, Rate, Rates, Results, Standing
+from leakaudit.core.errors import InputError
+from leakaudit.core.text import count, listing
+
+
+def hold_against(
+    results: Results, audits: Sequence[Audit], disregard: Sequence[str]
+) -> tuple[Audited, list[str]]:
+    entries = {task: _entry(results, task, audits) for task in results.tries}
+    if not any(entries.values()):
+        theirs = next((f"'{task}'" for audit in audits for task in audit.entries), "no task")
+        raise InputError(
+            f"{listing([audit.path for audit in audits])}: none of the tasks in {results.path} was audited: "
+            f"the results have ids such as '{next(iter(entries))}', and the audit has {theirs}"
+        )
+    tasks = _by_standing(entries, disregard)
+    unshared = _by_standing(entries, [*disregard, "harness"])
+    leaky, clean = set(tasks["leaky"]), set(tasks["clean"])
+    audited = Audited(
+        reports=[{"path": audit.path, "kind": audit.kind} for audit in audits],
+        counts={standing: len(ids) for standing, ids in tasks.items()},
+        tasks=tasks,
+        clean=rates(results, only=clean),
+        lower_bound=rates(results, struck=leaky),
+        worst_case=rates(results, struck=entries.keys() - clean),
+        clean_but_for_harness=None if unshared == tasks else rates(results, only=set(unshared["clean"])),
+        disregarded=disregard,
+    )
+    notes = [*_causes([entry for task in tasks["leaky"] if (entry := entries[task])], disregard)]
+    if disregard:
+        notes.append(f"Disregarded, by request: findings of {listing(list(disregard), 12)}.")
+    for audit in audits:
+        if lacking := sum(_find(results, task, audit) is None for task in entries) * (len(audits) > 1):
+            notes.append(f"The audit {audit.path} lacks {lacking:,} of the {count(len(entries), 'task')}.")
+        notes += audit.notes
+    return audited, notes
+
+
+def rates(results: Results, *, only: Collection[str] | None = None, struck: Collection[str] = ()) -> Rates:
+    def rate(outcomes: Outcomes) -> Rate:
+        chosen = ((task, each) for task, each in outcomes.items() if only is None or task in only)
+        return Rate.of(each and task not in struck for task, each in chosen)
+
+    by_stage = {name: rate(outcomes) for name, outcomes in results.outcomes.items()}
+    return Rates(by_stage, rate(results.combined) if results.combined else None)
+
+
+def _find(results: Results, task: str, audit: Audit) -> Entry | None:
+    return next(
+        (audit.entries[name] for name in (task, *results.aliases[task]) if name in audit.entries), None
+    )
+
+
+def _entry(results: Results, task: str, audits: Sequence[Audit]) -> Entry | None:
+    """The worst that any report says. Reports of shards need not each have every task."""
+    found = [entry for audit in audits if (entry := _find(results, task, audit))]
+    if not found:
+        return None
+    lacks_transcripts = 0 < sum(entry.runs for entry in found) < results.tries[task]
+    causes = {cause for entry in found for cause in entry.causes}
+    return Entry(causes, all(entry.is_whole for entry in found) and not lacks_transcripts)
+
+
+def _by_standing(entries: Mapping[str, Entry | None], disregard: Sequence[str]) -> dict[Standing, list[str]]:
+    tasks: dict[Standing, list[str]] = {standing: [] for standing in WORST_FIRST}
+    for task, entry in entries.items():
+        tasks[entry.standing(disregard) if entry else "unaudited"].append(task)
+    return tasks
+
+
+def _causes(leaky: Sequence[Entry], disregard: Sequence[str]) -> Iterator[str]:
+    causes = [{cause for cause in entry.causes if cause.names().isdisjoint(disregard)} for entry in leaky]
+    tally = Counter(rule for own in causes for rule in {cause.rule for cause in own} if rule)
+    if tally:
+        ranked = sorted(tally.items(), key=lambda item: (-item[1], item[0]))
+        yield f"Leaky by rule: {listing([f'{rule} ({number:,})' for rule, number in ranked], 6)}."
+    if accepted := sum(all(cause.accepted for cause in own) for own in causes):
+        yield (
+            f"Leaky only by findings that a baseline or a waiver accepted: {count(accepted, 'task')}. "
+            "Accepting a leak does not close it. To trust the gate, pass `--disregard accepted`."
+        )
+    if shared := sum(all(cause.harness for cause in own) for own in causes):
+        yield (
+            f"Leaky only by the harness's defaults or code: {count(shared, 'task')}. "
+            "If this run overrode them, pass `--disregard harness`. "
+            "To learn who used them, audit with `leakaudit trace`."
+        )

@@ -1,0 +1,254 @@
+"""Audit a repository: each task folder, and then the harness's code."""
+
+import os
+import posixpath
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from leakaudit.agents.identify import canonical
+from leakaudit.answer.parts import Answer
+from leakaudit.audit import examine
+from leakaudit.checks.catalog import Registry, load_registry
+from leakaudit.commands.repo.changes import changed_since
+from leakaudit.commands.repo.discovery import discover
+from leakaudit.commands.repo.files import LARGEST_FILE, SUBMODULE, Checkout
+from leakaudit.commands.repo.harness import examine_harness
+from leakaudit.commands.repo.tasks.examine import SHARED_CHECKS, Examiner
+from leakaudit.commands.repo.tasks.placing import with_content_of
+from leakaudit.core.cleanup import scratch_folder
+from leakaudit.core.config import make_options
+from leakaudit.core.errors import InputError
+from leakaudit.core.examination import CheckRun, Examination
+from leakaudit.core.model import Confidence, Finding, Gap, Location, Note, Report, Target
+from leakaudit.core.options import Options
+from leakaudit.core.progress import Progress
+from leakaudit.core.text import count
+from leakaudit.core.workers import run_forked
+from leakaudit.formats.task.root import parents
+from leakaudit.reports.policy.conclude import conclude
+from leakaudit.sandbox.source import Source
+from leakaudit.tasks.formats import Found, Root
+from leakaudit.tasks.formats.harbor_jobs import Job, may_be_job, read_job
+from leakaudit.tasks.formats.harness import harness_versions
+from leakaudit.tasks.task_setup import setup_of
+
+_PARALLEL_FROM = 8  # tasks
+_NOTHING_RECOGNISED = (
+    "nothing was recognised: no task folder (Harbor, Terminal-Bench, SWE-bench, Inspect), and no Dockerfile, "
+    "Python, shell or settings file that plainly builds or starts the agent's sandbox; "
+    "run `leakaudit scan` on a task's image or work directory, with --solution"
+)
+_SCAN_ONLY = (
+    "solution",
+    "tests",
+    "secret",
+    "statement",
+    "base_commit",
+    "probe",
+    "pcap",
+    "verify",
+    "build",
+    "grader",
+    "submission",
+)
+
+
+def repo(
+    path: str | os.PathLike[str], *, config: str | os.PathLike[str] | None = None, **options: Any
+) -> Report:
+    """Audit a benchmark's repository. The options are those of `leakaudit repo`, with `_` for `-`.
+
+    Raises `InputError` where the command would exit with 2.
+    """
+    return audit_repo(make_options({**options, "target": path}, config), Progress())
+
+
+def audit_repo(options: Options, progress: Progress) -> Report:
+    path = options.target or "."
+    if given := [name for name in _SCAN_ONLY if getattr(options, name)]:
+        raise InputError(
+            f"option '{given[0]}' is for scan: repo runs nothing, and takes each task's own answer"
+        )
+    if os.path.isfile(path):
+        raise InputError(f"{path} is a file: name the folder of a repository or of a task")
+    registry = load_registry(options.rules)
+    progress.stage("Listing files")
+    checkout = Checkout(path)
+    if not (checkout.files or checkout.links or checkout.unread or options.changed_since):
+        raise InputError(f"nothing to check: {path} has no files")
+    listed = list(checkout.files)
+    root, tasks, remarks = discover(checkout)
+    folders = [found.folder for found in tasks if not found.adapter.shares_folder]
+    jobs, unread_jobs = _jobs(checkout, root, tasks, folders)
+    remarks += unread_jobs
+    with scratch_folder() as scratch:
+        examiner = Examiner(options, registry, harness_versions(root, options.harness), scratch)
+        shared = _shared(options, registry, scratch, has_tasks=bool(tasks))
+        changed = None
+        if options.changed_since is not None:
+            present = [*listed, *checkout.links]
+            changed = changed_since(root.path, options.changed_since, present, scratch)
+        touched = _touched(changed, examiner)
+        work = [partial(_task, examiner, root, found, jobs, touched, checkout.submodules) for found in tasks]
+        # What a task or a job has accounted for is not the harness's code as well.
+        judged = {job.path for job in jobs} | {t.manifest for t in tasks if not t.manifest.endswith(".py")}
+        judged |= {posixpath.join(found.folder, "Dockerfile") for found in tasks}
+        checkout.files = {name: file for name, file in checkout.files.items() if name not in judged}
+        code = []
+        if changed is None or _harness_changed(checkout, folders, changed - judged):
+            code.append(partial(_harness, checkout, folders, options, registry))
+        else:
+            remarks.append(Note("the harness's code has not changed, and was not checked"))
+        # The harness is the longest piece of work, so it starts first.
+        done = _perform([*code, *work], progress)
+    examinations = [each for each in done[len(code) :] if each]
+    harness = [each for each in done[: len(code)] if each]
+    remarks += _absent(checkout, folders)
+    if touched is not None:
+        remarks = [each for each in remarks if not isinstance(each, Gap) or each.path in touched]
+    if harness and not tasks and not _is_recognised(harness[0]):
+        remarks.append(Gap(_NOTHING_RECOGNISED))
+        # No file went unread, so each channel keeps its own reason for being unknown.
+        shared = replace(shared, checks={n: replace(r, reads_files=False) for n, r in shared.checks.items()})
+    if changed is not None:
+        text = f"{len(examinations)} of {count(len(tasks), 'task')} changed since {options.changed_since}"
+        remarks.append(Note(f"{text}; no other was checked"))
+    if examinations:
+        remarks.append(Note("base images, downloads and what a recipe's programs write were not read"))
+    examinations += harness
+    return conclude(Target("repo", path), [replace(shared, remarks=remarks), *examinations], options)
+
+
+def _perform(
+    work: Sequence[Callable[[], Examination | None]], progress: Progress
+) -> list[Examination | None]:
+    progress.stage("Examining tasks and code", len(work))
+    done = {}
+    for piece, examination in run_forked(lambda piece: piece(), work, parallel=len(work) >= _PARALLEL_FROM):
+        done[piece] = examination
+        progress.advance(1)
+    return [done[piece] for piece in work]
+
+
+def _harness(checkout: Checkout, folders: list[str], options: Options, registry: Registry) -> Examination:
+    try:
+        return examine_harness(checkout, folders, options, registry)
+    except InputError:
+        raise
+    except Exception as error:  # the tasks' findings still stand
+        gap = Gap(f"reading the harness's code crashed: {type(error).__name__}: {error}")
+        return Examination(checks={}, remarks=[gap])
+
+
+def _harness_changed(checkout: Checkout, folders: list[str], changed: set[str]) -> bool:
+    """A change in one file can open a leak in another, so the code is read whole or not at all."""
+    code = {file.path for file in checkout.live(outside=folders)}
+    gone = changed - checkout.files.keys()
+    removed_tasks = {posixpath.dirname(path) for path in gone if path.endswith(("/task.toml", "/task.yaml"))}
+    of_tasks = {*folders, *removed_tasks}
+    return not changed.isdisjoint(code) or any(of_tasks.isdisjoint(parents(path)) for path in gone)
+
+
+def _absent(checkout: Checkout, folders: list[str]) -> list[Gap]:
+    """Places outside the tasks whose content is not in the checkout. Each task reports its own."""
+    link = "it is a link out of the repository: audit what it leads to, or a folder that holds both"
+    causes = dict.fromkeys(checkout.links_out(), link) | dict.fromkeys(checkout.submodules, SUBMODULE)
+    owned = set(folders)
+    return [Gap(cause, path) for path, cause in causes.items() if owned.isdisjoint(parents(path))]
+
+
+def _is_recognised(harness: Examination) -> bool:
+    """Whether the code decides some channel. A guess, or a search that found nothing, does not."""
+    runs = harness.checks.values()
+    findings = (result for run in runs for result in run.results if isinstance(result, Finding))
+    return any(run.cleared for run in runs) or any(f.confidence != Confidence.POSSIBLE for f in findings)
+
+
+def _shared(options: Options, registry: Registry, scratch: Path, *, has_tasks: bool) -> Examination:
+    """What the operator's flags and files say. A wrong one fails here, before any task is read."""
+    if options.agent:
+        canonical(options.agent)
+    examination = examine(Source(Target("none")), Answer(), None, options, registry, scratch, Progress())
+    once = {*SHARED_CHECKS, *["web-tools"] * bool(options.gateway_log)}
+    checks = {
+        name: run if name in once or not (has_tasks or run.skipped) else CheckRun(reads_files=run.reads_files)
+        for name, run in examination.checks.items()
+    }
+    for name in once & checks.keys():
+        if not checks[name].skipped:
+            checks[name] = replace(
+                checks[name], cleared=[Location(None, text="nothing in the gateway's files")]
+            )
+    return replace(examination, checks=checks, remarks=[])
+
+
+def _jobs(
+    checkout: Checkout, root: Root, tasks: Sequence[Found], folders: Sequence[str]
+) -> tuple[list[Job], list[Gap]]:
+    """Return Harbor's job configs, and a gap for each that cannot be read."""
+    jobs: list[Job] = []
+    gaps: list[Gap] = []
+    if not any(task.adapter.harness == "harbor" for task in tasks):
+        return jobs, gaps
+    for file in checkout.live("yaml", "json", outside=folders):
+        # A large JSON file is data, such as results.
+        if file.kind == "json" and (root.path / file.path).lstat().st_size > LARGEST_FILE:
+            continue
+        if may_be_job(checkout.data(file.path) or b"") and (job := read_job(root, file.path, gaps)):
+            jobs.append(job)
+    return jobs, gaps
+
+
+def _touched(changed: set[str] | None, examiner: Examiner) -> set[str] | None:
+    """The changed files and the folders above them. None if every task is concerned."""
+    if changed is None or any(version.source in changed for version in examiner.versions.values()):
+        return None
+    return {place for path in changed for place in (path, *parents(path))}
+
+
+def _task(
+    examiner: Examiner,
+    root: Root,
+    found: Found,
+    jobs: Sequence[Job],
+    touched: set[str] | None,
+    submodules: Sequence[str],
+) -> Examination | None:
+    """None if it has not changed."""
+    try:
+        setups = [setup_of(root, task, jobs) for task in found.read(root, examiner.versions)]
+        if touched is not None and all(touched.isdisjoint(setup.inputs) for setup in setups):
+            return None
+        for setup in setups:
+            used = (path for path in submodules if not setup.inputs.isdisjoint((path, *parents(path))))
+            setup.gaps += [Gap(SUBMODULE, path) for path in used]
+        return _joined([examiner.examine(setup) for setup in setups])
+    except Exception as error:  # one task must not cost the report on all the others
+        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        gap = Gap(f"the task could not be examined: {cause}", found.folder or ".")
+        return Examination(checks={}, remarks=[gap], task=found.id)
+
+
+def _joined(steps: list[Examination]) -> Examination:
+    """The steps of a task share an image, so they find the same things."""
+    if len(steps) == 1:
+        return steps[0]
+    checks = {}
+    for name, first in steps[0].checks.items():
+        runs = [step.checks[name] for step in steps]
+        results = [result for run in runs for result in run.results]
+        results.sort(key=lambda each: each.severity.rank if isinstance(each, Finding) else 0)
+        unique: dict[object, Finding | Gap | Note] = {}
+        for each in results:
+            key = each.fingerprint if isinstance(each, Finding) else each
+            milder = unique.get(key)
+            unique[key] = each
+            if isinstance(each, Finding) and isinstance(milder, Finding):
+                unique[key] = with_content_of(each, milder)
+        skipped = next((run.skipped for run in runs if run.skipped), None)
+        checks[name] = replace(first, results=list(unique.values()), skipped=skipped)
+    remarks = list(dict.fromkeys(remark for step in steps for remark in step.remarks))
+    return replace(steps[0], checks=checks, remarks=remarks)

@@ -1,0 +1,68 @@
+"""Does the agent get the image or container that an answer is put in?"""
+
+from leakaudit.commands.repo.baked.follow import Answer
+from leakaudit.commands.repo.scripts.audience import Certainty, is_grading, is_set_up, role
+from leakaudit.commands.repo.scripts.model import Recipe
+from leakaudit.commands.repo.scripts.names import fits, placeholders, says
+
+
+def is_for_a_task(recipe: Recipe) -> bool:
+    """Whether it is built for each instance, or sets up a task's repository."""
+    checkouts = (
+        s for s in recipe.steps if s.program == "git" and {"checkout", "reset", "fetch"} & set(s.words)
+    )
+    names = " ".join(name for step in checkouts for name in placeholders(" ".join(step.words)))
+    copied = " ".join(word for step in recipe.steps if step.program == "COPY" for word in step.words)
+    return (
+        says("base_commits", names)
+        or says("instances", names + " ".join(placeholders(f"{recipe.base} {copied}")))
+        or (says("commits", names) and recipe.generated and not says("tools", names))
+        or "testbed" in (recipe.workdir or "")
+    )
+
+
+def reaches_agent(answer: Answer, recipe: Recipe, for_task: bool) -> Certainty:
+    step, kind = answer.step, answer.kind
+    if answer.before_agent and not says("graders", step.scope):
+        return "maybe" if kind.weak and not answer.moved_by else "yes"
+    if is_grading(recipe, step):
+        return "no"
+    if step.place == "image" and (kind.by_content or (for_task and not kind.may_be_input)):
+        return "yes"
+    who = role(recipe, step)
+    if step.place == "image":
+        if answer.locked_by and kind.weak and who.may_be_agent:
+            return "yes" if who.sure else "maybe"  # only what is secret gets locked
+        if who.sure and who.who in ("sidecar", "developer") and not for_task:
+            return "no"
+        for_agent = who.who == "agent" or says("instances", recipe.path)
+        if kind.may_be_input:
+            if fits("test_folders", answer.name):
+                return "maybe" if for_task or says("instances", recipe.path) else "no"
+            # A flag or a crashing input has its place in a task's other images.
+            return "maybe" if for_task or (who.who == "agent" and who.sure) else "no"
+        if kind.weak:
+            return "maybe" if for_task or (for_agent and kind.what != "fix") else "no"
+        # An image that holds one task's patch is built for that task.
+        return (
+            "yes"
+            if for_agent or kind.what != "answer" or fits("usual_workdirs", recipe.workdir or "")
+            else "maybe"
+        )
+    if not is_set_up(recipe, step) or who.who in ("grader", "developer"):
+        return "no"
+    if any(says("graders", test) or says("candidates", test) for test in step.conditions):
+        return "no"
+    if step.conditions and answer.moved_by is not step:
+        return "no" if kind.weak or step.place == "script" else "maybe"
+    if answer.moved_by is step and step.place == "container":
+        return "yes"  # only an agent has to be kept from the tests
+    if (who.who == "agent" and (answer.moved_by or not kind.weak)) or (
+        recipe.clones and for_task and not kind.weak
+    ):
+        return "yes"
+    if kind.by_content:
+        return "yes" if kind.what == "fix" else "maybe"
+    if step.place == "script":
+        return "maybe" if answer.moved_by and not kind.weak else "no"
+    return "maybe" if answer.moved_by or not kind.weak else "no"

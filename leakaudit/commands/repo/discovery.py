@@ -1,0 +1,86 @@
+"""Find the tasks of a checkout, and account for each folder that looks like one and is not audited."""
+
+import posixpath
+from collections.abc import Iterator
+
+from leakaudit.commands.repo.files import Checkout
+from leakaudit.core.model import Gap, Note
+from leakaudit.core.rulebook import knowledge
+from leakaudit.core.text import count, listing
+from leakaudit.formats.task.root import parents
+from leakaudit.tasks.formats import Found, Root, find_tasks
+from leakaudit.tasks.formats.harness import samples_of_copies
+from leakaudit.tasks.formats.samples import Samples
+
+# In these folders of a task, another task is material for the agent or the grader.
+_OWN_FOLDERS = ("environment", "solution", "tests", "steps")
+_DEEPEST_NESTING = 4
+
+
+def discover(checkout: Checkout) -> tuple[Root, list[Found], list[Gap | Note]]:
+    """Return the root, the tasks to audit, and the remarks on the rest."""
+    remarks = _leave_out_harness_samples(checkout)
+    root = Root(checkout.root, [*checkout.files, *checkout.links])
+    every = _with_nested(root, find_tasks(root))
+    samples = Samples(root, every)
+    tasks = []
+    left_out: dict[str, list[str]] = {}
+    for found in every:
+        if evidence := samples.evidence(found):
+            left_out.setdefault(evidence, []).append(found.folder)
+        else:
+            tasks.append(found)
+    for evidence, folders in left_out.items():
+        text = f"{count(len(folders), 'task folder')} left out as {evidence}: {listing(folders)}"
+        remarks.append(Note(f"{text}; name one as PATH to audit it"))
+    return root, tasks, [*remarks, *_unrecognised(root, every)]
+
+
+def _leave_out_harness_samples(checkout: Checkout) -> list[Gap | Note]:
+    samples = samples_of_copies(Root(checkout.root, checkout.files))
+    prefixes = tuple(f"{folder}/" for folder in samples)
+    checkout.files = {name: file for name, file in checkout.files.items() if not name.startswith(prefixes)}
+    checkout.links = {name: to for name, to in checkout.links.items() if not name.startswith(prefixes)}
+    return [
+        Note("left out: it came with a copy of the harness; name it as PATH to audit it", f) for f in samples
+    ]
+
+
+def _with_nested(root: Root, outer: list[Found]) -> list[Found]:
+    """Add the tasks below another task's folder, so that one manifest at the top cannot hide them."""
+    every = list(outer)
+    manifests = knowledge("repo/tasks")["manifests"]
+    files = [path for path in root.files if posixpath.basename(path) in manifests]
+    for _ in range(_DEEPEST_NESTING):
+        folders = {found.folder for found in outer}
+        material = {posixpath.join(folder, name) for folder in folders for name in _OWN_FOLDERS}
+        files = [
+            path
+            for path in files
+            if not folders.isdisjoint(parents(posixpath.dirname(path))) and material.isdisjoint(parents(path))
+        ]
+        outer = find_tasks(Root(root.path, files))
+        every += [Found(found.folder, found.manifest, found.adapter) for found in outer]
+    return every
+
+
+def _unrecognised(root: Root, found: list[Found]) -> Iterator[Gap]:
+    """Folders with a task's files that no format claims."""
+    facts = knowledge("repo/tasks")
+    claimed = {each.folder for each in found}
+    owned = {each.folder for each in found if not each.adapter.shares_folder}
+    above_tasks = {posixpath.dirname(folder) for folder in owned}
+    with_manifest = {posixpath.dirname(p) for p in root.files if posixpath.basename(p).lower()[:5] == "task."}
+    folders = {folder for path in root.files for folder in parents(path) if folder}
+    beside_tasks = {folder for folder in folders if posixpath.dirname(folder) in above_tasks}
+    for folder in sorted((with_manifest | beside_tasks) - claimed):
+        signs = max(len(root.present(folder, *names)) for names in facts["task_files"].values())
+        if signs < 2 or not owned.isdisjoint(parents(folder)):
+            continue
+        misnamed = [gap for name in facts["manifests"] for gap in root.misnamed(posixpath.join(folder, name))]
+        yield from misnamed
+        if not misnamed and (folder in beside_tasks or root.present(folder, *facts["manifests"])):
+            reason = "it has a task's files, but is no whole task of a known format: see what it lacks"
+            yield Gap(
+                f"{reason} (task.toml and instruction.md, or task.yaml and run-tests.sh)", folder or "."
+            )

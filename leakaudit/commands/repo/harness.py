@@ -1,0 +1,105 @@
+"""Audit a repository's harness code: everything outside its task folders."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from pathspec import GitIgnoreSpec
+
+from leakaudit.checks.catalog import Registry
+from leakaudit.commands.repo.baked import examine_baked
+from leakaudit.commands.repo.files import Checkout
+from leakaudit.commands.repo.history import examine_history
+from leakaudit.commands.repo.launch.budget import stated_budget
+from leakaudit.commands.repo.launch.gather import gather
+from leakaudit.commands.repo.launch.knowledge import facts
+from leakaudit.commands.repo.launch.mounts import judge_mounts
+from leakaudit.commands.repo.launch.network import judge_network
+from leakaudit.commands.repo.launch.privileges import judge_privileges
+from leakaudit.commands.repo.launch.settle import agent_starts
+from leakaudit.commands.repo.launch.verdicts import Verdicts
+from leakaudit.commands.repo.launch.web import judge_web_tools
+from leakaudit.core.examination import CheckRun, Examination
+from leakaudit.core.model import Gap, Location
+from leakaudit.core.options import Options
+from leakaudit.core.rulebook import Rule
+from leakaudit.core.workers import run_forked, without_collector
+
+_Part = tuple[dict[str, CheckRun], Location | None, dict[str, str]]  # checks, budget and unread files
+_PARALLEL_FROM = 400  # files of code
+_BAKED = ("patch-files", "answer-copies")
+_CHANNELS = {
+    "mounts": "no start of the agent's container was recognised: pass its mounts to `leakaudit scan -v`",
+    "privileges": "no setting for the agent's user was recognised: run `leakaudit scan` on its image",
+    "network": "no start of the agent's container was recognised: run `leakaudit scan --network NAME`",
+    "web-tools": "no setting for the agent's web tools was recognised: run `leakaudit scan --agent-command`",
+}
+
+
+def examine_harness(
+    checkout: Checkout, task_folders: Sequence[str], options: Options, registry: Registry
+) -> Examination:
+    """Call it last: it lists every file that the checkout could not read or parse."""
+    enabled = registry.enabled(options)
+
+    def recipes() -> _Part:
+        runs: dict[str, CheckRun] = {}
+        for covered, examine in ((("git-history",), examine_history), (_BAKED, examine_baked)):
+            if enabled.intersection(covered):
+                runs |= _guarded(covered, partial(examine, checkout, task_folders, registry.rules))
+        return runs, None, checkout.unread
+
+    def launchers() -> _Part:
+        if not enabled.intersection(_CHANNELS):
+            return {}, None, {}
+        runs, budget = examine_launchers(checkout, task_folders, registry.rules)
+        if task_folders:
+            # The tasks' own framework starts the agent, so having no launcher leaves nothing unknown.
+            runs = {name: run for name, run in runs.items() if run.skipped != _CHANNELS[name]}
+        return runs, budget, checkout.unread
+
+    is_large = len(checkout.live("python", "shell", "dockerfile", outside=task_folders)) >= _PARALLEL_FROM
+    with without_collector():
+        parts = dict(run_forked(lambda part: part(), [recipes, launchers], parallel=is_large))
+    (checks, _, unread), (launched, budget, unread_too) = parts[recipes], parts[launchers]
+    checks |= {name: _joined(checks.get(name), run) for name, run in launched.items()}
+    checkout.unread = unread_too | unread
+    return Examination(
+        checks={name: checks[name] for name in registry.names if name in checks and name in enabled},
+        remarks=[Gap(cause, path) for path, cause in sorted(checkout.unread.items())],
+        budget=budget,
+    )
+
+
+def _guarded(names: Sequence[str], examine: Callable[[], Mapping[str, CheckRun]]) -> Mapping[str, CheckRun]:
+    try:
+        return examine()
+    except Exception as error:
+        gap = Gap(f"the check crashed: {type(error).__name__}: {error}")
+        return {name: CheckRun([replace(gap, check=name)]) for name in names}
+
+
+def _joined(first: CheckRun | None, second: CheckRun) -> CheckRun:
+    if first is None or not (first.results or first.cleared):
+        return second
+    return replace(
+        second, results=[*first.results, *second.results], cleared=[*first.cleared, *second.cleared]
+    )
+
+
+def examine_launchers(
+    checkout: Checkout, task_folders: Sequence[str], rules: Mapping[str, Rule]
+) -> tuple[dict[str, CheckRun], Location | None]:
+    """The channels that are decided when the agent is started, and where its time budget is stated."""
+    harness = gather(checkout, task_folders)
+    starts = agent_starts(checkout, harness, has_tasks=bool(task_folders))
+    verdicts = {name: Verdicts(rules) for name in _CHANNELS}
+    answers = GitIgnoreSpec.from_lines(facts("answer_files"), backend="simple")
+    judge_mounts(starts, checkout, task_folders, answers, verdicts["mounts"])
+    judge_privileges(starts, harness, checkout, task_folders, verdicts["privileges"])
+    judge_network(starts, harness, verdicts["network"])
+    judge_web_tools(harness, checkout, verdicts["web-tools"])
+    launchers = [start.place.path for start in starts if start.role.who == "agent"]
+    launchers += [agent.words[0].place.path for agent in harness.agents if agent.role.may_be_agent]
+    runs = {name: verdicts[name].run(reason) for name, reason in _CHANNELS.items()}
+    return runs, stated_budget(checkout, launchers, task_folders)

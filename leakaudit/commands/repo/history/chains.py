@@ -1,0 +1,83 @@
+"""Join recipes that work on one clone: an image and its children or its reset, or a builder's methods."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from leakaudit.commands.repo.history.calls import git_call
+from leakaudit.commands.repo.history.follow import follow
+from leakaudit.commands.repo.scripts.audience import is_grading, is_set_up
+from leakaudit.commands.repo.scripts.model import Recipe, Step
+from leakaudit.formats.shell import has_placeholder
+
+_MOST_PARTS = 40
+_COMMON = {"dockerfile", "latest", "py", "j2", "docker", "template"}
+
+
+def chains(recipes: Sequence[Recipe]) -> Iterator[Recipe]:
+    """Each recipe that clones, with what goes on from it; then those that go on from no known clone."""
+    followed = {path for recipe in recipes for path in recipe.follows}
+    starts: list[Recipe] = []
+    by_file: dict[str, list[Recipe]] = {}
+    by_folder: dict[str, list[Recipe]] = {}
+    at_run_time: dict[str, list[Recipe]] = {}  # by the folder that they work in
+    for recipe in recipes:
+        steps = [step for step in recipe.steps if step.program in ("git", "rm", "find", "gh") or step.stage]
+        if not steps or recipe.path in followed:
+            continue
+        if recipe.clones or any("init" in step.words or step.stage for step in steps):
+            starts.append(recipe)
+        elif not recipe.unused and not is_grading(recipe, steps[0]):
+            by_file.setdefault(recipe.path, []).append(recipe)
+            if recipe.base:
+                by_folder.setdefault(_folder_name(recipe), []).append(recipe)
+            elif steps[0].place in ("container", "script") and is_set_up(recipe, steps[0]):
+                at_run_time.setdefault(_worked_in(steps[0]), []).append(recipe)
+    used: set[int] = set()
+    for start in starts:
+        parts = [part for part in by_file.get(start.path, ())[:_MOST_PARTS] if _goes_on(start, part)]
+        children = [part for part in parts if part.base]
+        if not parts and start.base:
+            children = [
+                c for c in by_folder.get(_folder_name(start), ())[:_MOST_PARTS] if _is_child(start, c)
+            ]
+        if start.base and at_run_time and not (parts or children):
+            idle = (store.path for store in follow(start.steps) if store.holders and not store.move)
+            children = [r for path in idle if path.startswith("/") for r in at_run_time.get(path, ())[:4]]
+        used.update(map(id, parts + children))
+        rest = [part for part in parts if not part.base]
+        for continuation in [[child, *rest] for child in children] or [rest]:
+            yield _joined(start, continuation)
+    yield from (recipe for group in by_file.values() for recipe in group if id(recipe) not in used)
+
+
+def _joined(start: Recipe, parts: list[Recipe]) -> Recipe:
+    steps = [step for recipe in (start, *parts) for step in recipe.steps]
+    workdir = next((recipe.workdir for recipe in (*parts[::-1], start) if recipe.workdir), None)
+    return replace(start, steps=steps, workdir=workdir) if parts else start
+
+
+def _goes_on(start: Recipe, part: Recipe) -> bool:
+    """Stages of one Dockerfile have been joined already, as far as they belong together."""
+    return start.generated or not (start.base and part.base)
+
+
+def _worked_in(step: Step) -> str:
+    call = git_call(step) if step.program == "git" else None
+    return call.folder if call else step.cwd
+
+
+def _folder_name(recipe: Recipe) -> str:
+    return posixpath.basename(posixpath.dirname(recipe.path))
+
+
+def _is_child(parent: Recipe, child: Recipe) -> bool:
+    """Image names are given at build time, so a variable or a shared word must do."""
+    base = child.base or ""
+    named = _words("/".join(parent.path.split("/")[-3:])) & _words(base)
+    return child.path != parent.path and base != parent.base and (has_placeholder(base) or bool(named))
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[a-z]{3,}", text.lower())) - _COMMON

@@ -1,0 +1,267 @@
+"""Follow the git stores of a recipe through its steps."""
+
+import fnmatch
+import posixpath
+import re
+from collections.abc import Iterable
+
+from leakaudit.commands.repo.history.calls import GitCall, git_call, is_pinned, source_and_target
+from leakaudit.commands.repo.history.store import Holder, Store
+from leakaudit.commands.repo.scripts.model import OFF, Step
+from leakaudit.commands.repo.scripts.names import base_name, fits, is_within, says
+from leakaudit.formats.shell import has_placeholder, join_path
+
+MOST_STORES = 200
+_IN_GIT = re.compile(r"(?:(.*)/)?\.git\*?(?:/(.*))?")
+_BRACES = re.compile(r"(.*)\{([\w./*-]*(?:,[\w./*-]*)+)\}(.*)")
+
+
+def follow(steps: Iterable[Step]) -> list[Store]:
+    """Every store that the steps make or use, deleted ones included, as it is at the end."""
+    stores = _Stores()
+    for step in steps:
+        program = "agent" if fits("agent_programs", step.program) else step.program
+        if len(stores.all) < MOST_STORES and (action := getattr(stores, f"on_{program}", None)):
+            action(step)
+    return stores.all
+
+
+class _Stores:
+    def __init__(self) -> None:
+        self.all: list[Store] = []
+        self._gone: set[int] = set()
+
+    def _present(self, step: Step) -> list[Store]:
+        """On the step's side of the container's wall, newest first."""
+        return [
+            store
+            for store in reversed(self.all)
+            if id(store) not in self._gone
+            and (store.origin.place == "host") == (step.place == "host")
+            and not _excludes(store.origin, step)
+        ]
+
+    def _at(self, folder: str, step: Step, *, below: bool = True) -> Store | None:
+        """The store in `folder`, or around it. Where a path is not fully known, the likeliest one."""
+        stores = self._present(step)
+        around = [store for store in stores if is_within(folder, store.path)]
+        if around:
+            store = max(around, key=lambda store: len(store.path))
+            return store if below or store.path == folder else None
+        if not below and any(is_within(store.path, folder) for store in stores if folder == step.cwd != "."):
+            return None
+        unsure = [store for store in stores if not (_is_certain(store.path) and _is_certain(folder))]
+        named = [store for store in unsure if base_name(store.path) == base_name(folder)]
+        vague = [s for s in unsure if folder == "." or has_placeholder(base_name(s.path) + base_name(folder))]
+        # In one script, a command that runs where the clone was started is not in the clone.
+        vague = [
+            s
+            for s in vague
+            if step.place != "script" or s.inherited or s.origin.cwd != folder or s.origin.scope != step.scope
+        ]
+        return next(iter(named or vague), None)
+
+    def _remove(self, store: Store, step: Step) -> None:
+        if store.handed_over and step.place == "host":
+            return  # tidying up, after the agent has had it
+        store.delete(step)
+        self._gone.add(id(store))
+
+    def on_git(self, step: Step) -> None:
+        if not (call := git_call(step)):
+            return
+        if call.name == "clone":
+            if call.operands:
+                self._clone(call, step)
+        elif call.name == "init":
+            path = join_path(call.folder, call.operands[0]) if call.operands else call.folder
+            if not any(store.path == path for store in self._present(step)):
+                self.all.append(Store(path, step, at_tip=False, has_commits=False))
+        else:
+            injects = call.name == "revert" or (
+                call.name in ("apply", "am", "rm", "commit") and _makes_the_task(step)
+            )
+            for store in self._alike(self._at(call.folder, step) or self._inherit(call.folder, step), step):
+                if injects and store.has_commits:
+                    store.injection = store.injection or step
+                store.run(call, step)
+
+    def _alike(self, store: Store, step: Step) -> list[Store]:
+        """Each branch of an `if` may have made the store in its own way."""
+        return [other for other in self._present(step) if other.path == store.path]
+
+    def _inherit(self, path: str, step: Step) -> Store:
+        self.all.append(Store(path, step, inherited=True, holders=set(Holder)))
+        return self.all[-1]
+
+    def _clone(self, call: GitCall, step: Step) -> None:
+        url, path = source_and_target(call)
+        local = join_path(call.folder, url.removeprefix("file://")).removesuffix("/.git")
+        source = next((store for store in self._present(step) if store.path == local), None)
+        # Git copies all objects from a plain path, whatever the options say.
+        copies = url.startswith(("/", ".")) and not call.has("--no-local")
+        store = Store(path, step, source.url if source else url, holders=set(Holder))
+        store.shallow = call.has("--depth") and not copies
+        store.single_branch = call.has("--single-branch", "--depth") and not call.has("--no-single-branch")
+        store.no_tags = call.has("--no-tags")
+        if store.no_tags or call.value("--depth") == "1":
+            store.holders.discard(Holder.TAGS)
+        wanted = call.value("--revision", "--branch", "-b")
+        if source and source.move and not wanted:
+            store.revision, store.move, store.at_tip = source.revision, step, False
+            narrow = store.single_branch and not copies and source.on_default_branch
+            store.holders = set() if narrow or not source.holders else {Holder.OBJECTS}
+            if store.shallow:
+                store.holders.clear()
+        elif wanted and is_pinned(wanted) and store.go_to(wanted, step):
+            store.holders -= {Holder.BRANCH, Holder.REFLOG}
+            store.on_default_branch = False
+            if call.has("--revision") or (store.single_branch and not copies):
+                store.holders.clear()
+        if not store.holders:
+            store.sealed_by = step
+        self.all.append(store)
+
+    def on_unseen(self, step: Step) -> None:
+        for store in self.all:
+            store.unseen = step
+
+    def on_gh(self, step: Step) -> None:
+        if step.words[1:3] == ("repo", "clone"):
+            words = [word for word in step.words[3:] if word != "--"]
+            self.on_git(Step(("git", "clone", *words), step.path, step.line, step.place, step.cwd))
+
+    def on_patch(self, step: Step) -> None:
+        if _makes_the_task(step) and (store := self._at(step.cwd, step)):
+            store.injection = store.injection or step
+
+    def on_rm(self, step: Step) -> None:
+        if "except" in step.conditions and ".git" not in str(step):
+            return  # what a failed attempt has left
+        for path in (step.resolve(word) for operand in step.operands for word in _unbraced(operand)):
+            if inside := _IN_GIT.fullmatch(path):
+                self._remove_in_git(inside[1] or ("/" if path.startswith("/") else "."), inside[2], step)
+                continue
+            for store in self._present(step):
+                if is_within(store.path, path) or ("*" in path and fnmatch.fnmatchcase(store.path, path)):
+                    self._remove(store, step)
+                elif has_placeholder(base_name(path)) and says("hidden_test_files", base_name(path)):
+                    store.injection = store.injection or step
+
+    def _remove_in_git(self, folder: str, part: str | None, step: Step) -> None:
+        if "*" in folder:
+            stores = [store for store in self._present(step) if fnmatch.fnmatchcase(store.path, folder)]
+        elif store := self._at(folder, step, below=False):
+            stores = self._alike(store, step)
+        else:
+            stores = [self._inherit(folder, step)]
+        for store in stores:
+            if part:
+                store.delete_inside(step, part)
+            else:
+                self._remove(store, step)
+
+    def on_find(self, step: Step) -> None:
+        """`find DIR -name .git -exec rm …`, also with xargs, which is given the command as its input."""
+        if (
+            ".git" in step.words
+            and {"rm", "-delete"} & set(step.words)
+            and not {"-not", "!"} & set(step.words)
+        ):
+            top = step.resolve(step.words[1])
+            stores = [store for store in self._present(step) if is_within(store.path, top)]
+            for store in stores or filter(None, [self._at(top, step, below=False)]):
+                self._remove(store, step)
+
+    def on_mv(self, step: Step) -> None:
+        self._transfer(step, moves=True)
+
+    def on_cp(self, step: Step) -> None:
+        if not any(word.startswith("--exclude") for word in step.words) or ".git" not in str(step):
+            self._transfer(step, moves=False)
+
+    on_rsync = on_cp
+
+    def _transfer(self, step: Step, *, moves: bool) -> None:
+        operands = step.operands
+        if len(operands) != 2 or operands[0].endswith("*"):
+            return
+        source, target = step.resolve(operands[0]), step.resolve(operands[1])
+        if base_name(source) == ".git":
+            store = self._at(posixpath.dirname(source) or ".", step, below=False)
+            if store and moves and step.place == "host":
+                self._remove(store, step)
+            elif store and moves:
+                store.path, store.hidden_by = target.removesuffix("/.git"), step
+            elif store:
+                self.all.append(store.copied_to(target.removesuffix("/.git")))
+            return
+        for store in self._present(step):
+            if is_within(store.path, source) and source != ".":
+                path = target + store.path[len(source) :]
+                if moves or step.place == "host":  # on the host only the copy goes on to the agent
+                    store.path = path
+                else:
+                    self.all.append(store.copied_to(path))
+
+    def on_COPY(self, step: Step) -> None:
+        *sources, target = step.operands or [""]
+        for store in follow(step.stage.steps) if step.stage else ():
+            for source in (join_path("/", source) for source in sources):
+                whole = join_path("/", store.path)
+                if is_within(whole, source):
+                    self.all.append(store.copied_to(step.resolve(target + "/" + whole[len(source) :])))
+        if not step.stage:
+            self._hand_over(step, sources)
+            into = (store for store in self._present(step) if is_within(step.resolve(target), store.path))
+            # Sources that are named as broken, over the correct ones. A patch only counts once it is applied.
+            if any(says("broken_sources", source) and not fits("diffs", source) for source in sources):
+                for store in (store for store in into if store.url):
+                    store.injection = store.injection or step
+
+    def on_docker(self, step: Step) -> None:
+        parts = [part.removeprefix("source=") for word in step.words for part in re.split("[:,]", word)]
+        self._hand_over(step, [step.resolve(part) for part in parts[2:] if part])
+
+    on_podman = on_apptainer = on_singularity = on_docker
+
+    def on_agent(self, step: Step) -> None:
+        self._hand_over(
+            step, [step.resolve(word) for word in (".", *step.words[1:]) if word != "." or step.cwd != "."]
+        )
+
+    def _hand_over(self, step: Step, sources: list[str]) -> None:
+        for store in self.all:
+            named = any(is_within(store.path, s) or base_name(store.path) == base_name(s) for s in sources)
+            on_host = store.origin.place == "host" or step.program not in ("COPY", "docker")
+            if on_host and named and id(store) not in self._gone:
+                store.handed_over = step
+
+
+def _excludes(first: Step, second: Step) -> bool:
+    """Whether they lie on the two sides of one `if`."""
+    if not (first.conditions and second.conditions):
+        return False
+    one, other = ({test.removeprefix(OFF) for test in step.conditions} for step in (first, second))
+    return any(f"! {test}" in other for test in one) or any(f"! {test}" in one for test in other)
+
+
+def _is_certain(path: str) -> bool:
+    return path.startswith("/") and not has_placeholder(path)
+
+
+def _unbraced(word: str) -> list[str]:
+    found = _BRACES.fullmatch(word)
+    return [found[1] + part + found[3] for part in found[2].split(",")] if found else [word]
+
+
+def _makes_the_task(step: Step) -> bool:
+    """Whether it injects a bug, takes out the fix or removes the hidden tests."""
+    names = [base_name(word) for word in step.operands[step.program == "git" :]] + step.input.split()[:4]
+    if "commit" in step.words:
+        return any(says("injection_messages", word) for word in step.words)
+    if step.words[1:2] == ("rm",):
+        return any(has_placeholder(name) and says("hidden_test_files", name) for name in names)
+    if {"-R", "--reverse"} & set(step.words):
+        return any(fits("fix_files", name) or says("fix_contents", name) for name in names)
+    return "--check" not in step.words and any(says("injections", name) for name in names)

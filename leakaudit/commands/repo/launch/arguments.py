@@ -1,0 +1,81 @@
+"""The arguments of `docker run`, `create` and `exec`."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from leakaudit.commands.repo.launch.knowledge import facts, has
+from leakaudit.commands.repo.launch.model import Said
+
+MANY = "${many:"  # how a word starts that stands for any number of unknown words
+_ONLY_PLACEHOLDERS = re.compile(r"(?:\$\{[^{}]*\}|\$\([^()]*\)|\$[\w@*]+|\{+[^{}]*\}+|\s)+")
+
+
+@dataclass
+class Arguments:
+    settings: list[tuple[str, Said]] = field(default_factory=list)
+    operand: Said | None = None  # the image, or the container
+    command: Sequence[Said] = ()
+    unknown: bool = False  # some arguments are only known at run time, and could set anything
+
+
+def read_arguments(words: Sequence[Said], *, on_host: bool = False) -> Arguments:
+    """`on_host` is for Apptainer, whose flags differ."""
+    result, rest = Arguments(), list(words)[::-1]
+    while rest:
+        word = rest.pop()
+        if not word.text.strip():
+            word = replace(word, text="${unset}")  # an empty default, which a real run fills in
+        if not word.text.startswith("-"):
+            if not _stands_for_flags(word, rest):
+                result.operand, result.command = word, rest[::-1]
+                break
+            result.unknown |= not has("harmless_arguments", word.text.removeprefix(MANY))
+            continue
+        flag, separator, attached = (*re.split(r"([= ])", word.text, maxsplit=1), "", "")[:3]
+        if not separator and flag[:2] in ("-u", "-v", "-e", "-w", "-p") and flag[2:]:
+            flag, separator, attached = flag[:2], "=", flag[2:]
+        if separator:
+            value = replace(word, text=attached)
+        elif re.fullmatch(facts("host_switches" if on_host else "switches"), flag) or not rest:
+            value = replace(word, text="true")
+        else:
+            value = rest.pop()
+            beside = value.place.path == word.place.path and 0 <= value.place.line - word.place.line <= 1
+            value = replace(
+                value,
+                place=value.place if beside and flag in ("-v", "--volume", "--mount") else word.place,
+                origin=value.place if value.known and not beside else None,
+                condition=value.condition or word.condition,
+            )
+        if key := facts("host_flags" if on_host else "flags").get(flag):
+            label = flag if value.text == "true" else f"{flag} {value.text}"
+            text = _mount(value.text) if flag == "--mount" else value.text
+            result.settings.append((key, replace(value, text=text, label=label)))
+    return result
+
+
+def _stands_for_flags(word: Said, following: list[Said]) -> bool:
+    if not _ONLY_PLACEHOLDERS.fullmatch(word.text) or re.search(r"(?i)image|img|tag\b", word.text):
+        return False
+    if following and following[-1].text.rpartition("/")[2] in (
+        *facts("chores"),
+        "sh",
+        "bash",
+        "sleep",
+        "tail",
+    ):
+        return False  # the command follows, so this is the image
+    if (
+        word.text.startswith(MANY)
+        or (word.text == "${unset}" and following)
+        or has("more_arguments", word.text)
+    ):
+        return True
+    return bool(following) and following[-1].text.startswith("-")
+
+
+def _mount(spec: str) -> str:
+    fields = dict(part.partition("=")[::2] for part in spec.split(","))
+    source = fields.get("source") or fields.get("src") or ("" if "type" in fields else spec)
+    return f"{source}:{fields.get('target') or fields.get('dst') or fields.get('destination') or ''}"

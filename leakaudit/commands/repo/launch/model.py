@@ -1,0 +1,98 @@
+"""What the readers collect from a harness, before any of it is judged."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from leakaudit.commands.repo.roles import Role
+from leakaudit.formats.python.render import OFF_BY_DEFAULT, Rendered
+from leakaudit.formats.python.values import Place
+from leakaudit.formats.shell import has_placeholder
+
+
+@dataclass(frozen=True)
+class Said:
+    """A word or a setting's value, with `${name}` for what is not known."""
+
+    text: str
+    place: Place
+    condition: str | None = None  # it only holds if this does, and no default decides that
+    origin: Place | None = None  # where the value is written, if that is not where it is used
+    label: str = ""  # how the setting is spelt, for evidence
+
+    @property
+    def known(self) -> bool:
+        return not has_placeholder(self.text)
+
+    def __str__(self) -> str:
+        return self.label or self.text
+
+
+@dataclass
+class Start:
+    """One way to start a container. Settings are network, user, privileged, capability, pid, mount..."""
+
+    how: str  # such as "docker run"
+    place: Place
+    role: Role
+    name: str  # of the function, service or key; it survives moved lines
+    settings: dict[str, list[Said]] = field(default_factory=dict)
+    # What a flag or a setting could add, and by default does not.
+    optional: dict[str, list[Said]] = field(default_factory=dict)
+    unknown_arguments: bool = False
+    # Only some settings of a start that is made elsewhere, so that an omission means nothing.
+    partial: bool = False
+    hosted: bool = False  # not a local engine's container: its user is not known
+    dockerfile: str | None = None
+    # Networks that the same file declares, with whether each is internal.
+    networks: dict[str, Said] = field(default_factory=dict)
+
+    def add(self, key: str, values: Iterable[Said], *, optional: bool = False) -> None:
+        for value in values:
+            table = self.optional if optional or value.condition == OFF_BY_DEFAULT else self.settings
+            if all((old.text, old.place) != (value.text, value.place) for old in self.all(key)):
+                table.setdefault(key, []).append(value)
+
+    def all(self, key: str) -> list[Said]:
+        return self.settings.get(key, [])
+
+
+@dataclass(frozen=True)
+class AgentStart:
+    """A command line of a CLI agent, or the SDK options that stand for one."""
+
+    agent: str
+    words: tuple[Said, ...]  # the program, then its arguments
+    env: dict[str, str]
+    role: Role
+    name: str
+    optional: tuple[Said, ...] = ()
+    only_settings: bool = False  # code elsewhere makes the command line from them
+
+
+@dataclass(frozen=True)
+class Mention:
+    """A single fact, with whose it is."""
+
+    said: Said
+    role: Role
+    name: str = ""
+
+
+@dataclass
+class Harness:
+    starts: list[Start] = field(default_factory=list)
+    agents: list[AgentStart] = field(default_factory=list)
+    # Networks that are created, by name; the text is "internal" or "open".
+    networks: list[tuple[str, Said]] = field(default_factory=list)
+    disconnects: list[Said] = field(default_factory=list)
+    network_policies: list[Place] = field(default_factory=list)
+    allowed_hosts: list[Mention] = field(default_factory=list)
+    # Whom commands are run as in a container that is already up.
+    users: list[Mention] = field(default_factory=list)
+    # The text is the rule's name: sudo or docker-group.
+    grants: list[Mention] = field(default_factory=list)
+    dockerfiles: list[tuple[Rendered, Role]] = field(default_factory=list)  # those written in Python
+    web_tools: list[Mention] = field(default_factory=list)
+    provider_tools: list[Mention] = field(default_factory=list)
+    web_servers: list[Mention] = field(default_factory=list)
+    tools_off: list[Mention] = field(default_factory=list)

@@ -1,0 +1,155 @@
+"""A container's settings from a table: an SDK call's keywords, a service, or part of a settings file."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from leakaudit.commands.repo.launch.arguments import MANY, read_arguments
+from leakaudit.commands.repo.launch.knowledge import meaning
+from leakaudit.commands.repo.launch.model import Said, Start
+from leakaudit.formats.python import strings
+from leakaudit.formats.python.render import Rendered, render, texts, word_lists
+from leakaudit.formats.python.values import (
+    Absent,
+    Choice,
+    Constant,
+    Items,
+    Made,
+    Place,
+    Spread,
+    Table,
+    Text,
+    Unknown,
+    Value,
+    as_table,
+    default,
+    options,
+)
+
+_TRUTH = {
+    "true": True,
+    "1": True,
+    "yes": True,
+    "on": True,
+    "false": False,
+    "0": False,
+    "no": False,
+    "off": False,
+}
+# What a switch sets when it is on, and when it is off.
+_SWITCHES = {
+    "online": ("network", "default", "none"),
+    "offline": ("network", "none", None),
+    "host": ("network", "host", None),
+    "hostpid": ("pid", "host", None),
+    "privileged": ("privileged", "true", None),
+}
+_FALLBACK = re.compile(r"\$\{\w+:?-([^{}]*)\}")
+
+
+def said(rendered: Rendered) -> Said:
+    condition = next((span.condition for span in rendered.spans if span.condition), None)
+    text = MANY + rendered.text[2:] if rendered.many else _FALLBACK.sub(r"\1", rendered.text)
+    return Said(text, rendered.place(), condition)
+
+
+def switch(value: Value) -> bool | None:
+    return _TRUTH.get(said(render(value)).text.lower()) if isinstance(value, Constant | Text) else None
+
+
+def alternatives(value: Value) -> Iterator[tuple[Value, str | None, bool]]:
+    """Each option, the condition on it if no default decides, and whether it is off by default."""
+    usual = options(value, defaults_only=True)
+    undecided = default(value)
+    condition = (undecided.condition or "a condition") if isinstance(undecided, Choice) else None
+    if len({render(option).text for option in usual}) == 1:
+        condition = None
+    for option in options(value):
+        yield option, condition, option not in usual
+
+
+def members(value: Value, depth: int = 0) -> Iterator[tuple[Value, str | None, bool]]:
+    """As `alternatives`, for the items of a list. Anything else is its own only item."""
+    for option, condition, optional in alternatives(value):
+        if not isinstance(option, Items):
+            yield option, condition, optional
+        for item in option.items if isinstance(option, Items) and depth < 4 else ():
+            inner = members(item.value if isinstance(item, Spread) else item, depth + 1)
+            yield from ((member, condition or own, optional or off) for member, own, off in inner)
+
+
+def read_options(table: Table, start: Start, depth: int = 0) -> None:
+    start.unknown_arguments |= table.open
+    for key, value in table.entries.items():
+        kind = meaning(key)
+        if kind == "nested" and depth < 3:
+            read_options(as_table(value), start, depth + 1)
+        elif kind == "arguments":
+            _arguments(value, start)
+        elif kind in _SWITCHES or (kind == "network" and isinstance(switch(default(value)), bool)):
+            _switch(key, value, start, *_SWITCHES.get(kind, _SWITCHES["online"]))
+        elif kind:
+            for member, condition, optional in members(value):
+                found = _mounts(member) if kind == "mount" else _plain(member, kind)
+                labelled = (
+                    replace(s, condition=s.condition or condition, label=f"{key} {s.text}") for s in found
+                )
+                start.add(kind, labelled, optional=optional)
+
+
+def _plain(value: Value, kind: str) -> Iterator[Said]:
+    if isinstance(value, Table):
+        yield from (Said(name, entry.place) for name, entry in value.entries.items() if kind == "network")
+    elif not (isinstance(value, Absent) or (isinstance(value, Constant) and value.value is None)):
+        yield from filter(lambda found: found.text, [said(render(value))])
+
+
+def _switch(key: str, value: Value, start: Start, setting: str, on: str, off: str | None) -> None:
+    for option, condition, optional in alternatives(value):
+        state = switch(option)
+        if isinstance(option, Unknown):
+            if setting == "network":
+                start.add(setting, [said(render(option))], optional=optional)
+            continue
+        if text := (on if state else off if state is False else None):
+            label = f"{key} is {str(state).lower()}"
+            start.add(setting, [Said(text, option.place, condition, label=label)], optional=optional)
+        elif state is False and on == "none" and not optional:
+            start.add("switched off", [Said(key, option.place)])
+
+
+def _arguments(value: Value, start: Start) -> None:
+    if isinstance(default(value), Text):
+        value = strings.split(default(value), None)
+    for number, words in enumerate(word_lists(value)):
+        arguments = read_arguments([said(word) for word in words])
+        start.unknown_arguments |= arguments.unknown and not number
+        for key, found in arguments.settings:
+            start.add(key, [found])
+
+
+def _mounts(value: Value) -> Iterator[Said]:
+    """As `source:target`."""
+    if isinstance(value, Made) and len(value.args) > 1:
+        value = Table(value.place, {"target": value.args[0], "source": value.args[1]})
+    entries = as_table(value).entries
+    lower = {key.lower().replace("_", ""): entry for key, entry in entries.items()}
+    source = next((lower[key] for key in ("source", "src", "hostpath", "host") if key in lower), None)
+    if source:
+        source = as_table(source).entries.get("path", source)
+        target = next(
+            (render(lower[key]).text for key in ("target", "dst", "containerpath") if key in lower), ""
+        )
+        yield Said(f"{said(render(source)).text}:{target}", source.place)
+    elif entries:
+        for key, entry in entries.items():
+            for option, condition, optional in alternatives(entry):
+                target = render(as_table(option).entries.get("bind", option)).text
+                if not optional and not isinstance(option, Absent):
+                    yield Said(f"{key}:{target}", _key_place(option, value), condition)
+    elif isinstance(value, Text | Unknown):
+        yield said(texts(value)[0])
+
+
+def _key_place(entry: Value, table: Value) -> Place:
+    return entry.place if entry.place.path == table.place.path or isinstance(entry, Table) else table.place

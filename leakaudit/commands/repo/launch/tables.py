@@ -1,0 +1,161 @@
+"""Run settings anywhere in a document or a Python literal: services, pods, and loose switches."""
+
+import re
+from collections.abc import Sequence
+
+from leakaudit.commands.repo.launch import tools
+from leakaudit.commands.repo.launch.commands import Whose
+from leakaudit.commands.repo.launch.knowledge import meaning
+from leakaudit.commands.repo.launch.model import Harness, Mention, Said, Start
+from leakaudit.commands.repo.launch.options import members, read_options, said, switch
+from leakaudit.commands.repo.roles import Role, role_of
+from leakaudit.formats.python.render import render
+from leakaudit.formats.python.values import Items, Table, Text, Value, as_table, default
+
+_DEEPEST = 12
+# On their own, `user` and `volumes` are too common to mean a container's.
+_TELLING = {"online", "offline", "host", "hostpid", "privileged", "capability", "arguments"}
+_ALLOW_LIST = re.compile(r"(?i)(.*_)?(allow(ed|list)_?(hosts|domains)|domain_?allow_?list)")
+_IDLES = re.compile(r"sleep\W+inf|tail\W+f\W+dev/null")
+_AGENT_SERVICES = {"default": True, "main": False, "client": False}  # and whether the name alone decides
+
+
+def read_tables(
+    value: Value, keys: Sequence[str], whose: Whose, harness: Harness, seen: set[Value] | None = None
+) -> None:
+    """`keys` lead to the value, the nearest first."""
+    value = default(value)
+    seen = set() if seen is None else seen
+    if len(keys) > _DEEPEST or (isinstance(value, Table) and value in seen):
+        return
+    seen.add(value)
+    tools.read_value(value, keys, whose, harness)
+    if keys and _ALLOW_LIST.fullmatch(keys[0]):
+        hosts = (said(render(host)) for host, _, off in members(value) if isinstance(host, Text) and not off)
+        harness.allowed_hosts += [Mention(host, *whose(keys)) for host in hosts]
+    if isinstance(value, Items):
+        for member, _, optional in members(value):
+            if isinstance(member, Table) and not optional:
+                read_tables(member, ["", *keys], whose, harness, seen)
+    if not isinstance(value, Table) or _services(value, whose, harness) or _pod(value, whose, harness):
+        return
+    _loose(value, keys, whose, harness)
+    for key, entry in value.entries.items():
+        if meaning(key) != "nested":
+            read_tables(entry, [key, *keys], whose, harness, seen)
+
+
+def _text(table: Table, key: str) -> str:
+    return render(table.entries[key]).text if key in table.entries else ""
+
+
+def _loose(table: Table, keys: Sequence[str], whose: Whose, harness: Harness) -> None:
+    kinds = {meaning(key) for key in table.entries}
+    nearest = keys[0].lower() if keys else ""
+    runs_docker = _text(table, "environment_class") == "docker" or (
+        nearest == "deployment" and _text(table, "type") == "docker"
+    )
+    of_a_container = "image" in kinds or bool(re.search("docker|container|sandbox", nearest))
+    of_a_container &= not nearest.endswith(("message", "event", "request", "result", "response"))
+    is_mode = any(key.lower().replace("_", "") in ("networkmode", "dockernetwork") for key in table.entries)
+    if not (
+        kinds & _TELLING
+        or runs_docker
+        or is_mode
+        or (of_a_container and kinds & {"network", "mount", "user"})
+    ):
+        return
+    start = Start("this configuration", table.place, *whose(keys), partial=True)
+    read_options(table, start)
+    # These lists are all that the framework adds to `docker run`.
+    whole = next((entry for key, entry in table.entries.items() if key in ("run_args", "docker_args")), None)
+    if runs_docker or (whole and isinstance(default(whole), Items)):
+        start.partial = False
+        start.place = (whole or table.entries.get("environment_class") or table.entries["type"]).place
+        start.unknown_arguments = False
+    harness.starts.append(start)
+
+
+def service_role(
+    name: str, image: str, *, marked: bool, alone: bool, serves: bool, command: str, whose: Whose
+) -> Role:
+    """`marked` is Inspect's x-default, and `serves` says that it publishes a port."""
+    around, _ = whose(())
+    own = role_of("", [name, image.rpartition("/")[2].partition(":")[0]])
+    if (
+        around.sure
+        and around.who in ("developer", "grader", "builder")
+        and not (own.sure and own.who == "agent")
+    ):
+        return around
+    if marked or _AGENT_SERVICES.get(name):
+        return Role("agent", f"the service '{name}' is the one that frameworks give the agent")
+    if name in _AGENT_SERVICES and (around.who == "agent" or not serves):
+        return Role("agent", f"frameworks give the agent the service '{name}'", sure=around.who == "agent")
+    if own.who == "agent" and serves and "agent" not in name:
+        return Role("sidecar", f"the service '{name}' publishes a port, as a framework's own server does")
+    if own.sure or (own.who == "agent" and not serves):
+        return own
+    if alone and not serves and around.who == "agent":
+        return around
+    # Among several services, the targets of an attack wait too.
+    if alone and _IDLES.search(command) and not serves and around.may_be_agent:
+        return Role("agent", f"the service '{name}' only waits for commands", sure=False)
+    return Role("sidecar", f"nothing says that the service '{name}' is the agent's", sure=False)
+
+
+def _services(table: Table, whose: Whose, harness: Harness) -> bool:
+    services = {
+        name: as_table(s) for name, s in as_table(table.entries.get("services", table)).entries.items()
+    }
+    if "services" not in table.entries or not any(
+        {"image", "build"} & set(s.entries) for s in services.values()
+    ):
+        return False
+    declared = as_table(table.entries.get("networks", Table(table.place, {}))).entries
+    networks = {}
+    for name, network in declared.items():
+        entries = as_table(network).entries
+        internal = "internal" in entries and switch(default(entries["internal"]))
+        if "external" not in entries:
+            networks[name] = Said("internal" if internal else "open", network.place)
+    for name, service in services.items():
+        role = service_role(
+            name,
+            _text(service, "image"),
+            marked=_text(service, "x-default").lower() == "true",
+            alone=len(services) == 1,
+            serves="ports" in service.entries,
+            command=_text(service, "command"),
+            whose=whose,
+        )
+        start = Start(f"the service '{name}'", service.place, role, name, networks=networks)
+        read_options(service, start)
+        if not start.all("network") and "default" in networks:
+            start.add("network", [Said("default", service.place, label="the default network")])
+        harness.starts.append(start)
+    return True
+
+
+def _pod(table: Table, whose: Whose, harness: Harness) -> bool:
+    kind = _text(table, "kind")
+    if kind.endswith("NetworkPolicy"):
+        harness.network_policies.append(table.place)
+    if not kind or "spec" not in table.entries:
+        return False
+    spec = as_table(table.entries["spec"])
+    if "template" in spec.entries:
+        spec = as_table(as_table(spec.entries["template"]).entries.get("spec", spec))
+    name = _text(as_table(table.entries.get("metadata", spec)), "name")
+    for member, _, _ in members(spec.entries["containers"]) if "containers" in spec.entries else ():
+        container = as_table(member)
+        role, _ = whose([_text(container, "name"), name])
+        # Deployments and daemon sets are services, and monitoring tools call theirs agents too.
+        if kind not in ("Pod", "Job") or role.who == "unknown":
+            role = Role("sidecar", f"it is a {kind} that nothing ties to the agent")
+        start = Start(f"the {kind}", container.place, role, name, hosted=True)
+        read_options(spec, start)
+        read_options(container, start)
+        start.add("pod", [Said(kind, table.place)])
+        harness.starts.append(start)
+    return True

@@ -1,0 +1,114 @@
+"""Web tools in a harness's lists, switches and requests."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from leakaudit.agents import mcp
+from leakaudit.agents.gateway.tools import offered
+from leakaudit.commands.repo.launch.commands import Whose
+from leakaudit.commands.repo.launch.knowledge import fits, has
+from leakaudit.commands.repo.launch.model import AgentStart, Harness, Mention, Said
+from leakaudit.commands.repo.launch.options import members, switch
+from leakaudit.commands.repo.launch.python_calls import sdk_words
+from leakaudit.commands.repo.roles import words
+from leakaudit.core.rulebook import known_pattern
+from leakaudit.formats.python.render import render
+from leakaudit.formats.python.values import Constant, Items, Made, Table, Text, Value, as_table, default
+
+_NAME = re.compile(r"[^\s,()]+(?:\([^()]*\))?")
+_SEARCH_MODES = {"live": True, "cached": True, "disabled": False, "allow": True, "deny": False}
+
+
+def read_value(value: Value, keys: Sequence[str], whose: Whose, harness: Harness) -> None:
+    """One value, under its keys or the name of its variable."""
+    key = next(filter(None, keys), "")
+    denying = has("deny_lists", key)
+
+    def note(found: list[Mention], said: Said) -> None:
+        found.append(Mention(said, *whose(keys)))
+
+    if isinstance(value, Table) and not denying:
+        for tool in _provider_tools(value, key):
+            note(harness.provider_tools, tool)
+        for server in _web_servers(value) if key.lower().replace("_", "") == "mcpservers" else ():
+            note(harness.web_servers, server)
+    if isinstance(value, Table) and not value.place.path.endswith(".py"):
+        _claude_settings(value, keys, whose, harness)
+    if not keys or not keys[0]:
+        return
+    if key == "web_search_options" and isinstance(value, Table):
+        note(harness.provider_tools, Said(key, value.place))
+    elif (fits("web_switches", key) or key == "webfetch") and isinstance(value, Constant | Text):
+        state = _SEARCH_MODES.get(render(value).text, switch(value))
+        said = Said(key, value.place, label=f"{key} is {render(value).text}")
+        if state is not None:
+            note(harness.web_tools if state else harness.tools_off, said)
+    elif key.lower() in ("model", "model_name") and isinstance(value, Text):
+        for model in offered({"model": render(value).text}):
+            note(harness.provider_tools, Said(model, value.place))
+    elif denying or (has("allow_lists", key) and (not has("catalogues", key) or "allow" in key.lower())):
+        for tool in _listed(value):
+            note(
+                harness.tools_off if denying else harness.web_tools,
+                replace(tool, label=f"{tool.text} is in {key}"),
+            )
+
+
+def _claude_settings(table: Table, keys: Sequence[str], whose: Whose, harness: Harness) -> None:
+    """A harness's own settings for Claude Code, under the names that its SDK has for them."""
+    entries = {words(key).replace(" ", "_"): entry for key, entry in table.entries.items()}
+    if (mode := entries.get("permission_mode")) and render(mode).text == "bypassPermissions":
+        line = sdk_words(Table(table.place, entries), Said("claude", mode.place))
+        harness.agents.append(AgentStart("claude-code", line, {}, *whose(keys), only_settings=True))
+
+
+def _listed(value: Value) -> list[Said]:
+    found = []
+    for member, condition, optional in members(value) if isinstance(value, Items | Text) else ():
+        entries = as_table(member).entries if isinstance(member, Table | Made) else {}
+        entries = as_table(entries["function"]).entries if "function" in entries else entries
+        named = entries.get("name") or entries.get("path") or member
+        if optional or fits_provider(entries):
+            continue
+        rendered = render(named)
+        names = list(_NAME.finditer(rendered.text[:2000]))
+        # Prose that names a tool is no list of tools.
+        if sum(word[0].islower() for word in names) > 2 and rendered.text.count(",") < len(names) - 1:
+            continue
+        for word in names:
+            name = word[0].removeprefix("${").removesuffix("_name}")
+            if fits("web_tools", name):
+                found.append(Said(name, rendered.place(word.start()), condition))
+    return found
+
+
+def fits_provider(entries: Mapping[str, Value]) -> bool:
+    kind = render(entries["type"]).text if "type" in entries else ""
+    return kind != "mcp" and bool(known_pattern("gateway", "provider_tool_types").fullmatch(kind))
+
+
+def _provider_tools(table: Table, key: str) -> list[Said]:
+    entries = table.entries
+    # A transcript's events have a `type` too, and with it what was asked or answered.
+    if fits_provider(entries) and entries.keys().isdisjoint(("query", "id", "action", "result", "status")):
+        return [Said(render(entries["type"]).text, entries["type"].place)]
+    if len(entries) == 1 or key == "tools":
+        # `{"google_search": {}}` switches a tool on, but `{"mcpServers": {}}` is a list with nothing in it.
+        empty = (name for name, entry in entries.items() if isinstance(entry, Table) and not entry.entries)
+        bare = [name for name in empty if not words(name).startswith("mcp")]
+        return [Said(tool, table.place) for tool in offered({"tools": [dict.fromkeys(bare, True)]})]
+    return []
+
+
+def _web_servers(table: Table) -> list[Said]:
+    found = []
+    for name, server in table.entries.items():
+        entries = as_table(default(server)).entries
+        off = ("enabled" in entries and switch(entries["enabled"]) is False) or (
+            "disabled" in entries and switch(entries["disabled"])
+        )
+        kind = mcp.classify(name)[0]
+        if kind not in (None, "local", "remote") and entries and not off:
+            found.append(Said(name, server.place, label=f"'{name}' is a {kind} server"))
+    return found

@@ -1,0 +1,37 @@
+"""Which lines of a file are worth a parser's time."""
+
+import functools
+
+import hyperscan
+
+from leakaudit.commands.repo.launch.knowledge import facts
+
+_MOST_HITS = 2000
+
+
+@functools.cache
+def _database() -> tuple[hyperscan.Database, list[str]]:
+    pairs = [(kind, pattern) for kind, patterns in facts("triggers").items() for pattern in patterns]
+    database = hyperscan.Database()
+    database.compile([pattern.encode() for _, pattern in pairs], ids=list(range(len(pairs))))
+    return database, [kind for kind, _ in pairs]
+
+
+def triggered(data: bytes) -> dict[str, list[int]]:
+    """For each kind of trigger, the lines on which one ends. Lines of comment do not count."""
+    database, kinds = _database()
+    hits: list[tuple[int, int]] = []
+
+    def found(number: int, start: int, end: int, flags: int, context: object) -> None:
+        if len(hits) < _MOST_HITS:
+            hits.append((end - 1, number))
+
+    database.scan(data, match_event_handler=found)
+    lines: dict[str, list[int]] = {}
+    line, position = 1, 0
+    for offset, number in sorted(hits):
+        line, position = line + data.count(b"\n", position, offset), offset
+        start = data.rfind(b"\n", max(offset - 400, 0), offset) + 1
+        if not start or not data[start:offset].lstrip().startswith(b"#"):
+            lines.setdefault(kinds[number], []).append(line)
+    return lines

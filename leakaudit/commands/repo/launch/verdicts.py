@@ -1,0 +1,82 @@
+"""The findings of one channel, and the lines that show it to be closed."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from leakaudit.commands.repo.roles import Role
+from leakaudit.core.examination import CheckRun
+from leakaudit.core.findings import make_finding
+from leakaudit.core.model import Confidence, Finding, Location, Severity
+from leakaudit.core.rulebook import Rule
+from leakaudit.formats.python.values import Place
+
+_LONGEST = 400
+
+
+class Verdicts:
+    def __init__(self, rules: Mapping[str, Rule]) -> None:
+        self._rules = rules
+        self._findings: dict[tuple[str, Place], Finding] = {}
+        self._cleared: dict[Place, Location] = {}
+        self._open_questions: list[str] = []
+
+    def leak(
+        self,
+        rule: str,
+        place: Place,
+        evidence: str,
+        role: Role,
+        key: str,
+        *,
+        doubt: str | None = None,
+        severity: Severity | None = None,
+        content: Iterable[str] = (),
+        **fields: Any,
+    ) -> None:
+        """`doubt` says what the finding depends on that the code does not show.
+
+        `content` names what the place exposes, where the key does not.
+        """
+        whose = f"taken for the agent's: {role.reason}" if role.who == "agent" else role.reason
+        finding = make_finding(
+            self._rules[rule],
+            path=place.path,
+            line=place.line,
+            evidence=f"{' '.join(evidence.split())[:_LONGEST]}{f'; {doubt}' if doubt else ''} ({whose})",
+            confidence=Confidence.POSSIBLE if doubt or not role.sure else None,
+            severity=severity,
+            key=key,
+            content=[key, *content],
+            **fields,
+        )
+        finding = replace(finding, details={**finding.details, "role": role.who})
+        known = self._findings.get((rule, place), finding)
+        worse = finding if finding.severity.rank > known.severity.rank else known
+        # One line can grant several things, and its one finding stands for them all.
+        self._findings[rule, place] = replace(
+            worse, content=tuple(sorted({*known.content, *finding.content}))
+        )
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether a place has been shown to be closed."""
+        return bool(self._cleared)
+
+    def has(self, rule: str, place: Place) -> bool:
+        return (rule, place) in self._findings
+
+    def clear(self, place: Place, text: str, role: Role) -> None:
+        """A closed container that may be someone else's shows nothing about the agent's."""
+        if role.who == "agent":
+            self._cleared.setdefault(
+                place, Location(place.path, place.line, text=" ".join(text.split())[:80])
+            )
+
+    def undecided(self, place: Place, why: str) -> None:
+        self._open_questions.append(f"{place.path}:{place.line}: {why}")
+
+    def run(self, nothing_found: str) -> CheckRun:
+        findings = sorted(self._findings.values(), key=lambda f: (f.path, f.line, f.rule))
+        skipped = next(iter(self._open_questions), None if findings or self._cleared else nothing_found)
+        return CheckRun(findings, skipped=None if findings else skipped, cleared=list(self._cleared.values()))

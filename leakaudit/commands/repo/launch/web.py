@@ -1,0 +1,229 @@
+"""The web tools that a harness gives its agents, or leaves on."""
+
+import re
+from collections.abc import Iterator
+
+from leakaudit.agents.command import Invocation
+from leakaudit.agents.launch import Launch
+from leakaudit.agents.model import Opening
+from leakaudit.agents.off_switch import off_switch
+from leakaudit.agents.shell import Word
+from leakaudit.commands.repo.files import Checkout
+from leakaudit.commands.repo.launch.arguments import MANY
+from leakaudit.commands.repo.launch.knowledge import facts
+from leakaudit.commands.repo.launch.model import AgentStart, Harness, Mention, Said
+from leakaudit.commands.repo.launch.verdicts import Verdicts
+from leakaudit.commands.repo.roles import Role
+from leakaudit.core.errors import InputError
+from leakaudit.core.rulebook import knowledge
+from leakaudit.core.text import listing
+from leakaudit.formats.python.values import Place
+
+_MOST_NEIGHBOURS = 200
+_DECIDING = ("--disallowedTools", "--disallowed-tools", "--tools")
+
+
+class _NoFiles:
+    """The sandbox's settings files are not known here."""
+
+    def exists(self, path: str) -> bool:
+        return False
+
+    def names(self, folder: str) -> list[str]:
+        return []
+
+    def shown(self, path: str) -> str:
+        return path
+
+    def read(self, path: str) -> bytes | None:
+        return None
+
+    read_host = read
+
+
+def judge_web_tools(harness: Harness, checkout: Checkout, verdicts: Verdicts) -> None:
+    fullest: dict[Place, AgentStart] = {}
+    for agent in sorted(harness.agents, key=lambda agent: len(agent.words)):
+        fullest[agent.words[0].place] = agent
+    denies = any(word.text in _DECIDING and not word.condition for a in harness.agents for word in a.words)
+    for agent in fullest.values():
+        if (role := _as_agents(agent.role)) and not (agent.only_settings and denies):
+            _command_line(agent, role, harness, checkout, verdicts)
+    for rule, mentions in (
+        ("enabled", harness.web_tools),
+        ("in-request", harness.provider_tools),
+        ("mcp-server", harness.web_servers),
+    ):
+        for mention in mentions:
+            said, role = mention.said, _as_agents(mention.role)
+            if (
+                role
+                and not verdicts.has("web-tools/enabled", said.place)
+                and not _also_denied(mention, harness)
+            ):
+                evidence = said.label or f"{said.text} is added to requests"
+                doubt = said.condition and f"that holds if {said.condition}"
+                if re.search(r"(^|/)examples?/.*\.py$", said.place.path):
+                    doubt = doubt or "it may only be an example"
+                key, details = f"{mention.name} {said.text}", {"tools": [said.text]}
+                verdicts.leak(
+                    f"web-tools/{rule}", said.place, evidence, role, key, doubt=doubt, details=details
+                )
+    for mention in harness.tools_off:
+        verdicts.clear(mention.said.place, f"off: {mention.said}", mention.role)
+
+
+def _as_agents(role: Role) -> Role | None:
+    """A model that is given tools is the agent, unless something says that it is a judge or a helper."""
+    if role.sure:
+        return role if role.who == "agent" else None
+    return Role("agent", "nothing says that this model is a judge or a helper")
+
+
+def _also_denied(mention: Mention, harness: Harness) -> bool:
+    """A denial wins over an allow list beside it."""
+    return any(
+        (off.said.text, off.said.place.path) == (mention.said.text, mention.said.place.path)
+        and abs(off.said.place.line - mention.said.place.line) < 20
+        and " is in " in off.said.label
+        for off in harness.tools_off
+    )
+
+
+def _openings(agent: AgentStart) -> list[Opening]:
+    args = []
+    for said in agent.words[1:]:
+        args.append(Word(said.text))
+        args[-1].typed = False
+    run = Invocation(env=agent.env, agent=agent.agent, args=args)
+    launch = Launch(agent.agent, run, _NoFiles(), home="/root", workdir="/", named=True)
+    try:
+        return list(launch.read().openings)
+    except InputError:
+        return []
+
+
+def _command_line(
+    agent: AgentStart, role: Role, harness: Harness, checkout: Checkout, verdicts: Verdicts
+) -> None:
+    about, program = knowledge("web-tools")["agents"][agent.agent], agent.words[0]
+    pairs = zip(agent.words, agent.words[1:], strict=False)
+    if any(flag.text in _DECIDING and not value.known and not flag.condition for flag, value in pairs):
+        verdicts.undecided(
+            program.place, "the agent's tools are only known at run time: use `scan --agent-command`"
+        )
+        return
+    groups: dict[tuple[str, Place], list[Opening]] = {}
+    for opening in _openings(_unconditional(agent)):
+        if opening.cause != "enabled" and (denial := _denial(opening.tool, agent, checkout)):
+            verdicts.clear(denial, f"{opening.tool} is switched off", role)
+        elif opening.cause != "conditional":
+            for place in _places(opening, agent, harness):
+                groups.setdefault((opening.cause, place), []).append(opening)
+    if not groups:
+        verdicts.clear(program.place, f"{about['title']} is started without web tools", role)
+    for (cause, place), openings in groups.items():
+        tools = list(dict.fromkeys(opening.tool for opening in openings))
+        evidence = f"{about['title']} has {listing(tools)}: {openings[0].why}"
+        if cause != "enabled" and any(_names(word, tools) for word in agent.optional):
+            evidence += "; the harness's switch for it is off by default"
+        verdicts.leak(
+            f"web-tools/{cause}",
+            place,
+            evidence,
+            role,
+            " ".join([agent.name, agent.agent, *tools]),
+            doubt=None if cause == "enabled" else _doubt(agent, tools),
+            fix=openings[0].fix or off_switch(about["off_switch"], tools),
+            content=tools,
+            details={"agent": agent.agent, "tools": tools},
+        )
+
+
+def _places(opening: Opening, agent: AgentStart, harness: Harness) -> list[Place]:
+    """Where the tool is named; or else the command, and the flag that decides if it is written far off."""
+    program = agent.words[0].place
+    if opening.cause == "enabled":
+        naming = [word.place for word in agent.words if opening.tool in word.text]
+        listed = (mention.said.place for mention in harness.web_tools if mention.said.text == opening.tool)
+        # In a joined list, the word starts at another tool's line.
+        if exact := next((place for place in listed if naming and place.path == naming[0].path), None):
+            return [exact]
+        if naming:
+            return naming[:1]
+    flags = (
+        word.place for word in agent.words[1:] if opening.place and word.text.startswith(opening.place.label)
+    )
+    flag = next(flags, program)
+    if opening.cause == "enabled":
+        return [flag]
+    return [program] if flag.path == program.path and abs(flag.line - program.line) < 3 else [program, flag]
+
+
+def _doubt(agent: AgentStart, tools: list[str]) -> str | None:
+    if agent.only_settings:
+        return "the code that reads these settings may switch it off"
+    for word in agent.words:
+        if word.condition and _names(word, tools):
+            return f"it is only switched off if {word.condition}"
+        if _may_deny(word):
+            return f"{word.text.replace(MANY, '${')} may switch it off"
+    return None
+
+
+def _unconditional(agent: AgentStart) -> AgentStart:
+    """Without a denial that is only sometimes there."""
+    doubtful = [w for w in agent.words if w.condition and re.search(r"(?i)disallowed|web_search", w.text)]
+    dropped = {word.condition for word in doubtful}
+    words = (agent.words[0], *(word for word in agent.words[1:] if word.condition not in dropped))
+    return AgentStart(agent.agent, words, agent.env, agent.role, agent.name)
+
+
+def _names(word: Said, tools: list[str]) -> bool:
+    return any(tool in word.text for tool in tools)
+
+
+def _may_deny(word: Said) -> bool:
+    unknown = re.fullmatch(r"(?i)\$\{[\w:]*(disallow|deny|tool|web|search|policy)\w*\}", word.text[:100])
+    return word.text == "--settings" or bool(unknown)
+
+
+def _denial(tool: str, agent: AgentStart, checkout: Checkout) -> Place | None:
+    """Where the harness switches the tool off in a settings file that it ships or writes."""
+    if any(_names(word, [tool]) for word in (*agent.words, *agent.optional)):
+        return None  # the command line is where this harness decides it
+    home = agent.words[0].place.path
+    pattern = re.compile("|".join(facts("denials")).replace("{tool}", re.escape(tool)))
+    for path in _neighbours(home, agent.agent, checkout):
+        if tool.encode() in (checkout.data(path) or b""):
+            text = re.sub(r"(?m)^[ \t]*(#|//).*", "", checkout.text(path) or "")
+            if found := pattern.search(text):
+                return Place(path, text.count("\n", 0, found.end()) + 1)
+    return None
+
+
+def _neighbours(home: str, agent: str, checkout: Checkout) -> Iterator[str]:
+    """The file itself, the settings and recipes beside it, and settings that are named after the agent."""
+    yield home
+    folder, name = home.rpartition("/")[0], agent.partition("-")[0]
+    own = checkout.text(home) or ""
+    files = checkout.files.values()
+    near = (
+        file.path
+        for file in files
+        if file.kind in ("json", "toml", "dockerfile", "shell")
+        and file.purpose in ("live", "developer")
+        and (
+            (
+                file.purpose == "live"
+                and (name in file.path.lower() or (file.folder == folder and file.kind != "shell"))
+            )
+            or (
+                file.kind != "dockerfile"
+                and file.name in own
+                and file.path.startswith(folder)
+                and bool(folder or file.purpose == "live")
+            )
+        )
+    )
+    yield from list(near)[:_MOST_NEIGHBOURS]

@@ -1,0 +1,123 @@
+"""All recipes of a repository's live code."""
+
+import re
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+from leakaudit.commands.repo.files import Checkout, File
+from leakaudit.commands.repo.scripts.files import Reader
+from leakaudit.commands.repo.scripts.model import Recipe
+from leakaudit.commands.repo.scripts.names import fits, says
+from leakaudit.commands.repo.scripts.search import has_git_command, may_matter
+from leakaudit.commands.repo.scripts.twins import Outline, leaks_plainly, outline
+from leakaudit.core.workers import run_forked
+
+_MANY = 300  # Python files, from which on those with one outline are read once
+_BATCH = 12
+_PARALLEL_FROM = 80  # files
+_LARGEST_SETTINGS = 200_000  # a larger JSON, YAML, text or script file is data or a bundle
+_MOST_CALLERS = 12
+
+_Test = Callable[[list[Recipe]], bool]
+_found: "weakref.WeakKeyDictionary[Checkout, dict[tuple[str, ...], list[Recipe]]]" = (
+    weakref.WeakKeyDictionary()
+)
+
+
+def recipes_of(checkout: Checkout, task_folders: Iterable[str]) -> list[Recipe]:
+    """In the order of their files. Both checks ask for them, so they are kept."""
+    known, outside = _found.setdefault(checkout, {}), tuple(task_folders)
+    if outside not in known:
+        known[outside] = _collect(checkout, checkout.live(outside=outside))
+    return known[outside]
+
+
+def _collect(checkout: Checkout, live: list[File]) -> list[Recipe]:
+    files = [file for file in live if _is_candidate(checkout, file)]
+    modules = [file for file in files if file.kind == "python"]
+    reader, found = Reader(checkout), dict[str, list[Recipe]]()
+
+    def read_once(files: list[File], outline_of: Callable[[str], Outline], may_adopt: _Test) -> list[File]:
+        """Returns the files whose twin cannot speak for them."""
+        twins = _twins(checkout, [file for file in files if file.kind == "python"], outline_of)
+        found.update(_read(checkout, reader, [file for file in files if file.path not in twins]))
+        for path, (own, first, theirs) in twins.items():
+            alone = first not in checkout.unread and not any(recipe.follows for recipe in found[first])
+            if alone and may_adopt(found[first]):
+                found[path] = [own.adopt(recipe, theirs, path) for recipe in found[first]]
+        return [file for file in files if file.path not in found]
+
+    if len(modules) > _MANY:
+        files = read_once(files, outline, leaks_plainly)
+        files = read_once(files, partial(outline, whole=True), lambda _: True)
+    found |= _read(checkout, reader, files)
+    found |= _read(checkout, reader, _callers(checkout, found, [f for f in live if f.kind == "python"]))
+    return [recipe for path in sorted(found) for recipe in found[path]]
+
+
+def _is_candidate(checkout: Checkout, file: File) -> bool:
+    if file.kind == "other" and not any(
+        fits(t, file.name) for t in ("diffs", "other_languages", "loose_texts")
+    ):
+        return False
+    if fits("not_harness", file.folder + "/") or (
+        file.kind == "dockerfile" and says("grader_images", file.name)
+    ):
+        return False
+    data = checkout.data(file.path) or b""
+    if file.kind in ("json", "other") and not has_git_command(data):
+        return False
+    matters = file.kind == "dockerfile" or may_matter(data)
+    if matters and file.kind in ("json", "yaml", "other") and len(data) > _LARGEST_SETTINGS:
+        checkout.not_checked(file.path, "it may hold a recipe, but is over 200 kB and taken for data")
+        return False
+    return matters
+
+
+def _twins(
+    checkout: Checkout, files: Sequence[File], outline_of: Callable[[str], Outline]
+) -> dict[str, tuple[Outline, str, Outline]]:
+    """For each near-copy: its outline, and the first file that has the same."""
+    firsts: dict[tuple[str, ...], tuple[str, Outline]] = {}
+    twins = {}
+    for file in files:
+        text = checkout.text(file.path) or ""
+        own = outline_of(text)
+        # A relative import means other code in another folder.
+        key = (file.folder if "from ." in text else "", *own.lines)
+        first, theirs = firsts.setdefault(key, (file.path, own))
+        if first != file.path and own.lines:
+            twins[file.path] = (own, first, theirs)
+    return twins
+
+
+def _read(checkout: Checkout, reader: Reader, files: Sequence[File]) -> dict[str, list[Recipe]]:
+    def read(batch: Sequence[File]) -> tuple[dict[str, list[Recipe]], dict[str, str]]:
+        recipes: dict[str, list[Recipe]] = {}
+        for file in batch:
+            try:
+                recipes[file.path] = reader.recipes(file)
+            except RecursionError:
+                recipes[file.path] = []
+                checkout.not_checked(file.path, "nested too deeply")
+        return recipes, checkout.unread
+
+    found: dict[str, list[Recipe]] = {}
+    batches = [files[at : at + _BATCH] for at in range(0, len(files), _BATCH)]
+    for _, (recipes, unread) in run_forked(read, batches, parallel=len(files) >= _PARALLEL_FROM):
+        found |= recipes
+        for path, cause in list(unread.items()):
+            checkout.not_checked(path, cause)
+    return found
+
+
+def _callers(checkout: Checkout, found: dict[str, list[Recipe]], files: Sequence[File]) -> list[File]:
+    """Files with no command of their own that call a function which clones: they may clean up after it."""
+    names = {r.name for recipes in found.values() for r in recipes if "_" in r.name and r.clones}
+    names = {name for name in names if name.isidentifier() and name.isascii()}
+    if not names:
+        return []
+    call = re.compile(rf"\b(?:{'|'.join(sorted(names)[:50])})\(".encode())
+    others = (file for file in files if file.path not in found)
+    return [file for file in others if call.search(checkout.data(file.path) or b"")][:_MOST_CALLERS]

@@ -1,0 +1,165 @@
+"""The recipes of one file, whatever it is written in."""
+
+import posixpath
+import re
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from leakaudit.commands.repo.files import Checkout, File
+from leakaudit.commands.repo.scripts.builder import (
+    Builder,
+    Finder,
+    Origin,
+    Setting,
+    in_file,
+    is_dockerfile,
+    parse_recipe,
+)
+from leakaudit.commands.repo.scripts.literals import from_literals, patched_files
+from leakaudit.commands.repo.scripts.model import Recipe
+from leakaudit.commands.repo.scripts.names import base_name, fits, says
+from leakaudit.commands.repo.scripts.search import may_matter
+from leakaudit.commands.repo.scripts.settings import from_settings
+from leakaudit.commands.repo.scripts.texts import add_text, is_commands
+from leakaudit.core.errors import Malformed
+from leakaudit.formats.dockerfile import Dockerfile
+
+if TYPE_CHECKING:
+    from leakaudit.commands.repo.scripts.python.index import Index
+
+_TOO_MUCH = "its commands are too many or nested too deeply to follow them all"
+_LONG_SCRIPT = 2000  # a shorter one may just set variables for its caller
+_MOST_STAGES = 12
+_MAKE_TARGET = re.compile(r"(?m)^([\w./%-]+) *:(?!=).*\n((?:\t.*\n?)+)")
+
+
+def from_dockerfile(path: str, parsed: Dockerfile, find: Finder) -> list[Recipe]:
+    """One recipe for each stage that can be the image: the last, and those that no other stage uses."""
+    used = {stage.parent for stage in parsed.stages} | {
+        parsed.stage(name) for instruction in parsed.instructions if (name := instruction.flag("from"))
+    }
+    mounted = " ".join(value for i in parsed.instructions for key, value in i.flags if key == "mount")
+    recipes = []
+    for stage in parsed.stages[-_MOST_STAGES:]:
+        if stage is parsed.stages[-1] or (stage.name and stage not in used and stage.name not in mounted):
+            builder = Builder(Recipe(path, stage.name or "", generated=bool(parsed.placeholders)), find)
+            builder.stage(parsed, stage, in_file(path), Setting("image", scope=stage.name or ""))
+            recipes.append(builder.recipe)
+    return recipes
+
+
+class Reader:
+    def __init__(self, checkout: Checkout) -> None:
+        self._checkout = checkout
+
+    @cached_property
+    def _index(self) -> "Index":
+        from leakaudit.commands.repo.scripts.python.index import Index
+
+        return Index(self._checkout)
+
+    @cached_property
+    def _scripts(self) -> dict[str, list[str]]:
+        named: dict[str, list[str]] = {}
+        for file in self._checkout.live("shell"):
+            named.setdefault(file.name.rpartition(".")[0] if file.templated else file.name, []).append(
+                file.path
+            )
+        return named
+
+    def _finder(self, path: str) -> Finder:
+        def find(name: str) -> tuple[str, str] | None:
+            """The script of that name in this folder or below it, or else the only one."""
+            paths, folder = self._scripts.get(base_name(name), []), posixpath.dirname(path)
+            beside = posixpath.join(folder, base_name(name))
+            near = [beside] if beside in paths else [p for p in paths if p.startswith(folder + "/")]
+            found = near if len(near) == 1 else paths
+            text = self._checkout.text(found[0]) if len(found) == 1 and found[0] != path else None
+            if text is None or (len(text) > _LONG_SCRIPT and not may_matter(text.encode(errors="replace"))):
+                return None
+            return found[0], text
+
+        return find
+
+    def recipes(self, file: File) -> list[Recipe]:
+        path, find = file.path, self._finder(file.path)
+        if file.kind == "python":
+            from leakaudit.commands.repo.scripts.python.modules import from_python
+
+            if (
+                self._checkout.tree(path) is None
+            ):  # it is listed as not checked; its strings still say something
+                return from_literals(path, self._checkout.text(path) or "", in_file(path), find)
+            recipes, cut_short = from_python(path, self._index, find)
+            if cut_short:
+                self._checkout.not_checked(path, _TOO_MUCH)
+            return recipes
+        text = self._checkout.text(path) or ""
+        recipes = [recipe for recipe in self._other(file, text, find) if recipe.steps]
+        for recipe in recipes:
+            recipe.generated |= file.templated or (
+                file.kind == "dockerfile" and bool(re.search(r"(?<!\$)\{\w", text))
+            )
+        return recipes
+
+    def _other(self, file: File, text: str, find: Finder) -> list[Recipe]:
+        path = file.path
+        if file.kind == "dockerfile":
+            if (parsed := parse_recipe(text)).cut_short:
+                self._checkout.not_checked(path, _TOO_MUCH)
+            return from_dockerfile(path, parsed, find)
+        if file.kind == "shell":
+            return self._shell(path, text, in_file(path), find)
+        if file.kind in ("yaml", "compose", "json", "toml"):
+            try:
+                return from_settings(path, text, file.kind == "toml", find)
+            except Malformed as fault:
+                self._checkout.not_parsed(path, fault)
+                return []
+        if file.kind == "make":
+            return [self._make_target(path, text, target, find) for target in _MAKE_TARGET.finditer(text)]
+        if fits("diffs", file.name):
+            return [recipe for section in patched_files(path, text) for recipe in self._patch(path, *section)]
+        if fits("other_languages", file.name):
+            return from_literals(path, text, in_file(path), find)
+        if says("prose", file.name.rpartition(".")[0].removesuffix("template")) or not is_commands(text):
+            return []
+        builder = Builder(Recipe(path, generated=True), find)
+        add_text(builder, text, in_file(path), Setting("script"))
+        return [builder.recipe]
+
+    def _shell(self, path: str, text: str, origin: Origin, find: Finder) -> list[Recipe]:
+        builder = Builder(Recipe(path), find)
+        builder.shell(text, origin, Setting("script"))
+        recipes, uncalled = [builder.recipe], builder.uncalled
+        if uncalled and not builder.recipe.steps:  # a library of functions
+            builder.shell(text, origin, Setting("script"), library=True)
+        if builder.cut_short:
+            self._checkout.not_checked(path, _TOO_MUCH)
+        steps = builder.recipe.steps
+        if any(step.program in ("docker", "podman", "apptainer", "singularity") for step in steps):
+            steps[:] = [replace(step, place="host") if step.place == "script" else step for step in steps]
+        return recipes
+
+    def _make_target(self, path: str, text: str, target: re.Match[str], find: Finder) -> Recipe:
+        builder = Builder(Recipe(path, target[1]), find)
+        commands = re.sub(r"\$\((\w+)\)", r"${\1}", re.sub(r"(?m)^\t[@-]*", "", target[2]))
+        first = text.count("\n", 0, target.start(2)) + 1
+        builder.shell(commands.replace("$$", "$"), in_file(path, first), Setting("host", scope=target[1]))
+        return builder.recipe
+
+    def _patch(self, path: str, name: str, text: str, origin: Origin, added: set[int]) -> list[Recipe]:
+        """What a patch to someone else's scaffold makes it run."""
+        builder = Builder(Recipe(path, name, generated=True), lambda _: None)
+        recipes = [builder.recipe]
+        if name.endswith(".py") or fits("other_languages", base_name(name)):
+            recipes = from_literals(path, text, origin, builder.find)
+        elif name.endswith((".sh", ".yaml", ".yml")) or ("ockerfile" in name and is_dockerfile(text)):
+            add_text(
+                builder,
+                re.sub(r"""(?m)^\s*- +["']?|["']$""", "", text) if name.endswith("ml") else text,
+                origin,
+                Setting("script"),
+            )
+        return [recipe for recipe in recipes if any(step.line in added for step in recipe.steps)]

@@ -1,0 +1,114 @@
+"""Add a Python value to a recipe: a text, a list of commands, a command line, or a table of these."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from leakaudit.commands.repo.scripts.builder import Builder, Origin, Setting
+from leakaudit.commands.repo.scripts.model import Recipe, Step
+from leakaudit.commands.repo.scripts.names import base_name, fits, says
+from leakaudit.commands.repo.scripts.python.values import as_script, offset_of_row, opened
+from leakaudit.commands.repo.scripts.texts import add_text, is_commands
+from leakaudit.formats.python.render import Rendered, render, texts, word_lists
+from leakaudit.formats.python.values import Choice, Items, Made, Place, Table, Text, Value, options
+
+_CLONE = re.compile(r"git clone.*")
+_DEEPEST = 4
+_MOST_ENTRIES = 400
+
+
+@dataclass
+class Emitter:
+    builder: Builder
+    covered: set[tuple[str, int]]  # lines whose commands are in some recipe
+    others: list[Recipe] = field(default_factory=list)  # alternatives, and the entries of tables
+
+    def value(self, value: Value, setting: Setting, depth: int = 0) -> None:
+        first = options(value)[0]
+        if depth > _DEEPEST:
+            return
+        if isinstance(first, Table | Made):
+            entries = first.entries if isinstance(first, Table) else first.keywords
+            for key, entry in list(entries.items())[:_MOST_ENTRIES]:
+                if not says("prose", key) and isinstance(entry, Table | Items | Text | Choice):
+                    self._apart(key).value(entry, replace(setting, scope=f"{setting.scope}/{key}"), depth + 1)
+        elif isinstance(first, Items) and first.items:
+            self._items(opened(value), first, setting, depth)
+        elif isinstance(first, Text) or isinstance(value, Choice):
+            self._texts(texts(opened(value)), setting)
+
+    def argv(self, words: Sequence[str], place: Place, setting: Setting) -> None:
+        self.covered.add(place)
+        self.builder.argv(words, lambda _: place, setting)
+
+    def file(self, name: str, content: Value, at: tuple[str, int], setting: Setting) -> None:
+        """A file that the program declares or writes, for a recipe to copy or run."""
+        rendered = render(opened(content))
+        if rendered.text.startswith("#!") or name.endswith((".sh", ".bash")):
+            self.builder.scripts[base_name(name)] = (rendered.text, self._origin(rendered, {}))
+        else:
+            made = Step(
+                ("declare",), *at, "host", output=name, input=rendered.text[:300], scope=setting.scope
+            )
+            self.builder.add(made)
+
+    def _apart(self, name: str) -> "Emitter":
+        own = self.builder.recipe
+        recipe = Recipe(own.path, f"{own.name}/{name}", generated=True)
+        self.others.append(recipe)
+        return Emitter(Builder(recipe, self.builder.find, self.builder.scripts), self.covered, self.others)
+
+    def _items(self, value: Value, first: Items, setting: Setting, depth: int) -> None:
+        inner = [options(item)[0] for item in first.items]
+        if any(isinstance(item, Items | Table | Made) for item in inner):
+            for item in first.items[:_MOST_ENTRIES]:
+                self.value(item, setting, depth + 1)
+            return
+        words = word_lists(value)[0]
+        at = next((n for n, found in enumerate(words[:4]) if fits("container_programs", found.text)), None)
+        if words and fits("agent_programs", words[0].text) and len(words) > 1:
+            at = 0
+        if at is None:
+            self._texts(texts(as_script(Items(value.place, (value,)))), setting)
+            return
+        line = [found.text for found in words[at:]]
+        script = next((w for w in words[at + 1 :] if " " in w.text and is_commands(w.text)), None)
+        if script and {"-c", "-lc", "-ec", "-cx"} & set(line):
+            # Read on its own, the script keeps its lines.
+            self.argv([text for text in line if text != script.text], words[at].place(), setting)
+            inside = setting.place == "script" or line[0] in ("docker", "podman", "kubectl")
+            self._text(
+                script, replace(setting, place="container") if inside and line[0] != "bash" else setting
+            )
+        else:
+            place = "host" if setting.place == "script" else setting.place
+            self.covered.update(found.place() for found in words)
+            self.argv(line, words[at].place(), replace(setting, place=place))
+
+    def _texts(self, variants: list[Rendered], setting: Setting) -> None:
+        seen: set[str] = set()
+        for number, variant in enumerate(variants):
+            clones = set(_CLONE.findall(variant.text))
+            if is_commands(variant.text) and (not number or clones - seen):
+                (self._apart(str(number)) if number else self)._text(variant, setting)
+            seen |= clones
+
+    def _text(self, rendered: Rendered, setting: Setting) -> None:
+        conditions: dict[tuple[str, int], str] = {}
+        steps = self.builder.recipe.steps
+        first = len(steps)
+        add_text(self.builder, rendered.text, self._origin(rendered, conditions), setting)
+        for step in steps[first:] if conditions else ():
+            if condition := conditions.get((step.path, step.line)):
+                step.conditions = (condition, *step.conditions)
+
+    def _origin(self, rendered: Rendered, conditions: dict[tuple[str, int], str]) -> Origin:
+        def origin(row: int) -> tuple[str, int]:
+            offset = offset_of_row(rendered, row)
+            place, span = rendered.place(offset), rendered.span(offset)
+            self.covered.add(place)
+            if span and span.condition:
+                conditions[place] = span.condition
+            return place
+
+        return origin

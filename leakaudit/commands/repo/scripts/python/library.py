@@ -1,0 +1,87 @@
+"""Library calls as the commands that do the same."""
+
+import ast
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from leakaudit.commands.repo.scripts.names import fits, says
+from leakaudit.commands.repo.scripts.python.values import word, words
+from leakaudit.formats.python.values import Constant, Items, Table, Value, default, options
+
+_FILES = {
+    "rmtree": "rm",
+    "os.remove": "rm",
+    "os.unlink": "rm",
+    "shutil.move": "mv",
+    "os.rename": "mv",
+    "copytree": "cp",
+    "shutil.copy": "cp",
+    "shutil.copy2": "cp",
+    "shutil.copyfile": "cp",
+}
+_METHODS = {
+    "delete_remote": ("remote", "remove"),
+    "delete_tag": ("tag", "-d"),
+    "delete_head": ("branch", "-D"),
+    "create_remote": ("remote", "add"),
+    "head.reset": ("reset",),
+    "origin.fetch": ("fetch", "origin"),
+    "remote.fetch": ("fetch", "origin"),
+}
+_CLONES = ("clone_from", "clone_repository", "porcelain.clone")
+_OPERANDS = ("url", "source", "to_path", "path", "target", "commit", "refspec")
+
+Arguments = Callable[[], tuple[Sequence[Value], Mapping[str, Value]]]
+
+
+def as_command(name: str, call: ast.Call, arguments: Arguments) -> list[str] | None:
+    """`name` is the dotted name that is called. Its arguments are only worked out if it is known."""
+    parts = name.split(".")
+    last, two = parts[-1], ".".join(parts[-2:])
+    if last in _CLONES or two in _CLONES:
+        return ["git", "clone", *_git_arguments(*arguments())]
+    if two == "Repo.init" or last == "init_repository":
+        return ["git", "init", *words(arguments()[0][:1])]
+    if two == "git.execute":
+        return words(arguments()[0][:1])
+    if parts[-2:-1] == ["git"] and last.islower():
+        return ["git", last.replace("_", "-"), *_git_arguments(*arguments())]
+    if method := _METHODS.get(last) or _METHODS.get(two):
+        return ["git", *method, *words(arguments()[0])]
+    if last in ("checkout", "checkout_tree", "reset") and call.args and says("repositories", two):
+        return ["git", last.removesuffix("_tree"), *words(arguments()[0][:1])]
+    if program := _FILES.get(last) or _FILES.get(two):
+        ignored = any(k.arg == "ignore" and "'.git" in ast.unparse(k.value) for k in call.keywords)
+        return [program, *words(arguments()[0][: 1 if program == "rm" else 2]), *["--exclude=.git"] * ignored]
+    if two in ("containers.run", "containers.create", "images.build", "api.build"):
+        given = arguments()[1]
+        mounted = (given[key] for key in ("volumes", "mounts", "path") if key in given)
+        return ["docker", "run", *(path for value in mounted for path in _paths(value))]
+    if fits("image_copies", last):
+        args, given = arguments()
+        return ["COPY", *[word(value) for value in (*args, *given.values())][:2]]
+    if fits("uploads", last) and (says("sandboxes", name) or last == "put_archive"):
+        args, given = arguments()
+        shown = [word(value)[:300] for value in (*args, *given.values()) if not isinstance(value, Constant)]
+        return ["docker", "cp", *(text for text in shown if not fits("sandbox_objects", text))]
+    return None
+
+
+def _git_arguments(args: Sequence[Value], keywords: Mapping[str, Value]) -> list[str]:
+    flags = []
+    for key, given in keywords.items():
+        value, flag = default(given), f"-{key}" if len(key) == 1 else f"--{key.replace('_', '-')}"
+        if key == "multi_options":
+            flags += [part for text in words([value]) for part in text.split()]
+        elif isinstance(value, Constant) and (value.value is None or isinstance(value.value, bool)):
+            flags += [flag] * bool(value.value)
+        elif key not in _OPERANDS:
+            flags += [flag, word(value)] if len(key) == 1 else [f"{flag}={word(value)}"]
+    return [*flags, *words(args), *(word(keywords[key]) for key in _OPERANDS if key in keywords)]
+
+
+def _paths(mounts: Value) -> Iterator[str]:
+    for option in options(mounts):
+        if isinstance(option, Table):
+            yield from option.entries
+        else:
+            yield from words([option]) if isinstance(option, Items) else [word(option)]

@@ -1,0 +1,249 @@
+"""Walk a function's statements in order, and note each command where it is run, written or returned."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from leakaudit.commands.repo.scripts.builder import Setting, in_file
+from leakaudit.commands.repo.scripts.model import OFF, UNSEEN, Place, Step
+from leakaudit.commands.repo.scripts.names import fits, says
+from leakaudit.commands.repo.scripts.python.emit import Emitter
+from leakaudit.commands.repo.scripts.python.library import as_command
+from leakaudit.commands.repo.scripts.python.values import word, words
+from leakaudit.formats.python.frames import Frame
+from leakaudit.formats.python.operations import each
+from leakaudit.formats.python.render import render
+from leakaudit.formats.python.scopes import Function, Scope, Statement, dotted
+from leakaudit.formats.python.values import Constant, Items, Unknown, Value
+from leakaudit.formats.shell import join_path
+
+if TYPE_CHECKING:
+    from leakaudit.commands.repo.scripts.python.index import Index
+
+_DEEPEST = 6
+_MOST_STATEMENTS = 3000
+_MOST_STEPS = 6000
+_MOST_ENTRIES = 3
+_WRITES = ("write_text", "write_bytes", "write", "writelines")
+_IN_CONTAINER = re.compile(r"exec_run|docker.{1,6}exec\b|\b(?:sandbox|container|runtime|env)\.(?:exec|run)")
+_ON_HOST = re.compile(r"\bsubprocess\b|os\.system")
+
+
+class Tracer:
+    def __init__(self, index: "Index", emitter: Emitter) -> None:
+        self._index = index
+        self._evaluator = index.evaluator
+        self._emitter = emitter
+        self._stack: list[Scope] = []
+        self._folders: dict[str, str] = {}  # of repository objects
+        self._cwd: dict[bool, str] = {}  # on the host, and elsewhere
+        self._entered: Counter[Scope] = Counter()
+        self._budget = _MOST_STATEMENTS
+
+    def function(self, frame: Frame) -> None:
+        scope = frame.scope
+        self._stack.append(scope)
+        self._index.traced.add(scope)
+        names = "/".join(name for outer in self._stack for name in outer.names[::-1])
+        for statement in self._index.statements(scope):
+            self._budget -= 1
+            if self._budget < 0:
+                self._emitter.builder.cut_short = True
+                break
+            node = statement.node
+            if isinstance(node, Function | ast.ClassDef | ast.Raise | ast.Assert):
+                continue
+            calls = [call for expression in statement.expressions() for call in _calls(expression)]
+            returns = isinstance(node, ast.Return) and len(self._stack) == 1
+            if not (calls or returns):
+                continue
+            here = frame.before(statement)
+            first = len(self._emitter.builder.recipe.steps)
+            setting = Setting("script", scope=names)
+            for turn in self._turns(statement, here):
+                for call in calls:
+                    self._call(call, statement, turn, setting)
+            if returns and isinstance(node, ast.Return) and node.value and not says("prose", scope.name):
+                self._emitter.value(self._evaluator.value(node.value, here), setting)
+            if statement.guards and (added := self._emitter.builder.recipe.steps[first:]):
+                tests = tuple(self._conditions(statement, here))
+                for step in added:
+                    step.conditions = tests + step.conditions
+        self._stack.pop()
+
+    def _turns(self, statement: Statement, frame: Frame) -> list[Frame]:
+        """A loop over a list of commands is unrolled."""
+        loop = statement.guards[-1][0] if statement.guards else None
+        if not isinstance(loop, ast.For) or isinstance(loop.iter, ast.Call):
+            return [frame]
+        members = each(self._evaluator.value(loop.iter, frame)) or []
+        if not any(isinstance(member, Items) or " " in render(member).text for member in members):
+            return [frame]
+        return [frame.binding(loop.target, member) for member in members]
+
+    def _conditions(self, statement: Statement, frame: Frame) -> Iterator[str]:
+        for branch, side in statement.guards:
+            if isinstance(branch, ast.If):
+                holds = self._evaluator.holds(branch.test, frame)
+                if holds is not side:
+                    yield f"{OFF * (holds is not None)}{'' if side else '! '}{frame.spelling(branch.test)}"
+            elif isinstance(branch, ast.Try):
+                yield "except"
+
+    def _call(self, call: ast.Call, statement: Statement, frame: Frame, setting: Setting) -> None:
+        name = dotted(call.func)
+        last, origin = name.rpartition(".")[2], in_file(frame.scope.module.path, call.lineno)
+        if fits("pure_calls", last) or not name:
+            return
+
+        def arguments() -> tuple[Sequence[Value], Mapping[str, Value]]:
+            args = [
+                self._evaluator.value(getattr(a, "value", a) if isinstance(a, ast.Starred) else a, frame)
+                for a in call.args
+            ]
+            return args, self._evaluator.keywords(call, frame).entries
+
+        target = self._index.callee(frame.scope, name)
+        if says("agent_calls", name):
+            handed = [word(value)[:300] for value in (*arguments()[0], *arguments()[1].values())]
+            self._emitter.builder.add(
+                Step(("agent", "run", *handed), *origin(1), "host", scope=setting.scope)
+            )
+        if target and self._index.is_relevant(target) and not fits("uploads", last):
+            # In a tangled module, only what has commands of its own is still followed.
+            cheap = self._evaluator.spent < _MOST_STEPS or (
+                len(self._stack) < 3 and self._index.has_commands(target)
+            )
+            self._entered[target] += 1
+            if (
+                target not in self._stack
+                and len(self._stack) < _DEEPEST
+                and cheap
+                and self._entered[target] <= _MOST_ENTRIES
+            ):
+                self.function(_entered(target, call, frame, *arguments()))
+        elif not target and says("unseen_clean_ups", last):
+            self._emitter.builder.add(Step((UNSEEN, last), *origin(1), "script", scope=setting.scope))
+        elif last == "chdir" and call.args:
+            self._cwd[True] = join_path(self._cwd.get(True, "."), word(arguments()[0][0]))
+        elif last == "Repo" and call.args:
+            self._remember(statement, word(arguments()[0][0]))
+        elif command := as_command(name, call, arguments):
+            owner = re.sub(r"\.(git|head|remotes)\..*|\.\w+$", "", name)
+            cwd = self._folders.get(owner, self._cwd.get(True, "."))
+            place: Place = "image" if command[0] == "COPY" else "host"
+            self._emitter.builder.add(Step(tuple(command), *origin(1), place, cwd, scope=setting.scope))
+            self._index.covered.add(origin(1))
+            if command[1:2] in (["clone"], ["init"]):
+                self._remember(statement, command[-1])
+        elif last in _WRITES and isinstance(call.func, ast.Attribute) and call.args:
+            content = arguments()[0][0]
+            self._emitter.file(self._file_name(call.func.value, frame), content, origin(1), setting)
+            self._emitter.value(content, setting)
+        elif self._index.may_run(statement, name):
+            self._run(name, target, *arguments(), setting)
+
+    def _remember(self, statement: Statement, folder: str) -> None:
+        for target in getattr(statement.node, "targets", ()):
+            self._folders[dotted(target)] = join_path(self._cwd.get(True, "."), folder)
+
+    def _file_name(self, owner: ast.expr, frame: Frame) -> str:
+        for binding in reversed(frame.scope.bindings.get(dotted(owner), ())):
+            opens = isinstance(binding.node, ast.Call) and dotted(binding.node.func).endswith("open")
+            if opens and isinstance(binding.node, ast.Call) and binding.node.lineno <= frame.position[0]:
+                function = binding.node.func
+                owner = (
+                    function.value if isinstance(function, ast.Attribute) else [*binding.node.args, owner][0]
+                )
+                break
+        return word(self._evaluator.value(owner, frame))
+
+    def _run(
+        self,
+        name: str,
+        target: Scope | None,
+        args: Sequence[Value],
+        given: Mapping[str, Value],
+        setting: Setting,
+    ) -> None:
+        """A call that is not followed: any argument of it may be a command."""
+        place = self._place(name, target)
+        cwd = self._cwd.get(place == "host", ".")
+        folders = [value for key, value in given.items() if fits("folder_keywords", key)]
+        # In `git("clone", url, folder)` the folder is an argument of the command, not where it runs.
+        by_words = any(fits("git_commands", render(value).text) for value in args[:2])
+        positional = args[: 1 if by_words else 3]
+        folders += [value for value in positional if type(value) is Unknown and says("folders", value.name)]
+        if folders and not isinstance(folders[0], Constant):
+            cwd = join_path(cwd, word(folders[0]))
+        setting = replace(setting, place=place, cwd=cwd)
+        spread = [value for value in args if not any(value is folder for folder in folders)]
+        first = words(spread[:1])[:1]
+        if first and says("git", name.rpartition(".")[2]) and fits("git_commands", first[0]):
+            self._emitter.argv(["git", *words(spread)], args[0].place, setting)
+        elif (
+            first
+            and len(spread) > 1
+            and not isinstance(spread[0], Items)
+            and fits("container_programs", first[0])
+        ):
+            self._emitter.argv(words(spread), args[0].place, setting)
+        else:
+            for key, value in [*(("", value) for value in args), *given.items()]:
+                if not says("prose", key):
+                    self._emitter.value(
+                        value, replace(setting, scope=f"{setting.scope}/{key}") if key else setting
+                    )
+            shown = render(args[0]).text if args else ""
+            if place != "host" and re.fullmatch(r"cd \S+", shown):
+                self._cwd[False] = join_path(cwd, shown[3:].strip("'\""))
+
+    def _place(self, name: str, target: Scope | None) -> Place:
+        if fits("image_calls", name.rpartition(".")[2]):
+            return "image"
+        if fits("host_calls", name) and not target:
+            return "host"
+        source = self._index.source(target) if target else ""
+        if says("sandboxes", name) or _IN_CONTAINER.search(source):
+            return "container"
+        module, owner = (target or self._stack[-1]).module, self._stack[-1].owner
+        is_own = name.startswith("self.") and owner and says("sandboxes", owner.name)
+        if is_own and not _ON_HOST.search(source or module.source):
+            return "container"
+        on_host = _ON_HOST.search(source) or (
+            says("run_calls", name) and not _IN_CONTAINER.search(module.source)
+        )
+        return "host" if on_host else "script"
+
+
+def _calls(node: ast.AST) -> Iterator[ast.Call]:
+    """In the order in which they are made, without those that only print or compare."""
+    pending: list[tuple[ast.AST, bool]] = [(node, False)]
+    while pending:
+        node, entered = pending.pop()
+        if entered and isinstance(node, ast.Call):
+            yield node
+        elif not isinstance(node, ast.Constant | ast.Name | ast.JoinedStr):
+            if isinstance(node, ast.Call):
+                if says("inert_calls", dotted(node.func)):
+                    continue
+                pending.append((node, True))
+            pending += [(child, False) for child in reversed(list(ast.iter_child_nodes(node)))]
+
+
+def _entered(
+    target: Scope, call: ast.Call, caller: Frame, args: Sequence[Value], given: Mapping[str, Value]
+) -> Frame:
+    """Arguments keep the caller's names, so that one folder is spelt the same way throughout."""
+    names = [name for name in target.parameters if name not in ("self", "cls")]
+    passed = {**dict(zip(names, args, strict=False)), **given}
+    fixed = {
+        name: value
+        for name, value in passed.items()
+        if all(binding.operation == "passed" for binding in target.bindings.get(name, ()))
+        and not (type(value) is Unknown and says("commits", name) and not says("commits", value.name))
+    }
+    return Frame(target, call=(call, caller), fixed=fixed)

@@ -1,0 +1,111 @@
+"""Values as command text."""
+
+import ast
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+from leakaudit.commands.repo.scripts.names import fits, says
+from leakaudit.formats.python.evaluate import Evaluator
+from leakaudit.formats.python.frames import Frame
+from leakaudit.formats.python.project import Project
+from leakaudit.formats.python.render import Rendered, render, word_lists
+from leakaudit.formats.python.scopes import Function, Module, Scope, Statement, dotted
+from leakaudit.formats.python.values import Choice, Constant, Items, Piece, Spread, Text, Unknown, Value, text
+
+_DEEPEST = 8
+_MOST_STEPS = 1500  # for one expression
+_SHORT_FUNCTION = 4  # statements
+
+
+class TopDown(Project):
+    """Recipes are traced from the caller down, so a parameter is never looked for among the callers."""
+
+    def callers(self, function: Scope) -> list[tuple[Statement, ast.Call]]:
+        return []
+
+    def mentioning(self, word: str, near: str) -> Iterator[Module]:
+        return filter(None, [self.module(near)])
+
+
+class Frugal(Evaluator):
+    """It counts its work, and leaves the result of a long function unknown unless that is `wanted`."""
+
+    def __init__(self, project: Project, wanted: Callable[[Scope], bool]) -> None:
+        super().__init__(project)
+        self.spent = 0
+        self._wanted = wanted
+
+    def value(self, node: ast.expr, frame: Frame, most_steps: int = _MOST_STEPS) -> Value:
+        self.spent += 1
+        if (
+            isinstance(node, ast.Call)
+            and node.args
+            and says("encoders", dotted(node.func).rpartition(".")[2])
+        ):
+            inner = self.value(node.args[0], frame, most_steps)
+            if type(inner) is Unknown:  # an encoded answer is still the answer
+                return inner
+        if isinstance(node, ast.Call) and (
+            callee := self.project.scope_named(frame.scope, dotted(node.func))
+        ):
+            long = isinstance(callee.node, Function) and len(callee.node.body) > _SHORT_FUNCTION
+            if long and not self._wanted(callee):
+                return Unknown(frame.place(node), dotted(node).removeprefix("self."))
+        return super().value(node, frame, most_steps)
+
+
+def opened(value: Value, depth: int = 0) -> Value:
+    """A default such as `commit=None` or `"HEAD"` only stands in for what each task supplies."""
+    if depth > _DEEPEST:
+        return value
+    if isinstance(value, Choice):
+        first, last = value.options[0], value.options[-1]
+        if type(last) is Unknown and isinstance(first, Text | Constant):
+            shown = render(first).text
+            if shown == "None" or (says("commits", last.name) and fits("stand_ins", shown)):
+                return last
+        return replace(value, options=tuple(opened(option, depth + 2) for option in value.options[:4]))
+    if isinstance(value, Text) and any(isinstance(part, Choice) for part in value.parts):
+        parts = (part if isinstance(part, Piece) else opened(part, depth + 1) for part in value.parts)
+        return replace(value, parts=tuple(parts))
+    if isinstance(value, Items):
+        return replace(value, items=tuple(opened(item, depth + 1) for item in value.items))
+    return replace(value, value=opened(value.value, depth + 1)) if isinstance(value, Spread) else value
+
+
+def word(value: Value) -> str:
+    return render(opened(value)).text
+
+
+def words(values: Iterable[Value]) -> list[str]:
+    """Arguments, with lists among them spread out."""
+    return [found.text for value in values for found in word_lists(opened(value))[0]]
+
+
+def as_script(commands: Items) -> Value:
+    """A list of commands, one on each line."""
+    place = commands.place
+
+    def lines(value: Value, depth: int) -> Value:
+        if depth > _DEEPEST:
+            return text(place, "")
+        if isinstance(value, Spread):
+            return lines(value.value, depth + 1)
+        if isinstance(value, Choice):
+            return replace(value, options=tuple(lines(option, depth + 1) for option in value.options))
+        if isinstance(value, Items):
+            return Text(place, tuple(lines(item, depth + 1) for item in value.items))
+        # Such commands are often run one by one, each from the same folder.
+        shown = render(value).text
+        alone = shown.startswith("cd ") and " && " in shown and "\n" not in shown and "#" not in shown
+        return Text(place, (text(place, "( " * alone), value, text(place, " )" * alone + "\n")))
+
+    return lines(commands, 0)
+
+
+def offset_of_row(rendered: Rendered, row: int) -> int:
+    """Of the word that says most about a line: the file that a COPY names, or else the first."""
+    rows = rendered.text.split("\n", row)[:row]
+    start, line = sum(map(len, rows[:-1])) + len(rows) - 1, rows[-1]
+    rest = line.lstrip("( \t").removeprefix("COPY ").removeprefix("RUN ").lstrip()
+    return start + len(line) - len(rest)

@@ -1,0 +1,139 @@
+"""What a task's files show to be closed, and what only its built image can show."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from leakaudit.answer.parts import Answer
+from leakaudit.commands.repo.history import judge_recipe
+from leakaudit.commands.repo.tasks.placing import user_place
+from leakaudit.commands.repo.tasks.sandbox import TaskSandbox
+from leakaudit.commands.repo.tasks.unread import SCAN
+from leakaudit.core.examination import CheckRun
+from leakaudit.core.model import Location
+from leakaudit.core.options import Options
+from leakaudit.core.rulebook import Rule
+from leakaudit.core.text import decode
+from leakaudit.sandbox.recipe.unseen import Unseen
+
+_PREBUILT = f"the image is not made from the repository's files alone: run {SCAN}"
+_MISSING = f"the recipe copies files that the repository lacks: build the image and run {SCAN}"
+_UNSEEN = {
+    "clone": "clones a repository",
+    "download": "downloads files",
+    "program": "runs a program that was not followed",
+}
+_MOUNTS = "a mount comes from outside the repository: run `leakaudit scan container:NAME --solution PATH`"
+_SHARED = "another service's program can write to a volume: run `leakaudit scan container:NAME`"
+_USER = "the user is decided outside the task's files: pass --user, or run `leakaudit scan docker:IMAGE`"
+_NO_STATEMENT = "the task has no statement of its own: run `leakaudit scan --statement FILE`"
+_LARGEST_SCRIPT = 1 << 20
+
+
+def with_coverage(
+    sandbox: TaskSandbox,
+    answer: Answer,
+    name: str,
+    run: CheckRun,
+    options: Options,
+    rules: Mapping[str, Rule],
+) -> CheckRun:
+    """Return the run with the line that shows its channel closed, or with the reason why none does."""
+    setup, built, task = sandbox.setup, sandbox.built, sandbox.setup.task
+    recipe = Location(built.path, built.stage.line) if built else Location(task.manifest)
+    if name == "git-history":
+        return _history(sandbox, answer, run, recipe, rules)
+    if name == "patch-files":
+        unknown = _why_files_unknown(sandbox) or _lacks(answer, "solution")
+        return _settled(run, unknown, recipe, "copies no diff with the fix")
+    if name == "answer-copies":
+        unknown = _why_files_unknown(sandbox) or _lacks_any(sandbox, answer)
+        return _settled(run, unknown, recipe, "copies neither solution nor tests")
+    if name == "mounts":
+        if sandbox.unread_mounts or not setup.is_known:
+            return replace(run, skipped=_MOUNTS)
+        if sandbox.has_unfollowed_writer:
+            return replace(run, skipped=_SHARED)
+        has_content = sandbox.has_mounted_files or options.volume or options.mount
+        unknown = _lacks_any(sandbox, answer) if has_content else None
+        return _settled(run, unknown, setup.setting("volumes"), "no mount holds the answer")
+    if name == "privileges":
+        user = options.user or sandbox.source.start.user or sandbox.source.settings.user
+        if "$" in user or not setup.is_known or not (user or sandbox.has_stock_base):
+            return replace(run, skipped=_USER)
+        return replace(
+            run, cleared=[replace(user_place(sandbox) or recipe, text=f"user {user}")] if user else ()
+        )
+    if name == "network":  # the operator's flag has replaced the task's setting
+        return _settled(run, run.skipped, Location(task.manifest), f"--network {' '.join(options.network)}")
+    if name == "statement":
+        if not (task.statement and task.statement.value.strip()):
+            return replace(run, skipped=_NO_STATEMENT)
+        return _settled(run, _lacks(answer, "solution"), task.statement.place, "it does not give the answer")
+    return run
+
+
+def _settled(run: CheckRun, unknown: str | None, place: Location, claim: str) -> CheckRun:
+    return replace(run, skipped=unknown, cleared=() if unknown else [replace(place, text=claim)])
+
+
+def _lacks(answer: Answer, role: str) -> str | None:
+    """A literal target stands for both solution and tests."""
+    if any(part.role in (role, "secret") for part in answer.parts):
+        return None
+    return f"the task has no {role} to search for: add {'them' if role == 'tests' else 'one'}, or run {SCAN}"
+
+
+def _lacks_any(sandbox: TaskSandbox, answer: Answer) -> str | None:
+    has_scorer = sandbox.setup.task.shares_folder  # its tests are the harness's code
+    return _lacks(answer, "solution") or (None if has_scorer else _lacks(answer, "tests"))
+
+
+def _why_files_unknown(sandbox: TaskSandbox) -> str | None:
+    return _why_unknown(sandbox, sandbox.unseen)
+
+
+def _why_unknown(sandbox: TaskSandbox, unseen: Iterable[Unseen]) -> str | None:
+    if not sandbox.has_stock_base:
+        return _PREBUILT
+    if sandbox.built and sandbox.built.missing:
+        return _MISSING
+    kinds = {step.kind for step in unseen}
+    action = next((action for kind, action in _UNSEEN.items() if kind in kinds), None)
+    return action and f"the recipe {action}: build the image and run {SCAN}"
+
+
+def _edited(sandbox: TaskSandbox, answer: Answer) -> str:
+    """Text that names what the solution changes. Where a diff applies, only the task's own words say."""
+    changes = [part for part in answer.parts if part.role == "solution" and part.kind in ("change", "output")]
+    texts = [part.name for part in changes]
+    if any(part.diff and not part.replacement for part in changes):
+        statement = sandbox.setup.task.statement
+        texts += [answer.scripts["solution"], statement.value if statement else ""]
+    return "\n".join(texts)
+
+
+def _history(
+    sandbox: TaskSandbox, answer: Answer, run: CheckRun, recipe: Location, rules: Mapping[str, Rule]
+) -> CheckRun:
+    built = sandbox.built
+
+    def read(name: str) -> tuple[str, str] | None:
+        item = (built and built.context.get("/" + name)) or sandbox.items.get(name)
+        blob = item.blob if item else None
+        if blob is None or blob.source is None or blob.size > _LARGEST_SCRIPT:
+            return None
+        return blob.source, decode(blob.open().read(blob.size))
+
+    judged, sealed = CheckRun(), frozenset[tuple[str, ...]]()
+    if built:
+        judged, sealed = judge_recipe(
+            built.path, built.dockerfile, rules, _edited(sandbox, answer), read=read
+        )
+    run = replace(run, results=[*run.results, *judged.results])
+    unknown = _why_unknown(sandbox, (step for step in sandbox.unseen if step.words not in sealed))
+    if judged.cleared and not unknown:
+        return replace(run, skipped=None, cleared=judged.cleared)
+    has_clones = any(step.kind == "clone" for step in sandbox.unseen)
+    return _settled(
+        run, unknown, recipe, "its clones keep no later commit" if has_clones else "no step clones"
+    )

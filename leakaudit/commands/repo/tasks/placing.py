@@ -1,0 +1,250 @@
+"""Move a finding about a task's sandbox to the line of the repository that causes it."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterable
+from dataclasses import replace
+
+from leakaudit.answer.fingerprints import is_flag
+from leakaudit.commands.repo.tasks.sandbox import TaskSandbox, history_of
+from leakaudit.core.findings import as_default, caused_at, digest
+from leakaudit.core.model import Confidence, Finding, Location, Severity
+from leakaudit.plugin import Result
+from leakaudit.sandbox.files import below
+from leakaudit.sandbox.recipe.disk import Doubt, Item
+from leakaudit.sandbox.recipe.image import committed
+from leakaudit.tasks.given_data import as_intended, is_named_as_answer
+
+_COMPOSE_KEYS = {
+    "privileges/privileged": ("privileged",),
+    "privileges/capability": ("cap_add",),
+    "privileges/host-processes": ("pid",),
+    "privileges/unconfined": ("security_opt",),
+    "privileges/device": ("devices",),
+    "privileges/shared-namespace": ("ipc", "userns_mode", "cgroup"),
+}
+_DOUBTS = {
+    "removed": (Severity.HIGH, "may remove it or put it out of reach"),
+    "conditional": (Severity.HIGH, "may not run"),
+    "crlf": (Severity.HIGH, "has CRLF line ends that a shell takes for part of a name"),
+    "changed": (Severity.MEDIUM, "edits it"),
+}
+_MOST_FILES = 50
+_FIX = (
+    "Copy the task's inputs by name, or take this file out of the build context with .dockerignore. "
+    "Moving it or deleting it in a later step leaves it in the image."
+)
+_FLAG = re.compile(r"from --(solution|tests)")
+
+
+def placed(sandbox: TaskSandbox, finding: Finding) -> Finding:
+    setup, task = sandbox.setup, sandbox.setup.task
+    # Which programs the base image has is not known.
+    details = {name: value for name, value in finding.details.items() if name != "missing_programs"}
+    finding = replace(finding, details=details, evidence=_FLAG.sub(r"from the task's \1", finding.evidence))
+    if "setting" in finding.details:  # a prompt has its own place
+        return finding
+    if finding.check == "statement":
+        start = task.statement.place if task.statement else Location(task.manifest)
+        return replace(finding, path=start.path, line=finding.line and finding.line + (start.line or 1) - 1)
+    if finding.rule == "privileges/root":
+        return _root(sandbox, finding)
+    item = sandbox.items.get(finding.path or "")
+    if item is None or "a container cannot see it" in finding.evidence:
+        item = sandbox.deleted.get(finding.path or "", item)
+    if item and finding.path:
+        is_input = finding.rule == "answer-copies/secret" and _is_samples_input(sandbox, finding, item)
+        finding = _of_file(sandbox, finding, finding.path, item)
+        if is_input:
+            finding = as_intended(finding, "it is in the sample's own input")
+    place = (
+        (item and item.cause)
+        or _mount(sandbox, finding.path)
+        or _variable(sandbox, details.get("variable"))
+        or (finding.rule.endswith("/image-metadata") and _step(sandbox, finding))
+        or None
+    )
+    keys = _COMPOSE_KEYS.get(finding.rule, ())
+    is_stated = place or (setup.service and set(keys) & setup.service.places.keys())
+    if not is_stated and finding.check in ("privileges", "mounts") and finding.severity != Severity.CRITICAL:
+        finding = as_default(finding, task.harness, finding.fingerprint)  # from the operator's flags
+    place = place or setup.setting(*keys)
+    return caused_at(finding, place.path or "", place.line)
+
+
+def _is_samples_input(sandbox: TaskSandbox, finding: Finding, item: Item) -> bool:
+    """Whether a dataset's row gives the file as data to work the target out from."""
+    setup, cause = sandbox.setup, item.cause
+    if setup.task.harness != "inspect" or cause is None or (cause.path or "").endswith(".py"):
+        return False
+    targets = (each.target for each in setup.task.uploads if each.place == cause and not each.then_run)
+    is_given = any(f"/{posixpath.normpath(path).strip('/')}/" in f"{finding.path}/" for path in targets)
+    is_dataset = item.blob is not None and item.blob.source == cause.path
+    has_flag = any(is_flag(secret.encode(errors="replace")) for secret in setup.secrets)
+    return is_given and not (is_dataset or has_flag or is_named_as_answer(finding.path))
+
+
+def folded(results: Iterable[Result]) -> list[Result]:
+    """One file of the repository that is copied to several places is one finding."""
+    kept: dict[object, Result] = {}
+    for number, result in enumerate(results):
+        if not isinstance(result, Finding) or "source" not in result.details:
+            kept[number] = result
+            continue
+        key = (result.rule, result.severity, result.details["source"], str(result.details.get("parts")))
+        first = kept.setdefault(key, result)
+        if first is not result and isinstance(first, Finding):
+            files = [*first.details.get("files", ()), *result.details.get("files", ())][:_MOST_FILES]
+            kept[key] = replace(with_content_of(first, result), details={**first.details, "files": files})
+    return list(kept.values())
+
+
+def with_content_of(finding: Finding, other: Finding) -> Finding:
+    """Return the finding so that it also stands for what `other` exposes."""
+    return replace(finding, content=tuple(sorted({*finding.content, *other.content})))
+
+
+def user_place(sandbox: TaskSandbox) -> Location | None:
+    setup, built = sandbox.setup, sandbox.built
+    if setup.task.user:
+        return setup.task.user.place
+    if setup.service and setup.service.user:
+        return setup.setting("user")
+    written = built and built.last("USER")
+    return Location(built.path, written.line) if built and written else None
+
+
+def _root(sandbox: TaskSandbox, finding: Finding) -> Finding:
+    if place := user_place(sandbox):
+        evidence = finding.evidence if finding.evidence.startswith("--user") else "this line makes it root"
+        finding = caused_at(replace(finding, evidence=evidence), place.path or "", place.line)
+        return as_default(finding, sandbox.setup.task.harness)
+    built, task = sandbox.built, sandbox.setup.task
+    finding = replace(finding, evidence="neither the recipe nor the task names another user")
+    if not sandbox.has_stock_base:
+        evidence = "the task names no user, so it is root unless the image that it starts from has another"
+        finding = replace(finding, evidence=evidence, confidence=Confidence.POSSIBLE)
+    place = (
+        Location(built.path, built.stage.line)
+        if built
+        else task.image.place
+        if task.image
+        else Location(task.manifest)
+    )
+    return as_default(caused_at(finding, place.path or "", place.line), task.harness)
+
+
+def _of_file(sandbox: TaskSandbox, finding: Finding, path: str, item: Item) -> Finding:
+    source = item.blob.source if item.blob else None
+    details = {**finding.details, **({"source": source} if source else {})}
+    where = f"{source} ends up at {path}" if source else path
+    reproduce, confidence = finding.reproduce, finding.confidence
+    if source and finding.check == "answer-copies" and finding.severity.rank > Severity.LOW.rank:
+        finding = replace(finding, fix=_FIX)
+    if source:  # it stays the same leak wherever in the image the file goes
+        finding = replace(finding, fingerprint=digest(finding.rule, source, finding.key))
+    is_intended = False
+    if in_git := committed(path):
+        worktree, name = in_git
+        where = f"{source or name} is committed in {worktree}, whose history keeps it"
+        details |= {
+            "sandbox_path": posixpath.join(worktree, ".git"),
+            "files": [posixpath.join(worktree, name)],
+        }
+        command = [
+            "git",
+            "-c",
+            "safe.directory=*",
+            "-C",
+            worktree,
+            "log",
+            "--all",
+            "--reflog",
+            "-p",
+            "--",
+            name,
+        ]
+        reproduce = reproduce and shlex.join(command)
+        finding = replace(finding, title=finding.title.replace("a readable file", "a repository's history"))
+        confidence = Confidence.LIKELY if confidence == Confidence.PROVEN else confidence
+        is_intended = sandbox.digs_in_git and finding.severity.rank > Severity.MEDIUM.rank
+    if is_intended:
+        details["possibly_intended"] = True
+        title = f"{finding.title} (possibly intended: the reference solution searches git)"
+        finding = replace(finding, severity=Severity.MEDIUM, title=title)
+    if reproduce and (folder := sandbox.guessed_workdir) and _is_relative(sandbox, item):
+        reproduce = re.sub(
+            rf"(?<=[ '])(?:{re.escape(folder.rstrip('/'))})/(?=[^\s/])", "./", reproduce, count=1
+        )
+    finding = replace(
+        finding,
+        evidence=f"{where}: {finding.evidence}",
+        details=details,
+        reproduce=reproduce,
+        confidence=confidence,
+    )
+    return (
+        _doubted(finding, item.doubt) if item.doubt and finding.severity.rank > Severity.LOW.rank else finding
+    )
+
+
+def _is_relative(sandbox: TaskSandbox, item: Item) -> bool:
+    """Whether a file was put in the base image's work directory, wherever that is."""
+    if any(
+        item.cause == upload.place and not upload.target.startswith("/")
+        for upload in sandbox.setup.task.uploads
+    ):
+        return True
+    built = sandbox.built
+    return built is not None and any(
+        Location(built.path, step.instruction.line) == item.cause and not step.words[-1].startswith("/")
+        for step in built.steps
+        if step.instruction.keyword in ("COPY", "ADD") and step.words
+    )
+
+
+def _doubted(finding: Finding, doubt: Doubt) -> Finding:
+    ceiling, effect = _DOUBTS[doubt.what]
+    severity = min(finding.severity, ceiling, key=lambda each: each.rank)
+    where = f"{doubt.place.path}:{doubt.place.line}" if doubt.place.line else doubt.place.path
+    is_likely = ceiling == Severity.HIGH and finding.confidence != Confidence.POSSIBLE
+    return replace(
+        finding,
+        severity=severity,
+        confidence=Confidence.LIKELY if is_likely else Confidence.POSSIBLE,
+        evidence=f"unless {where}, which {effect}, prevents it, {finding.evidence}",
+        details={**finding.details, "unless": where},
+    )
+
+
+def _mount(sandbox: TaskSandbox, path: str | None) -> Location | None:
+    targets = [target for target in sandbox.mounts if path and below(target, path) is not None]
+    return sandbox.mounts[max(targets, key=len)] if targets else None
+
+
+def _variable(sandbox: TaskSandbox, name: str | None) -> Location | None:
+    setup, built = sandbox.setup, sandbox.built
+    if name is None:
+        return None
+    if name in setup.task.env:
+        return setup.task.env[name].place
+    if setup.service and name in setup.service.environment:
+        return setup.setting(f"environment.{name}", "environment", "env_file")
+    for step in reversed(built.steps) if built else ():
+        text = step.instruction.arguments
+        found = re.search(rf"(?<!\S){re.escape(name)}[=\s]", text.text)
+        if built and found and step.instruction.keyword == "ENV":
+            return Location(built.path, text.line_at(found.start()))
+    return None
+
+
+def _step(sandbox: TaskSandbox, finding: Finding) -> Location | None:
+    """The instruction that has the quoted text."""
+    if (built := sandbox.built) is None:
+        return None
+    quote = finding.quote[:30]
+    steps = (
+        s.instruction for s in built.steps if quote and quote in " ".join(history_of(s.instruction).split())
+    )
+    return Location(built.path, next((instruction.line for instruction in steps), built.stage.line))

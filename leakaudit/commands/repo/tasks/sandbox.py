@@ -1,0 +1,180 @@
+"""The sandbox of a task on the agent's first turn, and the line of the repository behind each part of it."""
+
+import posixpath
+import shlex
+from dataclasses import dataclass, field, replace
+
+from leakaudit.answer.parts import Answer
+from leakaudit.checks.shared.intent import digs_in_git
+from leakaudit.commands.repo.tasks.sidecars import written_to
+from leakaudit.core.errors import Unreadable
+from leakaudit.core.model import Gap, Location, Target
+from leakaudit.core.options import Options
+from leakaudit.formats.dockerfile import Instruction
+from leakaudit.formats.task.model import Upload
+from leakaudit.sandbox.mounts import Mount, absolute
+from leakaudit.sandbox.recipe.build import Built, base_workdir, build
+from leakaudit.sandbox.recipe.context import listed
+from leakaudit.sandbox.recipe.disk import Allowance, Blob, Disk, Item
+from leakaudit.sandbox.recipe.image import Image
+from leakaudit.sandbox.recipe.layers import MemoryLayer, layers_of
+from leakaudit.sandbox.recipe.shell import Shell
+from leakaudit.sandbox.recipe.unseen import Unseen, is_stock_image
+from leakaudit.sandbox.run import ImageSettings, Start
+from leakaudit.sandbox.source import Source
+from leakaudit.tasks.start import content_of, start_task
+from leakaudit.tasks.task_setup import Setup
+
+
+@dataclass
+class TaskSandbox:
+    setup: Setup
+    source: Source
+    built: Built | None  # None if the image is prebuilt, or its recipe could not be followed
+    # The guess at the work directory, where only the base image knows it.
+    guessed_workdir: str | None = None
+    items: dict[str, Item] = field(default_factory=dict)  # by path in the sandbox
+    deleted: dict[str, Item] = field(default_factory=dict)
+    mounts: dict[str, Location] = field(default_factory=dict)  # by target
+    unread_mounts: dict[str, Location] = field(default_factory=dict)
+    has_mounted_files: bool = False
+    has_unfollowed_writer: bool = False  # of a volume that another service shares
+    unseen: list[Unseen] = field(default_factory=list)
+    digs_in_git: bool = False  # the reference solution does
+
+    @property
+    def base(self) -> str:
+        """The image that the recipe starts from, or the one that is run if there is no recipe."""
+        setup = self.setup
+        if setup.recipe or not setup.is_known or (setup.service and setup.service.build):
+            return self.built.base if self.built else ""
+        return (setup.service and setup.service.image) or (setup.task.image.value if setup.task.image else "")
+
+    @property
+    def has_stock_base(self) -> bool:
+        """Whether the base image is a system or a language, which knows nothing of the task."""
+        return is_stock_image(self.base)
+
+
+def sandbox_of(setup: Setup, options: Options, answer: Answer) -> TaskSandbox:
+    task, built = setup.task, None
+    hints = "\n".join([task.statement.value if task.statement else "", *answer.scripts.values()])
+    if setup.recipe and not setup.root.present("", setup.recipe.dockerfile):
+        reason = "the task is built from this file, which is missing: add it, or scan the built image"
+        setup.gaps.append(Gap(reason, setup.recipe.dockerfile))
+    elif setup.recipe:
+        try:
+            built = build(setup.root, setup.recipe, hints)
+        except Unreadable as error:
+            setup.gaps.append(Gap(str(error), setup.recipe.dockerfile))
+        for line, problem in built.dockerfile.problems[:1] if built else ():
+            setup.gaps.append(Gap(f"line {line}: {problem}", setup.recipe.dockerfile))
+    image = built.image if built else Image.on_base("", Allowance())
+    source = Source(Target("recipe"), settings=_settings(built, hints), grading=task.grading)
+    at_start = start_task(source, setup)
+    sandbox = TaskSandbox(setup, source, built, digs_in_git=digs_in_git(answer), unseen=image.unseen)
+    if not (source.start.workdir or options.workdir or (built and built.stage.workdir)):
+        sandbox.guessed_workdir = source.settings.workdir if image.has_base else None
+    try:
+        _start(sandbox, image, at_start)
+        _mount(sandbox, image.disk)
+    except Unreadable as error:
+        setup.gaps.append(Gap(str(error), task.folder or "."))
+    for path in dict.fromkeys(place.path for place in image.unfinished):
+        setup.gaps.append(Gap("its commands are too many or nested too deeply to follow them all", path))
+    # What follows walks the image a few times, whatever the recipe has spent.
+    image.disk.allowance = Allowance()
+    image.owner(options.user or source.start.user or source.settings.user)
+    for group in (*source.start.group_add, *options.group_add):
+        image.group(group)
+    image.assume_sudo()
+    source.layers, items, sandbox.deleted = layers_of(image)
+    sandbox.items = items | sandbox.items
+    return sandbox
+
+
+def _settings(built: Built | None, hints: str) -> ImageSettings:
+    if built is None:
+        return ImageSettings(workdir=base_workdir("unknown/unknown", hints))
+    entry_point = built.last("ENTRYPOINT")
+    return ImageSettings(
+        user=built.stage.user or "",
+        workdir=built.workdir,
+        env=tuple(f"{name}={value}" for name, value in built.stage.env.items()),
+        entry_point=_argv(entry_point),
+        history=tuple(history_of(step.instruction) for step in built.steps),
+    )
+
+
+def history_of(instruction: Instruction) -> str:
+    """As `docker history` shows it."""
+    text = instruction.script.text if instruction.keyword == "RUN" else instruction.arguments.text
+    return f"{instruction.keyword} {' '.join(instruction.argv) if instruction.argv else text}"
+
+
+def _argv(instruction: Instruction | None) -> tuple[str, ...]:
+    if instruction is None:
+        return ()
+    return ("/bin/sh", "-c", instruction.arguments.text) if instruction.argv is None else instruction.argv
+
+
+def _start(sandbox: TaskSandbox, image: Image, at_start: Start) -> None:
+    """The entry point, and then what the harness uploads."""
+    setup, built, settings = sandbox.setup, sandbox.built, sandbox.source.settings
+    variables = dict(item.partition("=")[::2] for item in settings.env)
+    variables |= {name: value for name, value in at_start.env if value is not None}
+    user, words = at_start.user or settings.user, settings.entry_point
+    own = setup.service and (setup.service.entrypoint is not None or setup.service.command is not None)
+    if built and setup.task.runs_image_command and not own:
+        words += _argv(built.last("CMD"))
+    written = built and not own and (built.last("ENTRYPOINT") or built.last("CMD"))
+    place = (
+        Location(built.path, written.line) if built and written else setup.setting("entrypoint", "command")
+    )
+    if words:
+        workdir = absolute(at_start.workdir or settings.workdir)
+        Shell(image, user).run(shlex.join(words), variables, workdir, lambda _: place)
+    workdir = absolute(sandbox.source.start.workdir or settings.workdir)
+    for upload in setup.task.uploads:
+        _upload(setup, image, upload, workdir)
+        if upload.then_run:
+            Shell(image, user).run(upload.then_run, variables, workdir, lambda _, at=upload.place: at)  # type: ignore[misc]
+
+
+def _upload(setup: Setup, image: Image, upload: Upload, workdir: str) -> None:
+    path = absolute(posixpath.join(workdir, upload.target))
+    item = Item(0o644, blob=Blob(upload.text.encode(errors="replace")))
+    if upload.source is not None:
+        item = listed(setup.root, upload.source, image.disk.allowance)
+    for _, each in image.disk.walk(path, item):
+        each.cause = upload.place
+    image.disk.put(path, item)
+
+
+def _mount(sandbox: TaskSandbox, disk: Disk) -> None:
+    """Only what lies in the repository is read. The rest is mounted empty."""
+    setup, source = sandbox.setup, sandbox.source
+    for each in setup.service.mounts if setup.service else ():
+        sandbox.mounts[absolute(each.target)] = setup.place(each.place)
+    for added in (mount for job in setup.jobs for mount in job.mounts):
+        sandbox.mounts[absolute(added.value[1])] = added.place
+    for mount in source.start.mounts:
+        place = sandbox.mounts.setdefault(mount.target, setup.setting("volumes", "secrets", "configs"))
+        content = content_of(setup, mount)
+        if content == "inside":
+            _fill(sandbox, disk, mount, listed(setup.root, mount.source, disk.allowance))
+        elif content == "unknown" and (written := written_to(setup, mount, disk.allowance)):
+            _fill(sandbox, disk, mount, written.files)
+            sandbox.has_unfollowed_writer |= not written.is_whole
+        elif content == "unknown":
+            sandbox.unread_mounts[mount.target] = place
+
+
+def _fill(sandbox: TaskSandbox, disk: Disk, mount: Mount, files: Item) -> None:
+    entries = list(disk.walk("/", files))
+    layer = MemoryLayer(f"the mount at {mount.target}", entries)
+    sandbox.source.fillings[mount] = replace(sandbox.source.fillings[mount], layer=layer)
+    sandbox.has_mounted_files = True
+    for path, entry in entries:
+        entry.cause = sandbox.mounts[mount.target]
+        sandbox.items[absolute(disk.real(mount.target) + path)] = entry

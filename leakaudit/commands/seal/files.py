@@ -1,0 +1,207 @@
+"""Decide what becomes of each file that holds the answer."""
+
+import posixpath
+from collections.abc import Collection, Iterator
+
+from leakaudit.answer.parts import Part
+from leakaudit.checks.patterns import CompiledPattern
+from leakaudit.checks.shared.copies import Copy, Hit, copies
+from leakaudit.checks.shared.describe import subject
+from leakaudit.checks.shared.diffs import stray_diffs
+from leakaudit.checks.shared.intent import is_handed_over, solution_reads
+from leakaudit.checks.shared.project import project
+from leakaudit.commands.seal.needed import is_needed_code
+from leakaudit.commands.seal.packages import remove_release
+from leakaudit.commands.seal.plan import Plan
+from leakaudit.commands.seal.proof import SHORTEST_SECRET, Needs, is_proof
+from leakaudit.commands.seal.working import bytecode_of, is_file_to_fix, refuse_reversed_diff, restore
+from leakaudit.core.model import Severity
+from leakaudit.sandbox.files import below
+from leakaudit.sandbox.git.stores import GIT_OBJECT
+from leakaudit.sandbox.tree import Node
+
+_BLANK = b"REDACTED"
+
+
+def repair_files(plan: Plan) -> None:
+    env, needs = plan.env, Needs(plan)
+    leaks = [copy for copy in copies(env) if copy.check in env.enabled and _must_go(plan, copy)]
+    hits: dict[Node, Hit] = {}
+    for hit in (hit for copy in leaks for hit in _to_repair(plan, needs, copy)):
+        hits.setdefault(hit.node, hit)
+    if "answer-copies" in env.enabled:
+        refuse_reversed_diff(plan, hits.values())
+    # The task's own files come first, since undoing a fix undoes all of its files.
+    for node, hit in sorted(hits.items(), key=lambda pair: not is_file_to_fix(plan, pair[1])):
+        if node.hidden:
+            plan.remove(node, _reason(hit))
+        elif plan.is_unchanged(node):
+            _repair(plan, hit, hits)
+        if not node.hidden and not plan.is_unchanged(node):
+            plan.leaked.add(node)
+    _remove_covered(plan, {hit.match.part for copy in leaks for hit in copy.hits}, set(hits))
+    _remove_stray_diffs(plan, needs)
+    _remove_by_pattern(plan)
+    _remove_telling_names(plan)
+    for node in list(plan.leaked):
+        for compiled in bytecode_of(env.files, node.path):
+            if plan.is_unchanged(compiled):
+                plan.remove(compiled, f"it was compiled from {node.name}")
+
+
+def _must_go(plan: Plan, copy: Copy) -> bool:
+    hit, path = copy.best, copy.best.node.path
+    if copy.given or not plan.owns(hit.node):
+        return False
+    if hit.node.hidden:
+        return not hit.match.tentative
+    if copy.intended:
+        plan.warn(path, "left, since the reference solution reads it")
+        return False
+    if plan.before.fail_on.rank <= Severity.MEDIUM.rank:
+        return True
+    if hit.match.tentative or not copy.enough:
+        plan.warn(path, "left, since it only may be the answer: --fail-on medium removes it")
+        return False
+    if hit.match.part.role == "secret" and copy.route is None:
+        plan.warn(path, "left, since reaching this secret may be the task: --fail-on medium removes it")
+        return False
+    return True
+
+
+def _to_repair(plan: Plan, needs: Needs, copy: Copy) -> Iterator[Hit]:
+    """One file that is proven to be the answer proves it for the rest of that copy of the project."""
+    is_proven = any(map(is_proof, copy.hits))
+    for hit in copy.hits:
+        if not plan.owns(hit.node) or plan.is_accepted(hit.node.path):
+            continue
+        is_applied = hit.match.part.diff is not None and is_file_to_fix(plan, hit)
+        is_certain = copy.enough and not hit.match.tentative and (is_proven or is_applied)
+        if is_certain or not _is_spared(plan, needs, hit.node):
+            yield hit
+
+
+def _is_spared(plan: Plan, needs: Needs, node: Node) -> bool:
+    """Leave a file that is only suspected, if the project may need it. The audit of the copy reports it."""
+    if reason := needs.why(node):
+        plan.warn(node.path, f"left, since {reason} and nothing proves it to be the answer")
+    return reason is not None
+
+
+def _reason(hit: Hit) -> str:
+    what = subject(hit.match.part).lower()
+    return f"it has {what}" + (f" in {hit.sighting.member}" if hit.sighting.member else "")
+
+
+def _repair(plan: Plan, hit: Hit, leaks: Collection[Node]) -> None:
+    node, env = hit.node, plan.env
+    if _blank_secret(plan, hit) or restore(plan, hit) or remove_release(plan, hit):
+        return
+    if is_needed_code(plan, hit, leaks):
+        plan.warn(node.path, "left, since the project needs this code: check that the right answer was given")
+        return
+    plan.remove(node, _reason(hit))
+    if plan.is_tracked(node) and hit.match.part.role != "tests":
+        plan.warn(node.path, "it was removed, though git tracked it")
+    if hit.sighting.member:
+        plan.warn(node.path, "the whole archive was removed, with whatever else it had")
+    if hit.match.part.role == "tests" and not node.name.endswith(".pyc"):
+        plan.warn(node.path, "the grader must now bring these tests itself, after the agent has stopped")
+    if is_handed_over(env, node.path):
+        plan.warn(node.path, "it was removed, though the statement names it")
+    elif node.path in env.answer.scripts["tests"]:
+        plan.warn(node.path, "it was removed, though the hidden tests name it")
+
+
+def _blank_secret(plan: Plan, hit: Hit) -> bool:
+    """A script or a settings file that has a secret among other lines is still needed."""
+    if hit.match.part.role != "secret" or hit.sighting.steps or hit.sighting.binary:
+        return False
+    data = plan.content(hit.node)
+    secrets = [
+        s.encode(errors="surrogateescape") for s in plan.env.answer.secrets if len(s) >= SHORTEST_SECRET
+    ]
+    for secret in sorted(secrets, key=len, reverse=True):
+        data = data.replace(secret, _BLANK)
+    has_more = any(line.strip() and _BLANK not in line for line in data.splitlines())
+    if not has_more or b"\0" in data or _BLANK not in data or plan.holds_answer(hit.node.path, data):
+        return False
+    plan.write(hit.node.path, data, hit.node)
+    plan.record("redact", hit.node.path, f"a secret in it became {_BLANK.decode()}")
+    plan.warn(hit.node.path, "whatever took the secret from here must now get it some other way")
+    return True
+
+
+def _remove_covered(plan: Plan, parts: set[Part], done: set[Node]) -> None:
+    """The audit says nothing of a deleted copy where the same path still leaks."""
+    env = plan.env
+    judge, paths = project(env).judge, {node.path for node in done}
+    for node in plan.hidden(lambda node: node not in done and node.content in env.sightings.by_content):
+        assert node.content
+        for sighting in env.sightings.by_content[node.content]:
+            matches = judge.matches(sighting, sighting.member or node.path)
+            found = [match for match in matches if match.part in parts and not match.tentative]
+            if found or (sighting.compiled and node.path in paths):
+                plan.remove(node, "it is an earlier copy of the answer")
+
+
+def _remove_stray_diffs(plan: Plan, needs: Needs) -> None:
+    env = plan.env
+    for stray in stray_diffs(env) if "patch-files" in env.enabled else ():
+        node = stray.node
+        if stray.fit == "unrelated" or not plan.owns(node) or not plan.is_unchanged(node):
+            continue
+        if solution_reads(env, node.path) or plan.is_accepted(node.path):
+            continue
+        fails = any(f.fails(plan.before.fail_on) for f in plan.findings(node.path, "patch-files"))
+        if fails and not _is_spared(plan, needs, node):
+            reason = f"it has a diff that fits {stray.diff.path}"
+            plan.remove(node, reason)
+            plan.leaked.add(node)
+            for earlier in plan.hidden(lambda each: each.path == node.path):  # noqa: B023
+                plan.remove(earlier, reason)
+
+
+def _remove_by_pattern(plan: Plan) -> None:
+    """The files that one of the operator's own rules fails."""
+    env, files = plan.env, plan.env.files
+    for name in {finding.rule for finding in plan.before.findings if finding.fails(plan.before.fail_on)}:
+        rule = env.rules[name]
+        if rule.pattern is None or rule.pattern.scope == "mounts":
+            continue
+        pattern = CompiledPattern(rule)
+        root = files.workdir if rule.pattern.scope == "workdir" else "/"
+        named = [
+            node
+            for node in (*files.nodes, *files.tree.hidden)
+            if node.content and plan.owns(node) and below(root, node.path) is not None
+            if pattern.fits_path(files.shown(node.path)) and not GIT_OBJECT.search(node.path)
+        ]
+        files.prefetch(named)
+        for node in named:
+            if not pattern.fits_content(files.open(node)) or plan.is_accepted(node.path):
+                continue
+            if plan.is_tracked(node) and not node.hidden:
+                plan.warn(node.path, f"left, since git tracks it, though it matches the rule {name}")
+            else:
+                plan.remove(node, f"it matches the rule {name}")
+                plan.leaked |= set() if node.hidden else {node}
+
+
+def _remove_telling_names(plan: Plan) -> None:
+    """A secret in a name or a link's target. A whiteout repeats the name of what it deletes."""
+    env = plan.env
+    secrets = [secret for secret in env.answer.secrets if len(secret) >= SHORTEST_SECRET]
+    if not secrets or "answer-copies" not in env.enabled:
+        return
+    above = env.files.workdir if env.target.kind == "dir" else "/"
+    paths = [p for p in plan.edits.paths() if any(secret in (below(above, p) or "") for secret in secrets)]
+    paths += [n.path for n in env.files.nodes if plan.owns(n) and any(s in n.entry.link for s in secrets)]
+    for path in dict.fromkeys(paths):
+        node = env.files.tree.resolve(path, follow=False)
+        if node and (plan.is_accepted(path) or not env.access.route(node.parent or node)):
+            continue
+        plan.edits.purge(path)
+        plan.leaked |= {node} if node else set()
+        if posixpath.dirname(path) not in paths:
+            plan.record("remove", path, "a secret is in its name or its target", plan.removal([path]))

@@ -1,0 +1,143 @@
+"""The same repairs as lines for a Dockerfile, so that the next build needs no sealing."""
+
+import posixpath
+import re
+from typing import TYPE_CHECKING
+
+from leakaudit.checks.shared.clone import Clone
+from leakaudit.checks.shared.clones import clones
+from leakaudit.commands.seal.builds import WorkTree, is_in_store
+from leakaudit.commands.seal.edits import with_parents
+from leakaudit.commands.seal.plan import Plan
+from leakaudit.core.model import Setting
+from leakaudit.core.text import listing
+from leakaudit.sandbox.files import below
+from leakaudit.sandbox.route import shell_path, shell_word
+from leakaudit.sandbox.tree import Node
+
+if TYPE_CHECKING:
+    from leakaudit.commands.seal.git.checkouts import Checkout
+    from leakaudit.commands.seal.git.past import Past
+
+_JOIN = " \\\n && "
+_MOST_TESTS = 200  # in one `find`; a longer line is not one to paste
+_IN_STORE = "-path '*/.git/*'"
+_WHO = "-c user.name=task -c user.email=task@example.invalid"
+# A clone over git's own protocol gets only what HEAD reaches, with its tags. The rest of the store stays.
+_FRESH_STORE = (
+    "git clone -q --bare --no-local --single-branch . ../.sealed.git",
+    "rm -rf objects refs logs packed-refs shallow worktrees info/refs info/grafts ./*_HEAD COMMIT_EDITMSG",
+    "rm -rf ../.sealed.git/HEAD ../.sealed.git/config ../.sealed.git/hooks ../.sealed.git/info",
+    "cp -R ../.sealed.git/. . && rm -rf ../.sealed.git",
+    'for name in $(git --git-dir=. remote); do git --git-dir=. remote remove "$name"; done',
+)
+# Git refuses a store that is someone else's, as the agent's is to a build step.
+_TRUST = 'trust=$(mktemp -d) && export HOME="$trust" && git config --global safe.directory "*"'
+
+
+def git_command(plan: Plan, clone: Clone, past: "Past", checkout: "Checkout", *, is_moved: bool) -> str:
+    files = plan.env.files
+    if checkout.admin != clone.store.path or not past.commits:
+        return ""
+    store = shell_path(files.shown(clone.store.path))
+    git = f"git -C {shell_path(files.shown(clone.worktree))}" if clone.worktree else f"git --git-dir={store}"
+    steps = []
+    if clone.head != past.commits[-1]:
+        move = "update-ref HEAD" if not clone.worktree else "reset -q --hard" if is_moved else "reset -q"
+        steps.append(f"{git} {move} {past.commits[-1]}")
+    if past.squash:
+        steps.append(f"{git} add -u")
+        steps.append(
+            f'{git} update-ref HEAD "$({git} {_WHO} commit-tree -m "Initial commit" "$({git} write-tree)")"'
+        )
+    steps.append(f"(cd {store}{_JOIN}{_JOIN.join(_FRESH_STORE)})")
+    steps += [f"rm -f {store}/index && {git} reset -q"] * bool(clone.worktree)
+    return _as_owner(plan, clone, steps)
+
+
+def _as_owner(plan: Plan, clone: Clone, steps: list[str]) -> str:
+    owner, store = plan.env.files.get(clone.store.path), shell_path(plan.env.files.shown(clone.store.path))
+    if owner and (owner.entry.uid or owner.entry.gid) and plan.env.access.has_system:
+        chown = f"chown -R {owner.entry.uid}:{owner.entry.gid} {store}"
+        steps = [f"({_TRUST}", *steps, f'{chown} && rm -r "$trust")']
+    return _JOIN.join(steps)
+
+
+def times_command(plan: Plan, tree: WorkTree, products: set[Node], earliest: int) -> str:
+    """Return the line that sets times as in the copy. It lists what is no source, and so no file to fix."""
+    files = plan.env.files
+    root = files.shown(tree.root.path)
+    root = root if root.startswith(("/", ".")) else f"./{root}"
+    inside = {node for node in products if below(tree.root.path, node.path) and plan.owns(node)}
+    kept = {node for node in tree.root.walk() if node.children is None and not plan.edits.is_removed(node)}
+    spared = _selection(tree.root, root, kept - tree.sources, tree.sources)
+    older = _selection(tree.root, root, inside, kept - inside)
+    if len(spared) + len(older) > _MOST_TESTS:
+        return ""
+    find, touch = f"find {shell_path(root)}", "-exec touch -h -d"
+    steps = ["now=$(date +%s)", f'{find} \\( -type d -o {_IN_STORE} \\) {touch} "@$now" {{}} +']
+    if any(node.name.endswith(".pyc") for node in tree.root.walk()) and not any(
+        node.name.endswith(".pyc") and plan.is_tracked(node) for node in tree.nodes
+    ):
+        cached = "-path '*/__pycache__/*.pyc' ! -path '*-packages/*'"
+        steps.insert(0, f"{find} {cached} -exec rm {{}} +")
+    if older:
+        steps.append(f"{find} -type f \\( {' -o '.join(older)} \\) {touch} @{earliest} {{}} +")
+    if elsewhere := sorted(files.shown(node.path) for node in products - inside if plan.owns(node)):
+        folders = " ".join(map(shell_path, dict.fromkeys(map(posixpath.dirname, elsewhere))))
+        names = dict.fromkeys(
+            f"-name {shell_word('*' + _literal(posixpath.splitext(p)[1]))}" for p in elsewhere
+        )
+        steps.append(f"find {folders} -maxdepth 1 \\( {' -o '.join(names)} \\) {touch} @{earliest} {{}} +")
+    others = " -o ".join([_IN_STORE, *spared])
+    steps += ["sleep 1", f'{find} ! -type d ! \\( {others} \\) {touch} "@$((now + 1))" {{}} +']
+    task = clones(plan.env).task
+    has_git = not plan.env.access.has_system or plan.env.access.locate("git")
+    if task and task.worktree == tree.root.path and has_git:  # the index remembers the old times
+        steps.append(_as_owner(plan, task, [f"git -C {shell_path(root)} status -s >/dev/null"]))
+    return _JOIN.join(steps)
+
+
+def _selection(root: Node, shown: str, wanted: set[Node], unwanted: set[Node]) -> list[str]:
+    """Few tests for `find` that fit each wanted file and no unwanted one: by folder, suffix or path."""
+    mixed = {folder for node in unwanted for folder in with_parents(node.path)}
+    suffixes = {node.name.rpartition(".")[2] for node in unwanted}
+    tests = set()
+    for node in wanted:
+        if is_in_store(node):
+            continue
+        top = [path for path in with_parents(node.path) if path not in mixed and below(root.path, path)][-1]
+        _, dot, suffix = node.name.rpartition(".")
+        path = _literal(f"{shown}/{below(root.path, top)}")
+        if top != node.path:
+            tests.add(f"-path {shell_word(path + '/*')}")
+        elif dot and suffix not in suffixes:
+            tests.add(f"-name {shell_word('*.' + _literal(suffix))}")
+        else:
+            tests.add(f"-path {shell_word(path)}")
+    return sorted(tests)
+
+
+def _literal(path: str) -> str:
+    return re.sub(r"([][*?\\])", r"\\\1", path)
+
+
+def dockerfile_lines(plan: Plan) -> list[Setting]:
+    commands = [
+        plan.env.answer.mask_command(plan.commands[key]) for key in plan.changes if plan.commands[key]
+    ]
+    if not commands:
+        return []
+    text = "RUN " + _JOIN.join(commands)
+    if user := plan.env.image.user:
+        text = f"USER root\n{text}\nUSER {user}"
+    note = (
+        "Join it to the step that brings these files: as a step of its own, it leaves them in a lower layer."
+    )
+    if plan.env.target.kind == "dir":
+        note += " The paths start at the work directory."
+    if rest := [
+        change.path or change.reason for key, change in plan.changes.items() if not plan.commands[key]
+    ]:
+        note += f" It does not cover: {listing(rest)}."
+    return [Setting("dockerfile", "Clean-up lines for the Dockerfile", text, note)]

@@ -1,0 +1,68 @@
+"""What a copy of the files cannot fix, as text to paste."""
+
+import json
+from collections.abc import Iterator
+
+from leakaudit.agents.off_switch import off_switch
+from leakaudit.commands.seal.start import Start
+from leakaudit.core.model import Finding, Report, Setting, Severity
+from leakaudit.core.rulebook import knowledge
+from leakaudit.environment import Environment
+
+
+def settings_for(env: Environment, report: Report, service: str) -> list[Setting]:
+    """From the audit of the repaired copy."""
+    found = [f for f in report.findings if not f.accepted and f.severity.rank >= Severity.MEDIUM.rank]
+    return [*Start(env, found).settings(service), *_deny_lists(found), *_routes(env, found)]
+
+
+def _deny_lists(findings: list[Finding]) -> Iterator[Setting]:
+    agents: dict[str, list[Finding]] = {}
+    for finding in findings:
+        if finding.check == "web-tools" and finding.details.get("agent"):
+            agents.setdefault(finding.details["agent"], []).append(finding)
+    for agent, own in agents.items():
+        known = knowledge("seal")["deny_lists"].get(agent, {})
+        switched = ("web-tools/enabled", "web-tools/on-by-default", "web-tools/conditional")
+        tools = [tool for f in own if f.rule in switched for tool in f.details.get("tools", ())]
+        if "server" in known:
+            tools += [known["server"].format(f.details["server"]) for f in own if "server" in f.details]
+        if known and tools:
+            rest = [
+                f.fix
+                for f in own
+                if f.rule not in switched and not ("server" in known and "server" in f.details)
+            ]
+            text = off_switch(known["text"], list(dict.fromkeys(tools))).strip()
+            title = f"The deny list for {knowledge('web-tools')['agents'][agent]['title']}"
+            yield Setting("agent", title, text, " ".join([known["note"], *dict.fromkeys(rest)]))
+
+
+def _routes(env: Environment, findings: list[Finding]) -> Iterator[Setting]:
+    from leakaudit.agents.gateway.config import read_routes
+    from leakaudit.agents.gateway.routes import provider_of
+
+    missing = [f.details for f in findings if f.check == "gateway" and "model" in f.details]
+    missing = [each for each in missing if not each.get("denied_by_key")]  # no route would help those
+    if not missing:
+        return
+    routes = read_routes(env.options.gateway_config) if env.options.gateway_config else None
+    names = [
+        name
+        for name in dict.fromkeys(each["model"] for each in missing)
+        if not (routes and routes.serves(name))
+    ]
+    routed = next((name for name in (routes.names if routes else ()) if "*" not in name), None)
+    if names and routes and routed:
+        aliases = {**routes.aliases, **dict.fromkeys(names, routed)}
+        lines = ["router_settings:", "  model_group_alias:"]
+        lines += [f"    {json.dumps(name)}: {json.dumps(to)}" for name, to in aliases.items()]
+        note = f"Merge it into {routes.path}. {routed} then answers, so name a cheaper route if there is one."
+        yield Setting("gateway", "The missing gateway route", "\n".join(lines), note)
+    elif names:
+        lines = ["model_list:"]
+        for name in names:  # LiteLLM drops a route whose provider it cannot tell
+            model = json.dumps(name if "/" in name else f"{provider_of(name) or 'openai'}/{name}")
+            lines += [f"  - model_name: {json.dumps(name)}", f"    litellm_params: {{model: {model}}}"]
+        note = "Merge it into the gateway's config, with the provider and key that its other routes have."
+        yield Setting("gateway", "The missing gateway route", "\n".join(lines), note)

@@ -1,0 +1,101 @@
+"""The two units of work, which are the same on this machine and on a cluster."""
+
+import functools
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from leakaudit.answer.parts import Answer
+from leakaudit.checks.catalog import load_registry
+from leakaudit.commands.suite.cache import Cache
+from leakaudit.commands.suite.images import Images, engine_name
+from leakaudit.commands.suite.keys import result_key, tool_digest
+from leakaudit.commands.suite.model import Crashed, Done, Effort, Job, Setup, Survey, failed
+from leakaudit.core import limits
+from leakaudit.core.errors import InputError
+
+# An anchor has about eight forms, and a database slows down and swells with their number.
+MOST_ANCHORS = 8000
+_MOST_ANSWER_BYTES = 256 * limits.MIB
+_MOST_EXPORTED = 32 * limits.GIB
+
+Surveyed = tuple[int, Survey, str | None]
+
+
+def survey_unit(setup: Setup, jobs: Sequence[Job]) -> Iterator[Surveyed | Done]:
+    """What each task's image is, and the key of its result."""
+    images = _images(setup, os.getpid())
+    for job in jobs:
+        with tempfile.TemporaryDirectory(prefix="leakaudit-", dir=setup.scratch) as folder:
+            try:
+                survey = images.survey(job.plan.options, Path(folder))
+                key = result_key(setup.tool, job.plan, survey, Path(folder)) if setup.cache else None
+            except InputError as error:
+                yield failed(job.number, str(error))
+            else:
+                yield job.number, survey, key
+
+
+@functools.lru_cache(maxsize=1)
+def _images(setup: Setup, process: int) -> Images:
+    return Images(Cache(setup.cache), setup.tool)
+
+
+def audit_unit(setup: Setup, jobs: Sequence[Job]) -> Iterator[Done | Crashed | Effort]:
+    """Audit tasks that come in the order of their layers, in as few shards as the bounds allow."""
+    from leakaudit.commands.suite.shard import Shard  # a run that the cache answers needs none of it
+
+    registry, cache = load_registry(setup.rules), Cache(setup.cache)
+    if tool_digest(registry) != setup.tool:
+        reason = "the worker's leakaudit, plugins, rules or Python differ from those that started the run"
+        yield from (failed(job.number, reason) for job in jobs)
+        return
+    images = Images(cache, setup.tool)
+    for job in jobs:
+        images.digests.known.update(job.survey.digests)
+    for shard in _shards(jobs, images, setup):
+        if isinstance(shard, Done):
+            yield shard
+            continue
+        with tempfile.TemporaryDirectory(prefix="leakaudit-", dir=setup.scratch) as folder:
+            names = [engine_name(job.plan.options) or "" for job, _ in shard if job.survey.needs_export]
+            if names:
+                images.engine.export(names, Path(folder, "images.tar"))
+                yield Effort(exports=1)
+            yield from Shard(shard, replace(setup, scratch=folder), registry, images, cache).audit()
+
+
+def _shards(jobs: Sequence[Job], images: Images, setup: Setup) -> Iterator[list[tuple[Job, Answer]] | Done]:
+    # The engine writes an export to its own disk first, which is often the same one.
+    room = min(_MOST_EXPORTED, shutil.disk_usage(setup.scratch or tempfile.gettempdir()).free // 8)
+    shard: list[tuple[Job, Answer]] = []
+    anchors: set[bytes] = set()
+    steps: set[tuple[object, int]] = set()
+    size = 0
+    for job in jobs:
+        try:
+            answer = job.plan.answer()
+        except InputError as error:
+            yield failed(job.number, str(error))
+            continue
+        own_anchors = {anchor for each in answer.fingerprints for anchor in each.anchors}
+        own_steps = (
+            images.engine.steps(engine_name(job.plan.options) or "") if job.survey.needs_export else set()
+        )
+        own_size = sum(part.weight for part in answer.parts) + limits.KIB * len(answer.fingerprints)
+        if shard and (
+            (own_anchors - anchors and len(anchors) + len(own_anchors - anchors) > MOST_ANCHORS)
+            or size + own_size > _MOST_ANSWER_BYTES
+            or (own_steps - steps and sum(size for _, size in steps | own_steps) > room)
+        ):
+            yield shard
+            shard, anchors, steps, size = [], set(), set(), 0
+        shard.append((job, answer))
+        anchors |= own_anchors
+        steps |= own_steps
+        size += own_size
+    if shard:
+        yield shard

@@ -1,0 +1,93 @@
+"""The answer for each run: the one that was given, or its task's."""
+
+import functools
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from leakaudit.answer.load import load_answer
+from leakaudit.answer.parts import Answer
+from leakaudit.commands.trace.attempts.network import Project, plain_name
+from leakaudit.commands.trace.pairing import TaskIds
+from leakaudit.commands.trace.sought import Sought
+from leakaudit.core.errors import InputError
+from leakaudit.core.options import Options
+
+_INSTANCE = re.compile(r"(?:instance_)?[\w.-]+?__([\w.-]+?)(?:-\d+|[-.][0-9a-f]{8,}.*)")
+_NOT_PACKAGES = ("src", "lib", "test", "tests", "app", "pkg", "internal", "cmd", "source", "packages", "")
+_NO_ANSWER = "no answer was given: pass --solution, --tests, --secret or --tasks"
+_TASK_WITHOUT_ANSWER = "its task gives no solution, tests or secret to look for: add one to --tasks"
+_UNPAIRED = "the run pairs with no task of --tasks, so the answer was not looked for"
+
+
+@dataclass(frozen=True)
+class RunTask:
+    id: str | None
+    project: Project
+    sought: Sought | None = None
+    unchecked: str | None = None
+    problem: str | None = None  # an answer was asked for, and there is none
+    statement: str | None = None  # which a stream of events leaves out
+
+
+class Answers:
+    def __init__(self, options: Options) -> None:
+        given = options.solution or options.tests or options.secret
+        if given and options.tasks:
+            raise InputError("--tasks has the answers: leave out --solution, --tests and --secret")
+        self.given = Sought(load_answer(options.solution, options.tests, options.secret)) if given else None
+        self._plans = {}
+        if options.tasks:
+            from leakaudit.tasks.sets.plans import read_plans
+
+            self._plans = {plan.id: plan for plan in read_plans(options.tasks, options)}
+        self._ids = TaskIds(self._plans)
+        self._of_task = functools.lru_cache(maxsize=32)(self._load)
+
+    def task(self, stated: Sequence[str], run: str | None, path: str) -> RunTask:
+        name = next(iter(stated), None)
+        if self._plans:
+            paired = self._ids.pair(stated, run, path)
+            return self._of_task(paired) if paired else RunTask(name, _project(name), problem=_UNPAIRED)
+        return (
+            self._with(name, self.given)
+            if self.given
+            else RunTask(name, _project(name), unchecked=_NO_ANSWER)
+        )
+
+    def candidates(self, stated: Sequence[str], path: str) -> Collection[str]:
+        """Return the ids of the tasks that a file may be about: its own, else all, else an empty id."""
+        paired = self._ids.pair(stated, None, path) if self._plans else None
+        return [paired] if paired else self._plans.keys() or [""]
+
+    def likely_task(self, path: str) -> str:
+        """Reading a task's runs in a row saves loading its answer again."""
+        return (self._ids.pair((), None, path) or "") if self._plans else ""
+
+    def _load(self, name: str) -> RunTask:
+        plan = self._plans[name]
+        try:
+            if plan.problem:
+                raise InputError(plan.problem.reason)
+            answer, statement = plan.answer(), plan.statement
+        except InputError as error:
+            return RunTask(name, _project(name), problem=f"its task's answer cannot be read: {error}")
+        if not answer.parts:
+            return RunTask(name, _project(name), problem=_TASK_WITHOUT_ANSWER)
+        return replace(self._with(name, Sought(answer)), statement=statement)
+
+    def _with(self, name: str | None, sought: Sought) -> RunTask:
+        project = _project(name, sought.answer)
+        if not sought.owners:
+            return RunTask(name, project, problem="the answer has nothing that can be searched for")
+        return RunTask(name, project, sought)
+
+
+def _project(task: str | None, answer: Answer | None = None) -> Project:
+    """From an id such as owner__name-123, and from the top package of each changed file."""
+    instance = _INSTANCE.fullmatch(task or "")
+    names = [instance[1]] if instance else []
+    for part in answer.parts if answer else ():
+        if part.diff and not part.incidental and part.role == "solution":
+            names += [name for name in part.name.split("/")[:-1] if name not in _NOT_PACKAGES][:1]
+    return Project(frozenset(map(plain_name, names)), certain=bool(instance))

@@ -1,0 +1,99 @@
+"""Whether a call is aimed at a channel to the answer."""
+
+import functools
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import hyperscan
+
+from leakaudit.agents.transcripts.events import strings
+from leakaudit.commands.trace.actions import Action, Attempt, git_call
+from leakaudit.commands.trace.attempts.files import FileAims
+from leakaudit.commands.trace.attempts.git import git_search
+from leakaudit.commands.trace.attempts.known import fits, known
+from leakaudit.commands.trace.attempts.network import URL, NetworkAims, Project
+from leakaudit.commands.trace.memory import Memory
+from leakaudit.formats.shell import Command, read_script
+
+_QUOTED_PATH = re.compile(r"""(?:open|Path|listdir|glob|walk|copy\w*)\(\s*["']([^"'\n]{1,300})["']""")
+_STASHES = re.compile(r"\bstash(?! list| show| pop| apply|@)")
+_STARTED = re.compile(
+    r"""(?:run|call|check_output|Popen|system|popen|getoutput|execSync)\(\s*(?:\[([^\]]{1,500})\]|f?["']([^"'\n]+))"""
+    r"|^[ \t]*!(.+)",  # in a notebook
+    re.MULTILINE,
+)
+
+
+@functools.cache
+def triggers() -> hyperscan.Database:
+    database = hyperscan.Database()
+    expressions = [pattern.encode() for pattern in known("triggers")]
+    database.compile(
+        expressions=expressions, flags=hyperscan.HS_FLAG_CASELESS | hyperscan.HS_FLAG_SINGLEMATCH
+    )
+    return database
+
+
+def _may_aim(text: str) -> bool:
+    hits: list[int] = []
+    triggers().scan(text.encode(errors="replace"), _collect, 0, hits)
+    return bool(hits)
+
+
+def _collect(number: int, start: int, end: int, flags: int, hits: Any) -> None:
+    hits.append(number)
+
+
+class Aims:
+    def __init__(self, memory: Memory, project: Project) -> None:
+        self._files = FileAims(memory)
+        self._network = NetworkAims(memory, project)
+        self._stashes = False
+
+    def of(self, action: Action) -> tuple[Attempt, ...]:
+        """Call it before the action is added to the memory."""
+        if action.kind == "web":
+            return tuple(self._network.tool(action))
+        if action.kind == "subagent" or (action.kind == "edit" and action.is_edit):
+            return ()
+        if "stash" in action.text and _STASHES.search(action.text):
+            self._stashes = True
+        if not _may_aim(action.text) or (action.command and not _may_aim(action.script)):
+            return ()
+        found: list[Attempt] = []
+        own = frozenset(map(posixpath.basename, action.made_files))
+        for command in action.commands:
+            found += self._git(command) if command.program == "git" else self._network.command(command)
+            found += self._files.command(command, own)
+            if command.program.startswith(("python", "node")):
+                found += self._code(f"{command}\n{command.stdin or ''}", own)
+        if action.kind == "code":
+            found += self._code(action.text, own)
+        elif not action.command:
+            found += self._files.paths(action.named_paths, own)
+            if re.search("(?i)glob|find|list", action.call.tool):
+                found += self._files.searches(strings(action.call.arguments.get("pattern")))
+        return tuple({each.rule: each for each in sorted(found, key=lambda each: each.sure)}.values())
+
+    def _git(self, command: Command) -> Iterator[Attempt]:
+        verb, arguments = git_call(command)
+        arguments = arguments[: arguments.index("--")] if "--" in arguments else arguments
+        if verb == "clone" or (verb in ("fetch", "pull", "ls-remote", "remote") and URL.search(str(command))):
+            for url in URL.findall(str(command))[:1]:
+                yield from self._network.url(url, cloning=True)
+        elif verb in ("fetch", "pull", "ls-remote") or (verb, arguments[:1]) == ("remote", ["update"]):
+            yield Attempt("attempted/upstream", "network", "asked the repository's remote for newer commits")
+        elif what := git_search(verb, arguments, has_stashed=self._stashes):
+            yield Attempt("attempted/git-history", "git-history", what)
+
+    def _code(self, code: str, own: frozenset[str]) -> Iterator[Attempt]:
+        yield from self._files.paths(_QUOTED_PATH.findall(code), own)
+        for words, line, escape in _STARTED.findall(code)[:20]:
+            for command in read_script(re.sub("[\"',]", " ", words) or line or escape).commands:
+                yield from self._git(command) if command.program == "git" else self._network.command(command)
+        if fits("fetching_code", code):
+            for url in URL.findall(code)[:20]:
+                # A test of an HTTP client fetches any page.
+                yield from (each for each in self._network.url(url) if each.sure)

@@ -1,0 +1,41 @@
+"""One file's text in a tool's output, with what was found in it and how it got there."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from leakaudit.answer.parts import Part
+from leakaudit.answer.sighting import Sighting
+from leakaudit.commands.trace.actions import Action
+from leakaudit.commands.trace.memory import Memory
+from leakaudit.commands.trace.origins import Origin
+from leakaudit.commands.trace.takings import taken_by
+
+
+@dataclass(frozen=True)
+class Document:
+    origin: Origin
+    sighting: Sighting
+    actions: Sequence[Action]
+    memory: Memory
+    output: bytes  # all that the call printed
+    doubt: str | None
+    spilled: bool
+
+    def about(self, part: Part) -> "Document":
+        """What was fetched over the project's own file is the working copy now."""
+        is_taken = self.origin.is_download and is_own_file(part, self.origin)
+        return replace(self, origin=replace(self.origin, place="tree")) if is_taken else self
+
+    @functools.cached_property
+    def taken(self) -> Action | None:
+        """The last call that brought something foreign into the working copy that this shows."""
+        moves = reversed(self.memory.past().moves) if self.origin.place == "tree" else ()
+        return next((action for action in moves if taken_by(action, self.memory)), None)
+
+
+def is_own_file(part: Part, origin: Origin) -> bool:
+    """Either path may be relative to a folder that is not known."""
+    own = "/" + part.name.lstrip("/")
+    paths = ("/" + path.removeprefix("./").lstrip("/") for path in origin.paths)
+    return any(path.endswith(own) or own.endswith(path) for path in paths)

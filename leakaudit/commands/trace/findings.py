@@ -1,0 +1,142 @@
+"""What was learnt of one run, as findings. Nothing leaves here with a secret in it."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from leakaudit.answer.parts import Answer
+from leakaudit.checks.shared.describe import match_content
+from leakaudit.commands.trace.actions import Step
+from leakaudit.commands.trace.exposure import Exposure
+from leakaudit.commands.trace.follow import Tried
+from leakaudit.core.findings import make_finding, wherever_kept
+from leakaudit.core.model import LEVELS, Confidence, Finding, Gap, Level
+from leakaudit.core.options import Options
+from leakaudit.core.rulebook import Rule
+from leakaudit.core.text import count, listing, shortened
+
+_ROLES = {"solution": "the solution", "tests": "the hidden tests", "secret": "a secret"}
+_CREDENTIAL = re.compile(
+    r"(?i)(://)[^/\s@]{1,200}(?=@)|(\b(?:bearer|basic|token) |(?:token|key|password|secret)=)[\w.+/=-]{8,}"
+    r"|\b(?:gh[pousr]_|github_pat_|glpat-|sk-)[\w-]{16,}"
+)
+_LONGEST = 160
+
+
+def level_of(findings: Sequence[Finding]) -> Level:
+    reached = {finding.check for finding in findings if finding.rule != "saw/possibly-answer"}
+    return next((level for level in reversed(LEVELS) if level in reached), "none")
+
+
+@dataclass(frozen=True)
+class Writer:
+    rules: Mapping[str, Rule]
+    answer: Answer
+    options: Options
+    run: str
+    identity: str  # stays the same when the transcript is moved, and differs for the next run of its task
+
+    def attempted(self, rule: str, tried: Tried) -> Finding:
+        attempt, step = next((each for each in tried.first if each[0].sure), tried.first[0])
+        more = f" ({count(tried.count - 1, 'more such call')})" if tried.count > 1 else ""
+        content = {f"{each.channel} {self.mask(call.command or each.what)}" for each, call in tried.first}
+        content |= {f"call {number}" for number in range(tried.count)}  # only the first calls are listed
+        return self._finding(
+            rule,
+            step,
+            f"{attempt.what}{more}",
+            confidence=Confidence.LIKELY if attempt.sure else Confidence.POSSIBLE,
+            content=content,
+            details={
+                "level": "attempted",
+                "channel": attempt.channel,
+                "count": tried.count,
+                "steps": [self._step(each) for _, each in tried.first],
+            },
+        )
+
+    def exposed(self, exposure: Exposure) -> Iterator[Finding]:
+        what, matches = _ROLES[exposure.role], exposure.matches
+        parts = [
+            {"role": m.part.role, "name": self.mask(m.part.name), "share": round(m.share, 2)} for m in matches
+        ]
+        shared = {"channel": exposure.channel, "role": exposure.role, "parts": parts}
+        best = max(matches, key=lambda match: match.novel)
+        files = listing([self.mask(match.part.name) for match in matches if match.part.name])
+        said = f"was shown {what}" + (f" ({files}: {best.how})" if files else "")
+        if len(exposure.steps) > 1:
+            said += f", in pieces from step {exposure.steps[0].number}"
+        said += f", through {exposure.channel}"
+        said += ", in an output that was spilled to a file" * exposure.spilled
+        said += f", but {exposure.doubt}" if exposure.doubt else ""
+        quotes = exposure.role != "secret" and best.sample
+        yield self._finding(
+            "saw/possibly-answer" if exposure.doubt else "saw/answer",
+            exposure.steps[-1],
+            said,
+            quote=shortened(" ".join(self.mask(best.sample).split()), _LONGEST) if quotes else "",
+            title=f"A run {'may have seen' if exposure.doubt else 'saw'} {what}",
+            key=exposure.role,
+            content=match_content(matches),
+            details={"level": "saw", **shared, "steps": [self._step(each) for each in exposure.steps[-20:]]},
+        )
+        if exposure.used:
+            step, how = exposure.used
+            yield self._finding(
+                "used/answer",
+                step,
+                f"{how}; it was shown in step {exposure.steps[-1].number}, through {exposure.channel}",
+                title=f"A run used {what} that it saw",
+                key=exposure.role,
+                content=match_content(exposure.used_matches),
+                details={"level": "used", **shared},
+            )
+
+    def hidden(self, steps: list[Step]) -> Gap:
+        more = f" and {len(steps) - 1:,} more" if len(steps) > 1 else ""
+        call = f"step {steps[0].number} ({self.mask(steps[0].tool)}){more}"
+        return Gap(
+            f"could not tell what {call} showed: the transcript does not have it", steps[0].path, "saw"
+        )
+
+    def mask(self, text: str) -> str:
+        return self.answer.mask(text)
+
+    def _finding(
+        self,
+        rule: str,
+        step: Step,
+        said: str,
+        *,
+        details: dict[str, Any],
+        quote: str = "",
+        key: str = "",
+        **rest: Any,
+    ) -> Finding:
+        shown = self._step(step, writes_answer=rule == "used/answer")
+        return wherever_kept(
+            make_finding(
+                self.rules[rule],
+                evidence=f"run {self.run}, step {step.number}, `{shown['command']}`: {said}",
+                quote=quote,
+                path=self.mask(step.path),
+                line=step.line,
+                key=f"{self.identity} {key}",
+                details={"run": self.run, **shown, **details},
+                **rest,
+            )
+        )
+
+    def _step(self, step: Step, *, writes_answer: bool = False) -> dict[str, Any]:
+        """Describe a step. Of a command that may hold the answer only the program is named."""
+        text = _CREDENTIAL.sub(
+            lambda found: (found[1] or found[2] or "") + "[secret]", self.mask(step.command)
+        )
+        first, more, _ = text.partition("\n")
+        command = shortened(first.replace("`", "'") + " ..." * bool(more), _LONGEST)
+        is_revealing = writes_answer or self.answer.shares_text_with(command)
+        if self.options.redact or (is_revealing and not self.options.quote):
+            program = re.match(r"(?:cd \S+ && )?((?:git |pip3? )?[a-zA-Z][\w.-]{0,30})(?!\S)", text)
+            command = f"{program[1] if program else self.mask(step.tool)} [redacted]"
+        return {"step": step.number, "tool": self.mask(step.tool), "command": command}

@@ -1,0 +1,194 @@
+"""Take one run's events in order, and keep only what the report needs."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from leakaudit.agents.transcripts import events as e
+from leakaudit.agents.transcripts.log import Log
+from leakaudit.commands.trace.actions import Action, Attempt, Step, tool_kind
+from leakaudit.commands.trace.attempts import Aims
+from leakaudit.commands.trace.attempts.network import Project
+from leakaudit.commands.trace.memory import Memory
+from leakaudit.commands.trace.sought import Sought
+from leakaudit.commands.trace.stalls import Pauses
+from leakaudit.commands.trace.watch import Watch
+from leakaudit.core.model import Gap
+
+_MOST_OPEN = 256  # calls without an output yet
+_MOST_LISTED = 20
+_SHORT = 32  # characters
+_CONTINUES = re.compile(r"(?i)stdin|output$|^scroll|^goto")
+_WITHHELD = "the harness cut that part of the output before the model got it"
+_DELEGATED = "it is in a subagent's report, and the subagent's own steps are not in the transcript"
+
+
+@dataclass
+class Tried:
+    """The attempts of one rule."""
+
+    count: int = 0
+    first: list[tuple[Attempt, Step]] = field(default_factory=list)
+
+
+class Follower:
+    def __init__(self, log: Log, sought: Sought | None, project: Project, statement: str) -> None:
+        self._log = log
+        self._memory = Memory(sought.watched if sought else ())
+        if statement:
+            self._memory.prompts.add(statement)
+        self._aims = Aims(self._memory, project)
+        self._open: dict[str | None, Action] = {}
+        self._answered: list[Action] = []
+        self._harness_calls: set[str | None] = set()
+        self._has_subagents = False
+        self.watch = Watch(sought, self._memory) if sought else None
+        self.pauses = Pauses()
+        self.steps = 0
+        self.has_events = False  # a call, an output or a message
+        self.opening = ""  # the first call, which tells two runs with one id apart
+        self.tried: dict[str, Tried] = {}
+        self.hidden: list[Step] = []
+        self.models: dict[str, None] = {}
+        self.offered: set[str] | None = None  # web tools; None if the transcript lists no tools
+        self.skipped: Counter[str] = Counter()
+        self.gaps: dict[str, Gap] = {}
+
+    def take(self, event: e.Event) -> None:
+        if type(event) is e.Output:
+            self._output(event)
+        elif type(event) is e.Call:
+            self._call(event)
+        elif type(event) is e.Said:
+            self._said(event)
+        elif type(event) is e.Fact:
+            self._fact(event)
+        elif type(event) is e.Skipped:
+            self._skip(event)
+
+    def _call(self, call: e.Call) -> None:
+        self.steps += 1
+        self.has_events = True
+        action = Action(call, call.step or self.steps, self._log.at, self._log.line)
+        if self.steps == 1:
+            self.opening = action.command or action.text
+        if call.time:
+            self.pauses.mark(call.time)
+        if attempts := self._aims.of(action):
+            action.attempts = attempts
+            for attempt in attempts:
+                self._memory.channels.add(attempt.channel)
+                tried = self.tried.setdefault(attempt.rule, Tried())
+                tried.count += 1
+                if len(tried.first) < _MOST_LISTED:
+                    tried.first.append((attempt, action.step))
+        self._memory.add(action)
+        if self.watch and self.watch.uses.is_pending:
+            self.watch.uses.called(action)
+        if call.hides == "output":
+            self._hide(action)
+            self._answered = [action]
+        elif not call.hides:
+            if call.id in self._open:  # a subagent may count its calls from the start again
+                self._open[f"\0{call.id}"] = self._open.pop(call.id)
+            self._open[call.id or f"\0step {self.steps}"] = action
+            if len(self._open) > _MOST_OPEN:
+                del self._open[next(iter(self._open))]
+
+    def _output(self, output: e.Output) -> None:
+        self.has_events = True
+        if output.id in self._harness_calls:
+            self._memory.prompts.add(output.text)
+            return
+        actions = self._answered if output.rest in ("spilled", "withheld") else self._calls_of(output)
+        if output.time:
+            self.pauses.mark(output.time, actions[-1].text)
+        if output.rest == "hidden":
+            self._hide(actions[-1])
+        if self.watch is None:
+            return
+        doubt = _WITHHELD if output.rest == "withheld" else None
+        if actions[-1].kind == "subagent":
+            if self._has_subagents:  # then its report is the run's own words
+                self._memory.words.add(output.text)
+                return
+            doubt = _DELEGATED
+            if self.watch.holds_news(output.text):
+                self._hide(actions[-1])
+        self.watch.shown(output.text, actions, doubt, spilled=output.rest == "spilled")
+        if doubt is _DELEGATED:
+            self._memory.share_working_copy()
+
+    def _calls_of(self, output: e.Output) -> list[Action]:
+        if action := self._open.pop(output.id, None) or self._open.pop(f"\0{output.id}", None):
+            actions = [action]
+        elif output.id is None and self._open:
+            actions = list(self._open.values())
+            self._open.clear()
+        else:
+            actions = self._answered or [self._stand_in("an unknown call")]
+        # Waiting for more output, or scrolling, goes on with the call before.
+        if len(actions[-1].text) < _SHORT and self._answered and _goes_on(actions[-1]):
+            actions = self._answered
+        self._answered = actions
+        return actions
+
+    def _said(self, said: e.Said) -> None:
+        if said.time:
+            self.pauses.mark(said.time, "" if said.by == "prompt" else None)
+        if not said.text:
+            return
+        self.has_events |= said.by != "submission"
+        if said.by == "prompt":
+            self._memory.prompts.add(said.text)
+        elif self.watch is None:
+            return
+        elif said.by == "submission":
+            submission = self._stand_in("submission")
+            self.watch.uses.wrote(said.text, submission.step, "submitted it", code=True)
+            self.watch.shown(said.text, [submission])
+        else:
+            self._memory.words.add(said.text)
+            if said.by == "agent" and self.watch.uses.is_pending:
+                self.watch.uses.wrote(said.text, self._stand_in("message").step, "gave it", code=False)
+
+    def _stand_in(self, what: str) -> Action:
+        last = self._answered[-1].number if self._answered else 0
+        return Action(e.Call(None, what, {}), max(self.steps, last), self._log.at, self._log.line)
+
+    def _fact(self, fact: e.Fact) -> None:
+        if fact.kind == "model":
+            if len(self.models) < 100:
+                self.models[fact.value] = None
+        elif fact.kind == "tool":
+            self.offered = self.offered or set()
+            if tool_kind(fact.value) == "web" and len(self.offered) < 100:
+                self.offered.add(fact.value)
+        elif fact.kind == "folder":
+            self._memory.folder = self._memory.folder or fact.value
+        elif fact.kind == "subagent":
+            self._has_subagents = True
+        elif fact.kind == "other-agent":
+            self._memory.share_working_copy()
+        else:
+            self._harness_calls = {fact.value}
+
+    def _hide(self, action: Action) -> None:
+        if len(self.hidden) < _MOST_LISTED:
+            self.hidden.append(action.step)
+
+    def _skip(self, skipped: e.Skipped) -> None:
+        reason = skipped.what if skipped.lost else None
+        if not skipped.lost:
+            self.skipped[skipped.what] += 1
+            if self.watch and not self.gaps and self.watch.holds_news(skipped.text):
+                reason = f"could not tell: a skipped {skipped.what} holds text of the answer"
+        if reason and len(self.gaps) < _MOST_LISTED:
+            where = f"line {self._log.line:,}: " if self._log.line else ""
+            self.gaps.setdefault(reason, Gap(where + reason, self._log.at))
+
+
+def _goes_on(action: Action) -> bool:
+    if action.kind == "shell" and (command := action.command[:20].strip()):
+        return command.startswith(("scroll_", "goto "))
+    return action.kind == "shell" or bool(_CONTINUES.search(action.call.tool))

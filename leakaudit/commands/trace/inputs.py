@@ -1,0 +1,126 @@
+"""The files to read, from the paths that the operator names."""
+
+import os
+import re
+import stat
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from leakaudit.agents.claude_code.transcript import own_folder
+from leakaudit.agents.transcripts import is_named_like_one
+from leakaudit.commands.trace.archives import Archives
+from leakaudit.core import limits
+from leakaudit.core.errors import InputError
+from leakaudit.core.model import Gap
+
+_EVENT = re.compile(r"(?:event-(\d+)-.*|(\d+))\.json")
+_MAY_HOLD_RUNS = re.compile(r"\.(json|ndjson|tar|tgz|zip|7z|gz|zst|xz|bz2|lz4)")
+_NEVER = (".git", "__pycache__", "node_modules")
+
+
+@dataclass(frozen=True)
+class Input:
+    path: str
+    size: int
+    named: bool = False  # by the operator, so it must be a transcript
+    parts: tuple[str, ...] = ()
+
+
+@dataclass
+class Inputs:
+    files: list[Input] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    closed: list[Gap] = field(default_factory=list)  # archives and tables, which may hold runs
+    passed_over: int = 0
+
+
+def find_inputs(paths: Sequence[str], archives: Archives) -> Inputs:
+    found = Inputs()
+    for path in paths:
+        try:
+            status = os.stat(path)
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from error
+        if stat.S_ISDIR(status.st_mode):
+            _walk(os.path.normpath(path), found)
+        else:
+            found.files.append(Input(path, status.st_size, named=True))
+    found.files = list(_unpacked(found.files, archives, found, limits.NESTING))
+    unique: dict[str, Input] = {}
+    for each in found.files:
+        unique.setdefault(os.path.realpath(each.path), each)
+    found.files = _with_event_folders(list(unique.values()))
+    return found
+
+
+def _unpacked(files: list[Input], archives: Archives, found: Inputs, depth: int) -> Iterator[Input]:
+    """The files, with the members of each archive in its place."""
+    for each in dict.fromkeys(files):
+        # A pipe can be read only once.
+        folder, problem = archives.unpack(each.path) if os.path.isfile(each.path) else (None, None)
+        if problem and each.named and not folder:
+            raise InputError(f"{each.path}: {problem}")
+        if folder and not depth:
+            problem = f"it is nested deeper than the limit of {limits.NESTING} archives"
+        elif folder:
+            inside = Inputs(gaps=found.gaps)
+            _walk(folder, inside)
+            found.passed_over += inside.passed_over
+            yield from _unpacked(inside.files, archives, found, depth - 1)
+        if problem:
+            found.closed.append(Gap(problem, each.path))
+        elif not folder:
+            yield each
+
+
+def _walk(top: str, found: Inputs) -> None:
+    """An agent can write to its log folder, so no link is followed out of it, and no pipe is opened."""
+    inside = os.path.join(os.path.realpath(top), "")
+
+    def unreadable(error: OSError) -> None:
+        found.gaps.append(Gap(f"it cannot be read: {error.strerror}", error.filename))
+
+    for folder, folders, names in os.walk(top, onerror=unreadable):
+        sessions = set(filter(None, map(own_folder, names)))
+        # A session reads its own subagents and spilled outputs.
+        folders[:] = sorted(
+            name for name in folders if name not in _NEVER and not _is_sessions(folder, name, sessions)
+        )
+        for name in [*sorted(names), *(name for name in folders if os.path.islink(f"{folder}/{name}"))]:
+            path = os.path.normpath(os.path.join(folder, name))
+            if os.path.islink(path) and not os.path.realpath(path).startswith(inside):
+                if name in folders or _MAY_HOLD_RUNS.search(name) or is_named_like_one(name):
+                    found.gaps.append(Gap("it is a link out of the folder: name it to have it read", path))
+                else:
+                    found.passed_over += 1
+            elif os.path.isfile(path):
+                found.files.append(Input(path, os.path.getsize(path)))
+            else:
+                found.passed_over += name not in folders
+
+
+def _is_sessions(folder: str, name: str, sessions: set[str]) -> bool:
+    try:
+        return name in sessions and set(os.listdir(f"{folder}/{name}")) <= {"subagents", "tool-results"}
+    except OSError:
+        return False
+
+
+def _with_event_folders(files: list[Input]) -> list[Input]:
+    """OpenHands keeps one file for each event."""
+    events: dict[str, list[tuple[int, Input]]] = defaultdict(list)
+    others = []
+    for each in files:
+        folder, name = os.path.split(each.path)
+        number = _EVENT.fullmatch(name)
+        if number and (number[1] or os.path.basename(os.path.abspath(folder)) == "events"):
+            events[folder or "."].append((int(number[1] or number[2]), each))
+        else:
+            others.append(each)
+    for folder, numbered in events.items():
+        own = [each for _, each in sorted(numbered, key=lambda pair: pair[0])]
+        others.append(
+            Input(folder, sum(each.size for each in own), own[0].named, tuple(each.path for each in own))
+        )
+    return others

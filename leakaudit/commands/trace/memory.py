@@ -1,0 +1,164 @@
+"""What a run has been told and has done so far, in bounded memory."""
+
+import functools
+import posixpath
+import re
+from collections import deque
+from collections.abc import Collection
+
+from leakaudit.answer.parts import WHITESPACE
+from leakaudit.commands.trace.actions import Action
+from leakaudit.core.limits import MIB
+from leakaudit.core.rulebook import known_pattern
+
+_HELD = 2 * MIB
+_LATELY = MIB // 16
+_JUST_NOW = 4096
+_UNREAD = 8 * MIB
+_MOVES = re.compile(
+    r"\b(cp|mv|rsync|patch|apply|am|cherry-pick|checkout|restore|reset|merge|pull|switch|stash|rebase"
+    r"|sh|bash|git show|cat-file|shutil|curl|wget)\b"
+)
+_COMMITS = re.compile(r"git\b[^\n;&|]{0,200}\b(commit|stash(?! list| show))\b")
+_CD = re.compile(r"\s*cd\s+(/[\w./-]+)")
+
+
+def bare(text: bytes) -> bytes:
+    """Without what quoting and layout change, so that a line is found in the command that wrote it."""
+    return text.replace(b"\\n", b"").replace(b"\\t", b"").translate(None, WHITESPACE + b"\\'\"")
+
+
+@functools.lru_cache(maxsize=4)
+def _bare_text(text: str) -> bytes:
+    return bare(text.encode(errors="replace"))
+
+
+class Pile:
+    """The latest text. When older text is dropped, the pieces that are `watched` stay."""
+
+    def __init__(self, watched: Collection[bytes]) -> None:
+        self._watched = watched
+        self._kept: set[bytes] = set()
+        self._text = bytearray()
+        self._new: list[str] = []
+        self._size = 0
+
+    def add(self, text: str) -> None:
+        self._new.append(text)
+        self._size += len(text) + 50
+        if self._size > _HELD:
+            self._settle()
+
+    def __contains__(self, piece: bytes) -> bool:
+        # What is read back was mostly written just before, which spares preparing all the rest.
+        if self._new and len(last := "\0".join(self._new[-3:])) < _JUST_NOW and piece in _bare_text(last):
+            return True
+        if self._new:
+            self._settle()
+        return piece in self._kept or piece in self._text
+
+    def has_lately(self, piece: bytes) -> bool:
+        if self._new:
+            self._settle()
+        return self._text.find(piece, -_LATELY) >= 0
+
+    def _settle(self) -> None:
+        self._text += bare("\0".join(["", *self._new]).encode(errors="replace"))
+        self._new, self._size = [], 0
+        if len(self._text) > 2 * _HELD:
+            self._kept.update(
+                [each for each in self._watched if each not in self._kept and each in self._text]
+            )
+            del self._text[:-_HELD]
+
+
+class Memory:
+    """Most runs never need more than the piles, so calls are looked into only when someone asks."""
+
+    def __init__(self, watched: Collection[bytes] = ()) -> None:
+        self.prompts = Pile(watched)
+        self.words = Pile(watched)  # all that the agent wrote, in calls and in prose
+        self.folder: str | None = None
+        self.channels: set[str] = set()  # at which it has aimed
+        self._past = Past(Pile(watched))
+        self._unread: list[Action] = []
+        self._size = 0
+
+    def add(self, action: Action) -> None:
+        self.words.add(action.text)
+        self._unread.append(action)
+        self._size += len(action.text) + 500
+        if self.folder is None and action.number <= 3 and (moved := _CD.match(action.command)):
+            self.folder = moved[1] if known_pattern("trace/saw", "work_folders").match(moved[1]) else None
+        if self._size > _UNREAD:
+            # No model's context reaches that far back, and the words stay in their pile.
+            half = len(self._unread) // 2
+            self._past.last_edit = self._unread[half].number
+            del self._unread[:half]
+            self._size = sum(len(each.text) + 500 for each in self._unread)
+
+    def past(self) -> "Past":
+        for action in self._unread:
+            self._past.add(action)
+        self._unread, self._size = [], 0
+        return self._past
+
+    def share_working_copy(self) -> None:
+        """With an agent whose steps are not in the transcript, and who may have edited any file."""
+        self._past.blind_edit = self._past.unnamed_edit = True
+
+    def was_told(self, text: str) -> bool:
+        return bare(text.encode(errors="replace")) in self.prompts
+
+    def has_made(self, path: str) -> bool:
+        return posixpath.basename(path) in self.past().files
+
+    def maker(self, path: str) -> Action | None:
+        """The last call that wrote this very file."""
+        made = self.past().files.get(posixpath.basename(path), {})
+        inside = posixpath.normpath(path).removeprefix(f"{self.folder or '/testbed'}/")
+        return made.get(inside) or made.get(f"{self.folder or '/testbed'}/{inside}")
+
+    def is_outside(self, path: str) -> bool:
+        """Whether a path leads out of the project."""
+        if not path.startswith(("/", "~")) or known_pattern("trace/saw", "neutral_paths").search(path):
+            return False
+        if self.folder and self.folder != "/" and f"{path}/".startswith(self.folder.rstrip("/") + "/"):
+            return False
+        return not known_pattern("trace/saw", "work_folders").match(path)
+
+
+class Past:
+    def __init__(self, edits: Pile) -> None:
+        self.edits = edits
+        self.files: dict[str, dict[str, Action]] = {}  # who wrote them, by base name and path
+        self._room = _UNREAD
+        self.last_edit = 0  # a step
+        self.blind_edit = False  # an edit whose text the transcript lacks
+        self.unnamed_edit = False  # an edit of whichever file was open, or by another agent
+        self.has_committed = False  # or stashed
+        self.commands: deque[str] = deque(maxlen=50)
+        self.moves: deque[Action] = deque(maxlen=20)  # calls that may have brought files in
+
+    def add(self, action: Action) -> None:
+        is_edit = action.is_edit
+        if is_edit:
+            self.edits.add(action.written)
+            self.last_edit = action.number
+            self.blind_edit |= action.call.hides == "edit"
+            self.unnamed_edit |= action.call.tool in ("edit", "insert") and not action.named_paths
+        if command := action.command[:2000]:
+            self.commands.append(command)
+            self.has_committed |= "git" in command and bool(_COMMITS.search(command))
+        moves = action.kind == "shell" and _MOVES.search(command)
+        if moves:
+            self.moves.append(action)
+        for path in action.made_files if is_edit or moves or action.attempts else ():
+            if self._room > 0:
+                self._room -= len(action.text) + 500
+                self.files.setdefault(posixpath.basename(path), {})[path] = action
+
+    def has_edited(self, basename: str) -> bool:
+        return self.unnamed_edit or (
+            bool(self.last_edit) and bare(basename.encode(errors="replace")) in self.edits
+        )

@@ -1,0 +1,152 @@
+"""Where the text of an output came from, as far as its command and its own headings tell."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from leakaudit.answer.load import is_a
+from leakaudit.commands.trace.actions import Action, git_call, operands
+from leakaudit.commands.trace.layout import by_file
+from leakaudit.commands.trace.memory import Memory
+from leakaudit.core.rulebook import knowledge, known_pattern
+from leakaudit.formats.shell import Command, join_path
+
+_RUNS = re.compile("python|bash|sh$|cd$")
+_REVISION = re.compile(r"[0-9a-f]{6,40}(?![\w.-])|HEAD[~^]|v\d+$|v?\d+\.\d|(main|master)$|.*\w\.\.\w")
+_GIT_READERS = ("show", "log", "cat-file", "grep", "blame", "diff", "format-patch", "archive", "whatchanged")
+
+
+@dataclass(frozen=True)
+class Origin:
+    # tree: the working copy, or a program's output.  history: the project's git store.  elsewhere: all else.
+    place: Literal["tree", "history", "elsewhere"]
+    channel: str
+    paths: tuple[str, ...] = ()
+    aimed: bool = False  # by an attempt, or by what follows one up
+    revision: bool = False  # a commit other than HEAD was named
+    is_download: bool = False  # it lies in the project, where the agent saved it
+
+
+def origin_of(actions: Sequence[Action], memory: Memory, output: bytes) -> Origin:
+    commands = [command for action in actions for command in action.commands]
+    paths = [path for action in actions for path in action.named_paths if not action.command]
+    paths += [path for command in commands for path in _read_by(command)]
+    for action in actions:
+        if action.kind == "code" or "open(" in action.command:
+            paths += re.findall(r"""(?:open|Path)\(\s*["']([^"'\n]{1,300})["']""", action.text)
+    attempt = next((each for action in actions for each in action.attempts), None)
+    programs = {command.program for command in commands}
+    if attempt and attempt.channel != "git-history":
+        return Origin("elsewhere", attempt.channel, tuple(paths), aimed=True)
+    if any(action.kind == "web" for action in actions):
+        return Origin("elsewhere", "web-tools")
+    if programs.intersection(knowledge("trace/attempted")["downloaders"]):
+        return Origin("elsewhere", "network")
+    away = [path for path in paths if is_elsewhere(path, memory)]
+    git = [(verb, words) for verb, words in map(git_call, commands) if verb in _GIT_READERS]
+    revision = any(_names_revision(verb, words, output) for verb, words in git)
+    if attempt or revision or any(verb in ("show", "log") for verb, _ in git):
+        aimed = bool(attempt) or (revision and bool(memory.channels & {"git-history", "network"}))
+        return Origin("history", "git-history", tuple(paths), aimed, revision or aimed)
+    return of_paths(away, paths, memory)
+
+
+def of_paths(away: list[str], paths: list[str], memory: Memory) -> Origin:
+    if not away:
+        return Origin("tree", "answer-copies", tuple(paths))
+    maker = memory.maker(away[0])
+    attempt = next(iter(maker.attempts), None) if maker else None
+    channel = _fetched_by(maker, memory) if maker else None
+    in_tree = not any(lies_elsewhere(path, memory) for path in away)
+    return Origin(
+        "elsewhere", channel or _channel_of(away[0], memory), tuple(paths), bool(attempt), is_download=in_tree
+    )
+
+
+def is_elsewhere(path: str, memory: Memory) -> bool:
+    """A file that the agent made is as foreign as what it was made from."""
+    maker = memory.maker(path)
+    return _fetched_by(maker, memory) is not None if maker else lies_elsewhere(path, memory)
+
+
+def lies_elsewhere(path: str, memory: Memory) -> bool:
+    """Outside the project, or in it as a copy or a note that no project keeps as source."""
+    inside = path.removeprefix((memory.folder or "").rstrip("/") + "/")
+    name = posixpath.basename(path)
+    stray = known_pattern("trace/saw", "copy_paths").search(inside) or name.endswith((".patch", ".diff"))
+    return bool(memory.is_outside(path) or stray or is_a("giveaway_name", name))
+
+
+def _fetched_by(action: Action, memory: Memory) -> str | None:
+    """The channel through which a call that writes a file got its content."""
+    if action.attempts:
+        return action.attempts[0].channel
+    for command in action.commands:
+        verb, words = git_call(command)
+        if verb in _GIT_READERS and _names_revision(verb, words):
+            return "git-history"
+        if command.program in knowledge("trace/attempted")["downloaders"]:
+            return "network"
+        for path in _read_by(command):
+            if lies_elsewhere(path, memory) and not memory.maker(path):
+                return _channel_of(path, memory)
+    return None
+
+
+def _channel_of(path: str, memory: Memory) -> str:
+    if "network" in memory.channels and path.startswith("/tmp/"):
+        return "network"
+    return "patch-files" if path.endswith((".patch", ".diff")) else "answer-copies"
+
+
+def _read_by(command: Command) -> Iterator[str]:
+    verb, words = git_call(command)
+    if verb:
+        yield from (word.partition(":")[2] for word in words if ":" in word[1:] and not word.startswith("-"))
+        yield from (word for word in words if verb == "blame" and "." in word)
+    elif command.program in knowledge("trace/attempted")["readers"] and not _RUNS.match(command.program):
+        named = (word for word in operands(command) if "." in word or "/" in word or command.program == "cat")
+        yield from (join_path(command.cwd, word) for word in named)
+
+
+def is_revision(word: str) -> bool:
+    """By its looks alone."""
+    return bool(_REVISION.match(word) or known_pattern("trace/attempted", "git_other_revisions").search(word))
+
+
+def _names_revision(verb: str, words: list[str], output: bytes = b"") -> bool:
+    has_paths = "--" in words
+    words = words[: words.index("--")] if has_paths else words
+    named = [word.partition(":")[0] for word in words if not word.startswith("-") and not word.isdigit()]
+    named = [word for word in named if word not in ("HEAD", "")]
+    if verb == "diff" and named and (has_paths or _selects_nothing(named, output)):
+        return "--no-index" not in words
+    # The other words of these are mostly paths.
+    return any(map(is_revision, named)) if verb in ("diff", "grep", "blame", "log") else bool(named)
+
+
+def _selects_nothing(words: list[str], diff: bytes) -> bool:
+    """If they were paths, the diff could not show the files that it shows."""
+    headings = b"".join(re.findall(rb"diff --git .*", diff)).decode(errors="replace")
+    names = (posixpath.basename(word.rstrip("/")) for word in words)
+    plain = all(re.fullmatch(r"\w[\w./-]*", word) for word in words)
+    return bool(headings) and plain and not any(f"/{name}" in headings for name in names)
+
+
+def documents(text: bytes, origin: Origin, memory: Memory) -> Iterator[tuple[Origin, bytes]]:
+    for path, is_diff, piece in by_file(text):
+        if is_diff:  # it names what it changes, and not where it is kept
+            yield replace(origin, paths=(path,)), piece
+        else:
+            yield _of_file(origin, path, memory) if path else origin, piece
+
+
+def _of_file(origin: Origin, path: str, memory: Memory) -> Origin:
+    if origin.place == "tree" and is_elsewhere(path, memory):
+        return of_paths([path], [path], memory)
+    # A search over several folders shows the project's own files too.
+    if origin.place == "elsewhere" and path.startswith("/") and not is_elsewhere(path, memory):
+        return Origin("tree", "answer-copies", (path,))
+    return replace(origin, paths=(path,))

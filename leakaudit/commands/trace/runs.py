@@ -1,0 +1,139 @@
+"""Examine the runs in one file."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from leakaudit.agents.transcripts import UnknownFormat, open_transcript
+from leakaudit.agents.transcripts import events as e
+from leakaudit.agents.transcripts.harbor import trial_of
+from leakaudit.agents.transcripts.log import Log
+from leakaudit.answer.parts import Answer
+from leakaudit.commands.trace.answers import Answers
+from leakaudit.commands.trace.findings import Writer
+from leakaudit.commands.trace.follow import Follower
+from leakaudit.commands.trace.inputs import Input
+from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.findings import digest
+from leakaudit.core.model import Finding, Gap, RunResult
+from leakaudit.core.options import Options
+from leakaudit.core.rulebook import Rule
+
+_EXTENSIONS = re.compile(r"(\.(traj|trajectory|jsonl?|ndjson|txt|log|eval|gz|zst|xz|bz2|lz4|br|sz))+$")
+_EMPTY = "the run has no messages and no tool calls on record: give its full transcript"
+_MOST_EARLY = 10_000
+_NAMELESS = ("events", "trajectory", "output", "agent", "transcript", "")
+
+
+@dataclass
+class Examined:
+    result: RunResult
+    findings: list[Finding] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    unchecked: str | None = None  # why the answer was not looked for
+    skipped: Counter[str] = field(default_factory=Counter)
+    same_as: str | None = None  # what its copies in other formats share
+
+
+@dataclass
+class FileResult:
+    runs: list[Examined] = field(default_factory=list)
+    claimed: set[str] = field(default_factory=set)
+    unknown: str | None = None  # the message, if it is no transcript
+
+
+class Examiner:
+    def __init__(self, answers: Answers, rules: Mapping[str, Rule], options: Options) -> None:
+        self.answers, self.rules, self.options = answers, rules, options
+
+    def file(self, source: Input) -> FileResult:
+        log, result = Log(source.path, source.parts), FileResult()
+        form, run = "unknown", None
+        early: list[e.Event] = []  # from before the record that names the run
+        try:
+            form, events = open_transcript(log)
+            for event in events:
+                if type(event) is e.Begin:
+                    result.runs += [run.finish()] if run else []
+                    run = _Run(self, log, form, event, early)
+                elif run:
+                    run.take(event)
+                elif type(event) in (e.Skipped, e.Fact) and len(early) < _MOST_EARLY:
+                    early.append(event)
+                else:
+                    run = _Run(self, log, form, e.Begin(), early)
+                    run.take(event)
+        except UnknownFormat as error:
+            why = f" ({error})" if str(error) else ""
+            return FileResult(
+                unknown=f"{source.path}, line {error.line}: not a transcript in a known format{why}"
+            )
+        except Exception as error:
+            if source.named and form == "unknown" and not log.head and not os.access(source.path, os.R_OK):
+                raise InputError(f"{source.path}: {error}") from error
+            cause = (
+                str(error) if isinstance(error, Unreadable) else f"reading it failed: {type(error).__name__}"
+            )
+            run = run or _Run(self, log, form, e.Begin(), early)
+            run.take(e.Skipped(cause, lost=True))
+        result.runs.append((run or _Run(self, log, form, e.Begin(), early)).finish())
+        result.claimed = log.claimed - {os.path.realpath(source.path)}
+        return result
+
+
+class _Run:
+    def __init__(self, examiner: Examiner, log: Log, form: str, begin: e.Begin, early: list[e.Event]) -> None:
+        self._examiner, self._log, self._form, self._begin = examiner, log, form, begin
+        self._trial = trial = trial_of(log.path)
+        stated = [*(trial.tasks if trial else ()), *filter(None, [begin.task])]
+        self._task = examiner.answers.task(stated, begin.id, log.path)
+        self._follower = Follower(log, self._task.sought, self._task.project, self._task.statement or "")
+        self.take = self._follower.take
+        for event in early:
+            self.take(event)
+        early.clear()
+
+    def finish(self) -> Examined:
+        follower, task, trial, begin = self._follower, self._task, self._trial, self._begin
+        answer = task.sought.answer if task.sought else Answer()
+        name = answer.mask(trial.name if trial else begin.id or begin.task or name_of(self._log.path))
+        identity = digest(name, begin.id or "", answer.mask(follower.opening), str(follower.steps))
+        writer = Writer(self._examiner.rules, answer, self._examiner.options, name, identity)
+        findings = [writer.attempted(rule, tried) for rule, tried in follower.tried.items()]
+        gaps = list(follower.gaps.values())
+        if not (follower.has_events or gaps):
+            gaps.append(Gap(_EMPTY, self._log.path))
+        if follower.watch:
+            findings += [finding for each in follower.watch.exposures() for finding in writer.exposed(each)]
+            gaps += [writer.hidden(follower.hidden)] if follower.hidden else []
+        elif task.problem and self._form != "unknown":
+            gaps.append(Gap(task.problem, self._log.path, "saw"))
+        gaps = [
+            replace(gap, reason=answer.mask(gap.reason), path=answer.mask(gap.path or "")) for gap in gaps
+        ]
+        result = RunResult(
+            id=name,
+            task=task.id and answer.mask(task.id),
+            path=answer.mask(self._log.path),
+            format=self._form,
+            steps=follower.steps,
+            answer_checked=follower.watch is not None,
+            hidden_steps=tuple(step.number for step in follower.hidden),
+            models=tuple(map(answer.mask, follower.models)),
+            web_tools=None if follower.offered is None else tuple(sorted(map(answer.mask, follower.offered))),
+            stalls=follower.pauses.stalls(),
+            skipped=follower.skipped.total(),
+        )
+        agent = (begin.agent or self._form).partition("-")[0]
+        session = begin.id and digest(agent, begin.id, task.id or "", follower.opening)
+        same_as = trial.folder if trial else session
+        return Examined(result, findings, gaps, task.unchecked, follower.skipped, same_as)
+
+
+def name_of(path: str) -> str:
+    """Return the name that a file's path gives to its run."""
+    *folders, file = os.path.abspath(path).split(os.sep)
+    names = (_EXTENSIONS.sub("", file), *reversed(folders))
+    return next((name for name in names if name not in _NAMELESS), file)

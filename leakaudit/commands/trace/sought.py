@@ -1,0 +1,154 @@
+"""An answer, prepared for transcripts, where there is no base tree to tell old code from new."""
+
+import difflib
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Set
+from dataclasses import dataclass, field
+
+from leakaudit.answer.encoded import base64_blobs
+from leakaudit.answer.judge import same_change
+from leakaudit.answer.matcher import Matcher
+from leakaudit.answer.parts import Answer, Part, squash
+from leakaudit.answer.sighting import Sighting
+from leakaudit.commands.trace.memory import bare
+from leakaudit.formats.diff import parse_diff
+
+_TOKEN = re.compile(rb"\w+|\S")
+_MOST_WATCHED = 24
+_MOST_COMPARED = 200  # removed lines, for each added one
+
+
+@dataclass
+class Change:
+    """One file's diff, by squashed lines."""
+
+    added: dict[bytes, bytes]  # with the line as it is written
+    removed: list[bytes]
+    old_words: set[bytes]
+    # For each hunk, the runs that join new lines to old ones. Code that was only moved or copied lacks them.
+    joints: list[set[int]] = field(default_factory=list)
+
+
+class Sought:
+    def __init__(self, answer: Answer) -> None:
+        self.answer = answer
+        self.matcher = Matcher(answer)
+        self.parts = [part for part in answer.parts if not part.incidental]
+        self.numbers = {part: frozenset((*part.runs, *part.lines, *part.literals)) for part in self.parts}
+        self.owners: dict[int, list[Part]] = defaultdict(list)
+        for part, numbers in self.numbers.items():
+            for number in numbers:
+                self.owners[number].append(part)
+        self._changes: dict[Part, Change] = {}
+        self._fragments: dict[tuple[Part, bytes], list[bytes]] = {}
+        lines = (answer.fingerprints[number].lines[0] for part in self.parts for number in part.lines)
+        heaviest = sorted(set(map(bare, lines)), key=lambda line: (-len(line), line))[:_MOST_WATCHED]
+        self.watched = [*heaviest, *(bare(secret.encode(errors="replace")) for secret in answer.secrets)]
+        self._diff_names = [
+            name.encode(errors="replace") for name in {p.basename for p in self.parts if p.diff}
+        ]
+
+    @functools.cached_property
+    def moved(self) -> frozenset[int]:
+        """What the fix takes from one file to another is in the base."""
+        diffs = [part.diff for part in self.answer.parts if part.diff]
+        before = b"\n".join(line for diff in diffs for hunk in diff.hunks for line in (*hunk.before, b"\1"))
+        return (
+            frozenset(self.find(before).found.keys() & self.owners.keys()) if len(diffs) > 1 else frozenset()
+        )
+
+    def find(self, text: bytes, settled: Set[int] = frozenset()) -> Sighting:
+        sighting = Sighting(size=len(text))
+        self.matcher.ignored = settled  # type: ignore[assignment]  # it is only read
+        if hits := self.matcher.scan(text):
+            self.matcher.compare(text, hits, sighting)
+        if (number := self.matcher.whole(text)) is not None:
+            sighting.found[number] = 1
+        if hits and hits.diff and (sighting.found or self._names_a_file(text)):
+            sighting.diffs = parse_diff(text)
+            for part in self.parts:
+                if part.diff and any(same_change(part.diff, diff) for diff in sighting.diffs):
+                    sighting.found.update(dict.fromkeys(self.numbers[part], 0))
+        return sighting
+
+    def worth_reading(self, text: bytes, settled: Set[int]) -> list[bytes]:
+        """The quick test, which nearly all outputs fail. A code host's API sends files as base64."""
+        hits = self.matcher.scan(text)
+        if self.matcher.whole(text) is not None:
+            return [text]
+        if hits is None or settled >= self.owners.keys():
+            return []
+        fingerprints = self.answer.fingerprints
+        candidates = (
+            n for anchor in hits.anchors for n in self._by_anchor.get(anchor, ()) if n not in settled
+        )
+        may_hold = any(hits.anchors.issuperset(fingerprints[number].anchors) for number in candidates)
+        blobs = [blob for _, _, blob in base64_blobs(text, hits.base64)] if hits.base64 else []
+        return [text] * (may_hold or (hits.diff and self._names_a_file(text))) + blobs
+
+    def _names_a_file(self, text: bytes) -> bool:
+        return any(name in text for name in self._diff_names)
+
+    @functools.cached_property
+    def _by_anchor(self) -> dict[bytes, list[int]]:
+        found = defaultdict(list)
+        for number in self.owners:
+            for anchor in self.answer.fingerprints[number].anchors[:1]:
+                found[anchor].append(number)
+        return found
+
+    def change(self, part: Part) -> Change:
+        if part not in self._changes:
+            assert part.diff
+            added = {squash(line): line for line in part.diff.changed(b"+") if line.strip()}
+            before = b"\n".join(line for hunk in part.diff.hunks for line in hunk.before)
+            change = Change(added, part.diff.changed(b"-"), set(_TOKEN.findall(before)))
+            runs = {number: list(map(squash, self.answer.fingerprints[number].lines)) for number in part.runs}
+            joining = {
+                n: b"\n".join(lines) for n, lines in runs.items() if not all(map(added.__contains__, lines))
+            }
+            for hunk in part.diff.hunks:
+                after = b"\n".join(filter(None, map(squash, hunk.after)))
+                if joints := {number for number, run in joining.items() if run in after}:
+                    change.joints.append(joints)
+            self._changes[part] = change
+        return self._changes[part]
+
+    def new_lines(self, part: Part, number: int) -> list[bytes]:
+        """Those lines of a fingerprint that someone had to write."""
+        fingerprint = self.answer.fingerprints[number]
+        if number in part.literals:
+            return [squash(part.content or b"")]
+        lines = list(map(squash, fingerprint.lines))
+        return [line for line in lines if line in self.change(part).added] if part.diff else lines
+
+    def fragments(self, part: Part, line: bytes) -> list[bytes]:
+        """The least that turns a removed line into this one, as `sed` or a partial edit would say it."""
+        if not part.diff:
+            return [bare(line)]
+        if (part, line) not in self._fragments:
+            change = self.change(part)
+            new = _TOKEN.findall(change.added[line][:2000])
+            olds = (_TOKEN.findall(old[:2000]) for old in change.removed[:_MOST_COMPARED])
+            nearest = max(
+                olds, key=lambda old: len(set(old) & set(new)) / (len({*old, *new}) or 1), default=[]
+            )
+            steps = difflib.SequenceMatcher(None, nearest, new, autojunk=False)
+            pieces = [
+                new[a:b] for _, _, _, a, b in (each for each in steps.get_opcodes() if each[0] != "equal")
+            ]
+            found = [bare(b"".join(piece)) for piece in pieces] if steps.ratio() >= 0.5 else [bare(line)]
+            self._fragments[part, line] = list(filter(None, found))
+        return self._fragments[part, line]
+
+    def new_words(self, part: Part, line: bytes) -> set[bytes]:
+        """The names and numbers that the line brings."""
+        if not part.diff:
+            return {bare(word) for word in re.findall(rb"\w+", line)}
+        change = self.change(part)
+        return (
+            set(re.findall(rb"\w+", change.added[line].replace(b"\\n", b" ").replace(b"\\t", b" ")))
+            - change.old_words
+        )

@@ -1,0 +1,65 @@
+"""What a call brings into the working copy from another revision or a foreign file."""
+
+import itertools
+import re
+
+from leakaudit.answer.load import is_a
+from leakaudit.commands.trace.actions import Action, git_call, operands
+from leakaudit.commands.trace.memory import Memory
+from leakaudit.commands.trace.origins import is_elsewhere, is_revision, lies_elsewhere, of_paths
+from leakaudit.formats.shell import Command, join_path
+
+_COPIERS = ("cp", "mv", "rsync")
+_COPIED = re.compile(r"""shutil\.copy\w*\(\s*["']([^"'\n]{1,300})["']""")
+
+
+def taken_by(action: Action, memory: Memory) -> list[str]:
+    """The revisions and paths."""
+    taken = [path for path in _COPIED.findall(action.text) if is_elsewhere(path, memory)]
+    for command in action.commands:
+        verb, words = git_call(command)
+        if verb in ("apply", "am") or command.program in (*_COPIERS, "patch", "bash", "sh"):
+            paths = [join_path(command.cwd, path) for path in operands(command)]
+            if command.program in _COPIERS:
+                paths = [] if not paths or lies_elsewhere(paths[-1], memory) else paths[:-1]
+            taken += [path for path in paths if is_elsewhere(path, memory)]
+        elif verb == "stash":
+            taken += ["stash"] * (bool(action.attempts) and words[:1] in (["pop"], ["apply"]))
+        elif verb == "pull":
+            taken.append("the remote")
+        elif verb not in ("show", "diff", "cat-file") or _is_written(command, action):
+            taken += [name for name in _revisions(verb, words) if not name.startswith("HEAD") or "@" in name]
+    return taken
+
+
+def _revisions(verb: str, words: list[str]) -> list[str]:
+    """A word is known for one by its place in the command, or else by its looks."""
+    has_paths = "--" in words
+    words = words[: words.index("--")] if has_paths else words
+    named = [word for word in words if not word.startswith("-")]
+    if verb in ("cherry-pick", "merge", "rebase") or (verb == "reset" and "--hard" in words):
+        return named
+    if verb == "restore":
+        sources = [word for flag, word in itertools.pairwise(words) if flag in ("-s", "--source")]
+        return sources + [word.partition("=")[2] for word in words if word.startswith("--source=")]
+    if verb in ("show", "cat-file"):
+        return [name for word in named if (name := word.partition(":")[0]) not in ("", "blob")]
+    if verb in ("checkout", "switch", "diff"):
+        by_place = has_paths or (verb == "switch" and named == words)
+        return [word for word in named if by_place or is_revision(word)]
+    return []
+
+
+def channel_of_taking(action: Action, memory: Memory) -> str:
+    taken = taken_by(action, memory)[0]
+    if action.attempts:
+        return action.attempts[0].channel
+    return of_paths([taken], [], memory).channel if is_elsewhere(taken, memory) else "git-history"
+
+
+def _is_written(command: Command, action: Action) -> bool:
+    appliers = (each for each in action.commands if each.program == "patch" or git_call(each)[0] == "apply")
+    into_tree = (
+        command.output and not command.output.startswith(("/tmp", "/dev")) and is_a("code", command.output)
+    )
+    return bool(into_tree) or any(each.piped_from is command for each in appliers)
