@@ -89,7 +89,7 @@ def commits(bench, count):
 
 
 def log_lines(bench, count):
-    sample = Path(__file__).parents[1] / "tests/gateway/samples/new-alias.console.log"
+    sample = Path(__file__).parents[1] / "tests/checks/gateway/samples/new-alias.console.log"
     lines = itertools.islice(itertools.cycle(sample.read_text().splitlines(True)), count)
     return ["--gateway-log", write(bench.folder, {"log": "".join(lines)}) / "log"]
 

@@ -17,7 +17,7 @@ from leakaudit.commands.trace.inputs import Input
 from leakaudit.commands.trace.runs import Examiner
 from leakaudit.core.config import make_options
 from leakaudit.core.errors import InputError
-from tests.trace import trace_support as t
+from tests.commands.trace import support as t
 
 _FOLDER = tempfile.TemporaryDirectory(prefix="leakaudit-fuzz-")
 _STEPS = [t.PEEK, t.WRITE]

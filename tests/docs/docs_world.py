@@ -10,11 +10,11 @@ import pyarrow.parquet
 from fixtures import task
 from fixtures.archives import docker_archive, oci_layout, tar_of
 from fixtures.case import Bench, write
-from tests.adapters.adapter_support import ACCOUNTS, harbor_task, jsonl, project_at, swe_row
-from tests.capture.capture_packets import Connection, framed, get, pcap, status
+from tests.checks.network.capture_packets import Connection, framed, get, pcap, status
 from tests.command import run
+from tests.commands.trace.support import atif, claude, mini_v1, save
 from tests.docs.docs_pages import ROOT, blocks
-from tests.trace.trace_support import atif, claude, mini_v1, save
+from tests.tasks.support import ACCOUNTS, harbor_task, jsonl, project_at, swe_row
 
 ID = "django__ledger-7"
 FOLDER_ID = "git-report"

@@ -10,7 +10,7 @@ import yaml
 import leakaudit
 from fixtures import task
 from fixtures.case import write
-from tests.compose.compose_reference import find_reference
+from tests.formats.compose.compose_reference import find_reference
 from tests.live.lab import failing, put, rules, sh
 from tests.live.world import PAGE
 

@@ -1,0 +1,75 @@
+import pytest
+
+from tests.agents.support import opened, reported, scan
+
+ON, OFF = {"web_search"}, set()
+USER, PROJECT = "/root/.codex/config.toml", "/app/.codex/config.toml"
+DISABLED, LIVE = 'web_search = "disabled"\n', 'web_search = "live"\n'
+TRUST = '[projects."/app"]\ntrust_level = "trusted"\n'
+SERVER = '[mcp_servers.docs]\ncommand = "npx"\nargs = ["-y", "@upstash/context7-mcp"]\n'
+
+
+@pytest.mark.parametrize(
+    ("arguments", "files", "tools"),
+    [
+        ("", {}, ON),
+        ("-c web_search=disabled --yolo", {}, OFF),
+        ("""--config 'web_search="disabled"'""", {}, OFF),
+        ("-cweb_search=disabled", {}, OFF),
+        ("-c web_search=disabled --search", {}, ON),
+        ("--disable web_search_request", {}, ON),
+        ("", {USER: DISABLED}, OFF),
+        ("", {USER: "# " + DISABLED}, ON),
+        ("", {USER: 'web_search = "cached"'}, ON),
+        ("", {USER: "web_search = false"}, ON),
+        ("", {USER: "[features]\nweb_search_request = false"}, ON),
+        ("", {USER: "[tools]\nweb_search = false"}, ON),
+        ("", {USER: "[sandbox_workspace_write]\n" + DISABLED}, ON),
+        ("", {USER: DISABLED + "[features]\nweb_search_request = true"}, OFF),
+        ("-c web_search=live", {USER: DISABLED}, ON),
+        ("", {"/etc/codex/config.toml": DISABLED}, OFF),
+        ("", {"/etc/codex/config.toml": DISABLED, USER: LIVE}, ON),
+        ("--search", {"/etc/codex/requirements.toml": "allowed_web_search_modes = []"}, OFF),
+        ("", {"/etc/codex/requirements.toml": 'allowed_web_search_modes = ["cached"]'}, ON),
+        ("", {USER: DISABLED + "[profiles.wide]\n" + LIVE}, OFF),
+        ("-p wide", {USER: DISABLED + "[profiles.wide]\n" + LIVE}, ON),
+        ("", {USER: 'profile = "tight"\n[profiles.tight]\n' + DISABLED}, OFF),
+        ("--profile=wide", {USER: DISABLED, "/root/.codex/wide.config.toml": LIVE}, ON),
+        ("", {PROJECT: DISABLED}, ON),
+        ("", {USER: TRUST, PROJECT: DISABLED}, OFF),
+        ("", {USER: DISABLED + TRUST, PROJECT: LIVE}, ON),
+        ("", {USER: DISABLED, PROJECT: LIVE}, OFF),
+        ("--ignore-user-config", {USER: DISABLED}, ON),
+        ("", {USER: '[tools.web_search]\nallowed_domains = ["github.com"]'}, ON),
+        ("", {USER: '[tools.web_search]\nallowed_domains = ["wiki.example"]'}, OFF),
+        ("", {USER: DISABLED + SERVER}, {"docs"}),
+        ("", {USER: DISABLED + SERVER + "enabled = false"}, OFF),
+        ("", {USER: DISABLED + SERVER + "enabled_tools = []"}, OFF),
+        ("-c mcp_servers.docs.enabled=false", {USER: DISABLED + SERVER}, OFF),
+    ],
+)
+def test_search_and_servers(tmp_path, arguments, files, tools):
+    assert opened(tmp_path, files, agent_command=f"codex exec {arguments} 'fix it'") == tools
+
+
+def test_codex_home(tmp_path):
+    assert opened(tmp_path, {USER: DISABLED}, agent_command="CODEX_HOME=/logs codex exec") == ON
+    assert (
+        opened(tmp_path, {"/logs/config.toml": DISABLED}, agent_command="CODEX_HOME=/logs codex exec") == OFF
+    )
+
+
+def test_an_untrusted_project_is_a_warning(tmp_path):
+    report = scan(tmp_path, {USER: DISABLED, PROJECT: LIVE + SERVER}, agent="codex")
+    assert (reported(report), reported(report, "medium")) == (set(), {"web_search", "docs"})
+
+
+def test_the_line_is_that_of_the_deciding_key(tmp_path):
+    text = f'profile = "a"\nnote = """\n[profiles.a]\n{LIVE}"""\n[profiles.b]\n{LIVE}[profiles.a]\n{LIVE}'
+    [finding] = scan(tmp_path, {USER: text}, agent="codex").findings
+    assert (finding.path, finding.line) == (USER, 9)
+
+
+def test_full_access_makes_search_live(tmp_path):
+    [finding] = scan(tmp_path, agent_command="codex exec -s danger-full-access").findings
+    assert "makes it live" in finding.evidence
