@@ -7,32 +7,17 @@ import os
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
 from leakaudit.audit import audit
 from leakaudit.core.config import make_options
 from leakaudit.core.errors import InputError, PreflightError
 from leakaudit.core.model import Gap, Note, Report
-from leakaudit.core.options import Options
+from leakaudit.core.options import Options, Trait, options_with, options_without
 from leakaudit.core.progress import Progress
 from leakaudit.reports.policy.quotes import without_quotes
 from leakaudit.sandbox.targets import folder_kind, kind_and_name
 
 if TYPE_CHECKING:
     from leakaudit.commands.repo.layout import Layout
-
-# A config may hold these too, for the other commands. As keywords they would do nothing.
-_OF_OTHER_COMMANDS = {
-    *("harness", "changed_since", "image", "samples", "task", "tasks", "limit"),
-    *("exclude_list", "cache_dir", "no_cache", "ray"),
-}
-_ANSWER = ("solution", "tests", "secret")
-# These need a sandbox that exists, or describe what a task states itself.
-_OF_A_SANDBOX = (
-    *("statement", "base_commit", "task_id", "grader", "submission", "probe", "pcap", "verify"),
-    *("service", "override", "build", "platform", "full_export", "volumes_from"),
-)
-_DEFAULTS = Options()
 
 
 def scan(
@@ -45,7 +30,7 @@ def scan(
 
     Raises `InputError` where the command would exit with 2.
     """
-    for name in options.keys() & _OF_OTHER_COMMANDS:
+    for name in options.keys() & options_with(Trait.NOT_FOR_SCAN):
         raise InputError(f"'{name}' is not an option of scan")
     return without_quotes(audit_target(make_options({"target": target, **options}, config), Progress()))
 
@@ -70,17 +55,17 @@ def audit_target(options: Options, progress: Progress) -> Report:
     from leakaudit.commands.repo.layout import layout_of
 
     # With an answer, the operator describes one sandbox, and tasks further down are just files in it.
-    layout = layout_of(path, top_only=bool(_given(options, _ANSWER)))
+    layout = layout_of(path, top_only=bool(options.given(Trait.ANSWER)))
     if layout is None:
         return audit(options, progress)
     if options.secret or not all(map(layout.is_answer, (*options.solution, *options.tests))):
         return _as_directory(options, progress)
-    if flags := _given(options, _OF_A_SANDBOX):
+    if flags := options.given(Trait.NOT_FOR_TASK_FOLDER):
         raise InputError(
             f"{path} is audited as a task's files, to which --{flags[0].replace('_', '-')} does not apply: "
             f"leave it out, scan the built image, or name dir:{path} if the agent works in this folder"
         )
-    return _as_tasks(_without(options, _ANSWER), layout, progress)
+    return _as_tasks(options.without(options_with(Trait.ANSWER)), layout, progress)
 
 
 def _is_plain_folder(target: str) -> bool:
@@ -94,7 +79,8 @@ def _as_directory(options: Options, progress: Progress) -> Report:
     if report.verdict != "clean":
         text = f"it was read as a work directory: `leakaudit repo {options.target}` audits the task in it"
         return replace(report, notes=(*report.notes, Note(text)))
-    of_task = _audit_tasks(_without(options, (*_ANSWER, *_OF_A_SANDBOX)), progress)
+    not_for_task = options_with(Trait.ANSWER) + options_with(Trait.NOT_FOR_TASK_FOLDER)
+    of_task = _audit_tasks(options.without(not_for_task), progress)
     if of_task.verdict == "clean":
         return report
     text = (
@@ -106,7 +92,8 @@ def _as_directory(options: Options, progress: Progress) -> Report:
 def _as_tasks(options: Options, layout: "Layout", progress: Progress) -> Report:
     """The folder is also read as a work directory, or a few planted files would turn that audit off."""
     report = _audit_tasks(options, progress)
-    of_files = audit(_about_files(options), progress)
+    # The run settings are meant for the task's container.
+    of_files = audit(options.without(options_without(Trait.FOR_ANY_FOLDER)), progress)
     leaks = [
         finding
         for finding in of_files.findings
@@ -127,18 +114,4 @@ def _as_tasks(options: Options, layout: "Layout", progress: Progress) -> Report:
 def _audit_tasks(options: Options, progress: Progress) -> Report:
     from leakaudit.commands.repo.audit import audit_repo
 
-    return audit_repo(_without(options, ("changed_since",)), progress)
-
-
-def _about_files(options: Options) -> Options:
-    """The operator's policy without the run settings, which are meant for the task's container."""
-    kept = ("target", "deep", "fail_on", "only", "skip", "rules", "baseline", "waivers", "allow_open")
-    return Options(**{name: getattr(options, name) for name in kept})
-
-
-def _given(options: Options, names: tuple[str, ...]) -> list[str]:
-    return [name for name in names if getattr(options, name)]
-
-
-def _without(options: Options, names: tuple[str, ...]) -> Options:
-    return msgspec.structs.replace(options, **{name: getattr(_DEFAULTS, name) for name in names})
+    return audit_repo(options.without(["changed_since"]), progress)

@@ -16,7 +16,7 @@ from leakaudit.cli.help import under
 from leakaudit.cli.progress_bar import ProgressBar
 from leakaudit.core.errors import InputError, unknown
 from leakaudit.core.model import Report, Severity, Target
-from leakaudit.core.options import TARGET_PREFIXES, Options
+from leakaudit.core.options import TARGET_PREFIXES, Options, Trait
 from leakaudit.core.progress import Progress
 from leakaudit.reports import json, text, wording
 from leakaudit.reports.policy.baseline import read_baseline
@@ -160,20 +160,13 @@ def _check_early(options: Options, outputs: list[str]) -> None:
 
 
 def _inputs(options: Options) -> Iterator[str | None]:
-    """The files that a slip in `-o` would destroy. A baseline is not one: it may be written anew."""
+    """Yield the files that a slip in `-o` would destroy."""
     typed = click.get_current_context().params
     prefix, _, rest = (options.target or "").partition(":")
     yield from (rest if prefix in TARGET_PREFIXES else options.target, typed.get("config"))
-    yield from (
-        *typed.get("paths", ()),
-        *options.solution,
-        *options.tests,
-        *options.grader,
-        *options.override,
-    )
-    yield from (*options.agent_config, *options.gateway_log, *options.pcap, *options.env_file)
-    yield from (options.statement, options.submission, options.gateway_config, options.samples, options.tasks)
-    yield from (secret[1:] for secret in options.secret if secret.startswith("@"))
+    yield from typed.get("paths", ())
+    yield from options.paths(Trait.PROTECTED)
+    yield from options.secret_files()
 
 
 def _render(report: Report, form: str, options: Options, *, terminal: bool, full: bool) -> str:

@@ -11,31 +11,12 @@ import msgspec
 
 from leakaudit.core.errors import InputError, unknown
 from leakaudit.core.model import Severity
-from leakaudit.core.options import TARGET_PREFIXES, Options, Waiver
+from leakaudit.core.options import TARGET_PREFIXES, Options, Trait, Waiver, options_with
 from leakaudit.core.text import read_yaml
 
 _NOT_PATHS = ("docker", "container", "registry")
 _FIELDS = {field.name: field for field in msgspec.structs.fields(Options)}
-PATH_OPTIONS = {
-    "solution",
-    "tests",
-    "statement",
-    "agent_config",
-    "gateway_log",
-    "gateway_config",
-    "rules",
-    "override",
-    "env_file",
-    "pcap",
-    "baseline",
-    "grader",
-    "submission",
-    "samples",
-    "exclude_list",
-    "cache_dir",
-    "tasks",
-}
-_CHECK_LISTS = {"require", "only", "skip"}
+PATH_OPTIONS = options_with(Trait.HOST_PATH)
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -82,7 +63,7 @@ def _loosen(name: str, value: Any) -> Any:
                 raise InputError("option 'env': quote a value that starts with [ or {")
             return [key if text is None else f"{key}={text}" for key, text in value.items()]
         items = [_as_text(item) for item in (value if isinstance(value, list | tuple) else [value])]
-        if name in _CHECK_LISTS:
+        if name in options_with(Trait.COMMA_SEPARATED):
             return [part for item in items for part in str(item).replace(",", " ").split()]
         return items
     if isinstance(default, bool):
@@ -164,7 +145,7 @@ def anchored(name: str, value: Any, folder: Path) -> Any:
             raise InputError(f"option '{name.replace('_', '-')}': {shown} is not a path")
         return os.path.normpath(folder / os.path.expanduser(path))
 
-    if name in PATH_OPTIONS:
+    if name in options_with(Trait.HOST_PATH):
         return beside(value)
     if name == "secret" and value.startswith("@") and not value.startswith("@@"):
         return "@" + beside(value[1:])

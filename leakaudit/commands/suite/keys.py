@@ -10,8 +10,6 @@ from collections.abc import Iterator
 from importlib.metadata import entry_points
 from pathlib import Path
 
-import msgspec
-
 from leakaudit.answer.parts import Answer
 from leakaudit.checks.catalog import Registry
 from leakaudit.commands.suite.cache import key_of
@@ -21,14 +19,11 @@ from leakaudit.commands.suite.stamps import folder_stamp
 from leakaudit.core.errors import InputError
 from leakaudit.core.examination import Examination
 from leakaudit.core.model import Finding, Gap
-from leakaudit.core.options import Options
+from leakaudit.core.options import Options, Trait, options_without
 from leakaudit.core.rulebook import BUILT_IN
 from leakaudit.sandbox.mounts import is_engine_socket, is_host_system, mounts_in
 from leakaudit.tasks.sets.plans import Plan
 
-# These choose tasks and images, or judge results. Any other option, also a new one, is part of the key.
-_NO_PART = {"target", "image", "task", "limit", "exclude_list", "cache_dir", "no_cache", "ray", "rules"}
-_NO_PART |= {"baseline", "waivers", "allow_open", "fail_on", "require", "quote", "redact"}
 _GROUPS = ("leakaudit.checks", "leakaudit.adapters")
 
 
@@ -95,7 +90,7 @@ def result_key(tool: str, plan: Plan, survey: Survey, scratch: Path) -> str | No
     stamps = [folder_stamp(mount.source) for mount in binds if not is_host_system(mount)]
     if None in stamps:
         return None
-    stated = {name: value for name, value in msgspec.structs.asdict(options).items() if name not in _NO_PART}
+    stated = {name: getattr(options, name) for name in options_without(Trait.NOT_IN_CACHE_KEY)}
     return key_of(tool, machine_digest(), plan.digest, survey.digest, stated, start, stamps, _routes(options))
 
 

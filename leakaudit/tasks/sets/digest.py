@@ -8,18 +8,13 @@ from dataclasses import replace
 
 from leakaudit.core import limits
 from leakaudit.core.model import Target
-from leakaudit.core.options import Options
+from leakaudit.core.options import Options, Trait, options_without
 from leakaudit.sandbox.mounts import Mount, is_engine_socket, is_host_system
 from leakaudit.sandbox.run import Start, with_options
 from leakaudit.sandbox.source import Source
 from leakaudit.tasks.sets.draft import Draft
 
-# They choose tasks and images, or apply to the finished results.
-_WITHOUT_EFFECT = {
-    *("target", "image", "task", "limit", "tasks", "samples", "exclude_list", "cache_dir", "no_cache", "ray"),
-    *("fail_on", "require", "baseline", "waivers", "allow_open", "quote", "redact"),
-}
-_FIELDS = [name for name in Options.__struct_fields__ if name not in _WITHOUT_EFFECT]
+_FIELDS = options_without(Trait.NOT_IN_CACHE_KEY)
 _READ_WHOLE = 4 * limits.MIB  # a larger file is known by its size, inode and times
 
 
@@ -88,7 +83,7 @@ def _content(path: str, status: os.stat_result) -> bytes:
 def _host_paths(draft: Draft, options: Options, start: Start, unread: list[Mount]) -> Iterator[str]:
     """Yield the answer's files, and the folders that are put in the sandbox whole."""
     yield from (*options.solution, *options.tests)
-    yield from (text[1:] for text in options.secret if text.startswith("@") and not text.startswith("@@"))
+    yield from options.secret_files()
     yield from (each.host for each in draft.given if each.host)
     if draft.crash_input and draft.crash_input.host:
         yield draft.crash_input.host
