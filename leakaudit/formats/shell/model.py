@@ -1,5 +1,6 @@
 """What a script is read into."""
 
+import posixpath
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,6 +11,12 @@ _PLACEHOLDER = re.compile(r"\$[({\w@*]|\{[^{}]+\}|`|%\(\w+\)s|%s")
 def has_placeholder(text: str) -> bool:
     """Whether a part is unknown: `${NAME}`, `$(command)`, or a template's `{name}` or `{{ name }}`."""
     return bool(_PLACEHOLDER.search(text))
+
+
+def join_path(cwd: str, path: str) -> str:
+    """Return `path` as seen from `cwd`, normalised. One that starts with a placeholder counts as absolute."""
+    whole = path if path.startswith(("/", "~", "$", "{", "%")) else f"{cwd}/{path}"
+    return posixpath.normpath(whole).replace("//", "/")
 
 
 class Word(str):

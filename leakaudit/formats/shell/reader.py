@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from leakaudit.formats.shell.model import Command, Script, Word
+from leakaudit.formats.shell.model import Command, Script, Word, join_path
 from leakaudit.formats.shell.syntax import first_error, parse
 from leakaudit.formats.shell.walker import Context, Walker
 from leakaudit.formats.shell.words import Variables
@@ -49,12 +49,6 @@ def read_argv(words: Sequence[str], *, cwd: str = ".", line: int = 1) -> Script:
     run = Run(cwd, {})
     run.simple([w if isinstance(w, Word) else Word.at(w, line) for w in words], line, {}, Context())
     return run.result(())
-
-
-def join_path(cwd: str, path: str) -> str:
-    """A path that starts with a placeholder is taken to be absolute."""
-    whole = path if path.startswith(("/", "~", "$", "{", "%")) else f"{cwd}/{path}"
-    return posixpath.normpath(whole).replace("//", "/")
 
 
 def _positional(words: Sequence[Word]) -> Variables:
