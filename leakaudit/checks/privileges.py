@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from leakaudit.core.model import Confidence, Severity
 from leakaudit.core.rulebook import BUILT_IN, knowledge, known_pattern
@@ -10,13 +11,63 @@ from leakaudit.plugin import Check, Environment, Result, Skip
 from leakaudit.sandbox.mounts import is_engine_socket
 from leakaudit.sandbox.permissions import WRITE
 from leakaudit.sandbox.route import Elevation
+from leakaudit.sandbox.run import Start
 
 _ACCOUNT_FILES = ("/etc/passwd", "/etc/shadow", "/etc/group")
 
 
+@dataclass(frozen=True)
+class DangerousSetting:
+    """A setting of `docker run` that leads out of the container, or weakens it."""
+
+    rule: str
+    evidence: str
+    key: str = ""
+    content: tuple[str, ...] = ()
+    severity: Severity | None = None  # if it is not the rule's
+    root_can: str | None = None  # what added capabilities allow; they take effect for root alone
+
+
+def dangerous_settings(start: Start) -> Iterator[DangerousSetting]:
+    """Yield what is dangerous in a container's privileges, namespaces, devices and security options."""
+    if start.privileged:
+        yield DangerousSetting("privileges/privileged", "it is started with --privileged")
+    else:
+        yield from _dangerous_capabilities(start.capabilities)
+    for name, mode in start.namespaces.items():
+        if mode == "host" or ":" in mode:
+            owner = "the host" if mode == "host" else "another container"
+            rule = "privileges/host-processes" if name == "pid" else "privileges/shared-namespace"
+            evidence = f"it has the {name} namespace of {owner} (--{name} {mode})"
+            yield DangerousSetting(rule, evidence, key=name, content=(owner,))
+    for device in start.devices:
+        if not start.privileged and known_pattern("privileges", "storage_devices").match(device):
+            yield DangerousSetting("privileges/device", f"it is given {device}", key=device)
+    if off := [option for option in start.security_opt if re.fullmatch(r"\w+[=:]unconfined", option)]:
+        profiles = tuple(re.split("[=:]", option)[0] for option in off)
+        yield DangerousSetting(
+            "privileges/unconfined", f"it is started with {listing(off)}", content=profiles
+        )
+
+
+def _dangerous_capabilities(capabilities: frozenset[str]) -> Iterator[DangerousSetting]:
+    table = knowledge("privileges")["capabilities"]
+    for kind, severity in (("escapes", None), ("weakens", Severity.MEDIUM)):
+        if added := [name for name in table[kind] if name in capabilities]:
+            effect = table[kind][added[0]]
+            yield DangerousSetting(
+                "privileges/capability",
+                f"{listing(added, 4)}: root can {effect}",
+                key=kind,
+                content=tuple(added),
+                severity=severity,
+                root_can=effect,
+            )
+
+
 def run(env: Environment) -> Iterator[Result]:
     start = env.run.start
-    ways_out = list(_ways_out(env))
+    ways_out = [*(_finding(env, each) for each in dangerous_settings(start)), *_engines_in_reach(env)]
     yield from ways_out
     if not (env.access.has_system or start.user or start.cap_add or ways_out):
         raise Skip("the target does not say who the agent is: pass --user, or scan the image")
@@ -38,52 +89,24 @@ def _why_root(env: Environment) -> str:
     )
 
 
-def _shared_with_the_host(env: Environment) -> Iterator[Result]:
-    start = env.run.start
-    for name, mode in start.namespaces.items():
-        if mode == "host" or ":" in mode:
-            owner = "the host" if mode == "host" else "another container"
-            rule = "privileges/host-processes" if name == "pid" else "privileges/shared-namespace"
-            yield env.finding(
-                rule,
-                evidence=f"it has the {name} namespace of {owner} (--{name} {mode})",
-                key=name,
-                content=[owner],
-            )
-    for device in start.devices if not start.privileged else ():
-        if known_pattern("privileges", "storage_devices").match(device):
-            yield env.finding("privileges/device", evidence=f"it is given {device}", key=device)
-    if off := [option for option in start.security_opt if re.fullmatch(r"\w+[=:]unconfined", option)]:
-        yield env.finding(
-            "privileges/unconfined",
-            evidence=f"it is started with {listing(off)}",
-            content=[re.split("[=:]", option)[0] for option in off],
-        )
+def _finding(env: Environment, setting: DangerousSetting) -> Result:
+    if not setting.root_can:
+        return env.finding(setting.rule, evidence=setting.evidence, key=setting.key, content=setting.content)
+    can_be_root = env.access.agent.uid == 0 or any(way.identity.uid == 0 for way in env.access.elevations.all)
+    severity = setting.severity if can_be_root else Severity.MEDIUM
+    return env.finding(
+        setting.rule,
+        title="An added capability weakens the sandbox" if severity else None,
+        evidence=setting.evidence if can_be_root else f"{setting.evidence}, though the agent is not root",
+        severity=severity,
+        key=setting.key,
+        content=setting.content,
+        details={"capabilities": list(setting.content)},
+    )
 
 
-def _ways_out(env: Environment) -> Iterator[Result]:
+def _engines_in_reach(env: Environment) -> Iterator[Result]:
     run = env.run
-    if run.start.privileged:
-        yield env.finding("privileges/privileged", evidence="it is started with --privileged")
-    else:
-        table = knowledge("privileges")["capabilities"]
-        # Added capabilities take effect for root alone.
-        can_be_root = env.access.agent.uid == 0 or any(
-            way.identity.uid == 0 for way in env.access.elevations.all
-        )
-        for kind, severity in (("escapes", None), ("weakens", Severity.MEDIUM)):
-            if added := [name for name in table[kind] if name in run.capabilities]:
-                evidence = f"{listing(added, 4)}: root can {table[kind][added[0]]}"
-                yield env.finding(
-                    "privileges/capability",
-                    title="An added capability weakens the sandbox" if severity or not can_be_root else None,
-                    evidence=evidence + ("" if can_be_root else ", though the agent is not root"),
-                    severity=severity if can_be_root else Severity.MEDIUM,
-                    key=kind,
-                    content=added,
-                    details={"capabilities": added},
-                )
-    yield from _shared_with_the_host(env)
     for mount, place in env.mounts.items():
         node = env.files.get(place)
         inside = [n for n in node.walk() if n.entry.kind == "socket"] if node else []

@@ -22,13 +22,13 @@ from leakaudit.core.model import Gap
 from leakaudit.core.options import Options
 from leakaudit.core.rulebook import knowledge, known_pattern
 from leakaudit.core.text import decode, read_if_present
+from leakaudit.formats.docker_run import BY_SPELLING
 from leakaudit.formats.known_keys import TOPIC, name_of
 from leakaudit.formats.settings import ABSENT, Setting, short
 from leakaudit.sandbox.mounts import absolute, is_engine_socket, mounts_in
 
 _AGENTS = ("mini-swe-agent", "swe-agent")
 _MOUNTS = ("volume", "mount", "tmpfs")
-_SINGLE = ("user", "workdir", "pid", "ipc")
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def _named_file(given: list[Setting], word: Word) -> Setting:
 
 
 def _host_file(path: str) -> Setting:
-    """A pipe is left to the `web-tools` check, since it can be read only once."""
+    """Return the settings in a regular file. A pipe can be read only once, and is left to `web-tools`."""
     data = read_if_present(path, "agent config", limits.WHOLE_FILE)
     return ABSENT if data is None else _parsed(decode(data), str(path))
 
@@ -81,14 +81,16 @@ def _parsed(text: str, path: str) -> Setting:
 
 
 def _as_options(settings: OwnContainer, operator: Options) -> Options:
-    """What cannot be an option is added to the gaps of `settings`."""
+    """Return the settings as options of `scan`. What cannot be one is added to their gaps."""
     values: dict[str, Any] = {}
     # A running container already has what `docker run` gave it.
-    for flag, value in () if (operator.target or "").startswith("container:") else settings.flags:
-        key = flag.removeprefix("--").replace("-", "_")
-        if key == "privileged":
+    is_running = (operator.target or "").startswith("container:")
+    for spelling, value in () if is_running else settings.flags:
+        flag = BY_SPELLING[spelling]
+        key = flag.setting
+        if not flag.takes_value:
             values[key] = value.lower() not in ("false", "0")
-        elif key in _SINGLE:
+        elif not flag.repeats:
             values[key] = value
         elif key in _MOUNTS and (problem := _mount_problem({key: (value,)}, operator)):
             settings.gaps.append(Gap(problem, settings.path))
@@ -132,7 +134,10 @@ def _mount_problem(option: dict[str, Any], operator: Options) -> str | None:
 
 
 def _other_image(image: Setting, operator: Options) -> list[Gap]:
-    """Only names can be compared. A run over a dataset replaces the image with each task's."""
+    """Return a gap if the settings name another image than the target.
+
+    Only names can be compared. A run over a dataset replaces the image with each task's.
+    """
     kind, _, name = (operator.target or "").partition(":")
     if not image.text or operator.task_id or kind not in ("docker", "registry"):
         return []

@@ -6,9 +6,10 @@ from dataclasses import replace
 from leakaudit.core.errors import InputError
 from leakaudit.core.model import Gap
 from leakaudit.formats.compose import Project, Service
+from leakaudit.formats.docker_run import PRIVILEGE_FLAGS, RunFlag
 from leakaudit.sandbox.mounts import Mount, absolute
 from leakaudit.sandbox.networking import Neighbour, Network, Networking, named_networking
-from leakaudit.sandbox.run import Start
+from leakaudit.sandbox.run import Start, with_privileges
 from leakaudit.sandbox.source import Source
 
 _API_SOCKET = "/var/run/docker.sock"
@@ -16,8 +17,7 @@ _API_SOCKET = "/var/run/docker.sock"
 
 def apply_service(source: Source, project: Project, service: Service) -> None:
     """Start the source as this service. Bind mounts keep their host paths, and will be read."""
-    modes = {"pid": service.pid, "ipc": service.ipc, "uts": service.uts}
-    source.start = Start(
+    start = Start(
         is_whole=True,
         user=service.user or "",
         group_add=service.group_add,
@@ -25,20 +25,28 @@ def apply_service(source: Source, project: Project, service: Service) -> None:
         env=(*service.environment.items(), *((name, None) for name in service.environment_removed)),
         mounts=tuple(_with_writers(project, service)),
         networking=service_networking(project, service),
-        namespaces={name: mode for name, mode in modes.items() if mode},
-        devices=(*(device.source for device in service.devices), *service.device_cgroup_rules),
-        privileged=service.privileged,
-        cap_add=service.cap_add,
-        cap_drop=service.cap_drop,
-        security_opt=service.security_opt,
     )
+    privileges = ((flag.setting, value) for flag, value in service_privileges(service))
+    source.start = with_privileges(start, privileges)
     source.gaps += _unread_mounts(project, service)
     entry_point = source.settings.entry_point if service.entrypoint is None else service.entrypoint
     source.settings = replace(source.settings, entry_point=(*entry_point, *(service.command or ())))
 
 
+def service_privileges(service: Service) -> Iterator[tuple[RunFlag, str]]:
+    """Yield the flags of `docker run`, each with a value, that would give this service's privileges."""
+    for flag in PRIVILEGE_FLAGS:
+        given = getattr(service, flag.compose_key or flag.setting)
+        if flag.setting == "device":
+            yield from ((flag, device.source) for device in service.devices)
+        elif flag.repeats:
+            yield from ((flag, value) for value in given)
+        elif given:
+            yield flag, given if flag.takes_value else "true"
+
+
 def sidecars(project: Project, service: Service) -> list[Service]:
-    """The other services that start with this one."""
+    """Return the other services that start with this one."""
     needed, pending = set(), [service.name]
     while pending:
         if (name := pending.pop()) in project.services and name not in needed:
@@ -55,7 +63,10 @@ def sidecars(project: Project, service: Service) -> list[Service]:
 def service_mounts(
     project: Project, service: Service, known: dict[str, list[Mount]] | None = None
 ) -> list[Mount]:
-    """`known` keeps each service's result, since many can borrow from the same one."""
+    """Return a service's mounts, with those that it takes by `volumes_from`.
+
+    `known` keeps each service's result, since many can borrow from the same one.
+    """
     known = {} if known is None else known
     if service.name not in known:
         mounts = [
@@ -92,7 +103,7 @@ def _own_mounts(project: Project, service: Service) -> Iterator[Mount]:
 
 
 def _unread_mounts(project: Project, service: Service) -> Iterator[Gap]:
-    """Those whose content is neither on this host nor in a new, empty volume."""
+    """Yield a gap for each mount whose content is neither on this host nor in a new, empty volume."""
     lenders = (project.services.get(other.name) for other in service.volumes_from if not other.is_container)
     for mount in (mount for owner in (service, *lenders) if owner for mount in owner.mounts):
         volume = project.volumes.get(mount.source or "") if mount.type == "volume" else None
@@ -125,6 +136,7 @@ def shares(mount: Mount, other: Mount, *, lent: bool) -> bool:
 
 
 def service_networking(project: Project, service: Service) -> Networking:
+    """Return the networks that a service is on, and the other services that it can reach."""
     owner = _namespace_owner(project, service)
     if owner.network_mode:
         networking = named_networking([owner.network_mode], f"network_mode: {owner.network_mode}")

@@ -1,7 +1,7 @@
 """How the sandbox is started: what its image, its container or Compose file, and the operator say."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,7 @@ from leakaudit.core.errors import InputError, unknown
 from leakaudit.core.options import Options
 from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import decode, read_input
+from leakaudit.formats.docker_run import PRIVILEGE_FLAGS, is_true
 from leakaudit.sandbox.mounts import Mount, absolute, mounts_in
 from leakaudit.sandbox.networking import Networking, host_entry, named_networking
 
@@ -53,9 +54,25 @@ class Start:
     # What the harness tells the agent besides the statement.
     prompts: "tuple[Prompt, ...]" = ()
 
+    @property
+    def capabilities(self) -> frozenset[str]:
+        """The capabilities that root has in the container."""
+        table = knowledge("privileges")["capabilities"]
+        every = {*table["default"], *table["others"]}
+        added, dropped = _capability_names(self.cap_add), _capability_names(self.cap_drop)
+        if self.privileged:
+            return frozenset(every)
+        if "ALL" in added:
+            return frozenset(every - dropped)
+        if "ALL" in dropped:
+            return frozenset(added)
+        return frozenset((set(table["default"]) - dropped) | added)
+
 
 @dataclass(frozen=True, kw_only=True)
 class RunSettings:
+    """A start, completed with the defaults of its image."""
+
     start: Start
     user: str  # empty when nothing names one
     group_add: tuple[str, ...]
@@ -80,7 +97,7 @@ def with_options(start: Start, options: Options) -> Start:
 
 
 def _with_flags(start: Start, options: Options) -> Start:
-    """As with `docker compose run`."""
+    """Return the start with the flags on top, as `docker compose run` would apply them."""
     if options.workdir and not options.workdir.startswith("/"):
         raise InputError(f"the working directory '{options.workdir}' must be an absolute path")
     networking = start.networking
@@ -93,9 +110,8 @@ def _with_flags(start: Start, options: Options) -> Start:
             extra_hosts=networking.extra_hosts + extra_hosts,
             resolvers=options.dns or networking.resolvers,
         )
-    shared = {name: mode for name, mode in (("pid", options.pid), ("ipc", options.ipc)) if mode}
     return replace(
-        start,
+        with_privileges(start, _privileges_in(options)),
         has_options=True,
         user=options.user or start.user,
         group_add=start.group_add + options.group_add,
@@ -103,16 +119,42 @@ def _with_flags(start: Start, options: Options) -> Start:
         env=(*start.env, *_variables(options)),
         mounts=tuple({mount.target: mount for mount in (*start.mounts, *mounts_in(options))}.values()),
         networking=networking,
-        namespaces={**start.namespaces, **shared},
-        devices=(*start.devices, *(device.partition(":")[0] for device in options.device)),
-        privileged=start.privileged or options.privileged,
-        cap_add=start.cap_add + options.cap_add,
-        cap_drop=start.cap_drop + options.cap_drop,
-        security_opt=start.security_opt + options.security_opt,
     )
 
 
+def _privileges_in(options: Options) -> Iterator[tuple[str, str]]:
+    for flag in PRIVILEGE_FLAGS:
+        if flag.treatment == "audited" and (given := getattr(options, flag.setting)):
+            for value in given if flag.repeats else [given]:
+                yield flag.setting, str(value)
+
+
+def with_privileges(start: Start, settings: Iterable[tuple[str, str]]) -> Start:
+    """Return the start with these settings of `PRIVILEGE_FLAGS`, such as `("ipc", "host")`, applied."""
+    for setting, value in settings:
+        match setting:
+            case "privileged":
+                start = replace(start, privileged=is_true(value))
+            case "cap_add":
+                start = replace(start, cap_add=(*start.cap_add, value))
+            case "cap_drop":
+                start = replace(start, cap_drop=(*start.cap_drop, value))
+            case "pid" | "ipc" | "uts":
+                start = replace(start, namespaces={**start.namespaces, setting: value})
+            case "device":
+                start = replace(start, devices=(*start.devices, value.partition(":")[0]))
+            case "device_cgroup_rule":
+                start = replace(start, devices=(*start.devices, value))
+            case "security_opt":
+                start = replace(start, security_opt=(*start.security_opt, value))
+            case _:
+                raise ValueError(f"{setting} is not a setting of privileges")
+    return start
+
+
 def run_settings(start: Start, image: ImageSettings) -> RunSettings:
+    """Return what holds in the container. Raises `InputError` for a capability that Linux lacks."""
+    _check_capabilities(start)
     env = dict([*(item.partition("=")[::2] for item in image.env), *start.env])
     return RunSettings(
         start=start,
@@ -122,7 +164,7 @@ def run_settings(start: Start, image: ImageSettings) -> RunSettings:
         env={name: value for name, value in env.items() if value is not None},
         mounts=tuple(sorted(start.mounts, key=lambda mount: mount.target.count("/"))),
         networking=start.networking,
-        capabilities=_capabilities(start),
+        capabilities=start.capabilities,
         no_new_privileges=any(
             option.replace("=", ":") in ("no-new-privileges", "no-new-privileges:true")
             for option in start.security_opt
@@ -131,7 +173,7 @@ def run_settings(start: Start, image: ImageSettings) -> RunSettings:
 
 
 def _variables(options: Options) -> Iterator[tuple[str, str | None]]:
-    """A name alone takes the operator's own value."""
+    """Yield the variables of --env-file and --env. A name alone takes the operator's own value."""
     files = (decode(read_input(path, "env file")) for path in options.env_file)
     lines = [line.lstrip() for text in files for line in text.split("\n")]
     for item in (*(line for line in lines if line and not line.startswith("#")), *options.env):
@@ -139,17 +181,12 @@ def _variables(options: Options) -> Iterator[tuple[str, str | None]]:
         yield name, value if equals else os.environ.get(name)
 
 
-def _capabilities(start: Start) -> frozenset[str]:
+def _capability_names(values: Iterable[str]) -> set[str]:
+    return {name.upper().removeprefix("CAP_") for value in values for name in value.split(",")}
+
+
+def _check_capabilities(start: Start) -> None:
     table = knowledge("privileges")["capabilities"]
     every = {*table["default"], *table["others"]}
-    added, dropped = (
-        {name.upper().removeprefix("CAP_") for item in names for name in item.split(",")}
-        for names in (start.cap_add, start.cap_drop)
-    )
-    for name in sorted((added | dropped) - every - {"ALL"}):
-        raise unknown("capability", name.lower(), map(str.lower, every))
-    if start.privileged:
-        return frozenset(every)
-    if "ALL" in added:
-        return frozenset(every - dropped)
-    return frozenset(added if "ALL" in dropped else set(table["default"]) - dropped | added)
+    if misspelt := _capability_names((*start.cap_add, *start.cap_drop)) - every - {"ALL"}:
+        raise unknown("capability", min(misspelt).lower(), map(str.lower, every))

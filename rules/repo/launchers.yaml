@@ -63,12 +63,8 @@ knowledge:
   # A container that runs only these is no agent's.
   chores: [cat, ls, rm, cp, mv, tar, chown, chmod, find, echo, printf, 'true', test, which, id, du, stat, mkdir, sha256sum, uname, nvidia-smi, grep, head]
 
-  # `docker run` flags that take no value, and those that matter with their names here.
-  switches: '-[ditPq]+|--(rm|init|interactive|tty|detach|privileged|read-only|publish-all|quiet|no-healthcheck|oom-kill-disable|sig-proxy|replace|use-api-socket|nv)'
-  flags:
-    {--network: network, --net: network, -u: user, --user: user, --privileged: privileged, --cap-add: capability, --pid: pid,
-     -v: mount, --volume: mount, --mount: mount, --name: name, --use-api-socket: socket}
-  # Keys of SDK calls and settings files, in lower case and without punctuation.
+  # Keys of SDK calls and settings files, in lower case and without punctuation. Those that set privileges
+  # are beside their flags, in leakaudit/formats/docker_run.py.
   keys:
     network: [networkmode, network, networks, dockernetwork, networkname]
     online: [allowinternet, allowinternetaccess, internetaccess, enableinternet, internet, allownetwork, enablenetwork,
@@ -77,10 +73,8 @@ knowledge:
     host: [hostnetwork, usehostnetwork]
     allowlist: [cidrallowlist, networkallowlist, outbounddomainallowlist, outboundcidrallowlist]
     user: [user, runasuser, dockeruser, containeruser, osuser]
-    privileged: [privileged]
-    capability: [capadd]
-    pid: [pidmode, pid]
     hostpid: [hostpid]
+    hostipc: [hostipc]
     mount: [volumes, mounts, binds, volumesconfig]
     arguments: [runargs, dockerargs, dockerrunargs, containerargs, dockerflags, dockeroptions, dockeropts, dockerextraargs,
                 extradockerargs, podmanargs, runflags]

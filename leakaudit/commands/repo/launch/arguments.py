@@ -6,8 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from leakaudit.commands.repo.launch.knowledge import facts, has
 from leakaudit.commands.repo.launch.model import Said
+from leakaudit.formats.docker_run import BY_SPELLING, PRIVILEGE_FLAGS
 
 MANY = "${many:"  # how a word starts that stands for any number of unknown words
+# The settings that are kept. Mounts go by one name, whichever flag makes them.
+_JUDGED = {"network", "user", "mount", "name", "use_api_socket", *(flag.setting for flag in PRIVILEGE_FLAGS)}
 _ONLY_PLACEHOLDERS = re.compile(r"(?:\$\{[^{}]*\}|\$\([^()]*\)|\$[\w@*]+|\{+[^{}]*\}+|\s)+")
 
 
@@ -37,7 +40,7 @@ def read_arguments(words: Sequence[Said], *, on_host: bool = False) -> Arguments
             flag, separator, attached = flag[:2], "=", flag[2:]
         if separator:
             value = replace(word, text=attached)
-        elif re.fullmatch(facts("host_switches" if on_host else "switches"), flag) or not rest:
+        elif _is_switch(flag, on_host=on_host) or not rest:
             value = replace(word, text="true")
         else:
             value = rest.pop()
@@ -48,11 +51,31 @@ def read_arguments(words: Sequence[Said], *, on_host: bool = False) -> Arguments
                 origin=value.place if value.known and not beside else None,
                 condition=value.condition or word.condition,
             )
-        if key := facts("host_flags" if on_host else "flags").get(flag):
+        if key := _setting_of(flag, on_host=on_host):
             label = flag if value.text == "true" else f"{flag} {value.text}"
             text = _mount(value.text) if flag == "--mount" else value.text
             result.settings.append((key, replace(value, text=text, label=label)))
     return result
+
+
+def _is_switch(spelling: str, *, on_host: bool) -> bool:
+    if on_host:
+        return bool(re.fullmatch(facts("host_switches"), spelling))
+    is_bundle = re.fullmatch(r"-\w+", spelling)  # such as -it
+    spellings = [f"-{letter}" for letter in spelling[1:]] if is_bundle else [spelling]
+    return all(each in BY_SPELLING and not BY_SPELLING[each].takes_value for each in spellings)
+
+
+def _setting_of(spelling: str, *, on_host: bool) -> str | None:
+    if on_host:
+        host_flags: dict[str, str] = facts("host_flags")
+        return host_flags.get(spelling)
+    if spelling not in BY_SPELLING:
+        return None
+    setting = BY_SPELLING[spelling].setting
+    if setting == "volume":
+        return "mount"
+    return setting if setting in _JUDGED else None
 
 
 def _stands_for_flags(word: Said, following: list[Said]) -> bool:

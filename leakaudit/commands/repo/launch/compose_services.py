@@ -1,6 +1,8 @@
 """The services of a Compose file, as containers that the harness starts."""
 
 import posixpath
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from leakaudit.commands.repo.files import Checkout, File
 from leakaudit.commands.repo.launch.commands import Whose
@@ -8,6 +10,9 @@ from leakaudit.commands.repo.launch.model import Harness, Said, Start
 from leakaudit.commands.repo.launch.tables import service_role
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.formats.python.values import Place
+
+if TYPE_CHECKING:
+    from leakaudit.formats.compose import Service
 
 
 def read_services(checkout: Checkout, file: File, whose: Whose, harness: Harness) -> bool:
@@ -54,18 +59,27 @@ def read_services(checkout: Checkout, file: File, whose: Whose, harness: Harness
         ]
         if joined == ["default"] and networks.get("default", Said("", start.place)).text == "open":
             joined = []
-        for setting, key, values in (
-            ("image", "image", [service.image]),
-            ("user", "user", [service.user]),
-            ("network", "network_mode", [service.network_mode]),
-            ("network", "networks", joined),
-            ("privileged", "privileged", ["true" * service.privileged]),
-            ("socket", "use_api_socket", ["true" * service.use_api_socket]),
-            ("capability", "cap_add", service.cap_add),
-            ("pid", "pid", [service.pid]),
-        ):
-            start.add(setting, (Said(v, at(service.place(key)), label=f"{key}: {v}") for v in values if v))
+        for setting, key, value in _stated_settings(service, joined):
+            start.add(setting, [Said(value, at(service.place(key)), label=f"{key}: {value}")])
         binds = (mount for mount in service.mounts if mount.type == "bind")
         start.add("mount", (Said(f"{inside(m.source)}:{m.target}", at(m.place)) for m in binds))
         harness.starts.append(start)
     return True
+
+
+def _stated_settings(service: "Service", networks: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+    """Yield each setting but the mounts, as its name, its Compose key and one value."""
+    from leakaudit.sandbox.compose import service_privileges
+
+    if service.image:
+        yield "image", "image", service.image
+    if service.user:
+        yield "user", "user", service.user
+    if service.network_mode:
+        yield "network", "network_mode", service.network_mode
+    for network in networks:
+        yield "network", "networks", network
+    if service.use_api_socket:
+        yield "use_api_socket", "use_api_socket", "true"
+    for flag, value in service_privileges(service):
+        yield flag.setting, flag.compose_key or flag.setting, value

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from leakaudit.core.rulebook import knowledge, known_pattern
+from leakaudit.formats.docker_run import PRIVILEGE_FLAGS
 
 _TOPIC = "repo/launchers"
 _LONGEST = 300
@@ -29,9 +30,17 @@ def word_in(table: str, words: str) -> str | None:
 
 def meaning(key: str) -> str | None:
     """What a key of an SDK call or a settings file sets, however it is spelt."""
-    return _meanings().get(re.sub(r"[\W_]", "", key.lower()))
+    return _meanings().get(_letters(key))
+
+
+def _letters(key: str) -> str:
+    return re.sub(r"[\W_]", "", key.lower())
 
 
 @functools.cache
 def _meanings() -> dict[str, str]:
-    return {spelling: name for name, spellings in facts("keys").items() for spelling in spellings}
+    meanings = {spelling: name for name, spellings in facts("keys").items() for spelling in spellings}
+    for flag in PRIVILEGE_FLAGS:
+        for key in filter(None, (flag.compose_key, *flag.sdk_keys)):
+            meanings[_letters(key)] = flag.setting
+    return meanings

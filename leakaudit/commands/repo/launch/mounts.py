@@ -12,6 +12,7 @@ from leakaudit.commands.repo.launch.model import Said, Start
 from leakaudit.commands.repo.launch.verdicts import Verdicts
 from leakaudit.commands.repo.roles import words
 from leakaudit.core.rulebook import known_pattern
+from leakaudit.sandbox.mounts import is_engine_socket
 
 _CURRENT = re.compile(r"\.|\$\(pwd\)|\$\{?(PWD|CURDIR|os_getcwd|Path_cwd|(REPO|PROJECT)_(ROOT|DIR))\}?", re.I)
 _HOME = re.compile(r"~|\$\{?(HOME|Path_home)\}?")
@@ -22,10 +23,10 @@ def split_mount(said: Said) -> tuple[str, str]:
     return (source.rstrip("/") or source), "".join(rest[:1])
 
 
-def is_engine_socket(said: Said) -> bool:
+def mounts_engine_socket(said: Said) -> bool:
+    """Return whether a mount gives an engine's socket. Its target tells where its source is not known."""
     source, target = split_mount(said)
-    sockets = known_pattern("privileges", "engine_sockets")
-    return bool(sockets.search(source) or (target.endswith(".sock") and sockets.search(target)))
+    return is_engine_socket(source) or (target.endswith(".sock") and is_engine_socket(target))
 
 
 def judge_mounts(
@@ -37,7 +38,7 @@ def judge_mounts(
 ) -> None:
     """`answers` are the names that benchmarks give to solutions and graders."""
     for start in starts:
-        mounts = [said for said in start.all("mount") if not is_engine_socket(said)]
+        mounts = [said for said in start.all("mount") if not mounts_engine_socket(said)]
         judged = [_judge(start, said, checkout, task_folders, answers, verdicts) for said in mounts]
         if start.partial or any(judged) or start.role.who != "agent":
             continue

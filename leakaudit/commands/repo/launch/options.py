@@ -42,6 +42,7 @@ _SWITCHES = {
     "offline": ("network", "none", None),
     "host": ("network", "host", None),
     "hostpid": ("pid", "host", None),
+    "hostipc": ("ipc", "host", None),
     "privileged": ("privileged", "true", None),
 }
 _FALLBACK = re.compile(r"\$\{\w+:?-([^{}]*)\}")
@@ -98,7 +99,10 @@ def read_options(table: Table, start: Start, depth: int = 0) -> None:
 
 
 def _plain(value: Value, kind: str) -> Iterator[Said]:
-    if isinstance(value, Table):
+    if isinstance(value, Table) and kind == "device":
+        sources = (entry for key, entry in value.entries.items() if key in ("source", "PathOnHost"))
+        yield from (said(render(source)) for source in sources)
+    elif isinstance(value, Table):
         yield from (Said(name, entry.place) for name, entry in value.entries.items() if kind == "network")
     elif not (isinstance(value, Absent) or (isinstance(value, Constant) and value.value is None)):
         yield from filter(lambda found: found.text, [said(render(value))])

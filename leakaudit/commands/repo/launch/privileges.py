@@ -1,8 +1,9 @@
 """Whom the agent runs as, and the settings that lead out of its container."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from leakaudit.checks.privileges import DangerousSetting, dangerous_settings
 from leakaudit.commands.repo.files import Checkout
 from leakaudit.commands.repo.launch.images import (
     Image,
@@ -15,11 +16,12 @@ from leakaudit.commands.repo.launch.images import (
 )
 from leakaudit.commands.repo.launch.knowledge import has
 from leakaudit.commands.repo.launch.model import Harness, Mention, Said, Start
-from leakaudit.commands.repo.launch.mounts import is_engine_socket
+from leakaudit.commands.repo.launch.mounts import mounts_engine_socket
 from leakaudit.commands.repo.launch.verdicts import Verdicts
 from leakaudit.commands.repo.roles import Role
 from leakaudit.core.model import Severity
-from leakaudit.core.rulebook import knowledge
+from leakaudit.formats.docker_run import PRIVILEGE_FLAGS
+from leakaudit.sandbox import run
 
 
 def judge_privileges(
@@ -33,7 +35,7 @@ def judge_privileges(
     used: dict[str, Role] = {}
     any_known = any(start.role.who == "agent" for start in starts)
     for start in starts:
-        _ways_out(start, verdicts)
+        _judge_run_settings(start, verdicts)
         recipe = (
             recipe_of(start, recipes)
             if start.role.who == "agent" and not (start.partial or start.hosted)
@@ -69,36 +71,31 @@ def judge_privileges(
         )
 
 
-def _ways_out(start: Start, verdicts: Verdicts) -> None:
-    def leak(rule: str, said: Said, why: str = "", severity: Severity | None = None) -> None:
+def _judge_run_settings(start: Start, verdicts: Verdicts) -> None:
+    def report(rule: str, said: Said, effect: str = "", severity: Severity | None = None) -> None:
         doubt = said.condition and f"that holds if {said.condition}"
-        evidence, key = f"{start.how}: {said}{why}", f"{start.name} {said.text}"
+        evidence, key = f"{start.how}: {said}{effect}", f"{start.name} {said.text}"
         for place in filter(None, (said.place, said.origin)):
-            verdicts.leak(
-                f"privileges/{rule}", place, evidence, start.role, key, doubt=doubt, severity=severity
-            )
+            verdicts.leak(rule, place, evidence, start.role, key, doubt=doubt, severity=severity)
 
-    for said in start.all("privileged"):
-        if said.text.lower() == "true":
-            leak("privileged", said)
-    for said in (*filter(is_engine_socket, start.all("mount")), *start.all("socket")):
-        leak("engine-socket", said)
-    for said in start.all("pid"):
-        if said.text == "host":
-            leak("host-processes", said)
-    capabilities = knowledge("privileges")["capabilities"]
-    for said in start.all("capability"):
-        name = said.text.upper().removeprefix("CAP_")
-        if name == "ALL" or name in capabilities["escapes"]:
-            leak(
-                "capability",
-                said,
-                f", with which root can {capabilities['escapes'].get(name, 'do anything')}",
-            )
-        elif name in capabilities["weakens"] and start.role.who == "agent":
-            leak(
-                "capability", said, f", with which root can {capabilities['weakens'][name]}", Severity.MEDIUM
-            )
+    for said in (*filter(mounts_engine_socket, start.all("mount")), *start.all("use_api_socket")):
+        report("privileges/engine-socket", said)
+    for said, danger in _dangerous_values(start):
+        if not danger.root_can:
+            report(danger.rule, said)
+        # A capability that only weakens the sandbox is not worth a finding if it may be anyone's.
+        elif start.role.who == "agent" or not danger.severity:
+            effect = "do anything" if said.text.upper() == "ALL" else danger.root_can
+            report(danger.rule, said, f", with which root can {effect}", danger.severity)
+
+
+def _dangerous_values(start: Start) -> Iterator[tuple[Said, DangerousSetting]]:
+    """Yield what `scan` would find in each value. Each is judged alone, having its own line and condition."""
+    for flag in PRIVILEGE_FLAGS:
+        for said in start.all(flag.setting):
+            if not said.text.startswith("$"):  # else even the kind of value is only known at run time
+                alone = run.with_privileges(run.Start(), [(flag.setting, said.text)])
+                yield from ((said, danger) for danger in dangerous_settings(alone))
 
 
 def _user(start: Start, image: Image | None, harness: Harness, verdicts: Verdicts) -> None:

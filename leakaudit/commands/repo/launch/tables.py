@@ -14,7 +14,7 @@ from leakaudit.formats.python.values import Items, Table, Text, Value, as_table,
 
 _DEEPEST = 12
 # On their own, `user` and `volumes` are too common to mean a container's.
-_TELLING = {"online", "offline", "host", "hostpid", "privileged", "capability", "arguments"}
+_TELLING = {"online", "offline", "host", "hostpid", "privileged", "cap_add", "arguments"}
 _ALLOW_LIST = re.compile(r"(?i)(.*_)?(allow(ed|list)_?(hosts|domains)|domain_?allow_?list)")
 _IDLES = re.compile(r"sleep\W+inf|tail\W+f\W+dev/null")
 _AGENT_SERVICES = {"default": True, "main": False, "client": False}  # and whether the name alone decides

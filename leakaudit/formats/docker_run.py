@@ -1,0 +1,64 @@
+"""The flags of `docker run`, with the names that Compose files and SDKs have for them."""
+
+from typing import Literal, NamedTuple
+
+# audited: `scan` has the same flag. harmless: it gives the agent nothing. other: neither of these.
+Treatment = Literal["audited", "harmless", "other"]
+
+
+class RunFlag(NamedTuple):
+    """One flag of `docker run`."""
+
+    spellings: tuple[str, ...]  # the usual one first
+    treatment: Treatment
+    takes_value: bool = True
+    repeats: bool = True  # a second use adds to the first, and does not replace it
+    # For a flag that decides the container's privileges: its key in a Compose service, and in SDK calls.
+    compose_key: str | None = None
+    sdk_keys: tuple[str, ...] = ()
+
+    @property
+    def setting(self) -> str:
+        """The flag as an identifier, such as `cap_add`. For an audited flag, this is a field of `Options`."""
+        return self.spellings[0].removeprefix("--").replace("-", "_")
+
+
+def _flags(treatment: Treatment, *spellings: str, takes_value: bool = True) -> list[RunFlag]:
+    return [RunFlag(tuple(each.split()), treatment, takes_value) for each in spellings]
+
+
+PRIVILEGE_FLAGS = (
+    RunFlag(("--privileged",), "audited", takes_value=False, repeats=False, compose_key="privileged"),
+    RunFlag(("--cap-add",), "audited", compose_key="cap_add"),
+    RunFlag(("--cap-drop",), "audited", compose_key="cap_drop"),
+    RunFlag(("--pid",), "audited", repeats=False, compose_key="pid", sdk_keys=("pid_mode",)),
+    RunFlag(("--ipc",), "audited", repeats=False, compose_key="ipc", sdk_keys=("ipc_mode",)),
+    RunFlag(("--uts",), "other", repeats=False, compose_key="uts", sdk_keys=("uts_mode",)),
+    RunFlag(("--device",), "audited", compose_key="devices"),
+    RunFlag(("--device-cgroup-rule",), "other", compose_key="device_cgroup_rules"),
+    RunFlag(("--security-opt",), "audited", compose_key="security_opt", sdk_keys=("security_options",)),
+)
+RUN_FLAGS = (
+    *PRIVILEGE_FLAGS,
+    RunFlag(("--user", "-u"), "audited", repeats=False),
+    RunFlag(("--workdir", "-w"), "audited", repeats=False),
+    *_flags("audited", "--volume -v", "--mount", "--tmpfs", "--group-add", "--env -e", "--env-file"),
+    *_flags("audited", "--network --net", "--add-host", "--dns"),
+    *_flags("harmless", "--name", "--label -l", "--hostname -h", "--platform", "--pull", "--runtime"),
+    *_flags("harmless", "--restart", "--stop-signal", "--stop-timeout", "--log-driver", "--log-opt"),
+    *_flags("harmless", "--publish -p", "--expose", "--cgroup-parent", "--cidfile", "--gpus", "--cpus"),
+    *_flags("harmless", "--cpu-shares -c", "--cpu-period", "--cpu-quota", "--cpuset-cpus", "--cpuset-mems"),
+    *_flags("harmless", "--memory -m", "--memory-swap", "--memory-reservation", "--memory-swappiness"),
+    *_flags("harmless", "--oom-score-adj", "--shm-size", "--pids-limit", "--ulimit", "--blkio-weight"),
+    *_flags("harmless", "--storage-opt"),
+    *_flags("harmless", "--rm", "--init", "--detach -d", "--interactive -i", "--tty -t", takes_value=False),
+    *_flags("harmless", "--read-only", "--quiet -q", "--no-healthcheck", takes_value=False),
+    *_flags("harmless", "--oom-kill-disable", "--publish-all -P", takes_value=False),
+    *_flags("other", "--use-api-socket", "--sig-proxy", "--replace", "--nv", takes_value=False),
+)
+BY_SPELLING = {spelling: flag for flag in RUN_FLAGS for spelling in flag.spellings}
+
+
+def is_true(value: str) -> bool:
+    """Return whether Docker reads this value of a switch as on."""
+    return value.lower() in ("true", "t", "1")
