@@ -25,7 +25,7 @@ from leakaudit.core.errors import InputError, Malformed
 from leakaudit.core.model import Target as Audited
 from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import decode
-from leakaudit.formats import syntax
+from leakaudit.formats import document
 from leakaudit.formats.compose import parse_compose
 from leakaudit.sandbox.compose import apply_service
 from leakaudit.sandbox.source import Source
@@ -126,7 +126,7 @@ def yaml_text(data):
     text = decode(data)
     root = safe_yaml.document(text, most_values=5000)
     value = safe_yaml.value_of(root)
-    syntax.lines(text, "yaml")
+    document.lines_by_keys(text, "yaml")
     if isinstance(value, dict) and "!" not in text:
         with contextlib.suppress(yaml.YAMLError, ValueError):
             theirs = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))

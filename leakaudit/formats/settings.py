@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from leakaudit.core.errors import Malformed
 from leakaudit.formats import syntax
+from leakaudit.formats.document import lines_by_keys
 from leakaudit.formats.syntax import Keys
 
 _SYNTAXES = {".json": "json", ".jsonc": "json", ".toml": "toml", ".yaml": "yaml", ".yml": "yaml"}
@@ -41,11 +42,7 @@ class Document:
 
     @functools.cached_property
     def lines(self) -> dict[Keys, int]:
-        found = syntax.lines(self.text, self.syntax) if self.path else {}
-        for keys, line in list(found.items()):
-            for length in range(1, len(keys)):
-                found.setdefault(keys[:length], line)
-        return found
+        return lines_by_keys(self.text, self.syntax) if self.path else {}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

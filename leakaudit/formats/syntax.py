@@ -1,11 +1,9 @@
-"""Parse untrusted JSON, JSONC, TOML and YAML at a bounded cost, and find the line of each value."""
+"""Parse untrusted JSON, JSONC, TOML and YAML at a bounded cost. `document` adds the lines."""
 
 import json
 import re
 from collections.abc import Iterator
 from typing import Any
-
-import yaml
 
 from leakaudit.core import safe_yaml
 from leakaudit.core.errors import Malformed
@@ -30,6 +28,7 @@ _TOML_TOKEN = re.compile(rf'''"""(?s:\\.|.)*?"{{3,5}}|\'{{3}}(?s:.*?)\'{{3,5}}|#
 
 
 def parse(text: str, syntax: str) -> Any:
+    """Return the data in a text of "json", "toml" or "yaml". Raises `Malformed`."""
     if len(text) > _LARGEST[syntax]:
         raise Malformed("too large for a settings file")
     try:
@@ -55,20 +54,18 @@ def parse(text: str, syntax: str) -> Any:
 
 
 def lines(text: str, syntax: str) -> dict[Keys, int]:
-    """The line of each key and list item in a text that parses."""
-    if syntax == "yaml":
-        return dict(_yaml_lines(_yaml_root(text)))
+    """Return the line of each key and list item in JSON or TOML that parses. Their parsers keep none."""
     return dict(_json_lines(plain_json(text)) if syntax == "json" else _toml_lines(text))
 
 
 def plain_json(text: str) -> str:
-    """Without comments and trailing commas, and with every value on its old line."""
+    """Return JSON without comments and trailing commas, and with every value on its old line."""
     text = _JSON_COMMENT.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
     return _JSON_LAST_COMMA.sub(lambda found: found[1] or " ", text)
 
 
 def strict_json_fault(text: str, syntax: str) -> Malformed | None:
-    """The first comment or trailing comma in JSON that parses with them."""
+    """Return the first comment or trailing comma in JSON that parses with them."""
     if syntax != "json" or (plain := plain_json(text)) == text:
         return None
     same = next((at for at, (one, other) in enumerate(zip(text, plain, strict=False)) if one != other), 0)
@@ -100,30 +97,12 @@ def _toml(text: str) -> Any:
 
 
 def _yaml(text: str) -> Any:
-    return safe_yaml.value_of(_yaml_root(text))
-
-
-def _yaml_root(text: str) -> yaml.Node | None:
-    """Of two equal keys PyYAML takes the later, so the programs that read these files do."""
-    return safe_yaml.document(text, most_values=2 * _MOST_VALUES, last_key_wins=True)
+    # Of two equal keys PyYAML takes the later, so the programs that read these files do.
+    return safe_yaml.value_of(safe_yaml.document(text, most_values=2 * _MOST_VALUES, last_key_wins=True))
 
 
 def _unquoted(message: str) -> str:
     return re.sub(r"""\s*(\(.*|'[^']{2,}'|"[^"]{2,}")""", "", message)
-
-
-def _yaml_lines(root: yaml.Node | None) -> Iterator[tuple[Keys, int]]:
-    pending: list[tuple[Keys, yaml.Node | None]] = [((), root)]
-    while pending:
-        keys, node = pending.pop()
-        if isinstance(node, yaml.MappingNode):
-            for key, value in node.value:
-                pending.append(((*keys, key.value), value))
-                yield (*keys, key.value), safe_yaml.line_of(key)
-        elif isinstance(node, yaml.SequenceNode):
-            for index, value in enumerate(node.value):
-                pending.append(((*keys, index), value))
-                yield (*keys, index), safe_yaml.line_of(value)
 
 
 def _json_lines(text: str) -> Iterator[tuple[Keys, int]]:
@@ -155,7 +134,10 @@ def _toml_lines(text: str) -> Iterator[tuple[Keys, int]]:
         if token == "\n" and not depth:
             opened, in_value = 0, False
         elif in_value:
-            depth += (token in ("[", "{")) - (token in ("]", "}"))
+            if token in ("[", "{"):
+                depth += 1
+            elif token in ("]", "}"):
+                depth -= 1
         elif token == "[":
             opened += 1
         elif token != "]" and not token.startswith("#"):

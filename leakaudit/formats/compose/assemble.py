@@ -7,12 +7,13 @@ from typing import Any
 
 from leakaudit.formats.compose import values
 from leakaudit.formats.compose.dotenv import read_env_file
-from leakaudit.formats.compose.model import Build, Content, Network, Place, Service, Volume, is_enabled
+from leakaudit.formats.compose.model import Build, Content, Network, Service, Volume, is_enabled
 from leakaudit.formats.compose.reading import Invalid
 from leakaudit.formats.compose.settings import FLAGS, LISTS, REMOTE, TEXTS, Settings
 from leakaudit.formats.compose.tree import Text
 from leakaudit.formats.compose.values import Scope, string_in
 from leakaudit.formats.compose.variables import is_unknown
+from leakaudit.formats.document import Place
 
 
 def service(name: Text, settings: Settings, scope: Scope) -> Service:

@@ -6,10 +6,10 @@ from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
 
-from leakaudit.formats.compose.model import Place
 from leakaudit.formats.compose.reading import Invalid, Missing, Reading
 from leakaudit.formats.compose.tree import Text
 from leakaudit.formats.compose.variables import substitute
+from leakaudit.formats.document import Place
 
 _BLANK = re.compile(r"\s+|#.*")
 _KEY = re.compile(r"(?:export[ \t]+(?=\S))?([\w.\[\]-]*)[^\S\n]*(?:([=:])[^\S\n]*|$)", re.MULTILINE)
@@ -23,7 +23,7 @@ def project_variables(folder: Path, environ: Mapping[str, str], reading: Reading
     found: dict[str, Text] = {}
     named = [Path(name) for name in environ.get("COMPOSE_ENV_FILES", "").split(",") if name]
     for path in named:
-        read_env_file(path, Place(path, 1), found, environ, reading)
+        read_env_file(path, Place(str(path), 1), found, environ, reading)
     disabled = environ.get("COMPOSE_DISABLE_ENV_FILE", "").lower() in ("1", "t", "true")
     if not named and not disabled:
         found = default_env_file(folder, environ, reading)
@@ -34,7 +34,7 @@ def default_env_file(folder: Path, outer: Mapping[str, str], reading: Reading) -
     found: dict[str, Text] = {}
     path = folder / ".env"
     if os.path.lexists(path) and not os.path.isdir(path):  # a folder of that name is a virtualenv
-        read_env_file(path, Place(path, 1), found, outer, reading, required=False)
+        read_env_file(path, Place(str(path), 1), found, outer, reading, required=False)
     return found
 
 
@@ -65,8 +65,8 @@ def _parse_raw(
     for number, line in enumerate(text.split("\n"), 1):
         name, equals, value = line.lstrip().partition("=")
         if name and name[0] != "#" and (equals or name in outer):
-            found[name] = Text.at(Place(path, number), value if equals else outer[name])
-            reading.spend(Place(path, number), characters=len(found[name]))
+            found[name] = Text.at(Place(str(path), number), value if equals else outer[name])
+            reading.spend(Place(str(path), number), characters=len(found[name]))
 
 
 def _parse(text: str, path: Path, found: dict[str, Text], outer: Mapping[str, str], reading: Reading) -> None:
@@ -74,7 +74,7 @@ def _parse(text: str, path: Path, found: dict[str, Text], outer: Mapping[str, st
     position, counted, line = 0, 0, 1
     while position < len(text):
         line, counted = line + text.count("\n", counted, position), position
-        place = Place(path, line)
+        place = Place(str(path), line)
         reading.spend(place)
         if blank := _BLANK.match(text, position):
             position = blank.end()

@@ -7,7 +7,6 @@ from typing import Any
 
 from leakaudit.formats.compose import values
 from leakaudit.formats.compose.dotenv import default_env_file, read_env_file
-from leakaudit.formats.compose.model import Place
 from leakaudit.formats.compose.reading import DEPTH, SERVICES, Invalid, Reading, TooLarge
 from leakaudit.formats.compose.settings import (
     REMOTE,
@@ -21,6 +20,7 @@ from leakaudit.formats.compose.settings import (
 from leakaudit.formats.compose.tree import Replacing, Text, documents
 from leakaudit.formats.compose.values import Scope
 from leakaudit.formats.compose.variables import substitute
+from leakaudit.formats.document import Place
 
 _SECTIONS = ("services", *RESOURCE_KEYS)
 _TOP_KEYS = (*_SECTIONS, "name", "version", "include", "models")
@@ -43,7 +43,7 @@ class _Layer:
 
 
 def read_documents(text: str, path: Path, reading: Reading, first_line: int = 1) -> list[Document]:
-    place = Place(path, first_line)
+    place = Place(str(path), first_line)
     found = [document for document in documents(text, path, reading, first_line) if document is not None]
     if not all(isinstance(document, dict) for document in found):
         raise Invalid(place, "not a Compose file: expected a mapping with the key services")
@@ -169,7 +169,7 @@ def _parent(key: Text, extends: Any, layer: _Layer) -> tuple[Text, _Layer]:
             stack = _referred(path, file.place, layer.scope.reading)
             holding = [one for one in stack if name in values.mapping_in(one[1], "services")] or stack
             scope = replace(layer.scope, folder=path.parent)
-            layer.bases[path] = _layer(holding[-1] if holding else (Place(path, 1), {}), scope)
+            layer.bases[path] = _layer(holding[-1] if holding else (Place(str(path), 1), {}), scope)
         home = layer.bases[path]
     if name not in values.mapping_in(home.data, "services"):
         raise Invalid(name.place, f"cannot extend '{name}': {home.place.file} has no such service")

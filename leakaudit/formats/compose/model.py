@@ -7,15 +7,9 @@ Paths on the host are absolute, and links in them are not resolved. Read lenient
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-
-class Place(NamedTuple):
-    file: Path
-    line: int
-
-    def __str__(self) -> str:
-        return f"{self.file}, line {self.line}"
+from leakaudit.formats.document import Place as Place
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from pathlib import Path
 from leakaudit.core.errors import InputError
 from leakaudit.core.limits import MIB, PATH_LENGTH
 from leakaudit.core.text import decode
-from leakaudit.formats.compose.model import Place, Remark
+from leakaudit.formats.compose.model import Remark
+from leakaudit.formats.document import Place
 
 FILE_BYTES = 2 * MIB
 FILES = 2000  # a file counts each time that it is read

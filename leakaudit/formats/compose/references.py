@@ -3,9 +3,10 @@
 import graphlib
 from dataclasses import replace
 
-from leakaudit.formats.compose.model import Content, Network, Place, Project, Service, Volume
+from leakaudit.formats.compose.model import Content, Network, Project, Service, Volume
 from leakaudit.formats.compose.reading import DEPTH, Invalid, Reading, TooLarge
 from leakaudit.formats.compose.variables import is_unknown
+from leakaudit.formats.document import Place
 
 
 def completed(project: Project, reading: Reading) -> Project:

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 from leakaudit.formats.compose import mounts, networking, values
 from leakaudit.formats.compose.commands import command
-from leakaudit.formats.compose.model import Place
 from leakaudit.formats.compose.reading import Invalid, Reading
 from leakaudit.formats.compose.tree import Text
 from leakaudit.formats.compose.values import Scope
 from leakaudit.formats.compose.variables import placeholder
+from leakaudit.formats.document import Place
 
 Settings = dict[Any, Any]
 

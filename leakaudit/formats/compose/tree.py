@@ -13,8 +13,8 @@ import yaml
 
 from leakaudit.core import safe_yaml
 from leakaudit.core.errors import Malformed
-from leakaudit.formats.compose.model import Place
 from leakaudit.formats.compose.reading import NAME_LENGTH, VALUES, Invalid, Reading, TooLarge
+from leakaudit.formats.document import Place, YamlReader
 
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _BOOLEANS = {spell(str(value)): value for value in (True, False) for spell in (str, str.lower, str.upper)}
@@ -47,29 +47,36 @@ class Replacing:
 
 
 def documents(text: str, path: Path, reading: Reading, first_line: int = 1) -> list[Any]:
-    """Dicts, lists, `Text`, `Replacing` and None. An alias is the same object as its anchor."""
-    built: dict[yaml.Node, Any] = {}
-
-    def build(node: yaml.Node) -> Any:
-        if node not in built:
-            place = Place(path, first_line + node.start_mark.line)
-            reading.spend(place)
-            built[node] = _tagged(node.tag, untagged(node, place), place, reading)
-        return built[node]
-
-    def untagged(node: yaml.Node, place: Place) -> Any:
-        if isinstance(node, yaml.ScalarNode):
-            is_typed = node.tag in _TYPED or (not node.style and node.tag not in _UNTYPED)
-            return _plain(node.value, place) if is_typed else Text.at(place, node.value)
-        if isinstance(node, yaml.SequenceNode):
-            return [build(item) for item in node.value]
-        return {_key(build(key), place): build(value) for key, value in node.value}
-
+    """Return each document as dicts, lists, `Text`, `Replacing` and None."""
+    reader = _ComposeYaml(str(path), reading, first_line)
     try:
-        return [build(root) for root in safe_yaml.documents(text, most_values=2 * VALUES)]
+        return [value for _, value in reader.documents(text, most_values=2 * VALUES)]
     except Malformed as fault:
         kind = TooLarge if isinstance(fault, safe_yaml.TooComplex) else Invalid
-        raise kind(Place(path, first_line + (fault.line or 1) - 1), str(fault)) from fault
+        raise kind(Place(str(path), fault.line or first_line), str(fault)) from fault
+
+
+class _ComposeYaml(YamlReader):
+    def __init__(self, path: str, reading: Reading, first_line: int) -> None:
+        super().__init__(first_line)
+        self._path, self._reading = path, reading
+
+    def build(self, node: yaml.Node) -> Any:
+        place = self._place(node)
+        self._reading.spend(place)
+        return _tagged(node.tag, super().build(node), place, self._reading)
+
+    def mapping(self, node: yaml.MappingNode) -> dict[Text, Any]:
+        place = self._place(node)
+        return {_key(self.value_of(key), place): self.value_of(value) for key, value in node.value}
+
+    def scalar(self, node: yaml.ScalarNode) -> Text | None:
+        if node.tag in _TYPED or (not node.style and node.tag not in _UNTYPED):
+            return _plain(node.value, self._place(node))
+        return Text.at(self._place(node), node.value)
+
+    def _place(self, node: yaml.Node) -> Place:
+        return Place(self._path, self.line_of(node))
 
 
 def _tagged(tag: str, value: Any, place: Place, reading: Reading) -> Any:

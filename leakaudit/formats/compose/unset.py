@@ -3,8 +3,9 @@
 import re
 from collections.abc import Collection, Iterator
 
-from leakaudit.formats.compose.model import Place, Project, Service
+from leakaudit.formats.compose.model import Project, Service
 from leakaudit.formats.compose.variables import PLACEHOLDER
+from leakaudit.formats.document import Place
 
 # Whatever their value, these give the agent nothing. Variables are judged one by one.
 _HARMLESS_KEYS = {"container_name", "hostname", "depends_on", "profiles", "environment", "env_file"}

@@ -139,4 +139,4 @@ def plain(value: Any) -> Any:
 
 def _kind(value: Any) -> str:
     kinds: dict[type, str] = {dict: "a mapping", list: "a list", Text: "text"}
-    return kinds.get(type(value), "empty")
+    return next((name for kind, name in kinds.items() if isinstance(value, kind)), "empty")

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from leakaudit.formats.compose.model import Place
 from leakaudit.formats.compose.reading import DEPTH, Invalid, Reading, TooLarge
+from leakaudit.formats.document import Place
 
 _NAME = "[A-Za-z_][A-Za-z0-9_]*"
 _USE = re.compile(rf"\$(?:(?P<dollar>\$)|(?P<bare>{_NAME})|\{{(?:(?P<name>{_NAME})(?P<form>\}}|:?[-+?]))?)")

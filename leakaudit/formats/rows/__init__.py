@@ -11,10 +11,9 @@ from typing import IO, Any
 from leakaudit.core import limits
 from leakaudit.core.errors import InputError, Malformed
 from leakaudit.core.streams import Chained, Inflater, Reader, compression_of
+from leakaudit.formats.document import LinedDict, LinedList, YamlReader
 from leakaudit.formats.rows.csv_text import csv_rows, header_of
-from leakaudit.formats.rows.json_text import DECODER, JsonText, not_json
-from leakaudit.formats.rows.parsed import LIST_KEYS, Items, Table
-from leakaudit.formats.rows.yaml_text import yaml_documents
+from leakaudit.formats.rows.json_text import DECODER, LIST_KEYS, JsonText, not_json
 
 
 @dataclass(frozen=True)
@@ -78,8 +77,9 @@ def _rows(file: IO[bytes]) -> Iterator[Row]:
         if header := header_of(whole):
             yield from (_row(line, cells) for line, cells in csv_rows(first_line, whole, header))
         else:
-            for line, document in yaml_documents(first_line, whole):
-                yield from _document(line, document)
+            for line, document in YamlReader(first_line).documents(whole):
+                if document is not None:
+                    yield from _document(line, document)
 
 
 def _row(line: int, value: Any, **rest: Any) -> Row:
@@ -94,10 +94,10 @@ def _row(line: int, value: Any, **rest: Any) -> Row:
 
 def _document(line: int, value: Any, **rest: Any) -> Iterator[Row]:
     """A list of rows, rows by name, either of them under a key such as `tasks`, or one row."""
-    if isinstance(value, Items):
+    if isinstance(value, LinedList):
         yield from (_row(at, item, **rest) for at, item in zip(value.lines, value, strict=True))
         return
-    if not isinstance(value, Table):
+    if not isinstance(value, LinedDict):
         yield _row(line, value, **rest)
         return
     key = None if rest else _list_key(value)

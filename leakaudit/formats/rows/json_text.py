@@ -14,8 +14,9 @@ from leakaudit.core import limits
 from leakaudit.core.errors import Malformed
 from leakaudit.core.streams import Reader, chunks
 from leakaudit.core.text import encoding_of
-from leakaudit.formats.rows.parsed import LIST_KEYS, Items, Table
+from leakaudit.formats.document import LinedDict, LinedList
 
+LIST_KEYS = ("tasks", "instances", "samples", "rows", "data")  # under which a file may keep its rows
 _LONGEST_ROW = 256 * limits.MIB  # characters; also of a file that can only be parsed whole
 _BLANK = re.compile(r"\s*")
 _LINE = re.compile(r"[^\n]+")
@@ -172,7 +173,7 @@ class JsonText:
         """An object, with the lines of what may be rows."""
         if self.peek() != "{":
             raise Malformed("not valid JSON: there is text after the end", self.line)
-        table = Table()
+        table = LinedDict()
         table.lines = {}
         for _ in self._members("}"):
             line, key = self.line, self.value()
@@ -184,7 +185,7 @@ class JsonText:
             table.lines[key], opener = line, self.peek() if is_top and key in LIST_KEYS else ""
             if opener == "[":
                 pairs = [(self.line, self.value()) for _ in self._members("]")]
-                table[key] = Items(value for _, value in pairs)
+                table[key] = LinedList(value for _, value in pairs)
                 table[key].lines = [at for at, _ in pairs]
             else:
                 table[key] = self.table(is_top=False) if opener == "{" else self.value()

@@ -24,7 +24,7 @@ def test_places_name_the_file_that_wrote_a_setting_last(tmp_path):
         "e": "# comment\nQ='1\n2'\n\nB=b\n",
     }
     a = load_compose(find_compose(write(tmp_path, files), {}), environ={}).services["a"]
-    base, main, override, env = (tmp_path / name for name in files)
+    base, main, override, env = (str(tmp_path / name) for name in files)
     assert a.place("privileged") == (base, 2)
     assert a.place("user") == (override, 4)
     assert [mount.place for mount in a.mounts] == [(main, 6), (override, 6)]
