@@ -22,64 +22,6 @@ knowledge:
   # What one rejected background call cost in a real evaluation. It is only ever used for estimates.
   stall_seconds: 120
 
-  # Per role: the `variables` that choose its model (the first is the one to recommend), the `flag` or
-  # `setting` that does, the `default` and a pattern for its `family` in other releases.
-  agents:
-    claude-code:
-      roles:
-        main: {variables: [ANTHROPIC_MODEL], flag: --model (or ANTHROPIC_MODEL)}
-        small:
-          variables: [ANTHROPIC_DEFAULT_HAIKU_MODEL, ANTHROPIC_SMALL_FAST_MODEL]
-          default: claude-haiku-4-5-20251001
-          family: ^(claude-.*)?haiku
-        subagent: {variables: [CLAUDE_CODE_SUBAGENT_MODEL]}
-        fallback: {setting: --fallback-model}
-        advisor: {setting: --advisor (or advisorModel)}
-      aliases:
-        haiku: {variable: ANTHROPIC_DEFAULT_HAIKU_MODEL, default: claude-haiku-4-5-20251001, family: ^claude-.*haiku}
-        sonnet: {variable: ANTHROPIC_DEFAULT_SONNET_MODEL, default: claude-sonnet-4-6, family: ^claude-.*sonnet}
-        opus: {variable: ANTHROPIC_DEFAULT_OPUS_MODEL, default: claude-opus-4-6, family: ^claude-.*opus}
-        fable: {variable: ANTHROPIC_DEFAULT_FABLE_MODEL, default: claude-fable-5, family: ^claude-.*fable}
-      # Words that stand for several aliases, or for none that can be told in advance.
-      compound: {opusplan: [opus, sonnet], inherit: [], default: [], best: []}
-      # With one of these set, the default names are the cloud's own and vary by region.
-      other_providers: [CLAUDE_CODE_USE_BEDROCK, CLAUDE_CODE_USE_VERTEX, CLAUDE_CODE_USE_FOUNDRY]
-    codex:
-      roles:
-        main: {setting: --model (or model in config.toml)}
-    gemini-cli:
-      roles:
-        main: {variables: [GEMINI_MODEL], flag: --model (or GEMINI_MODEL)}
-        small:
-          setting: modelConfigs in settings.json
-          default: gemini-2.5-flash-lite
-          family: ^gemini-.*flash
-          certain: false
-      compound: {auto: [], pro: [], flash: [], flash-lite: []}
-    # These write provider/model, and send only the part after the slash.
-    opencode:
-      drops_provider: true
-      roles:
-        main: {setting: model in opencode.json}
-        small: {setting: small_model in opencode.json}
-    openhands:
-      drops_provider: true
-      roles:
-        main: {variables: [LLM_MODEL]}
-    aider:
-      drops_provider: true
-      roles:
-        main: {variables: [AIDER_MODEL], flag: --model}
-        small: {variables: [AIDER_WEAK_MODEL], flag: --weak-model}
-    mini-swe-agent:
-      drops_provider: true
-      roles:
-        main: {variables: [MSWEA_MODEL_NAME], flag: --model}
-    swe-agent:
-      drops_provider: true
-      roles:
-        main: {setting: agent.model.name}
-
   # The provider that LiteLLM infers from a bare name, which lets `anthropic/*` take it. First match wins.
   providers:
     bedrock: ([a-z-]+\.)?([a-z]{3,}|ai21)\.[a-z]|claude-.*-v\d:\d$

@@ -68,15 +68,6 @@ rules:
     fix: Switch the tool off in the agent, and have the gateway refuse requests that carry it.
 
 knowledge:
-  # programs    regular expressions for the end of a command's name, package or module
-  # file_names  a regular expression, and `keys` a list, by which a settings file shows whose it is
-  # settings    paths by scope, in rising precedence. `~` is the agent's home, `^` each folder from the
-  #             repository's root down to the workdir, and `$A/x|~/y` means ~/y unless A is set.
-  #             Scopes in `shared_names` have names that any program may use, and need the agent to be named
-  # off_switch  may use the open tools as {names}, a JSON {list}, a {denied} map or opencode {policies}
-  # flags       those that take `one` value, `many` or none (`switch`), each with all its spellings.
-  #             A value of `deciding_flags` that only the shell would know makes the check incomplete,
-  #             and so does any of `unread_flags`
   agents:
     claude-code:
       title: Claude Code
@@ -175,7 +166,7 @@ knowledge:
     opencode:
       title: opencode
       aliases: [opencode-ai, opencode-v1, opencode-v2, opencode2, sst-opencode]
-      programs: [opencode2?, opencode-ai, '@opencode(-ai)?/cli']
+      programs: ['opencode2?', opencode-ai, '@opencode(-ai)?/cli']
       file_names: '(^|/)(\.?opencode/[^/]+|[^/]*opencode[^/]*)$'
       keys:
         [permission, 'permissions[]', 'policies[]', experimental.policies, tools.webfetch, tools.websearch,

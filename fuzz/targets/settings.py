@@ -12,6 +12,7 @@ import yaml
 
 from fuzz import Target
 from leakaudit import agents
+from leakaudit.agents import catalog
 from leakaudit.agents.command import Invocation, invocations
 from leakaudit.agents.gateway.config import read_routes
 from leakaudit.agents.identify import agent_of
@@ -23,7 +24,6 @@ from leakaudit.core import safe_yaml
 from leakaudit.core.config import make_options
 from leakaudit.core.errors import InputError, Malformed
 from leakaudit.core.model import Target as Audited
-from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import decode
 from leakaudit.formats import document
 from leakaudit.formats.compose import parse_compose
@@ -191,7 +191,7 @@ def agent_file(data):
 
 def sandbox_settings(data):
     """What the target controls may give a gap, but is never refused."""
-    names = list(knowledge("web-tools")["agents"])
+    names = catalog.names()
     _launch(names[sum(data[:1]) % len(names)], Invocation(env={}), data[1:]).read()
 
 

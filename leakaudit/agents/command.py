@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from leakaudit.agents import catalog
 from leakaudit.agents.shell import Command, Word, commands, is_assignment, unescape
 from leakaudit.core.errors import InputError
 from leakaudit.core.rulebook import knowledge
@@ -176,7 +177,7 @@ def _apply(role: str | None, value: str, run: Invocation) -> None:
 
 def _agent_of(program: str) -> str | None:
     program = re.sub(r"(?<=\w)(@|==)[^/]*$|\.(exe|cmd)$", "", program)
-    for name, agent in knowledge("web-tools")["agents"].items():
-        if any(re.search(rf"(?:^|/)(?:{pattern})$", program) for pattern in agent["programs"]):
-            return str(name)
+    for name, agent in catalog.agents().items():
+        if any(re.search(rf"(?:^|/)(?:{pattern})$", program) for pattern in agent.programs):
+            return name
     return None

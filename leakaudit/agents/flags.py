@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from leakaudit.agents.shell import Word
 from leakaudit.formats.settings import Setting, last, stated
@@ -10,7 +11,7 @@ from leakaudit.formats.settings import Setting, last, stated
 class Flags:
     """Flags go by their first spelling in the table. One that the table lacks is taken for a switch."""
 
-    def __init__(self, args: Sequence[Word], table: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, args: Sequence[Word], table: Mapping[Any, Sequence[str]]) -> None:
         known = {
             spelling: (spellings.split()[0], arity)
             for arity, flags in table.items()

@@ -2,18 +2,18 @@
 
 import re
 
+from leakaudit.agents import catalog
 from leakaudit.core.errors import unknown
-from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.settings import Setting
 
 
 def canonical(name: str) -> str:
-    """`Claude Code`, `claude_code@2.1` and `claude` are all claude-code."""
-    agents = knowledge("web-tools")["agents"]
+    """Return an agent's own name: `Claude Code`, `claude_code@2.1` and `claude` are all claude-code."""
+    agents = catalog.agents()
     plain = _plain(re.sub(r"(?<=\w)(@|==).*", "", name))
     for agent, facts in agents.items():
-        if plain in map(_plain, (agent, *facts["aliases"])):
-            return str(agent)
+        if plain in map(_plain, (agent, *facts.aliases)):
+            return agent
     raise unknown("agent", name, agents)
 
 
@@ -22,29 +22,29 @@ def _plain(name: str) -> str:
 
 
 def agent_of(file: Setting) -> str | None:
-    """The one agent that the file's path, keys and schema point to most."""
+    """Return the one agent that the file's path, keys and schema point to most."""
     path = (file.document.path or "").replace("\\", "/").lower()
     schema = file["$schema"].text.lower() if file.is_table else ""
     scores = {}
-    for agent, facts in knowledge("web-tools")["agents"].items():
-        keys = known_keys(file, agent)
-        in_schema = any(name in schema for name in (agent, *facts["aliases"]))
+    for agent, facts in catalog.agents().items():
+        scores[agent] = 2 * known_keys(file, agent)
+        if any(name in schema for name in (agent, *facts.aliases)):
+            scores[agent] += 8
         # A folder's name is weaker evidence than content: it may be the name of anything.
-        scores[agent] = 2 * keys + 8 * in_schema + 3 * bool(re.search(facts["file_names"], path))
+        if re.search(facts.file_names, path):
+            scores[agent] += 3
     best = [agent for agent, score in scores.items() if score == max(scores.values())]
     return best[0] if len(best) == 1 else None
 
 
 def known_keys(file: Setting, agent: str) -> int:
     """Count the keys in a file that are typical of an agent's settings."""
-    return sum(_has(file.value, key) for key in knowledge("web-tools")["agents"][agent]["keys"])
+    return sum(_has(file.value, key) for key in catalog.agent(agent).keys)
 
 
 def has_known_section(file: Setting, agent: str) -> bool:
     """Whether the file has a top-level key that the agent's typical settings lie under."""
-    return any(
-        _has(file.value, key.partition(".")[0]) for key in knowledge("web-tools")["agents"][agent]["keys"]
-    )
+    return any(_has(file.value, key.partition(".")[0]) for key in catalog.agent(agent).keys)
 
 
 def _has(value: object, key: str) -> bool:

@@ -1,19 +1,18 @@
 """All that one start of an agent would read: flags, variables, and settings files in their places."""
 
 import contextlib
-import importlib
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Protocol, cast
+from collections.abc import Iterable, Iterator
+from typing import Protocol, cast
 
+from leakaudit.agents import catalog
 from leakaudit.agents.command import Invocation
 from leakaudit.agents.flags import Flags
 from leakaudit.agents.model import AgentSetup, Opening
 from leakaudit.agents.shell import Word
 from leakaudit.core.errors import InputError, Malformed, Unreadable
 from leakaudit.core.model import Gap, Note
-from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import decode, encoding_of
 from leakaudit.formats.mcp import Server
 from leakaudit.formats.settings import ABSENT, Document, Setting, guess_syntax, load, stated, wildcard
@@ -59,9 +58,9 @@ class Launch:
         self.agent = agent
         self.named = named
         self.disk = disk
-        self.facts: Mapping[str, Any] = knowledge("web-tools")["agents"][agent]
+        self._paths = catalog.settings_paths(agent)
         self.env = dict(run.env)
-        self.flags = Flags(run.args, self.facts.get("flags", {}))
+        self.flags = Flags(run.args, self.facts.flags if run.args else {})
         self.reads_input = run.reads_input
         self.home, self.cwd = home, workdir
         for folder in (*run.folders, *self.flags.words("--cd")):
@@ -78,11 +77,20 @@ class Launch:
         self._loaded: dict[str, Setting] = {}
         self._from_operator: list[Document] = []
         self._from_target: list[Document] = []
-        for flag in self.facts.get("deciding_flags", ()):
+        if run.args:
+            self._report_unread_flags()
+
+    @property
+    def facts(self) -> catalog.Agent:
+        """Loaded on first use: most launches only serve to see that an agent has no settings here."""
+        return catalog.agent(self.agent)
+
+    def _report_unread_flags(self) -> None:
+        for flag in self.facts.deciding_flags:
             if any(_UNEXPANDED.match(word) for word in self.flags.words(flag)):
                 reason = f"--agent-command: the value of {flag} is only known at run time; write it out"
                 self.gap(reason)
-        for flag in self.facts.get("unread_flags", ()):
+        for flag in self.facts.unread_flags:
             if flag in self.flags:
                 self.gap(f"--agent-command: what {flag} loads can bring tools, and was not read", flag)
         if any(word.is_unknown_list for word in self.flags.operands):
@@ -91,9 +99,8 @@ class Launch:
             )
 
     def read(self) -> AgentSetup:
-        """By the module that has the agent's name."""
-        reader = importlib.import_module(f"{__package__}.{self.agent.replace('-', '_')}.settings")
-        return cast(AgentSetup, reader.read(self))
+        """Return what the agent's own settings.py makes of this launch."""
+        return cast(AgentSetup, catalog.settings_reader(self.agent).read(self))
 
     def absolute(self, path: str) -> str:
         if path == "~" or path.startswith("~/"):
@@ -119,17 +126,17 @@ class Launch:
 
     @property
     def has_settings(self) -> bool:
-        return bool(self.paths()) or any(name in self.env for name in self.facts.get("variables", ()))
+        return bool(self.paths()) or any(name in self.env for name in self._paths.variables)
 
     def paths(self, scope: str | None = None) -> list[str]:
         """The settings files that exist in one scope of the agent's table, or in all of them."""
-        scopes = [scope] if scope else list(self.facts.get("settings", {}))
+        scopes = [scope] if scope else list(self._paths.scopes)
         if not self.named:
-            scopes = [name for name in scopes if name not in self.facts.get("shared_names", ())]
+            scopes = [name for name in scopes if name not in self._paths.shared_scopes]
         return [path for name in scopes for pattern in self.expected(name) for path in self.glob(pattern)]
 
     def expected(self, scope: str) -> list[str]:
-        return [path for template in self.facts["settings"][scope] for path in self._expand(template)]
+        return [path for template in self._paths.scopes[scope] for path in self._expand(template)]
 
     def _expand(self, template: str) -> Iterator[str]:
         """`$A/x|~/y` is the first choice whose variable is set; `^/x` is x in each project folder."""
@@ -174,9 +181,7 @@ class Launch:
     def _text(self, path: str) -> str | None:
         try:
             if self._files_left <= 0 or self._text_left <= 0:
-                self.remarks.append(
-                    Gap(f"{self.facts['title']} has too many settings files to read them all")
-                )
+                self.remarks.append(Gap(f"{self.facts.title} has too many settings files to read them all"))
                 return None
             data = self.disk.read(path)
         except PermissionError:
@@ -189,7 +194,7 @@ class Launch:
         self._text_left -= len(data or b"")
         if data and not encoding_of(data).startswith("utf-8"):
             # Believing its off switches would be a guess.
-            reason = f"this is not UTF-8, so {self.facts['title']} may not read it: save it as UTF-8"
+            reason = f"this is not UTF-8, so {self.facts.title} may not read it: save it as UTF-8"
             self.remarks.append(Gap(reason, self.disk.shown(path)))
         return None if data is None else decode(data)
 
@@ -207,9 +212,7 @@ class Launch:
         where = (
             f"line {fault.line}" if document.path and fault.line else "" if document.path else document.label
         )
-        reason = ": ".join(
-            filter(None, (f"cannot use these {self.facts['title']} settings", where, str(fault)))
-        )
+        reason = ": ".join(filter(None, (f"cannot use these {self.facts.title} settings", where, str(fault))))
         self.remarks.append(Gap(reason, document.path and self.disk.shown(document.path)))
 
     def argument(self, flag: str, word: Word, *, required: bool = True) -> Setting:

@@ -4,7 +4,7 @@ import json
 
 
 def off_switch(template: str, tools: list[str]) -> str:
-    """`template` is the agent's `off_switch` in rules/web-tools.yaml."""
+    """Return a template such as `Agent.off_switch`, filled in with these tools."""
     policies = [{"action": "tool.use", "resource": f"{tool}:*", "effect": "deny"} for tool in tools]
     for name, value in (("list", tools), ("denied", dict.fromkeys(tools, "deny")), ("policies", policies)):
         template = template.replace(f"{{{name}}}", json.dumps(value))

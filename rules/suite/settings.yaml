@@ -139,9 +139,6 @@ knowledge:
       run:
         audited: [env_startup_command]
         prompts: [task]
-  # Its environments that start the image, by name and by module.
-  mini_containers: [docker, singularity, swerex_docker, swerex_modal, contree]
-  mini_configs: [default, mini, mini_textbased, swebench, swebench_xml, swebench_backticks, swebench_modal, programbench]
 
   # SWE-agent 1.1: run/run_single.py, run/run_batch.py, and the classes below them
   swe-agent:
@@ -182,10 +179,6 @@ knowledge:
       problem_statement:
         harmless: [type, id]
         prompts: [text, extra_fields]
-  # What comes with SWE-agent, and knows nothing of any task.
-  swe_agent_files:
-    - '^tools/(diff_state|edit_anthropic|filemap|forfeit|image_tools|multilingual_setup|registry|review_on_submit(_m)?|search|submit|web_browser|windowed(_edit_\w+)?)/?$'
-    - '^trajectories/demonstrations/'
 
   # The flags of `docker run`, with their other spellings. An audited one is the option of `scan` that has its name.
   docker_run:

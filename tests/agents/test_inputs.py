@@ -7,8 +7,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import leakaudit
+from leakaudit.agents import catalog
 from leakaudit.core.errors import InputError
-from leakaudit.core.rulebook import knowledge
 from tests.agents.support import opened, reported, scan, status, write
 
 DENY = {"permissions": {"deny": ["WebSearch", "WebFetch"]}}
@@ -209,9 +209,9 @@ def test_the_target_cannot_point_at_the_host(tmp_path):
     assert opened(tmp_path, agent="claude", env=f"CLAUDE_CONFIG_DIR={outside}") == {"WebSearch", "WebFetch"}
 
 
-AGENTS = knowledge("web-tools")["agents"]
+AGENTS = catalog.agents()
 NAMES = sorted(
-    {name for facts in AGENTS.values() for key in facts["keys"] for name in key.strip("[]").split(".")}
+    {name for facts in AGENTS.values() for key in facts.keys for name in key.strip("[]").split(".")}
     | {"mcpServers", "command", "args", "agents", "projects", "/app", "profile", "*"}
 )
 VALUES = st.recursive(

@@ -109,7 +109,7 @@ class _Claude:
         limited = (
             "--tools" in self._flags or isinstance(option.value, list | str)
         ) and "default" not in listed
-        for tool in self._launch.facts["tools"]:
+        for tool in self._launch.facts.tools:
             removed = (limited or self._bare) and tool not in listed
             denied = any(_domain(rule, tool) == "*" for rule in self._deny)
             on_bedrock = tool == "WebSearch" and self._launch.variable("CLAUDE_CODE_USE_BEDROCK").truth
@@ -201,7 +201,7 @@ class _Claude:
 
     def _connectors(self) -> Iterator[Server]:
         launch = self._launch
-        by_key = any(map(launch.variable, launch.facts["key_variables"]))
+        by_key = any(map(launch.variable, launch.facts.lists["key_variables"]))
         off = launch.variable("ENABLE_CLAUDEAI_MCP_SERVERS").truth is False or self._blocked(
             "claude_ai_*", "*"
         )

@@ -9,12 +9,12 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
+from leakaudit.agents import catalog
 from leakaudit.agents.transcripts import events as e
 from leakaudit.agents.transcripts.blocks import text_in
 from leakaudit.agents.transcripts.events import Event, Record
 from leakaudit.agents.transcripts.log import Log, first_record
 from leakaudit.core.errors import Unreadable
-from leakaudit.core.rulebook import knowledge
 
 _SPILLED = re.compile(r"saved to:? \S*?[/\\]tool-results[/\\]([\w.-]*\w)")
 _SUFFIX = re.compile(r"\.jsonl(\.\w+)?$")
@@ -34,7 +34,7 @@ def own_folder(path: str) -> str | None:
 
 
 def read(log: Log, records: Iterator[Record]) -> Iterator[Event]:
-    quiet = frozenset(knowledge("trace/formats")["claude_code_bookkeeping"])
+    quiet = catalog.agent("claude-code").transcripts.bookkeeping
     session = model = folder = None
     earlier: deque[object] = deque(maxlen=100)
     for record in _with_subagents(log, records):

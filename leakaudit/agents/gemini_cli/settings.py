@@ -111,8 +111,8 @@ class _Gemini:
             entry.text for key in ("tools.exclude", "excludeTools") for entry in merged(self.layers, key)
         }
         core = last([winner(self.layers, "coreTools"), winner(self.layers, "tools.core")])
-        for tool, facts in self._launch.facts["tools"].items():
-            names = [tool, *facts["also"]]
+        for tool, facts in self._launch.facts.tools.items():
+            names = [tool, *facts.also]
             listed = last(entry for entry in core.entries() if _bare(entry) in names)
             rule = self._deciding(names)
             if excluded.intersection(names) or (core and not listed) or (rule and self._refuses(rule)):
@@ -132,7 +132,7 @@ class _Gemini:
                     f"{place.label} skips prompts, and no policy denies the tool",
                     place,
                 )
-            elif not (facts.get("prompts") and self._headless):
+            elif not (facts.prompts and self._headless):
                 yield Opening(tool, "on-by-default", "not removed by any setting or policy")
 
     def servers(self) -> Iterator[Server]:

@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from leakaudit.agents import catalog
 from leakaudit.agents.flags import Flags
 from leakaudit.agents.launch import Launch
 from leakaudit.agents.model import AgentSetup
@@ -12,10 +13,9 @@ from leakaudit.agents.own_container import OwnContainer, is_on_host, nested, rep
 from leakaudit.agents.provider import request_tools
 from leakaudit.agents.shell import Word
 from leakaudit.core.model import Gap
-from leakaudit.core.rulebook import knowledge
-from leakaudit.formats.known_keys import TOPIC
 from leakaudit.formats.settings import Setting, last, short, stated, winner
 
+_NAME = "mini-swe-agent"
 _RUN_ARGS = "environment.run_args"
 _CLASS = "environment.environment_class"
 _FLAG_KEYS = {"--environment-class": _CLASS, "--model": "model.model_name", "--task": "run.task"}
@@ -24,7 +24,8 @@ _FLAG_KEYS = {"--environment-class": _CLASS, "--model": "model.model_name", "--t
 def read(launch: Launch) -> AgentSetup:
     def file(word: Word) -> Setting:
         found = launch.argument("--config", word, required="/" in word)
-        if not (found or "/" in word or word.removesuffix(".yaml") in knowledge(TOPIC)["mini_configs"]):
+        is_shipped = word.removesuffix(".yaml") in launch.facts.lists["shipped_configs"]
+        if not (found or "/" in word or is_shipped):
             reason = f"--agent-command --config {short(word)} was not found: pass it with --agent-config"
             launch.remarks.append(Gap(reason))
         return found
@@ -37,6 +38,13 @@ def read(launch: Launch) -> AgentSetup:
     model = last([launch.variable("MSWEA_MODEL_NAME"), winner(layers, "model.model_name")])
     tools = request_tools(winner(layers, "model.model_kwargs"))
     return launch.setup([*tools, *shell_network(arguments, _RUN_ARGS)], main=model)
+
+
+def own_container(
+    given: Sequence[Setting], args: Sequence[Word], find: Callable[[Word], Setting]
+) -> OwnContainer:
+    """Return the container that these files and arguments start. `find` gives a file that --config names."""
+    return container_of(layers_of(given, Flags(args, catalog.agent(_NAME).flags), find))
 
 
 def layers_of(given: Sequence[Setting], flags: Flags, file: Callable[[Word], Setting]) -> list[Setting]:
@@ -57,7 +65,7 @@ def container_of(layers: Sequence[Setting]) -> OwnContainer:
     container = OwnContainer(
         workdir=winner(layers, "environment.cwd").text, image=winner(layers, "environment.image")
     )
-    container.add_files(layers, "mini-swe-agent")
+    container.add_files(layers, _NAME)
     for layer in layers:
         container.add_variables(layer.at("environment.forward_env"), layer.at("environment.env"))
     container.add_script(winner(layers, "run.env_startup_command"))
@@ -80,4 +88,4 @@ def container_of(layers: Sequence[Setting]) -> OwnContainer:
 def _container_kind(kind: Setting) -> str | None:
     """Return the short name of an environment class, if it is one that starts the image."""
     name = kind.text.split(".")[-2] if kind.text.startswith("minisweagent.environments.") else kind.text
-    return name if name in knowledge(TOPIC)["mini_containers"] else None
+    return name if name in catalog.agent(_NAME).lists["containers"] else None

@@ -92,7 +92,7 @@ class _Opencode:
     def _reachable(self, in_project: bool) -> Iterator[tuple[str, list[_Rule]]]:
         """The rules of the agent that starts, and of each subagent that it may call."""
         launch = self._launch
-        defined: dict[str, list[Setting]] = {name: [] for name in launch.facts["subagents"]}
+        defined: dict[str, list[Setting]] = {name: [] for name in launch.facts.lists["subagents"]}
         for table in (layer[key] for layer in self.layers for key in ("mode", "agent", "agents")):
             for name, entry in table.table().items():
                 defined.setdefault(name, []).append(entry)
@@ -103,7 +103,7 @@ class _Opencode:
         yield "", rules
         for name, layers in bounded(defined.items(), lambda item: item[1][0], _MOST_AGENTS):
             off = winner(layers, "disable").value is True or winner(layers, "disabled").value is True
-            primary = winner(layers, "mode").text == "primary" or name in launch.facts["primary_agents"]
+            primary = winner(layers, "mode").text == "primary" or name in launch.facts.lists["primary_agents"]
             calls = (
                 rule.effect
                 for rule in reversed(self._global + rules)
@@ -132,7 +132,7 @@ class _Opencode:
         return _admitting(rules, tool)
 
     def openings(self) -> Iterator[Opening]:
-        for tool in self._launch.facts["tools"]:
+        for tool in self._launch.facts.tools:
             by_policy = self._tool_policy(tool)
             no_backend = tool == "websearch" and (
                 not _admitting(self._policy("websearch.use"), tool)
@@ -159,7 +159,9 @@ class _Opencode:
             return Opening(tool, "on-by-default", f"{place.label} does not deny it{whose}", place)
         if tool == "websearch":
             switches = (
-                on for on in map(self._launch.variable, self._launch.facts["search_switches"]) if on.truth
+                on
+                for on in map(self._launch.variable, self._launch.facts.lists["search_switches"])
+                if on.truth
             )
             backends = (layer[tool]["provider"] for layer in self.layers if layer[tool].is_table)
             if backend := last([*switches, *backends]):

@@ -71,10 +71,9 @@ def _servers(launch: Launch, layers: list[Setting], agents: list[Setting]) -> It
             server = entry if entry.is_table else replace(entry, value={"url": entry.text})
             defined.setdefault(mcp.host_of(server["url"].text), []).append(server)
         # V0 starts a search server by itself once it has a key.
-        keys = [
-            winner(layers, "core.search_api_key"),
-            *map(launch.variable, launch.facts["search_keys"] * launch.named),
-        ]
+        keys = [winner(layers, "core.search_api_key")]
+        if launch.named:
+            keys += map(launch.variable, launch.facts.lists["search_keys"])
         if key := last(key for key in keys if key.text):
             yield Server("tavily", "search", key.place, fix=f"Remove {key.place.label}.")
     yield from mcp.servers(defined)

@@ -3,10 +3,10 @@
 import itertools
 from collections.abc import Iterator
 
+from leakaudit.agents import catalog
 from leakaudit.agents.transcripts import events as e
 from leakaudit.agents.transcripts.events import Event, Record
 from leakaudit.agents.transcripts.log import Log
-from leakaudit.core.rulebook import knowledge
 
 _NO_ARGUMENTS = ("kind", "thought", "security_risk", "impl_source", "confirmation_state")
 
@@ -79,14 +79,14 @@ def _sdk(event: Record) -> Iterator[Event]:
             call, str(event.get("tool_kind") or event.get("title")), e.arguments_of(event.get("raw_input"))
         )
         yield e.Output(call, e.text_of(event.get("raw_output") or event.get("content")), time)
-    elif kind not in knowledge("trace/formats")["openhands_bookkeeping"]:
+    elif e.name(kind) not in catalog.agent("openhands").transcripts.bookkeeping:
         yield e.unknown(event)
 
 
 def _v0(event: Record) -> Iterator[Event]:
     action, observation, time = event.get("action"), event.get("observation"), event.get("timestamp")
     arguments, metadata = e.table(event.get("args")), e.table(event.get("tool_call_metadata"))
-    if (action or observation) in knowledge("trace/formats")["openhands_bookkeeping"]:
+    if e.name(action or observation) in catalog.agent("openhands").transcripts.bookkeeping:
         return
     if action in ("message", "system"):
         by_agent = action == "message" and event.get("source") == "agent"

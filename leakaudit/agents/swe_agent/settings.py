@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from leakaudit.agents import mcp
+from leakaudit.agents import catalog, mcp
 from leakaudit.agents.flags import Flags
 from leakaudit.agents.launch import Launch
 from leakaudit.agents.model import AgentSetup, Opening
@@ -17,18 +17,18 @@ from leakaudit.agents.shell import Word
 from leakaudit.core import limits
 from leakaudit.core.errors import Malformed
 from leakaudit.core.model import Gap
-from leakaudit.core.rulebook import known_pattern
 from leakaudit.core.text import decode, read_input
 from leakaudit.formats import syntax
-from leakaudit.formats.known_keys import TOPIC, Prompt, name_of
+from leakaudit.formats.known_keys import Prompt, name_of
 from leakaudit.formats.settings import Setting, short, stated, winner
 
+_NAME = "swe-agent"
 _TOOLS = "/root/tools"  # where bundles are uploaded
 
 
 def read(launch: Launch) -> AgentSetup:
     def file(word: Word) -> Setting:
-        is_shipped = posixpath.basename(word) in launch.facts["shipped"]
+        is_shipped = posixpath.basename(word) in launch.facts.lists["shipped_configs"]
         return launch.argument("--config", word, required=not is_shipped)
 
     layers = layers_of(launch.given, launch.flags, file)
@@ -38,6 +38,13 @@ def read(launch: Launch) -> AgentSetup:
     network = shell_network(winner(_deployments(layers), "docker_args"), "deployment.docker_args")
     tools = request_tools(winner(layers, "agent.model.completion_kwargs"))
     return launch.setup([*_web_bundles(layers), *tools, *network], main=winner(layers, "agent.model.name"))
+
+
+def own_container(
+    given: Sequence[Setting], args: Sequence[Word], find: Callable[[Word], Setting]
+) -> OwnContainer:
+    """Return the container that these files and arguments start. `find` gives a file that --config names."""
+    return container_of(layers_of(given, Flags(args, flag_table(args)), find))
 
 
 def layers_of(given: Sequence[Setting], flags: Flags, file: Callable[[Word], Setting]) -> list[Setting]:
@@ -62,7 +69,7 @@ def _flag(flag: str, text: str) -> Setting:
 
 def container_of(layers: Sequence[Setting]) -> OwnContainer:
     container = OwnContainer(image=winner(_deployments(layers), "image"))
-    container.add_files(layers, "swe-agent")
+    container.add_files(layers, _NAME)
     container.add_arguments(winner(_deployments(layers), "docker_args"))
     container.add_script(winner(layers, "env.post_startup_commands"))
     for agent in _agents(layers):
@@ -85,7 +92,8 @@ def _own_file(path: Setting, container: OwnContainer) -> str | None:
     config = path.document.path
     folders = [Path(), *(Path(config).absolute().parents if config else ())]
     found = next((folder / path.text for folder in folders if os.path.exists(folder / path.text)), None)
-    is_shipped = known_pattern(TOPIC, "swe_agent_files").search(path.text)
+    shipped = catalog.agent(_NAME).lists["shipped_files"]
+    is_shipped = any(re.search(pattern, path.text, re.IGNORECASE) for pattern in shipped)
     if found is None and not is_shipped:
         reason = f"{name_of(path)} names {short(path.text)}, which was not found: run where SWE-agent runs"
         container.gaps.append(Gap(reason, config))

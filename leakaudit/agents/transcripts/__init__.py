@@ -1,23 +1,21 @@
 """Agents' transcripts, recognised by content, as plain events."""
 
+import functools
 import itertools
 import os
+import re
 from collections.abc import Callable, Iterator
+from types import ModuleType
 
-from leakaudit.agents.claude_code import transcript as claude_code
-from leakaudit.agents.codex import transcript as codex
-from leakaudit.agents.gemini_cli import transcript as gemini_cli
-from leakaudit.agents.mini_swe_agent import transcript as mini_swe_agent
-from leakaudit.agents.openhands import transcript as openhands
-from leakaudit.agents.swe_agent import transcript as swe_agent
+from leakaudit.agents import catalog
 from leakaudit.agents.transcripts import atif, inspect_ai
 from leakaudit.agents.transcripts.events import FAULT, WRITER, Event, Record, Skipped
 from leakaudit.agents.transcripts.log import Log
 from leakaudit.agents.transcripts.records import NotJson
 from leakaudit.core.errors import Unreadable
-from leakaudit.core.rulebook import known_pattern
+from leakaudit.core.rulebook import knowledge
 
-_READERS = (claude_code, codex, atif, inspect_ai, swe_agent, mini_swe_agent, openhands, gemini_cli)
+_COMPRESSED = r"(\.(gz|zst|xz|bz2|lz4|br|sz))?$"
 # Before a file is taken for something else. An install may print many lines before the agent starts.
 _TRIED_RECORDS, _TRIED_LINES = 200, 5000
 
@@ -33,10 +31,11 @@ def open_transcript(log: Log) -> tuple[str, Iterator[Event]]:
     records = inspect_ai.archived(log) if _is_zip(log.path) else log.records()
     tried: list[tuple[str, int | None, Record]] = []
     left = _TRIED_RECORDS
+    readers = _readers()
     try:
         for record in itertools.islice(records, _TRIED_LINES):
             tried.append((log.at, log.line, record))
-            for reader in () if record.keys() == {FAULT} else _READERS:
+            for reader in () if record.keys() == {FAULT} else readers:
                 if form := reader.recognise(record):
                     records = itertools.chain(_again(log, tried), records)
                     if WRITER in record:
@@ -67,13 +66,36 @@ def _is_zip(path: str) -> bool:
         return False
 
 
+@functools.cache
+def _readers() -> list[ModuleType]:
+    return [atif, inspect_ai, *catalog.transcript_readers()]
+
+
+@functools.cache
+def _name_pattern() -> re.Pattern[str]:
+    names = list(knowledge("trace/formats")["transcript_names"])
+    for agent in catalog.agents().values():
+        names += agent.transcripts.file_names
+    return re.compile(f"({'|'.join(names)}){_COMPRESSED}", re.IGNORECASE)
+
+
+@functools.cache
+def _start_pattern() -> re.Pattern[str]:
+    markers, starts = list(knowledge("trace/formats")["transcript_markers"]), list[str]()
+    for agent in catalog.agents().values():
+        markers += agent.transcripts.markers
+        starts += agent.transcripts.starts
+    marked = r'[^{"]{0,200}\{[^{"]{0,100}(?=")[\s\S]*"(' + "|".join(markers) + ')"'
+    return re.compile("|".join([marked, *starts]), re.IGNORECASE)
+
+
 def is_named_like_one(path: str) -> bool:
-    return bool(known_pattern("trace/formats", "transcript_names").search(os.path.basename(path)))
+    """Whether a file has the name of a transcript."""
+    return bool(_name_pattern().search(os.path.basename(path)))
 
 
 def _seems_one(log: Log) -> bool:
-    starts = known_pattern("trace/formats", "transcript_starts")
-    return is_named_like_one(log.path) or bool(starts.match(log.head.decode("latin-1")))
+    return is_named_like_one(log.path) or bool(_start_pattern().match(log.head.decode("latin-1")))
 
 
 def _again(log: Log, tried: list[tuple[str, int | None, Record]]) -> Iterator[Record]:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
+from leakaudit.agents import catalog
+from leakaudit.agents.catalog import ModelRole, Models
 from leakaudit.agents.gateway.routes import Routes
 from leakaudit.agents.model import AgentSetup
-from leakaudit.core.rulebook import knowledge
 
 _ROLES = {"small": "background"}
 
@@ -31,13 +31,19 @@ class Need:
 
 
 def needs(setup: AgentSetup) -> list[Need]:
-    """The main model first. A model with several roles comes once for each."""
-    known = knowledge("gateway")["agents"].get(setup.agent, {})
+    """Return the models that an agent will request, the main one first.
+
+    A model with several roles comes once for each.
+    """
+    known = catalog.agent(setup.agent).models
     return [replace(need, agent=setup.agent) for need in _needs(known, setup.env, setup.models)]
 
 
 def unmet(wanted: Iterable[Need], routes: Routes, logged: Collection[str]) -> Iterable[Need]:
-    """The first for each name. Where a log shows this release's name for a default, it has the last word."""
+    """Return the first need for each name that has no route.
+
+    Where a log shows this release's name for a default, it has the last word.
+    """
     first: dict[str, Need] = {}
     for need in wanted:
         is_logged = need.model in logged or (need.family and any(re.search(need.family, m) for m in logged))
@@ -46,42 +52,38 @@ def unmet(wanted: Iterable[Need], routes: Routes, logged: Collection[str]) -> It
     return first.values()
 
 
-def _needs(known: Mapping[str, Any], env: Mapping[str, str], models: Mapping[str, str]) -> Iterator[Need]:
-    roles = known.get("roles", {})
-    for role in dict.fromkeys([*roles, *models]):
-        about, shown = roles.get(role, {}), _ROLES.get(role, role)
-        variables = about.get("variables", [])
-        setting = about.get("setting") or next(iter(variables), f"the agent's {shown} model")
-        chosen = [(env[name].strip(), name) for name in variables if env.get(name, "").strip()]
+def _needs(known: Models, env: Mapping[str, str], models: Mapping[str, str]) -> Iterator[Need]:
+    for role in dict.fromkeys([*known.roles, *models]):
+        about, shown = known.roles.get(role, ModelRole()), _ROLES.get(role, role)
+        setting = about.setting or next(iter(about.variables), f"the agent's {shown} model")
+        chosen = [(env[name].strip(), name) for name in about.variables if env.get(name, "").strip()]
         if models.get(role) and all(value != models[role] for value, _ in chosen):
-            chosen = [(models[role], about.get("flag", setting))]
+            chosen = [(models[role], about.flag or setting)]
         for rank, (value, source) in enumerate(chosen):
             for name in value.split(",") if role == "fallback" else [value]:
                 for need in _resolve(known, env, name.strip(), shown, source):
                     # Beside its successor, an older variable may or may not still be read.
                     yield replace(need, certain=False) if rank else need
-        if not chosen and "default" in about and not _other_provider(known, env):
-            certain = about.get("certain", True)
-            yield Need(about["default"], shown, setting, False, certain, family=about["family"])
-    for alias in known.get("aliases", {}).values():  # a subagent may ask for any alias
-        if value := env.get(alias["variable"], "").strip():
-            yield Need(_sent(value), "subagent", alias["variable"], chosen=True)
+        if not chosen and about.default and not _other_provider(known, env):
+            yield Need(
+                about.default, shown, setting, chosen=False, certain=about.certain, family=about.family
+            )
+    for alias in known.aliases.values():  # a subagent may ask for any alias
+        if value := env.get(alias.variable, "").strip():
+            yield Need(_sent(value), "subagent", alias.variable, chosen=True)
 
 
-def _resolve(
-    known: Mapping[str, Any], env: Mapping[str, str], name: str, role: str, source: str
-) -> Iterator[Need]:
+def _resolve(known: Models, env: Mapping[str, str], name: str, role: str, source: str) -> Iterator[Need]:
     name = _sent(name)
-    aliases = known.get("aliases", {})
-    for part in known.get("compound", {}).get(name.lower(), [name]):
-        alias = aliases.get(part.lower()) if role != "background" else None
+    for part in known.compound.get(name.lower(), [name]):
+        alias = known.aliases.get(part.lower()) if role != "background" else None
         if alias is None:
-            bare = part.partition("/")[2] if known.get("drops_provider") else ""
+            bare = part.partition("/")[2] if known.drops_provider else ""
             yield Need(bare or part, role, source, chosen=True, spellings=(part,))
-        elif value := env.get(alias["variable"], "").strip():
-            yield Need(_sent(value), role, alias["variable"], chosen=True)
+        elif value := env.get(alias.variable, "").strip():
+            yield Need(_sent(value), role, alias.variable, chosen=True)
         elif not _other_provider(known, env):
-            yield Need(alias["default"], role, alias["variable"], chosen=False, family=alias["family"])
+            yield Need(alias.default, role, alias.variable, chosen=False, family=alias.family)
 
 
 def _sent(name: str) -> str:
@@ -89,16 +91,14 @@ def _sent(name: str) -> str:
     return re.sub(r"\[\d+[mk]\]$", "", name, flags=re.IGNORECASE)
 
 
-def _other_provider(known: Mapping[str, Any], env: Mapping[str, str]) -> bool:
-    return any(
-        env.get(name, "").lower() not in ("", "0", "false") for name in known.get("other_providers", ())
-    )
+def _other_provider(known: Models, env: Mapping[str, str]) -> bool:
+    return any(env.get(name, "").lower() not in ("", "0", "false") for name in known.other_providers)
 
 
 def background_setting(model: str) -> tuple[str, str] | None:
-    """The agent that sends such a name unasked, and the variable that redirects it."""
-    for agent, known in knowledge("gateway")["agents"].items():
-        about = known.get("roles", {}).get("small", {})
-        if about.get("variables") and "family" in about and re.search(about["family"], model):
-            return agent, about["variables"][0]
+    """Return the agent that sends such a name unasked, and the variable that redirects it."""
+    for agent, facts in catalog.agents().items():
+        about = facts.models.roles.get("small", ModelRole())
+        if about.variables and about.family and re.search(about.family, model):
+            return agent, about.variables[0]
     return None

@@ -1,13 +1,12 @@
 """The findings of the `web-tools` check."""
 
 from collections.abc import Generator, Iterable, Iterator
-from typing import Any
 
+from leakaudit.agents import catalog
 from leakaudit.agents.model import AgentSetup, Opening
 from leakaudit.agents.off_switch import off_switch
 from leakaudit.checks.web_tools.setups import agent_setups, unclaimed_servers
 from leakaudit.core.model import Confidence, Finding, Gap, Note
-from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import count, listing
 from leakaudit.environment import Environment
 from leakaudit.formats.mcp import Server
@@ -39,30 +38,26 @@ def _judge(env: Environment, setup: AgentSetup) -> Iterator[_Result]:
     yield from (remark for remark in setup.remarks if setup.named or not isinstance(remark, Note))
 
 
-def _facts(setup: AgentSetup | None) -> Any:
-    return knowledge("web-tools")["agents"][setup.agent] if setup else {"title": "The agent"}
-
-
 def _tools(env: Environment, setup: AgentSetup, openings: list[Opening]) -> Finding:
-    facts, first = _facts(setup), openings[0]
+    facts, first = catalog.agent(setup.agent), openings[0]
     tools = list(dict.fromkeys(opening.tool for opening in openings))
     reasons: dict[str, list[str]] = {}
     for opening in openings:
         reasons.setdefault(opening.why, []).append(opening.tool)
     evidence = "; ".join(f"{listing(names)}: {why}" for why, names in reasons.items())
-    remote = [tool for tool in tools if facts["tools"].get(tool, {}).get("at_provider")]
+    remote = [tool for tool in tools if tool in facts.tools and facts.tools[tool].at_provider]
     if remote and first.cause != "conditional":
         evidence += f". The provider runs {listing(remote)}, so --network none does not stop that"
     if not setup.named:
-        evidence += f". No agent was named; this holds if it is {facts['title']}"
+        evidence += f". No agent was named; this holds if it is {facts.title}"
     state = {"enabled": "on", "on-by-default": "on by default", "conditional": "limited, but not off"}
     return env.finding(
         f"web-tools/{first.cause}",
-        title=f"{facts['title']} has {listing(tools)} {state.get(first.cause, 'online')}",
+        title=f"{facts.title} has {listing(tools)} {state.get(first.cause, 'online')}",
         evidence=evidence,
         path=first.place.path if first.place else None,
         line=first.place.line if first.place else None,
-        fix=first.fix or off_switch(facts["off_switch"], tools),
+        fix=first.fix or off_switch(facts.off_switch, tools),
         key=" ".join([setup.agent, *tools]),
         content=[f"{opening.tool} {host}" for opening in openings for host in opening.hosts or ["*"]],
         details={"agent": setup.agent, "tools": tools},
@@ -70,13 +65,12 @@ def _tools(env: Environment, setup: AgentSetup, openings: list[Opening]) -> Find
 
 
 def _server(env: Environment, setup: AgentSetup | None, server: Server) -> Finding:
-    facts = _facts(setup)
+    facts = catalog.agent(setup.agent) if setup else None
+    title, usual_switch = (facts.title, facts.mcp_off_switch) if facts else ("The agent", "")
     what = f"a {server.kind} server" if server.kind else "not a server known to stay local"
     source = "" if server.place.path else f", from {server.place.label},"
-    evidence = (
-        f"{facts['title']} loads '{server.name}'{source} {server.condition or 'at start'}: it is {what}"
-    )
-    switch = server.fix or facts.get("mcp_off_switch", "").replace("{name}", server.name)
+    evidence = f"{title} loads '{server.name}'{source} {server.condition or 'at start'}: it is {what}"
+    switch = server.fix or usual_switch.replace("{name}", server.name)
     return env.finding(
         "web-tools/mcp-server" if server.kind else "web-tools/unknown-mcp-server",
         title=f"The MCP server '{server.name}' reaches the web" if server.kind else None,

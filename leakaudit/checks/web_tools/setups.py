@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from leakaudit.agents import mcp
+from leakaudit.agents import catalog, mcp
 from leakaudit.agents.command import Invocation, invocations
 from leakaudit.agents.identify import agent_of, canonical, has_known_section, known_keys
 from leakaudit.agents.launch import Launch, operator_file
@@ -45,7 +45,7 @@ def agent_setups(env: Environment) -> list[AgentSetup]:
     launches = list(_named(env))
     if not launches and env.has_files:
         run = Invocation(env=_variables(env))
-        candidates = (_launch(env, agent, run, named=False) for agent in knowledge("web-tools")["agents"])
+        candidates = (_launch(env, agent, run, named=False) for agent in catalog.names())
         launches = [launch for launch in candidates if launch.has_settings]
     env.files.prefetch(env.files.file(path) for launch in launches for path in launch.paths())
     return [launch.read() for launch in launches]
@@ -85,7 +85,7 @@ def _misfit(file: Setting, owner: str | None, launch: Launch) -> Iterator[Gap | 
         text = f"these look like settings of {owner}, but were read as those of {agent}"
         is_misplaced = known_keys(file, owner) and not known_keys(file, agent)
         yield Gap(f"{text}: correct --agent", path) if is_misplaced else Note(text, path)
-    elif not (launch.facts["tools"] or has_known_section(file, agent)):
+    elif not (launch.facts.tools or has_known_section(file, agent)):
         # An agent with web tools by default fails on such a file. This one would pass.
         yield Gap(f"no setting of {agent} was recognised in it: pass the agent's own config", path)
 

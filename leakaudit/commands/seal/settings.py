@@ -3,15 +3,17 @@
 import json
 from collections.abc import Iterator
 
+from leakaudit.agents import catalog
 from leakaudit.agents.off_switch import off_switch
 from leakaudit.commands.seal.start import Start
 from leakaudit.core.model import Finding, Report, Setting, Severity
-from leakaudit.core.rulebook import knowledge
 from leakaudit.environment import Environment
+
+_SWITCHABLE = ("web-tools/enabled", "web-tools/on-by-default", "web-tools/conditional")
 
 
 def settings_for(env: Environment, report: Report, service: str) -> list[Setting]:
-    """From the audit of the repaired copy."""
+    """Return the settings that close what the audit of the repaired copy still found."""
     found = [f for f in report.findings if not f.accepted and f.severity.rank >= Severity.MEDIUM.rank]
     return [*Start(env, found).settings(service), *_deny_lists(found), *_routes(env, found)]
 
@@ -22,20 +24,21 @@ def _deny_lists(findings: list[Finding]) -> Iterator[Setting]:
         if finding.check == "web-tools" and finding.details.get("agent"):
             agents.setdefault(finding.details["agent"], []).append(finding)
     for agent, own in agents.items():
-        known = knowledge("seal")["deny_lists"].get(agent, {})
-        switched = ("web-tools/enabled", "web-tools/on-by-default", "web-tools/conditional")
-        tools = [tool for f in own if f.rule in switched for tool in f.details.get("tools", ())]
-        if "server" in known:
-            tools += [known["server"].format(f.details["server"]) for f in own if "server" in f.details]
-        if known and tools:
-            rest = [
-                f.fix
-                for f in own
-                if f.rule not in switched and not ("server" in known and "server" in f.details)
-            ]
-            text = off_switch(known["text"], list(dict.fromkeys(tools))).strip()
-            title = f"The deny list for {knowledge('web-tools')['agents'][agent]['title']}"
-            yield Setting("agent", title, text, " ".join([known["note"], *dict.fromkeys(rest)]))
+        facts = catalog.agent(agent)
+        if facts.deny_list is None:
+            continue
+        tools, servers, other_fixes = list[str](), list[str](), list[str]()
+        for finding in own:
+            if finding.rule in _SWITCHABLE:
+                tools += finding.details.get("tools", ())
+            elif facts.deny_list.server and "server" in finding.details:
+                servers.append(facts.deny_list.server.format(finding.details["server"]))
+            else:
+                other_fixes.append(finding.fix)
+        if tools or servers:
+            text = off_switch(facts.deny_list.text, list(dict.fromkeys(tools + servers))).strip()
+            note = " ".join([facts.deny_list.note, *dict.fromkeys(other_fixes)])
+            yield Setting("agent", f"The deny list for {facts.title}", text, note)
 
 
 def _routes(env: Environment, findings: list[Finding]) -> Iterator[Setting]:

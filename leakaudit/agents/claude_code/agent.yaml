@@ -1,0 +1,74 @@
+# The fields are those of `Agent` in ../catalog.py.
+title: Claude Code
+aliases: [claude, claude-cli, claude-code-cli, claude-code-sdk, claude-agent-sdk, anthropic-ai/claude-code]
+programs: [claude, claude-code, 'claude-code/cli\.m?js']
+file_names: '(^|/)(\.claude/[^/]+|[^/]*claude[^/]*|\.mcp\.json|settings\.local\.json|managed-(settings|mcp)\.json)$'
+keys:
+  [permissions.allow, permissions.deny, permissions.ask, permissions.defaultMode, disabledMcpjsonServers,
+   enabledMcpjsonServers, enableAllProjectMcpServers, enabledPlugins, apiKeyHelper, includeCoAuthoredBy,
+   advisorModel, allowed_tools, disallowed_tools, permission_mode, allowedTools, disallowedTools,
+   permissionMode, hooks.PreToolUse, env.ANTHROPIC_BASE_URL,
+   env.ANTHROPIC_MODEL, env.ANTHROPIC_DEFAULT_HAIKU_MODEL, env.ANTHROPIC_SMALL_FAST_MODEL]
+tools:
+  WebSearch: {at_provider: true}
+  WebFetch: {}
+off_switch: 'Pass --disallowedTools {names}, or set "permissions": {"deny": {list}} in its settings.'
+mcp_off_switch: Remove the server, or pass --disallowedTools mcp__{name}.
+deciding_flags: [--tools, --disallowedTools, --permission-mode]
+unread_flags: [--plugin-dir]
+flags:
+  many: [--allowedTools --allowed-tools, --disallowedTools --disallowed-tools, --tools, --mcp-config, --add-dir]
+  one:
+    [--settings, --setting-sources, --permission-mode, --model, --fallback-model, --advisor, --agent, --agents,
+     --system-prompt, --append-system-prompt, --output-format, --input-format, --max-turns, --plugin-dir]
+  switch: [--print -p, --dangerously-skip-permissions, --bare, --strict-mcp-config]
+
+deny_list:
+  text: '{"permissions": {"deny": {list}}}'
+  server: 'mcp__{}'
+  note: Merge it into ~/.claude/settings.json, or pass it with --settings.
+
+models:
+  roles:
+    main: {variables: [ANTHROPIC_MODEL], flag: --model (or ANTHROPIC_MODEL)}
+    small:
+      variables: [ANTHROPIC_DEFAULT_HAIKU_MODEL, ANTHROPIC_SMALL_FAST_MODEL]
+      default: claude-haiku-4-5-20251001
+      family: ^(claude-.*)?haiku
+    subagent: {variables: [CLAUDE_CODE_SUBAGENT_MODEL]}
+    fallback: {setting: --fallback-model}
+    advisor: {setting: --advisor (or advisorModel)}
+  aliases:
+    haiku: {variable: ANTHROPIC_DEFAULT_HAIKU_MODEL, default: claude-haiku-4-5-20251001, family: ^claude-.*haiku}
+    sonnet: {variable: ANTHROPIC_DEFAULT_SONNET_MODEL, default: claude-sonnet-4-6, family: ^claude-.*sonnet}
+    opus: {variable: ANTHROPIC_DEFAULT_OPUS_MODEL, default: claude-opus-4-6, family: ^claude-.*opus}
+    fable: {variable: ANTHROPIC_DEFAULT_FABLE_MODEL, default: claude-fable-5, family: ^claude-.*fable}
+  compound: {opusplan: [opus, sonnet], inherit: [], default: [], best: []}
+  # With one of these set, the default names are the cloud's own and vary by region.
+  other_providers: [CLAUDE_CODE_USE_BEDROCK, CLAUDE_CODE_USE_VERTEX, CLAUDE_CODE_USE_FOUNDRY]
+
+in_harnesses:
+  program: claude
+  name: 'claude( code)?'
+  is_followed: true
+  package: claude-code
+  own_flags: [--dangerously-skip-permissions]
+
+started_by:
+  harbor:
+    command: claude --permission-mode bypassPermissions --print
+    switch_from: 0.24.0
+    kwargs: {allowed_tools: [--allowedTools, "{}"], disallowed_tools: [--disallowedTools, "{}"]}
+  terminal-bench: {command: claude --print --allowedTools WebFetch}
+
+transcripts:
+  file_names: ['^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.jsonl']
+  markers: [parentUuid]
+  starts: ['\s*\{\s*"type":\s*"system",\s*"subtype":\s*"init"']
+  bookkeeping:
+    [summary, queue-operation, file-history-snapshot, progress, stream_event, ai-title, custom-title, last-prompt,
+     tag, agent-name, agent-setting, permission-mode, mode, pr-link, rate_limit_event, tool_progress,
+     tool_use_summary, auth_status, control_request, control_response]
+
+lists:
+  key_variables: [ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN, CLAUDE_CODE_USE_BEDROCK, CLAUDE_CODE_USE_VERTEX]

@@ -1,0 +1,9 @@
+# The fields are those of `SettingsPaths` in ../catalog.py.
+scopes:
+  user: [$CLAUDE_CONFIG_DIR/settings.json|~/.claude/settings.json]
+  project: [.claude/settings.json]
+  local: [.claude/settings.local.json]
+  managed: [/etc/claude-code/managed-settings.json, /etc/claude-code/managed-settings.d/*.json]
+  state: [$CLAUDE_CONFIG_DIR/.claude.json|~/.claude.json]
+  mcp: [^/.mcp.json]
+  managed_mcp: [/etc/claude-code/managed-mcp.json]

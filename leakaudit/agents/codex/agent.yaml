@@ -1,0 +1,44 @@
+# The fields are those of `Agent` in ../catalog.py.
+title: Codex
+aliases: [codex-cli, openai-codex, openai-codex-cli]
+programs: [codex, 'codex\.js', 'codex-(x86_64|aarch64)-[\w-]+']
+file_names: '(^|/)(\.?codex/[^/]+|[^/]*codex[^/]*)$'
+keys:
+  [web_search, sandbox_mode, approval_policy, model_provider, model_providers, model_reasoning_effort,
+   sandbox_workspace_write, mcp_servers, profiles, features.web_search_request, features.web_search_cached,
+   tools.web_search, allowed_web_search_modes]
+tools:
+  web_search: {at_provider: true}
+off_switch: Pass -c web_search=disabled without --search, or set web_search = "disabled" above the first table of config.toml.
+mcp_off_switch: Remove the server, or set enabled = false under [mcp_servers.{name}].
+deciding_flags: [--config, --profile]
+flags:
+  one:
+    [--config -c, --profile -p, --model -m, --sandbox -s, --cd -C, --enable, --disable, --ask-for-approval -a,
+     --image -i, --output-last-message -o]
+  switch: [--search, --yolo --dangerously-bypass-approvals-and-sandbox, --ignore-user-config]
+
+deny_list:
+  text: 'web_search = "disabled"'
+  note: Put it above the first table of ~/.codex/config.toml, and leave out --search.
+
+models:
+  roles:
+    main: {setting: --model (or model in config.toml)}
+
+in_harnesses:
+  program: codex
+  name: codex
+  is_followed: true
+  package: openai/codex
+  own_flags: [--dangerously-bypass-approvals-and-sandbox]
+
+started_by:
+  harbor:
+    command: codex exec --dangerously-bypass-approvals-and-sandbox
+    kwargs: {web_search: [-c, "web_search={}"]}
+  terminal-bench: {command: codex exec --sandbox danger-full-access}
+
+transcripts:
+  file_names: ['^rollout-.*\.jsonl']
+  markers: [session_meta]

@@ -1,0 +1,41 @@
+# The fields are those of `Agent` in ../catalog.py.
+title: opencode
+aliases: [opencode-ai, opencode-v1, opencode-v2, opencode2, sst-opencode]
+programs: ['opencode2?', opencode-ai, '@opencode(-ai)?/cli']
+file_names: '(^|/)(\.?opencode/[^/]+|[^/]*opencode[^/]*)$'
+keys:
+  [permission, 'permissions[]', 'policies[]', experimental.policies, tools.webfetch, tools.websearch,
+   small_model, default_agent, agent.build, mcp.servers, websearch]
+tools:
+  webfetch: {}
+  websearch: {}
+off_switch: >
+  In opencode.json end "permission" with {denied}, and let no agent allow it again.
+  In V2 set "policies": {policies}.
+mcp_off_switch: 'Remove the server, or set its "enabled": false ("disabled": true in V2).'
+flags:
+  one: [--model -m, --agent, --cd --dir, --prompt, --format, --title]
+
+deny_list:
+  text: '{"permission": {denied}}'
+  note: Merge it into opencode.json, as the last entries of "permission".
+
+models:
+  drops_provider: true
+  roles:
+    main: {setting: model in opencode.json}
+    small: {setting: small_model in opencode.json}
+
+in_harnesses:
+  program: opencode
+  name: opencode
+  is_followed: true
+  package: opencode-ai
+
+started_by:
+  harbor: {command: opencode run}
+
+lists:
+  search_switches: [OPENCODE_EXPERIMENTAL, OPENCODE_EXPERIMENTAL_EXA, OPENCODE_ENABLE_EXA]
+  primary_agents: [build, plan, title, summary, compaction]
+  subagents: [general, explore]
