@@ -5,26 +5,22 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from leakaudit.core.rulebook import knowledge
 from leakaudit.sandbox.accounts import Identity
 from leakaudit.sandbox.files import Files
-from leakaudit.sandbox.permissions import SEARCH, WRITE
+from leakaudit.sandbox.permissions import SEARCH, WRITE, DirectAccess
 from leakaudit.sandbox.route import Elevation, shell_path
 from leakaudit.sandbox.run import RunSettings
 from leakaudit.sandbox.sudoers import Sudoers
 from leakaudit.sandbox.tree import Node
-
-if TYPE_CHECKING:
-    from leakaudit.sandbox.access import Access
 
 _READ_ANYTHING = {"DAC_OVERRIDE": 1 << 1, "DAC_READ_SEARCH": 1 << 2}
 _OWN_PROGRAM = "/tmp/program"  # stands for one that the agent writes
 
 
 class Elevations:
-    def __init__(self, files: Files, run: RunSettings, access: "Access") -> None:
+    def __init__(self, files: Files, run: RunSettings, access: DirectAccess) -> None:
         self._files = files
         self._run = run
         self._access = access
@@ -88,7 +84,8 @@ class Elevations:
     def _sudo_as(self, name: str) -> tuple[Identity | None, str]:
         accounts, agent = self._access.accounts, self._agent
         if not name.startswith(":"):
-            return accounts.user(name), f"{self.sudo} -n" + f" -u {shlex.quote(name)}" * (name != "root")
+            user_flag = "" if name == "root" else f" -u {shlex.quote(name)}"
+            return accounts.user(name), f"{self.sudo} -n{user_flag}"
         gid = accounts.gid(name[1:])
         member = None if gid is None else Identity(agent.name + name, agent.uid, agent.gids | {gid})
         return member, f"{self.sudo} -n -g {shlex.quote(name[1:])}"

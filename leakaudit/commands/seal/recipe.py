@@ -2,22 +2,19 @@
 
 import posixpath
 import re
-from typing import TYPE_CHECKING
 
 from leakaudit.checks.shared.clone import Clone
 from leakaudit.checks.shared.clones import clones
 from leakaudit.commands.seal.builds import WorkTree, is_in_store
 from leakaudit.commands.seal.edits import with_parents
+from leakaudit.commands.seal.git.checkouts import Checkout
+from leakaudit.commands.seal.git.past import Past
 from leakaudit.commands.seal.plan import Plan
 from leakaudit.core.model import Setting
 from leakaudit.core.text import listing
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.route import shell_path, shell_word
 from leakaudit.sandbox.tree import Node
-
-if TYPE_CHECKING:
-    from leakaudit.commands.seal.git.checkouts import Checkout
-    from leakaudit.commands.seal.git.past import Past
 
 _JOIN = " \\\n && "
 _MOST_TESTS = 200  # in one `find`; a longer line is not one to paste
@@ -35,7 +32,7 @@ _FRESH_STORE = (
 _TRUST = 'trust=$(mktemp -d) && export HOME="$trust" && git config --global safe.directory "*"'
 
 
-def git_command(plan: Plan, clone: Clone, past: "Past", checkout: "Checkout", *, is_moved: bool) -> str:
+def git_command(plan: Plan, clone: Clone, past: Past, checkout: Checkout, *, is_moved: bool) -> str:
     files = plan.env.files
     if checkout.admin != clone.store.path or not past.commits:
         return ""
