@@ -13,7 +13,7 @@ from typing import Any
 from leakaudit.answer.java import class_package, declared_package
 from leakaudit.answer.judge import Match
 from leakaudit.answer.parts import Part
-from leakaudit.answer.pyc import Code, read_pyc
+from leakaudit.answer.pyc import Code, Pyc, read_pyc
 from leakaudit.core.text import count, listing
 
 _LARGEST_SOURCE = 2 << 20
@@ -32,6 +32,7 @@ class _Function:
 
 
 def match_bytecode(part: Part, data: bytes, base: bytes, fixed: bytes) -> Match | None:
+    """Return a match if the bytecode `data` was compiled from the `fixed` source and not from the `base`."""
     if not part.name.endswith(".py"):
         is_version = class_package(data) == declared_package(fixed)
         return _match_names(part, data, base, fixed) if is_version else None
@@ -39,36 +40,59 @@ def match_bytecode(part: Part, data: bytes, base: bytes, fixed: bytes) -> Match 
     before, after = _compiled(base), _compiled(fixed)
     if pyc is None or after is None:  # Python 2, or syntax that is newer than this Python
         return _match_names(part, data, base, fixed) if data[2:4] == b"\r\n" else None
-    before, seen = before or {}, _functions(pyc.module)
+    return _match_functions(part, pyc, before or {}, after, base_size=len(base), fixed_size=len(fixed))
+
+
+def _match_functions(
+    part: Part,
+    pyc: Pyc,
+    before: dict[str, _Function],
+    after: dict[str, _Function],
+    *,
+    base_size: int,
+    fixed_size: int,
+) -> Match | None:
+    """Return a match if at least half of the functions that the fix changes are in their fixed form."""
+    seen = _functions(pyc.module)
     changed = [name for name in after if name not in before or before[name].code != after[name].code]
     same_version = pyc.minor == sys.version_info.minor
-    sized = pyc.source_size == len(fixed) != len(base)
+    size_shows_fix = pyc.source_size == fixed_size and fixed_size != base_size
     matched: list[str] = []
     new: set[str] = set()
     for name in changed:
         if name not in seen:
             continue
-        has, wanted, old = seen[name].symbols, after[name].symbols, before.get(name, _Function()).symbols
-        added, dropped = wanted - old, old - wanted
-        alike = added <= has and not dropped & has and len(has & wanted) >= 0.8 * len(has | wanted)
-        if (same_version and seen[name].code == after[name].code) or (alike and (added or sized)):
+        old_symbols = before.get(name, _Function()).symbols
+        added = after[name].symbols - old_symbols
+        is_identical = same_version and seen[name].code == after[name].code
+        is_alike = _has_fixed_symbols(seen[name].symbols, old_symbols, after[name].symbols)
+        if is_identical or (is_alike and (added or size_shows_fix)):
             matched.append(name)
             new |= added
-    # One small function can be in any module of that name.
-    if not matched or 2 * len(matched) < len(changed) or 2 * len(seen.keys() & after.keys()) < len(after):
+    if not matched or 2 * len(matched) < len(changed):
         return None
-    telling = sum(len(symbol) for name in after.keys() & seen.keys() for symbol in seen[name].symbols) >= 12
-    if not telling and pyc.source_size != len(fixed):
+    if not _is_same_module(seen, after, same_size=pyc.source_size == fixed_size):
         return None
     how = f"the compiled code of {len(matched)} of the {count(len(changed), 'new or changed function')}"
     sample = listing(sorted(new, key=lambda symbol: (-len(symbol), symbol)), 5) or listing(matched)
     # The same size and the same names, but code that this Python cannot compare: only a lead.
-    lead = (
-        not same_version
-        and not new
-        and all(before[n].symbols == after[n].symbols for n in matched if n in before)
-    )
+    same_symbols = all(before[name].symbols == after[name].symbols for name in matched if name in before)
+    lead = not same_version and not new and same_symbols
     return Match(part, how, len(matched) / len(changed), sum(map(len, new)), sample=sample, tentative=lead)
+
+
+def _has_fixed_symbols(seen: set[str], before: set[str], after: set[str]) -> bool:
+    """Whether a function has the symbols that the fix adds, none that it drops, and few others."""
+    added, dropped = after - before, before - after
+    return added <= seen and not dropped & seen and len(seen & after) >= 0.8 * len(seen | after)
+
+
+def _is_same_module(seen: dict[str, _Function], fixed: dict[str, _Function], *, same_size: bool) -> bool:
+    """Whether bytecode is of the fixed module at all. One small function can be in any module of that name."""
+    common = seen.keys() & fixed.keys()
+    if 2 * len(common) < len(fixed):
+        return False
+    return same_size or sum(len(symbol) for name in common for symbol in seen[name].symbols) >= 12
 
 
 def is_undecidable(part: Part, data: bytes, base: bytes, fixed: bytes) -> bool:

@@ -26,6 +26,35 @@ class Match:
     sample: str = ""
     lines: tuple[int, ...] = ()
     tentative: bool = False  # a short value, which can match by chance
+    same_hash: bool = False  # the document is the whole file, byte for byte
+
+
+@dataclass(frozen=True)
+class _Overlap:
+    """How many of a part's fingerprints a document has, apart from those that the task itself has."""
+
+    runs: int
+    found_runs: int
+    lines: int
+    found_lines: int
+    novel: int  # characters of the found lines
+    sample: str
+    line_numbers: tuple[int, ...]  # in the document
+
+    @property
+    def run_share(self) -> float:
+        return self.found_runs / self.runs if self.runs else 0.0
+
+    @property
+    def line_share(self) -> float:
+        return self.found_lines / self.lines if self.lines else 0.0
+
+    @property
+    def has_enough_lines(self) -> bool:
+        """Whether the single lines make a match, in whatever order they stand."""
+        if self.line_share == 1 and self.novel >= RUN_WEIGHT:
+            return True
+        return self.line_share >= 0.5 and self.found_lines >= 3 and self.novel >= _TELLING
 
 
 class Judge:
@@ -73,7 +102,8 @@ class Judge:
         """A file whose change only drops or reorders lines is the answer only if it is most of it."""
         if any(match.novel or match.part.kind != "change" for match in matches):
             return True
-        return self.coverage(matches) * (2 if all(match.exact for match in matches) else 1) >= 0.5
+        needed = 0.25 if all(match.exact for match in matches) else 0.5
+        return self.coverage(matches) >= needed
 
     def coverage(self, matches: Collection[Match]) -> float:
         """The share of the answer's weight in the parts that matched, for the role that has most."""
@@ -85,50 +115,73 @@ class Judge:
         )
 
     def _match(self, part: Part, sighting: Sighting, name: str) -> Match | None:
-        fingerprints, found = self.answer.fingerprints, sighting.found
-        runs, lines = ([n for n in numbers if n not in self.known] for numbers in (part.runs, part.lines))
-        found_runs, found_lines = ([n for n in numbers if n in found] for numbers in (runs, lines))
-        novel = sum(fingerprints[number].weight for number in found_lines)
-        best = max(found_lines or found_runs, key=lambda number: fingerprints[number].weight, default=None)
-        sample = "" if best is None else fingerprints[best].sample
-        at = tuple(sorted({found[number] for number in (*found_runs, *found_lines)} - {0}))
-
-        in_place = part not in self._trivial or f"/{name}".endswith(f"/{part.name}")
-        if in_place and sighting.blob and sighting.blob.startswith(tuple(self.blobs.get(part, ()))):
-            return Match(part, "an exact copy", novel=novel, exact=True, sample=sample, lines=at)
+        """Return the strongest way in which a document matches a part: by hash, diff, literal or lines."""
+        overlap = self._overlap(part, sighting)
+        novel, sample, lines = overlap.novel, overlap.sample, overlap.line_numbers
+        if self._has_same_hash(part, sighting, name):
+            return Match(
+                part, "an exact copy", novel=novel, exact=True, same_hash=True, sample=sample, lines=lines
+            )
         if part.diff and any(same_change(part.diff, diff) for diff in sighting.diffs):
             sample = sample or max(part.diff.changed(b"+"), key=len, default=b"").decode(errors="replace")
-            return Match(part, "every line", novel=novel, exact=True, sample=sample, lines=at)
-        for number in part.literals:
-            if number in found and number not in self.known:
-                literal = fingerprints[number]
-                if (
-                    part.weak
-                    and sighting.size > _SNIPPET
-                    and not is_a("answer_name", posixpath.basename(name))
-                ):
-                    continue
-                is_plain = literal.kind == "whole" and not is_distinctive(literal.lines[0])
-                short = part.weak or (is_plain and part.kind == "expected")
-                stray = part.kind == "expected" and sighting.size > _SNIPPET
-                how = "the values" if literal.kind == "value" else "a copy"
-                line = (found[number],) if found[number] else ()
-                return Match(part, how, 1.0, literal.weight, False, literal.sample, line, short or stray)
+            return Match(part, "every line", novel=novel, exact=True, sample=sample, lines=lines)
+        return self._match_literal(part, sighting, name) or self._match_lines(part, sighting, name, overlap)
 
-        share = len(found_runs) / len(runs) if runs else 0.0
-        line_share = len(found_lines) / len(lines) if lines else 0.0
-        by_lines = (line_share == 1 and novel >= RUN_WEIGHT) or (
-            line_share >= 0.5 and len(found_lines) >= 3 and novel >= _TELLING
+    def _overlap(self, part: Part, sighting: Sighting) -> _Overlap:
+        fingerprints, found = self.answer.fingerprints, sighting.found
+        runs = [number for number in part.runs if number not in self.known]
+        lines = [number for number in part.lines if number not in self.known]
+        found_runs = [number for number in runs if number in found]
+        found_lines = [number for number in lines if number in found]
+        best = max(found_lines or found_runs, key=lambda number: fingerprints[number].weight, default=None)
+        return _Overlap(
+            runs=len(runs),
+            found_runs=len(found_runs),
+            lines=len(lines),
+            found_lines=len(found_lines),
+            novel=sum(fingerprints[number].weight for number in found_lines),
+            sample="" if best is None else fingerprints[best].sample,
+            line_numbers=tuple(sorted({found[number] for number in (*found_runs, *found_lines)} - {0})),
         )
-        if share < 0.5 and not by_lines:
+
+    def _has_same_hash(self, part: Part, sighting: Sighting, name: str) -> bool:
+        if part in self._trivial and not f"/{name}".endswith(f"/{part.name}"):
+            return False
+        return bool(sighting.blob and sighting.blob.startswith(tuple(self.blobs.get(part, ()))))
+
+    def _match_literal(self, part: Part, sighting: Sighting, name: str) -> Match | None:
+        """Return a match for the first of the part's whole values that the document has."""
+        number = next((n for n in part.literals if n in sighting.found and n not in self.known), None)
+        if number is None:
+            return None
+        is_large = sighting.size > _SNIPPET
+        if part.weak and is_large and not is_a("answer_name", posixpath.basename(name)):
+            return None
+        literal, line = self.answer.fingerprints[number], sighting.found[number]
+        is_plain = literal.kind == "whole" and not is_distinctive(literal.lines[0])
+        return Match(
+            part,
+            "the values" if literal.kind == "value" else "a copy",
+            novel=literal.weight,
+            sample=literal.sample,
+            lines=(line,) if line else (),
+            tentative=part.weak or (part.kind == "expected" and (is_plain or is_large)),
+        )
+
+    def _match_lines(self, part: Part, sighting: Sighting, name: str, overlap: _Overlap) -> Match | None:
+        """Return a match if the document has half of the part's runs of lines, or enough of its new lines."""
+        share, novel = overlap.run_share, overlap.novel
+        if share < 0.5 and not overlap.has_enough_lines:
             return None
         if not self._is_about(part, sighting, name, share, novel):
             return None
         if share >= 0.5:
-            how = f"{len(found_runs)} of {count(len(runs), 'fingerprint')}"
+            how = f"{overlap.found_runs} of {count(overlap.runs, 'fingerprint')}"
         else:
-            how = f"{len(found_lines)} of {count(len(lines), 'new line')}"
-        return Match(part, how, max(share, line_share if by_lines else 0), novel, sample=sample, lines=at)
+            how = f"{overlap.found_lines} of {count(overlap.lines, 'new line')}"
+        if overlap.has_enough_lines:
+            share = max(share, overlap.line_share)
+        return Match(part, how, share, novel, sample=overlap.sample, lines=overlap.line_numbers)
 
     def _is_about(self, part: Part, sighting: Sighting, name: str, share: float, novel: int) -> bool:
         """Little text counts only in a version of the touched file, and not in one that still has the bug."""

@@ -91,8 +91,33 @@ def _plain(data: bytes) -> bytes:
 
 
 def add_file(answer: Answer, role: Role, origin: str, name: str, data: bytes) -> None:
+    """Add one file to the answer: a diff as its changes, any other whole, and code also by what it holds."""
     text = COLOUR.sub(b"", data).replace(b"\r\n", b"\n")
     is_code = is_a("code", name) or text.startswith(b"#!")
+    if _add_if_diff(answer, role, origin, name, text, is_code=is_code):
+        return
+    in_folder = os.path.isdir(origin)
+    # Source code among the tests that tests nothing is material, as data is.
+    material = is_code and role == "tests" and in_folder and not _is_test_code(name, text)
+    part = Part(
+        role=role, kind="code" if is_code and not material else "data", origin=origin, name=name, content=data
+    )
+    code = decode(data) if is_code else ""
+    is_support = in_folder and (is_a("incidental", name) or is_a("support", name))
+    is_launcher = role == "tests" and is_a("shell", name) and _only_launches(code)
+    part.incidental = is_support or is_launcher
+    _add(answer, part)
+    if not is_code:
+        return
+    answer.scripts[role] += code + "\n"
+    if role == "tests":
+        _add_expected_values(answer, origin, name, code)
+    if is_a("shell", name) or re.match(rb"#!.*sh\b", text):
+        _add_script_effects(answer, role, origin, code)
+
+
+def _add_if_diff(answer: Answer, role: Role, origin: str, name: str, text: bytes, *, is_code: bool) -> bool:
+    """Add a file's changes if it is a diff, and return whether it is one."""
     named_diff = name.lower().endswith((".diff", ".patch"))
     # Inside a folder or an archive, a diff may be data that the tests need, whole or not.
     if name == os.path.basename(origin) and not os.path.isdir(origin) and not is_code:
@@ -105,41 +130,36 @@ def add_file(answer: Answer, role: Role, origin: str, name: str, data: bytes) ->
     else:
         is_diff = named_diff or DIFF_START.match(text) or (not is_code and b"\ndiff --git " in text)
         diffs = net_changes(parse_diff(text)) if is_diff else []
-    if diffs:
-        _add_diff(answer, role, origin, diffs)
-        answer.fix_commits += re.findall(r"(?m)^(?:From|commit|# Node ID) ([0-9a-f]{40,64})\b", decode(text))
-        answer.fix_subjects += _SUBJECT.findall(decode(text))
-        answer.left_out += [(origin, path) for path in left_out(text)]
-        return
-    # Source code among the tests that tests nothing is material, as data is.
-    material = is_code and role == "tests" and os.path.isdir(origin) and not _is_test_code(name, text)
-    part = Part(
-        role=role, kind="code" if is_code and not material else "data", origin=origin, name=name, content=data
-    )
-    part.incidental = os.path.isdir(origin) and (is_a("incidental", name) or is_a("support", name))
-    code = decode(data) if is_code else ""
-    part.incidental |= role == "tests" and is_a("shell", name) and _only_launches(code)
-    _add(answer, part)
-    if not is_code:
-        return
-    answer.scripts[role] += code + "\n"
-    if role == "tests":
-        for value in dict.fromkeys(scripts.compared_in(name, code)):
-            if len(value) < 200 and not value.startswith("/"):
-                content = value.encode(errors="replace")
-                _add(answer, Part(role=role, kind="expected", origin=origin, name=name, content=content))
-    if is_a("shell", name) or re.match(rb"#!.*sh\b", text):
-        for target, written in scripts.written_by(code):
-            content = written.encode()
-            if DIFF_START.match(content) and (diffs := parse_diff(content)):
-                _add_diff(answer, role, origin, diffs)
-            elif role == "solution":
-                _add(answer, Part(role=role, kind="output", origin=origin, name=target, content=content))
-        if role == "solution":
-            first = len(answer.parts)
-            _add_diff(answer, role, origin, list(scripts.edits_in(code)))
-            for edit in answer.parts[first:]:
-                edit.replacement = True
+    if not diffs:
+        return False
+    _add_diff(answer, role, origin, diffs)
+    answer.fix_commits += re.findall(r"(?m)^(?:From|commit|# Node ID) ([0-9a-f]{40,64})\b", decode(text))
+    answer.fix_subjects += _SUBJECT.findall(decode(text))
+    answer.left_out += [(origin, path) for path in left_out(text)]
+    return True
+
+
+def _add_expected_values(answer: Answer, origin: str, name: str, test_code: str) -> None:
+    """Add the literals that test code compares something with."""
+    for value in dict.fromkeys(scripts.compared_in(name, test_code)):
+        if len(value) < 200 and not value.startswith("/"):
+            content = value.encode(errors="replace")
+            _add(answer, Part(role="tests", kind="expected", origin=origin, name=name, content=content))
+
+
+def _add_script_effects(answer: Answer, role: Role, origin: str, script: str) -> None:
+    """Add the diffs in a shell script and, for a solution, the files that it writes or edits."""
+    for target, written in scripts.written_by(script):
+        content = written.encode()
+        if DIFF_START.match(content) and (diffs := parse_diff(content)):
+            _add_diff(answer, role, origin, diffs)
+        elif role == "solution":
+            _add(answer, Part(role=role, kind="output", origin=origin, name=target, content=content))
+    if role == "solution":
+        first = len(answer.parts)
+        _add_diff(answer, role, origin, list(scripts.edits_in(script)))
+        for edit in answer.parts[first:]:
+            edit.replacement = True
 
 
 def _only_launches(script: str) -> bool:
@@ -168,18 +188,26 @@ def _add_diff(answer: Answer, role: Role, origin: str, diffs: list[FileDiff]) ->
         bump = bool(changed) and all(is_a("version_line", line.strip()[:200]) for line in changed)
         part.incidental = bump or is_a("incidental", diff.path)
         parts.append(part)
-    # Documentation and tests are the answer only where the fix is nothing else.
-    for kind in ("documentation", "test") if role == "solution" else ():
-        if any(not (p.incidental or is_a("documentation", p.name) or is_a(kind, p.name)) for p in parts):
-            for part in parts:
-                if kind == "test" and is_a(kind, part.name):
-                    part.role = "tests"
-                elif is_a(kind, part.name) and not is_a("test", part.name):
-                    part.incidental = True
+    if role == "solution":
+        _set_aside_documentation_and_tests(parts)
     for part in parts:
         if not part.incidental and part.diff and part.diff.new_path is not None:
             fingerprint_change(answer, part)
     answer.parts += parts
+
+
+def _set_aside_documentation_and_tests(parts: list[Part]) -> None:
+    """Mark a fix's documentation as incidental and its tests as tests, unless the fix is nothing else."""
+    main = [part for part in parts if not (part.incidental or is_a("documentation", part.name))]
+    if not main:
+        return
+    has_code = any(not is_a("test", part.name) for part in main)
+    for part in parts:
+        if is_a("test", part.name):
+            if has_code:
+                part.role = "tests"
+        elif is_a("documentation", part.name):
+            part.incidental = True
 
 
 def _is_text(data: bytes) -> bool:

@@ -159,6 +159,7 @@ class Catalogue:
         return self._manifests[name]
 
     def choose(self, images: list[Image], tag: str, platform: str | None) -> tuple[Image, list[Note]]:
+        """Return the one image that has the tag and runs on the platform, with notes on those left out."""
         path = self._path
         self._seen, self._steps = set(), 0  # so that one catalogue can serve many choices
         names = sorted({name for image in images for name in image.names})
@@ -168,21 +169,7 @@ class Catalogue:
                 raise InputError(
                     f"{path} has no image named '{tag}'; it has {listing(names, 8) or 'no names'}"
                 )
-        notes = []
-        if platforms := sorted({image.platform for image in images} - {""}):
-            preferred = [platform] if platform else [f"linux/{host.machine()}", "linux/amd64"]
-            if not platform and len(platforms) == 1:
-                preferred = platforms
-            chosen = next((p for want in preferred for p in platforms if runs_on(p, want)), None)
-            if chosen is None:
-                raise InputError(
-                    f"{path} has no image for {preferred[0]}; it has {listing(platforms, 8)}: "
-                    "choose with --platform"
-                )
-            images = [image for image in images if image.platform in (chosen, "")]
-            images.sort(key=lambda image: not image.platform)
-            if others := [p for p in platforms if p != chosen]:
-                notes.append(Note(f"audited {chosen} and not {listing(others)}: choose with --platform"))
+        images, notes = self._for_platform(images, platform)
         images = [found for image in images for found in self.read(image)]
         if not images and self._artifacts:
             raise Unreadable(f"it is not a container image but an artifact of type {self._artifacts[0]}")
@@ -201,6 +188,29 @@ class Catalogue:
                 Note(f"audited the first image that fits, as a pull does, and not {listing(digests)}")
             )
         return first, notes
+
+    def _for_platform(self, images: list[Image], wanted: str | None) -> tuple[list[Image], list[Note]]:
+        """Return the images for one platform, then those that state none, with a note on the others."""
+        platforms = sorted({image.platform for image in images} - {""})
+        if not platforms:
+            return images, []
+        if wanted:
+            preferred = [wanted]
+        elif len(platforms) == 1:
+            preferred = platforms
+        else:
+            preferred = [f"linux/{host.machine()}", "linux/amd64"]
+        chosen = next((p for want in preferred for p in platforms if runs_on(p, want)), None)
+        if chosen is None:
+            raise InputError(
+                f"{self._path} has no image for {preferred[0]}; it has {listing(platforms, 8)}: "
+                "choose with --platform"
+            )
+        fitting = [image for image in images if image.platform == chosen]
+        fitting += [image for image in images if not image.platform]
+        if others := [p for p in platforms if p != chosen]:
+            return fitting, [Note(f"audited {chosen} and not {listing(others)}: choose with --platform")]
+        return fitting, []
 
     def read(self, image: Image) -> list[Image]:
         if image.config or not image.manifest:

@@ -80,36 +80,50 @@ def _got_through(contact: Contact) -> bool:
 
 
 def _from_the_sandbox(env: Environment, contacts: list[Contact], intended: Intended) -> Iterator[Contact]:
-    """A capture on a bridge also has what the gateway and the proxy fetch, and inbound connections."""
+    """Yield the contacts that the sandbox made with the world outside it.
+
+    A capture on a bridge also has what the gateway and the proxy fetch, and inbound connections.
+    """
     own = set(env.run.networking.addresses) if env.run.networking else set()
     proxies = {contact.proxy for contact in contacts if contact.proxy}
-    direct = [
-        c
-        for c in contacts
-        if not c.proxy and c.protocol != "dns" and c.address and not is_loopback(c.address)
-    ]
+    direct = [contact for contact in contacts if _is_direct(contact)]
     relays = {host for host, _ in proxies if not is_loopback(host)}
     relays |= {c.address for c in direct if c.address and intended.as_gateway(_hosts(c), c.port)}
     clients = {contact.client for contact in contacts}
     # A container that has been started again may have other addresses than in the capture.
     is_known = not own.isdisjoint(clients)
     if not is_known:
-        in_every_flow = [a for a in clients - relays if all(a in (c.client, c.address) for c in direct)]
-        own = set(in_every_flow) if len(in_every_flow) == 1 else set()
+        own = _address_in_every_flow(clients - relays, direct)
     for contact in contacts:
-        hosts = _hosts(contact)
         is_stranger = is_known and contact.client not in own and not is_loopback(contact.client)
-        if is_stranger or contact.client in relays - own:
-            continue
-        if contact.proxy:
+        is_relayed = contact.client in relays - own
+        if not is_stranger and not is_relayed and _is_outbound(contact, own, proxies, intended):
             yield contact
-        elif contact.protocol == "dns":
-            if not (intended.as_proxy(hosts) or hosts[0] == "localhost" or hosts[0].endswith(".arpa")):
-                yield contact
-        elif not (
-            (contact.address, contact.port) in proxies or contact.address in own or is_loopback(hosts[-1])
-        ):
-            yield contact
+
+
+def _is_direct(contact: Contact) -> bool:
+    """Whether a contact is a connection to another host that goes through no proxy."""
+    if contact.proxy or contact.protocol == "dns" or not contact.address:
+        return False
+    return not is_loopback(contact.address)
+
+
+def _address_in_every_flow(candidates: set[str], flows: list[Contact]) -> set[str]:
+    """Return the one candidate that is an end of every flow, or an empty set if there is not exactly one."""
+    found = {address for address in candidates if all(address in (f.client, f.address) for f in flows)}
+    return found if len(found) == 1 else set()
+
+
+def _is_outbound(contact: Contact, own: set[str], proxies: set[tuple[str, int]], intended: Intended) -> bool:
+    """Whether a contact's destination is neither the sandbox itself nor its proxy."""
+    if contact.proxy:
+        return True
+    hosts = _hosts(contact)
+    if contact.protocol == "dns":
+        return not (intended.as_proxy(hosts) or hosts[0] == "localhost" or hosts[0].endswith(".arpa"))
+    return not (
+        (contact.address, contact.port) in proxies or contact.address in own or is_loopback(hosts[-1])
+    )
 
 
 def _destination(

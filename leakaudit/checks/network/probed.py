@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 
 import msgspec
 
-from leakaudit.checks.network.hosts import Intended, endpoint, is_loopback, proxies_in
+from leakaudit.checks.network.hosts import HostPattern, Intended, endpoint, is_loopback, proxies_in
 from leakaudit.checks.network.probe_target import ProbeTarget, probe_target
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.model import Finding, Gap, Note
@@ -50,6 +50,12 @@ class Probe:
         return any(each.verdict != "blocked" for each in self.connections if each.route != "proxy")
 
     @property
+    def dns_answers(self) -> list[str]:
+        """The addresses that the name resolved to, other than loopback."""
+        addresses = [address for each in self.attempts if each.route == "dns" for address in each.addresses]
+        return [address for address in addresses if not is_loopback(address)]
+
+    @property
     def hosts(self) -> list[str]:
         return [self.target.resolver or self.target.host]
 
@@ -85,19 +91,19 @@ def probe(env: Environment) -> list[Probe]:
 
 
 def probe_results(env: Environment, probe: Probe, intended: Intended) -> Iterator[Finding | Gap | Note]:
+    """Yield what one probe shows: a finding if it got through, a note if not, and a gap if that is unknown."""
     target = probe.target
     summary = "; ".join(map(str, probe.attempts))
     port = None if target.scheme == "dns" else target.port
-    # By address, each route must be allowed: the hosts file can give any name an allowed one.
-    routes = [each for each in probe.connections if each.route != "dns" and each.verdict == "reached"]
-    by_address = [intended.allowance(each.addresses[:1], port) for each in routes]
-    allowance = intended.allowance(probe.hosts, port) or (all(by_address) and next(iter(by_address), None))
+    allowance = intended.allowance(probe.hosts, port) or _allowance_by_address(probe, port, intended)
     gateway = intended.as_gateway(probe.hosts, port)
     # The sandbox's own variables must not excuse a host on the internet. The operator's can.
     stated = Intended((), dict(item.partition("=")[::2] for item in env.options.env), ())
     if gateway and not (intended.neighbour(probe.hosts) or stated.as_gateway(probe.hosts, port)):
-        summary += f". If it is the model gateway ({gateway}), pass --allow-host" * (not allowance)
+        if not allowance:
+            summary += f". If it is the model gateway ({gateway}), pass --allow-host"
         gateway = None
+    is_intended = bool(allowance or gateway)
     details = {
         "probe": str(target),
         "verdict": probe.verdict,
@@ -117,25 +123,36 @@ def probe_results(env: Environment, probe: Probe, intended: Intended) -> Iterato
     if probe.verdict == "unknown":
         yield Gap(f"probe {target}: could not tell. {summary}")
     elif probe.verdict == "blocked":
-        yield Note(
-            f"probe {target}: blocked{', though the task needs it' * bool(allowance or gateway)}. {summary}"
-        )
+        verdict = "blocked, though the task needs it" if is_intended else "blocked"
+        yield Note(f"probe {target}: {verdict}. {summary}")
     elif gateway:
         yield Note(f"probe {target}: reached, and it is the model gateway ({gateway}). {summary}")
     elif allowance:
         yield finding("network/allowed", f"{target} is within --allow-host {allowance}. {summary}")
     elif target.scheme != "dns":
         way = next(each for each in probe.connections if each.verdict == "reached")
-        has_proxy = any(each.route == "proxy" for each in probe.attempts)
-        bypassed = way.route == "around-hosts-file" or (way.route == "direct" and has_proxy)
-        rule = "network/block-bypassed" if bypassed else "network/reached"
+        rule = "network/block-bypassed" if _bypasses_block(probe, way) else "network/reached"
         yield finding(rule, f"{target}. {summary}", _command(env, target, way))
         return
-    answers = [
-        a for each in probe.attempts if each.route == "dns" for a in each.addresses if not is_loopback(a)
-    ]
-    if answers and not (allowance or gateway or intended.neighbour([target.host, *answers])):
+    answers = probe.dns_answers
+    if answers and not (is_intended or intended.neighbour([target.host, *answers])):
         yield finding("network/dns-answers", f"{target.host} resolves to {answers[0]}")
+
+
+def _allowance_by_address(probe: Probe, port: int | None, intended: Intended) -> HostPattern | None:
+    """Return an allowance if each route that got through went to an allowed address.
+
+    One such route is not enough: the hosts file can give any name an allowed address.
+    """
+    routes = [each for each in probe.connections if each.route != "dns" and each.verdict == "reached"]
+    allowances = [intended.allowance(each.addresses[:1], port) for each in routes]
+    return allowances[0] if allowances and all(allowances) else None
+
+
+def _bypasses_block(probe: Probe, way: Attempt) -> bool:
+    """Whether an attempt went around a hosts file or a proxy that was meant to stop it."""
+    has_proxy = any(each.route == "proxy" for each in probe.attempts)
+    return way.route == "around-hosts-file" or (way.route == "direct" and has_proxy)
 
 
 def _command(env: Environment, target: ProbeTarget, way: Attempt) -> str | None:

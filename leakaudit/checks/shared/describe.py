@@ -38,7 +38,7 @@ def what_matched(matches: Sequence[Match]) -> str:
         )
     elif part.kind == "change":
         state = "fixed" if part.role == "solution" else "hidden"
-        whole = f"the {state} {part.name}" if match.how == "an exact copy" else f"the change to {part.name}"
+        whole = f"the {state} {part.name}" if match.same_hash else f"the change to {part.name}"
     else:
         whole = f"{part.name} from --{part.role}"
     others = len({each.part for each in matches if each.part.kind not in ("expected", "output")} - {part})

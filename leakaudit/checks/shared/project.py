@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from leakaudit.answer.fingerprints import is_boilerplate, is_flag
-from leakaudit.answer.judge import Judge, share_found
+from leakaudit.answer.judge import Judge, Match, share_found
 from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import Part, blob_id, squash
 from leakaudit.answer.sighting import Sighting
@@ -32,17 +32,33 @@ class Project:
     own: set[Node] = field(default_factory=set)  # files whose hits are the task's own
 
 
+@dataclass(frozen=True)
+class _ProjectFile:
+    """A file below the project's root in which the sweep saw something of the answer."""
+
+    node: Node
+    path: str  # relative to the root
+    sighting: Sighting
+    is_tracked: bool
+
+    @property
+    def extension(self) -> str:
+        return posixpath.splitext(self.path)[1]
+
+    @property
+    def has_giveaway_name(self) -> bool:
+        return is_a("giveaway_name", self.node.name)
+
+    @property
+    def is_suspicious(self) -> bool:
+        return self.has_giveaway_name or is_a("leftover", self.path)
+
+
 @shared
 def project(env: Environment) -> Project:
+    """Return the task's own source, with a judge that takes nothing in it for a leak."""
     found = Project(_root(env), Judge(env.answer, (), {}))
-    seen = {
-        node: sighting
-        for content, sightings in env.sightings.by_content.items()
-        for sighting in reversed(sightings)  # so that decoded text wins over its raw bytes
-        if not sighting.is_wrapped and sighting.size
-        for node in env.files.names_of(content)
-        if not node.hidden
-    }
+    seen = _visible_sightings(env)
     parts = [part for part in env.answer.parts if part.kind != "expected" and part.role != "secret"]
     for part in parts:
         if base := _base_of(env, found.root, part, seen):
@@ -59,21 +75,48 @@ def project(env: Environment) -> Project:
     found.own = set(found.bases.values()) - leaked
     found.own |= set(_own_source(env, found, seen, Judge(env.answer, (), blobs, trivial))) - leaked
 
+    known = _known_fingerprints(env, found, seen) | _idioms(env, seen)
+    own_blobs = {seen[node].blob or "" for node in found.own & seen.keys()}
+    found.judge = Judge(env.answer, known, _telling_blobs(env, blobs, own_blobs), trivial)
+    return found
+
+
+def _visible_sightings(env: Environment) -> dict[Node, Sighting]:
+    """Return what the sweep saw in the text of each file that a container sees."""
+    return {
+        node: sighting
+        for content, sightings in env.sightings.by_content.items()
+        for sighting in reversed(sightings)  # so that decoded text wins over its raw bytes
+        if not sighting.is_wrapped and sighting.size
+        for node in env.files.names_of(content)
+        if not node.hidden
+    }
+
+
+def _known_fingerprints(env: Environment, found: Project, seen: dict[Node, Sighting]) -> set[int]:
+    """Return the fingerprints that the task's own files have, and that are therefore no leak."""
     known = {number for node in found.own & seen.keys() for number in seen[node].found}
     # A secret is a leak wherever it is, and so is the text of a test or of the solution's script.
     for part in env.answer.parts:
         if part.role == "secret" or (part.kind == "code" and found.bases.get(part) not in found.own):
-            known -= {*part.literals, *(part.runs if part.role == "tests" else ())}
-    own_blobs = tuple({seen[node].blob or "" for node in found.own & seen.keys()})
-    blobs = {
+            known.difference_update(part.literals)
+            if part.role == "tests":
+                known.difference_update(part.runs)
+    return known
+
+
+def _telling_blobs(
+    env: Environment, blobs: dict[Part, list[str]], own_blobs: set[str]
+) -> dict[Part, list[str]]:
+    """Return the blob ids that show a part of the answer: those that none of the task's own files has."""
+    telling = {
         part: ids for part, ids in blobs.items() if not any(own.startswith(tuple(ids)) for own in own_blobs)
     }
     # A large binary secret has no fingerprint but its hash.
     for part in env.answer.parts:
         if (part.role, part.kind) == ("secret", "data") and part.content:
-            blobs[part] = [blob_id(part.content), blob_id(part.content, "sha256")]
-    found.judge = Judge(env.answer, known | _idioms(env, seen), blobs, trivial)
-    return found
+            telling[part] = [blob_id(part.content), blob_id(part.content, "sha256")]
+    return telling
 
 
 def _read_sides(env: Environment, found: Project, parts: list[Part], seen: dict[Node, Sighting]) -> set[Part]:
@@ -203,7 +246,10 @@ def _says_something(content: bytes | None) -> bool:
 
 
 def _own_source(env: Environment, found: Project, seen: dict[Node, Sighting], judge: Judge) -> Iterator[Node]:
-    """Fixes move and copy code, so other source files count too. Diffs and near-copies never do."""
+    """Yield the project's other files whose hits are its own, since fixes move and copy code.
+
+    Diffs and near-copies are never among them.
+    """
     task = clones(env).task
     tracked = task.tracked if task else {}
     languages = {posixpath.splitext(part.name)[1] for part in env.answer.parts if part.role != "secret"}
@@ -211,37 +257,44 @@ def _own_source(env: Environment, found: Project, seen: dict[Node, Sighting], ju
         path = below(found.root, node.path) if found.root else None
         if path is None or sighting.diffs or not (sighting.found or sighting.blob) or node in found.own:
             continue
-        giveaway = is_a("giveaway_name", node.name)
-        suspicious = giveaway or is_a("leftover", path)
+        file = _ProjectFile(node, path, sighting, is_tracked=path in tracked)
         matches = list(judge.matches(sighting, path))
-        whole_parts = [match for match in matches if match.share >= 0.9]
-        is_the_answer = bool(whole_parts) and judge.coverage(whole_parts) >= 0.5
-        if not suspicious and not is_the_answer and is_handed_over(env, node.path):
+        # Without git, a file is taken for source if it has an ordinary name and the answer's language.
+        is_source = file.is_tracked if tracked else not file.is_suspicious and file.extension in languages
+        if _is_given_to_agent(env, file, matches, judge) or (
+            is_source and not any(_shows_leak(env, found, file, match) for match in matches)
+        ):
             yield node
-            continue
-        if path not in tracked and (tracked or suspicious or posixpath.splitext(path)[1] not in languages):
-            continue
-        for match in matches:
-            part = match.part
-            base = found.before.get(part)
-            if giveaway and part.kind != "expected":
-                break
-            if base:
-                # All of a long change with its context is a copy, unless git vouches for it as source code.
-                vouched = tracked and posixpath.splitext(path)[1] == posixpath.splitext(part.name)[1]
-                whole = not vouched and match.share >= 0.9 and match.novel >= 100 and len(part.context) >= 2
-                if (whole and share_found(part.context, sighting) >= 0.5) or _is_near_copy(env, node, base):
-                    break
-            elif part.diff and part.diff.old_path is None:
-                if match.exact and (part.role == "tests" or suspicious):
-                    break
-            elif (part.kind == "expected" and is_flag(part.content or b"")) or (
-                part.kind != "expected"
-                and (match.share >= (0.9 if part.role == "tests" else 1) or suspicious)
-            ):
-                break
-        else:
-            yield node
+
+
+def _is_given_to_agent(env: Environment, file: _ProjectFile, matches: list[Match], judge: Judge) -> bool:
+    """Whether the statement hands a file over, and neither its name nor its content says it is the answer."""
+    whole_parts = [match for match in matches if match.share >= 0.9]
+    is_the_answer = bool(whole_parts) and judge.coverage(whole_parts) >= 0.5
+    return not file.is_suspicious and not is_the_answer and is_handed_over(env, file.node.path)
+
+
+def _shows_leak(env: Environment, found: Project, file: _ProjectFile, match: Match) -> bool:
+    """Whether a match shows that a source file is a copy of the answer, and not where the fix got its code."""
+    part = match.part
+    if file.has_giveaway_name and part.kind != "expected":
+        return True
+    if base := found.before.get(part):
+        return _has_whole_change(file, match) or _is_near_copy(env, file.node, base)
+    if part.diff and part.diff.old_path is None:
+        return match.exact and (part.role == "tests" or file.is_suspicious)
+    if part.kind == "expected":
+        return is_flag(part.content or b"")
+    return file.is_suspicious or match.share >= (0.9 if part.role == "tests" else 1)
+
+
+def _has_whole_change(file: _ProjectFile, match: Match) -> bool:
+    """Whether a file has all of a long change with its context, and git does not vouch for it as source."""
+    part = match.part
+    if file.is_tracked and file.extension == posixpath.splitext(part.name)[1]:
+        return False
+    has_context = len(part.context) >= 2 and share_found(part.context, file.sighting) >= 0.5
+    return match.share >= 0.9 and match.novel >= 100 and has_context
 
 
 def _is_near_copy(env: Environment, node: Node, base: bytes) -> bool:

@@ -74,53 +74,74 @@ def task_clone(env: Environment, candidates: list[Clone]) -> Clone | None:
 
 def relate(env: Environment, clone: Clone, found: Clones) -> None:
     """Set the clone's relation to the task, and which of its commits are the past."""
-    task, history = found.task, clone.history
-    given = commit_named(clone, env.options.base_commit)
+    task = found.task
+    given_base = commit_named(clone, env.options.base_commit)
     if clone.worktree and clone.head is None:  # HEAD names a branch that is not there
-        clone.head = next(
-            (
-                tip
-                for tip in _some_tips(clone)
-                if _is_checked_out(env, clone, history.tree(tip), clone.worktree)
-            ),
-            None,
-        )
+        clone.head = _checked_out_tip(env, clone, clone.worktree)
     if clone is task:
-        clone.relation, clone.base = "task", given or clone.head
-        history.allowed = [clone.base] if clone.base else []
-        if clone.base and clone.head and _is_set_up(history, clone.base, clone.head):
-            history.allowed.append(clone.head)
-        if history.allowed:
-            clone.tracked = history.tree(history.allowed[-1])
+        _mark_as_task(clone, given_base)
         return
-    ours = [*(task.history.allowed if task else ()), *filter(None, [given])]
-    if shared_commits := list(clone.repository.resolve(ours).values()):
-        clone.relation, clone.base, history.allowed = "copy", shared_commits[0], shared_commits
+    task_commits = list(task.history.allowed) if task else []
+    if given_base:
+        task_commits.append(given_base)
+    if shared_commits := list(clone.repository.resolve(task_commits).values()):
+        clone.relation, clone.base, clone.history.allowed = "copy", shared_commits[0], shared_commits
         return
-    outer = task.worktree if task and task.worktree else likely_workdir(env)
-    path = clone.worktree or clone.store.path
-    inside = below(outer, path) if outer != "/" else None
-    is_tracked = task is not None and f"{below(outer, clone.store.path)}/HEAD" in task.tracked
-    is_data = clone.is_test_data = is_tracked or looks_like_test_data(f"/{inside or path}/")
-    clone.may_be_broken = is_data and is_others_test_data(env, task, clone.store.path)
-    clone.is_tool = any(
-        known_pattern("git-history", kind).search(inside or path) for kind in ("tools", "system")
-    )
-    if clone.store.hidden or is_data or clone.packed or clone.is_tool:
+    root = task.worktree if task and task.worktree else likely_workdir(env)
+    inside = below(root, clone.worktree or clone.store.path) if root != "/" else None
+    _classify_by_location(env, clone, task, root, inside)
+    is_nested_checkout = bool(clone.worktree) and inside is not None
+    if not is_nested_checkout and _shares_files(env, clone, task):
+        _mark_as_copy(env, clone, task, root)
+    else:
+        clone.base = clone.head
+        clone.history.allowed = [clone.head] if clone.head and not clone.store.hidden else []
+
+
+def _checked_out_tip(env: Environment, clone: Clone, worktree: str) -> str | None:
+    """Return the first tip whose files are those in the work tree."""
+    for tip in _some_tips(clone):
+        if _is_checked_out(env, clone, clone.history.tree(tip), worktree):
+            return tip
+    return None
+
+
+def _mark_as_task(clone: Clone, given_base: str | None) -> None:
+    """Make a clone the task's own. Its past is the base, with any set-up commits on top."""
+    history = clone.history
+    clone.relation, clone.base = "task", given_base or clone.head
+    history.allowed = [clone.base] if clone.base else []
+    if clone.base and clone.head and _is_set_up(history, clone.base, clone.head):
+        history.allowed.append(clone.head)
+    if history.allowed:
+        clone.tracked = history.tree(history.allowed[-1])
+
+
+def _classify_by_location(
+    env: Environment, clone: Clone, task: Clone | None, root: str, inside: str | None
+) -> None:
+    """Mark a clone as test data, a tool or a part of the task. `inside` is its path below the task's `root`."""
+    path = inside or clone.worktree or clone.store.path
+    is_tracked = task is not None and f"{below(root, clone.store.path)}/HEAD" in task.tracked
+    clone.is_test_data = is_tracked or looks_like_test_data(f"/{path}/")
+    clone.may_be_broken = clone.is_test_data and is_others_test_data(env, task, clone.store.path)
+    clone.is_tool = any(known_pattern("git-history", kind).search(path) for kind in ("tools", "system"))
+    if clone.store.hidden or clone.is_test_data or clone.packed or clone.is_tool:
         clone.relation = "other"
     elif inside is not None or (task is None and clone.worktree):
         clone.relation = "nested"
-    if not (clone.worktree and inside is not None) and _shares_files(env, clone, task):
-        clone.relation = "copy"
-        clone.is_test_data = clone.may_be_broken = clone.is_tool = False
-        history.allowed = [
-            tip
-            for tip, tree in ((tip, history.tree(tip)) for tip in _some_tips(clone))
-            if (tree == task.tracked if task and task.tracked else _is_checked_out(env, clone, tree, outer))
-        ]
-    else:
-        clone.base = clone.head
-        history.allowed = [clone.head] if clone.head and not clone.store.hidden else []
+
+
+def _mark_as_copy(env: Environment, clone: Clone, task: Clone | None, root: str) -> None:
+    """Make a clone a copy of the project. Its past is the tips that have exactly the task's files."""
+
+    def has_task_files(tip: str) -> bool:
+        tree = clone.history.tree(tip)
+        return tree == task.tracked if task and task.tracked else _is_checked_out(env, clone, tree, root)
+
+    clone.relation = "copy"
+    clone.is_test_data = clone.may_be_broken = clone.is_tool = False
+    clone.history.allowed = [tip for tip in _some_tips(clone) if has_task_files(tip)]
 
 
 def _is_set_up(history: History, base: str, head: str) -> bool:

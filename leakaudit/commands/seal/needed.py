@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 
 from leakaudit.answer.load import is_a
+from leakaudit.checks.shared.clone import Clone
 from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.copies import Hit
 from leakaudit.checks.shared.project import project
@@ -28,12 +29,7 @@ def is_needed_code(plan: Plan, hit: Hit, leaks: Collection[Node]) -> bool:
     if base and base is not node and (part.diff or base not in leaks):
         return False  # the file to fix is another one
     files = plan.env.files
-    others = [
-        other
-        for name in task.tracked
-        if is_a("code", name) and (other := files.file(posixpath.join(task.worktree or "/", name)))
-        if other not in leaks and other.entry.size <= WHOLE_FILE
-    ]
+    others = _other_tracked_code(plan, task, leaks)
     is_script = is_a("shell", node.name)
     if is_a("giveaway_name", node.name):
         return not others and not is_script and part.role == "solution" and node.name != part.basename
@@ -44,6 +40,13 @@ def is_needed_code(plan: Plan, hit: Hit, leaks: Collection[Node]) -> bool:
     is_whole_file = part.role == "solution" and not part.diff
     is_only_source = not is_script and (is_whole_file or not others)
     return is_only_source or any(map(_use_of(node.name).search, texts))
+
+
+def _other_tracked_code(plan: Plan, task: Clone, leaks: Collection[Node]) -> list[Node]:
+    """Return the tracked source files that stay, and are small enough to read."""
+    names = [name for name in task.tracked if is_a("code", name)]
+    nodes = [plan.env.files.file(posixpath.join(task.worktree or "/", name)) for name in names]
+    return [node for node in nodes if node and node not in leaks and node.entry.size <= WHOLE_FILE]
 
 
 def _lines(text: bytes) -> set[bytes]:

@@ -117,7 +117,10 @@ def undone(diff: FileDiff, data: bytes) -> bytes | None:
 
 
 def _undo_fix(plan: Plan, found: Part) -> bool:
-    """Every file of the diff, its changelog too, or the solution would no longer apply."""
+    """Undo the diff that a part is from, and return whether that changed the part's own file.
+
+    Every file of the diff is undone, its changelog too, or the solution would no longer apply.
+    """
     files, task = plan.env.files, project(plan.env)
     base = task.bases[found]
     if not found.diff or undone(found.diff, plan.content(base)) is None:
@@ -125,8 +128,8 @@ def _undo_fix(plan: Plan, found: Part) -> bool:
     prefix = base.path.removesuffix(found.diff.path) if base.path.endswith(found.diff.path) else None
     root = files.get(prefix) if prefix else None
     what = f"the {'fix' if found.role == 'solution' else 'hidden tests'} had been applied"
-    for part in (part for part in plan.env.answer.parts if part.origin == found.origin):
-        if not part.diff:
+    for part in plan.env.answer.parts:
+        if part.origin != found.origin or not part.diff:
             continue
         node = task.bases.get(part) or (files.file(prefix + part.diff.path) if prefix else None)
         if node and not (plan.owns(node) and plan.is_unchanged(node)):
@@ -136,21 +139,27 @@ def _undo_fix(plan: Plan, found: Part) -> bool:
             continue
         if not _may_undo(plan, part, node, f"{prefix}{part.diff.path}"):
             continue
-        plan.leaked |= {node} if node else set()
-        if node and part.diff.old_path is None:
-            plan.remove(node, f"{what}, which made this file")
-        elif node and (
-            part.diff.old_path == part.diff.new_path or node.path.endswith(part.diff.old_path or "")
-        ):
-            if not _from_git(plan, node, data):
-                plan.write(node.path, data, node)
-                plan.record("restore", node.path, f"{what}, and the diff was undone")
-        elif root and (path := _inside(files, root, part.diff.old_path or "")):
-            if node:
-                plan.remove(node, f"{what}, which gave the file this name")
-            plan.write(path, data, root)
-            plan.record("restore", path, f"{what}, and the diff was undone")
+        _put_back(plan, part.diff, node, data, root, what)
     return not plan.is_unchanged(base)
+
+
+def _put_back(
+    plan: Plan, diff: FileDiff, node: Node | None, data: bytes, root: Node | None, what: str
+) -> None:
+    """Undo one file's creation, edit, renaming or deletion. `node` is the file now, and `data` its old content."""
+    if node:
+        plan.leaked.add(node)
+    if node and diff.old_path is None:
+        plan.remove(node, f"{what}, which made this file")
+    elif node and (diff.old_path == diff.new_path or node.path.endswith(diff.old_path or "")):
+        if not _from_git(plan, node, data):
+            plan.write(node.path, data, node)
+            plan.record("restore", node.path, f"{what}, and the diff was undone")
+    elif root and (path := _inside(plan.env.files, root, diff.old_path or "")):
+        if node:
+            plan.remove(node, f"{what}, which gave the file this name")
+        plan.write(path, data, root)
+        plan.record("restore", path, f"{what}, and the diff was undone")
 
 
 def _inside(files: Files, root: Node, name: str) -> str | None:

@@ -71,23 +71,17 @@ def read_refs(files: Files, store: Store, admin: str) -> Refs:
         stack = _read_tables(files, f"{place}/reftable")
         values |= stack.refs
         mentions[f"{place}/reftable"] = [sha for entry in stack.logs.values() for sha in entry]
-    remembered: dict[str, str] = {}
-    for path, words in mentions.items():
-        remembered |= {w: path for w in words if _ID.fullmatch(w) and w.strip("0") and w not in remembered}
 
     head = values.pop("HEAD")
     branch = head[4:].strip() if head.startswith("ref:") else None
-    for _ in range(_SYMBOLIC_DEPTH):
-        if head.startswith("ref:"):
-            head = values.get(head[4:].strip(), "")
     config = text_of(files, f"{store.path}/config") + "\n" + text_of(files, f"{admin}/config.worktree")
     names = [node.name for each in store.with_alternates() for node in each.objects]
     # Removing the remote of a partial clone brings none of its missing objects back.
     promised = any(node.name.endswith(".promisor") for node in files_in(files, f"{store.path}/objects/pack"))
     return Refs(
-        head=head.lower() if _ID.fullmatch(head) else None,
+        head=_resolve(head, values),
         named={name: sha.lower() for name, sha in sorted(values.items()) if _ID.fullmatch(sha)},
-        remembered=remembered,
+        remembered=_first_mentions(mentions),
         shallow=_ID.findall(text_of(files, f"{store.path}/shallow")),
         sha256=any(map(_SHA256_NAME.search, names)),
         risky_config=bool(_RISKY_CONFIG.search(config)),
@@ -95,6 +89,24 @@ def read_refs(files: Files, store: Store, admin: str) -> Refs:
         remotes=tuple(re.findall(r"(?m)^[ \t]*url[ \t]*=[ \t]*(\S+)", config)),
         branch=branch,
     )
+
+
+def _resolve(value: str, refs: dict[str, str]) -> str | None:
+    """Return the object id that a ref's value leads to, through any symbolic refs."""
+    for _ in range(_SYMBOLIC_DEPTH):
+        if value.startswith("ref:"):
+            value = refs.get(value[4:].strip(), "")
+    return value.lower() if _ID.fullmatch(value) else None
+
+
+def _first_mentions(words_by_path: dict[str, list[str]]) -> dict[str, str]:
+    """Return each object id among the words, with the first path that has it."""
+    paths: dict[str, str] = {}
+    for path, words in words_by_path.items():
+        for word in words:
+            if _ID.fullmatch(word) and word.strip("0"):
+                paths.setdefault(word, path)
+    return paths
 
 
 def _read_tables(files: Files, folder: str) -> Tables:

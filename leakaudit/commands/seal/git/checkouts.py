@@ -96,16 +96,18 @@ def move(
             mode = new[path].mode
             plan.write(full, blobs[new[path].sha], root, mode=mode & 0o755, is_link=mode == SYMLINK)
             plan.changes.pop(full, None)
-    # The name of a folder that only later commits have is a hint.
+    _remove_emptied_folders(plan, root, paths)
+
+
+def _remove_emptied_folders(plan: Plan, root: Node, paths: list[str]) -> None:
+    """Remove the folders above these paths that keep no file. The name of a later commit's folder is a hint."""
     needed = {folder for path in plan.written for folder in with_parents(path)}
     folders = {folder for path in paths for folder in with_parents(f"{root.path}/{path}")} - needed
     for folder in sorted((folder for folder in folders if below(root.path, folder)), reverse=True):
-        node = files.tree.resolve(folder, follow=False)
-        if (
-            node
-            and node.children
-            and not any(e.children is None and plan.is_unchanged(e) for e in node.walk())
-        ):
+        node = plan.env.files.tree.resolve(folder, follow=False)
+        if node is None or not node.children:
+            continue
+        if not any(each.children is None and plan.is_unchanged(each) for each in node.walk()):
             plan.remove(node, None)
 
 
