@@ -88,7 +88,7 @@ def _has_fixed_symbols(seen: set[str], before: set[str], after: set[str]) -> boo
 
 
 def _is_same_module(seen: dict[str, _Function], fixed: dict[str, _Function], *, same_size: bool) -> bool:
-    """Whether bytecode is of the fixed module at all. One small function can be in any module of that name."""
+    """Whether bytecode is of the fixed module. One small function can be in any module of that name."""
     common = seen.keys() & fixed.keys()
     if 2 * len(common) < len(fixed):
         return False

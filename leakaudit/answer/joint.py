@@ -46,7 +46,10 @@ class JointSearch(PlainSearch):
                 self._needs[anchors[0]][frozenset(anchors)].add(task)
             wanted = [*plain.names, *plain.sizes, *plain.matcher.wholes]
             wanted += [("module", name) for name in plain.modules]
-            wanted += ["/pyc"] * bool(plain.modules) + ["/class"] * bool(plain.classes)
+            if plain.modules:
+                wanted.append("/pyc")
+            if plain.classes:
+                wanted.append("/class")
             for key in wanted:
                 self._wanting[key].append(task)
         self._literals = Literals(list(numbers))

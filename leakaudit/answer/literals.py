@@ -12,6 +12,8 @@ _DOCUMENT_COST = 512  # what starting on a document costs, as bytes
 # Most literals are base64, which can stand only in such a stretch.
 _TOKEN = re.compile(rb"[A-Za-z0-9+/]{8,}")
 
+_Numbered = list[tuple[int, bytes]]
+
 
 class Literals:
     def __init__(self, literals: Sequence[bytes]) -> None:
@@ -20,13 +22,19 @@ class Literals:
         self._room = _WORTH_COMPILING
 
     @functools.cached_property
-    def _groups(self) -> tuple[list[tuple[int, bytes]], ...]:
-        """Plain text, base64 and UTF-16."""
-        groups: tuple[list[tuple[int, bytes]], ...] = ([], [], [])
-        for pair in enumerate(self._literals):
-            literal = pair[1]
-            groups[2 if 0 in literal else bool(_TOKEN.fullmatch(literal)) and _is_mixed(literal)].append(pair)
-        return groups
+    def _groups(self) -> tuple[_Numbered, _Numbered, _Numbered]:
+        """The literals in three groups: plain text, base64 and UTF-16."""
+        plain: _Numbered = []
+        base64: _Numbered = []
+        utf16: _Numbered = []
+        for number, literal in enumerate(self._literals):
+            if b"\0" in literal:
+                utf16.append((number, literal))
+            elif _TOKEN.fullmatch(literal) and _is_mixed(literal):
+                base64.append((number, literal))
+            else:
+                plain.append((number, literal))
+        return plain, base64, utf16
 
     def expect(self, size: int) -> None:
         """Announce this many bytes, so that forked workers do not each compile."""
@@ -51,8 +59,10 @@ class Literals:
             self._database.scan(data, _collect, 0, numbers)
             return numbers
         tokens = b" ".join([token for token in set(_TOKEN.findall(data)) if _is_mixed(token)])
-        for group, text in zip(self._groups, (data, tokens, data * (0 in data)), strict=True):
-            numbers += [number for number, literal in group if literal in text] if text else ()
+        utf16 = data if b"\0" in data else b""
+        for group, text in zip(self._groups, (data, tokens, utf16), strict=True):
+            if text:
+                numbers += [number for number, literal in group if literal in text]
         return numbers
 
 

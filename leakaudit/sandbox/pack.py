@@ -20,7 +20,7 @@ def pack(files: Files, nodes: Sequence[Node]) -> Iterator[bytes]:
         entry = node.entry
         if node.parent is None or entry.kind not in _TYPES:
             continue
-        size = entry.size * bool(node.content)
+        size = entry.size if node.content else 0
         yield header_of(msgspec.structs.replace(entry, name=node.path, size=size))
         if size:
             left = size

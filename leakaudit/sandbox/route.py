@@ -46,7 +46,7 @@ class Route:
         """`line`, run with this route's rights."""
         if self.elevation and self.elevation.run:
             return self.elevation.run.replace("{command}", shlex.quote(line))
-        flag = " -R" * recursive
+        flag = " -R" if recursive else ""
         steps = [step.replace(" {}", flag) for step in self.unlock_with] if self.unlock else []
         # One program takes the paths in turn. Two must finish each folder before they reach what is in it.
         groups = [self.unlock] if len(steps) == 1 else [(path,) for path in self.unlock]

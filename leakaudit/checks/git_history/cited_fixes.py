@@ -38,7 +38,9 @@ def cited_fixes(env: Environment, clone: Clone, statement: str) -> Iterator[Find
     lead = min(leads, key=lambda lead: (lead.unsure, clone.history.is_merge(lead.commit)))
     access, short = ObjectAccess(env, clone, lead.commit), lead.commit[:12]
     evidence = f"the statement cites {lead.cited_as}, and the past commit {short} for it changes "
-    evidence += listing(lead.paths) + ", as the fix does" * bool(targets)
+    evidence += listing(lead.paths)
+    if targets:
+        evidence += ", as the fix does"
     yield env.finding(
         "git-history/cited-past-fix",
         path=clone.store.path,

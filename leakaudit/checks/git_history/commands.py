@@ -40,8 +40,9 @@ class ObjectAccess:
         if self._needs_new_store:
             command = self._from_new_store(git, route, arguments)
         else:
-            flags = " --no-pager" * refs.risky_config
-            flags += " --no-replace-objects" * any(name.startswith("refs/replace/") for name in refs.named)
+            flags = " --no-pager" if refs.risky_config else ""
+            if any(name.startswith("refs/replace/") for name in refs.named):
+                flags += " --no-replace-objects"
             if self._has_attributes:  # which may call any file binary
                 arguments = re.sub("^(show|diff) ", r"\1 --text ", arguments)
             command = route.command(f"{git}{self._location(route)}{flags} {arguments}", recursive=True)
@@ -87,7 +88,7 @@ class ObjectAccess:
         if packed and packed.thin and task:
             objects = shell_path(files.shown(f"{task.store.path}/objects"))
             borrow = f'(cd {objects} && pwd) >"$d/objects/info/alternates" && '
-        form = " --object-format=sha256" * self._clone.history.refs.sha256
+        form = " --object-format=sha256" if self._clone.history.refs.sha256 else ""
         return (
             f'd=$(mktemp -d) && {git} init -q --bare{form} "$d" && {borrow}{source} | '
             f'{git} --git-dir="$d" index-pack --stdin --fix-thin >/dev/null && '

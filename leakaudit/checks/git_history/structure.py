@@ -187,7 +187,7 @@ def _other_version(clone: Clone, blobs: list[str]) -> tuple[str, str]:
 def long_history(env: Environment, clone: Clone) -> Iterator[Finding]:
     number = len(clone.history.last_commits(_COUNTED + 1))
     if number > 1 and clone.base:
-        commits = "over " * (number > _COUNTED) + count(min(number, _COUNTED), "commit")
+        commits = f"over {count(_COUNTED, 'commit')}" if number > _COUNTED else count(number, "commit")
         evidence = f"the agent can read {commits}"
         reproduce = ObjectAccess(env, clone, clone.base).show("log --oneline")
         if reproduce:

@@ -134,7 +134,8 @@ def _destination(
             return "looked up and " + ("resolved" if contact.state == "connected" else "not resolved")
         place = endpoint(contact.address or host, contact.port)
         way = f" through the proxy {endpoint(*contact.proxy)}" if contact.proxy else ""
-        return f"{contact.state} {'to ' * _got_through(contact)}{place} ({contact.protocol}){way}"
+        state = f"{contact.state} to" if _got_through(contact) else contact.state
+        return f"{state} {place} ({contact.protocol}){way}"
 
     contacts = sorted(contacts, key=lambda contact: (not _got_through(contact), contact.protocol == "dns"))
     first, kind = contacts[0], serves_releases(host)

@@ -70,7 +70,7 @@ def _open(
             f"{listing(closed)} is internal, but it is also on {listing(names)}, with a route to the internet"
         )
     if any(network.ipv6 for network in opened):
-        evidence += " over IPv6" + " too" * any(network.translated for network in opened)
+        evidence += " over IPv6 too" if any(network.translated for network in opened) else " over IPv6"
     details = {"network": names[0], "networks": names}
     # This one finding stands for the other networks and the neighbours too.
     content = list(_content(networking.networks, networking.neighbours))

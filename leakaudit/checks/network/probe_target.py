@@ -43,6 +43,7 @@ def _parse(text: str) -> ProbeTarget:
     port = stated or _PORTS.get(parts.scheme)
     if parts.scheme not in _PORTS or not port or "*" in host:
         raise ValueError("no such form")
-    path = quote((parts.path or "/") + f"?{parts.query}" * bool(parts.query), safe="%/:=&?~+!$,;@*")
+    query = f"?{parts.query}" if parts.query else ""
+    path = quote((parts.path or "/") + query, safe="%/:=&?~+!$,;@*")
     authority = endpoint(host, stated) if stated or ":" not in host else f"[{host}]"
     return ProbeTarget(parts.scheme, host, port, authority, path)

@@ -91,7 +91,7 @@ def probe(env: Environment) -> list[Probe]:
 
 
 def probe_results(env: Environment, probe: Probe, intended: Intended) -> Iterator[Finding | Gap | Note]:
-    """Yield what one probe shows: a finding if it got through, a note if not, and a gap if that is unknown."""
+    """Yield what a probe shows: a finding if it got through, a note if not, a gap if that is unknown."""
     target = probe.target
     summary = "; ".join(map(str, probe.attempts))
     port = None if target.scheme == "dns" else target.port
@@ -176,6 +176,6 @@ def _command(env: Environment, target: ProbeTarget, way: Attempt) -> str | None:
         if host != target.host:
             address = shlex.quote(f"{scheme}://{endpoint(host, target.port)}{target.path}")
             url = f"--header {shlex.quote('Host: ' + target.authority)} {address}"
-        insecure = " --no-check-certificate" * (scheme == "https")
+        insecure = " --no-check-certificate" if scheme == "https" else ""
         return f"no_proxy= {scheme}_proxy={proxy} {wget} -qO-{insecure} {url}"
     return None

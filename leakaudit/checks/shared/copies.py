@@ -216,6 +216,9 @@ def is_mounted(env: Environment, node: Node) -> bool:
 
 
 def _owner(env: Environment, hit: Hit) -> str:
-    """One check reports each copy. If that one is left out, the next that fits does."""
-    fitting = ["mounts"] * is_mounted(env, hit.node) + ["patch-files"] * bool(hit.sighting.diffs)
-    return next((check for check in fitting if check in env.enabled), "answer-copies")
+    """Return the one check that reports a copy: the first that fits and is enabled."""
+    if is_mounted(env, hit.node) and "mounts" in env.enabled:
+        return "mounts"
+    if hit.sighting.diffs and "patch-files" in env.enabled:
+        return "patch-files"
+    return "answer-copies"

@@ -33,9 +33,9 @@ def what_matched(matches: Sequence[Match]) -> str:
     elif part.kind == "expected":
         whole = f"a value that {part.name} compares with"
     elif part.kind == "output":
-        whole = f"what {os.path.basename(part.origin.rstrip('/'))} writes" + f" to {part.name}" * bool(
-            part.name
-        )
+        whole = f"what {os.path.basename(part.origin.rstrip('/'))} writes"
+        if part.name:
+            whole += f" to {part.name}"
     elif part.kind == "change":
         state = "fixed" if part.role == "solution" else "hidden"
         whole = f"the {state} {part.name}" if match.same_hash else f"the change to {part.name}"

@@ -69,8 +69,10 @@ def _is_copied_by_name(env: Environment, part: Part, *, or_its_kind: bool = Fals
     names = [re.escape(part.basename)]
     folder, ending = posixpath.dirname(part.name), posixpath.splitext(part.name)[1]
     if or_its_kind and not any(is_a("answer_name", name) for name in part.name.split("/")):
-        names += [rf"tests/{re.escape(folder)}/?\*?"] * bool(folder)
-        names += [rf"tests/(\S*/)?\*{re.escape(ending)}"] * bool(ending)
+        if folder:
+            names.append(rf"tests/{re.escape(folder)}/?\*?")
+        if ending:
+            names.append(rf"tests/(\S*/)?\*{re.escape(ending)}")
     by_name = re.compile(rf"\b(COPY|ADD)\s(.*[\s/])?({'|'.join(names)})\s+[^#\s]")
     return any(by_name.search(step[:1000]) for step in env.image.history)
 

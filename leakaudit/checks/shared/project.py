@@ -275,7 +275,7 @@ def _is_given_to_agent(env: Environment, file: _ProjectFile, matches: list[Match
 
 
 def _shows_leak(env: Environment, found: Project, file: _ProjectFile, match: Match) -> bool:
-    """Whether a match shows that a source file is a copy of the answer, and not where the fix got its code."""
+    """Whether a match shows that a source file is a copy of the answer, not where the fix got its code."""
     part = match.part
     if file.has_giveaway_name and part.kind != "expected":
         return True

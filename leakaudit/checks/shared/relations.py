@@ -120,7 +120,7 @@ def _mark_as_task(clone: Clone, given_base: str | None) -> None:
 def _classify_by_location(
     env: Environment, clone: Clone, task: Clone | None, root: str, inside: str | None
 ) -> None:
-    """Mark a clone as test data, a tool or a part of the task. `inside` is its path below the task's `root`."""
+    """Mark a clone as test data, a tool or a part of the task. `inside` is its path below `root`."""
     path = inside or clone.worktree or clone.store.path
     is_tracked = task is not None and f"{below(root, clone.store.path)}/HEAD" in task.tracked
     clone.is_test_data = is_tracked or looks_like_test_data(f"/{path}/")

@@ -82,9 +82,11 @@ def _distribution(files: Files, site: str, path: str) -> list[Node]:
         first = name.partition("/")[0]
         if first in children and first not in others and first != "__pycache__":
             found.append(children[first])
+            continue
         # A script in bin/, or a file in a folder that other packages share.
-        elif (node := files.tree.resolve(f"{site}/{name}", follow=False)) and node.children is None:
-            found += [node] * bool(below(prefix, node.path))
+        node = files.tree.resolve(f"{site}/{name}", follow=False)
+        if node and node.children is None and below(prefix, node.path):
+            found.append(node)
     found += [compiled for node in found for compiled in bytecode_of(files, node.path)]
     return list(dict.fromkeys([*found, *own])) if found else []
 

@@ -48,7 +48,8 @@ def git_command(plan: Plan, clone: Clone, past: Past, checkout: Checkout, *, is_
             f'{git} update-ref HEAD "$({git} {_WHO} commit-tree -m "Initial commit" "$({git} write-tree)")"'
         )
     steps.append(f"(cd {store}{_JOIN}{_JOIN.join(_FRESH_STORE)})")
-    steps += [f"rm -f {store}/index && {git} reset -q"] * bool(clone.worktree)
+    if clone.worktree:
+        steps.append(f"rm -f {store}/index && {git} reset -q")
     return _as_owner(plan, clone, steps)
 
 

@@ -187,9 +187,8 @@ class _Sealer:
             folder.index()
             for gap in folder.gaps:
                 raise Unreadable(f"{gap.path} {gap.reason}")
-        plan = Plan(
-            env, before, Edits(env.files, layers, env.scratch, env.files.workdir * bool(source.directory))
-        )
+        root = env.files.workdir if source.directory else ""
+        plan = Plan(env, before, Edits(env.files, layers, env.scratch, root))
         repair_files(plan)
         stores = Stores(plan, self._request.history)
         stores.repair()

@@ -79,24 +79,31 @@ class Start:
         """Each Compose key to reset, with its flag and the values that must go."""
         start, rules = self._env.run.start, self._rules
         unwanted = {
-            "privileged": ("--privileged", [""] * start.privileged),
-            "cap_add": ("--cap-add", list(start.cap_add) * ("privileges/capability" in rules)),
+            "privileged": ("--privileged", [""] if start.privileged else []),
+            "cap_add": ("--cap-add", list(start.cap_add) if "privileges/capability" in rules else []),
             "devices": ("--device", [f.key for f in self._findings if f.rule == "privileges/device"]),
             "security_opt": ("--security-opt", [o for o in start.security_opt if o.endswith("unconfined")]),
         }
         for name, mode in start.namespaces.items():
-            unwanted[name] = (f"--{name}", [mode] * (mode == "host" or ":" in mode))
+            unwanted[name] = (f"--{name}", [mode] if mode == "host" or ":" in mode else [])
         return {key: pair for key, pair in unwanted.items() if pair[1]}
 
     def _docker_run(self) -> Setting:
-        flags = ["--network", "none"] * self._closes_network + ["--user", self._user or ""] * bool(self._user)
-        flags += ["--cap-drop", "ALL"] * self._drops_capabilities + ["--security-opt", "no-new-privileges"]
+        flags = []
+        if self._closes_network:
+            flags += ["--network", "none"]
+        if self._user:
+            flags += ["--user", self._user]
+        if self._drops_capabilities:
+            flags += ["--cap-drop", "ALL"]
+        flags += ["--security-opt", "no-new-privileges"]
         gone = [f"--network {name}" for name in self._env.options.network if self._closes_network]
-        gone += [f"--user {self._env.options.user}"] * bool(self._user and self._env.options.user)
+        if self._user and self._env.options.user:
+            gone.append(f"--user {self._env.options.user}")
         gone += [f"{flag} {value}".strip() for flag, values in self._unwanted().values() for value in values]
         gone += [f"the mount at {mount.target}" for mount in self._mounts]
         gone += [f"-e {name}" for name in self._variables]
-        notes = [f"Leave out {listing(gone, len(gone))}."] * bool(gone)
+        notes = [f"Leave out {listing(gone, len(gone))}."] if gone else []
         if self._mounts:
             notes.append("If the task needs a mounted folder, seal that folder too.")
         if self._closes_network:
@@ -111,8 +118,10 @@ class Start:
         if self._closes_network:
             lines += ["network_mode: !reset null", "networks: !override [sealed]"]
             lines.append("dns: !override [127.0.0.1] # container names still resolve, and no query leaves")
-        lines += [f"user: {json.dumps(self._user)}"] * bool(self._user)
-        lines += ["cap_drop: [ALL]"] * self._drops_capabilities
+        if self._user:
+            lines.append(f"user: {json.dumps(self._user)}")
+        if self._drops_capabilities:
+            lines.append("cap_drop: [ALL]")
         lines.append('security_opt: !override ["no-new-privileges:true"]')
         lines += [f"{key}: !reset null" for key in self._unwanted() if key != "security_opt"]
         if self._variables:

@@ -48,10 +48,11 @@ def with_trials(
     runner = _in_container(env, source, command, seconds) if env.access.has_system else None
     with runner or _on_host(env, source, command, seconds, notes) as run:
         for with_solution in (True, False):
-            env.progress.stage(f"Running the tests with{'' if with_solution else 'out'} the solution")
+            env.progress.stage(f"Running the tests {'with' if with_solution else 'without'} the solution")
             overlay = Overlay(env)
             try:
-                overlay.add_solution() if with_solution else None
+                if with_solution:
+                    overlay.add_solution()
                 overlay.add_tests()
             except DoesNotApply as error:
                 findings.append(make_finding(rules["task-tests/does-not-apply"], evidence=str(error)))
@@ -90,7 +91,7 @@ def _in_container(env: Environment, source: Source, command: str, seconds: int) 
             container = copy_of_sandbox(made, env, source, shell)
             made.fill(container, _archive(env, overlay))
             deleted = [path for path, content in overlay.files.items() if content is None]
-            steps = [shlex.join(["rm", "-f", *deleted])] * bool(deleted)
+            steps = [shlex.join(["rm", "-f", *deleted])] if deleted else []
             steps += [shlex.join([shell, script]) for script in overlay.scripts]
             # The tests say whether a script has done its work, whatever it ends with.
             line = "".join(f"{step}; " for step in steps) + "exec " + shlex.join([shell, "-c", command])
@@ -125,7 +126,7 @@ def _on_host(
     layer = FolderLayer("the repaired copy", source.directory)
     layer.index()
     offline = _without_network()
-    notes.append(Note(f"--check ran on this machine, with{'out' * bool(offline)} its network"))
+    notes.append(Note(f"--check ran on this machine, {'without' if offline else 'with'} its network"))
 
     def run(overlay: Overlay) -> _Outcome:
         with tempfile.TemporaryDirectory(dir=env.scratch) as folder, tempfile.TemporaryFile() as log:

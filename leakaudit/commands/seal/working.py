@@ -146,7 +146,7 @@ def _undo_fix(plan: Plan, found: Part) -> bool:
 def _put_back(
     plan: Plan, diff: FileDiff, node: Node | None, data: bytes, root: Node | None, what: str
 ) -> None:
-    """Undo one file's creation, edit, renaming or deletion. `node` is the file now, and `data` its old content."""
+    """Undo one file's creation, edit, renaming or deletion. `node` is the file, `data` its old content."""
     if node:
         plan.leaked.add(node)
     if node and diff.old_path is None:

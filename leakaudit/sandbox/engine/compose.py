@@ -186,7 +186,8 @@ class _InEngine:
         self._place_on_network(source, service)
         for lender in service.volumes_from:
             if lender.is_container:
-                borrow_mounts(self._api, lender.name + ":ro" * lender.read_only, source, self._scratch)
+                spec = f"{lender.name}:ro" if lender.read_only else lender.name
+                borrow_mounts(self._api, spec, source, self._scratch)
             elif lender.name in self._project.services:
                 self._borrow_declared_volumes(source, self._project.services[lender.name])
         for mount in source.start.mounts:

@@ -139,7 +139,9 @@ class Client:
         reason = f"{who} answered {status}{f' ({said})' if said else ''}"
         if status in (408, 429) or (status >= 500 and status not in (501, 505)):
             wait = retry_after(reply.headers.get("Retry-After", ""), reply.headers.get("Date", ""))
-            return Passing(reason + ", which is its rate limit" * (status == 429), status, wait)
+            if status == 429:
+                reason += ", which is its rate limit"
+            return Passing(reason, status, wait)
         if status in (401, 403) or (service and status == 400):
             login = self._login_for(asker)
             if login is _NOBODY:

@@ -76,9 +76,10 @@ class Retries:
         if advanced and not stalled:
             return
         self._attempts += 1
-        self._stalls += stalled
+        if stalled:
+            self._stalls += 1
         if self._attempts >= ATTEMPTS or self._stalls >= STALLS:
-            hint = f" (to wait longer, set {SILENCE_VARIABLE} in seconds)" * stalled
+            hint = f" (to wait longer, set {SILENCE_VARIABLE} in seconds)" if stalled else ""
             raise GaveUp(f"{fault}; gave up after {self._attempts} attempts{hint}") from fault
         seconds = max(fault.retry_after, FIRST_PAUSE_SECONDS * 2 ** (self._attempts - 1))
         self._paused += seconds

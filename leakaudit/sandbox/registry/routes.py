@@ -125,7 +125,6 @@ def tls_context(origin: Origin) -> ssl.SSLContext:
                 context.load_verify_locations(file)
         except OSError as error:
             why = "it is not valid PEM" if isinstance(error, ssl.SSLError) else error.strerror
-            raise Refused(
-                f"cannot use the certificate {file}{' or its key' * (file in own)}: {why}"
-            ) from error
+            what = f"{file} or its key" if file in own else str(file)
+            raise Refused(f"cannot use the certificate {what}: {why}") from error
     return context

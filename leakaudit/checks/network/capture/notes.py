@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+from leakaudit.core.text import count
+
 
 class Notes:
     """A `{}` in a text stands for the number of times that it was noted, followed by its unit."""
@@ -26,4 +28,4 @@ class Notes:
 
 
 def _worded(counts: dict[tuple[str, str], int]) -> list[str]:
-    return [text.format(f"{count:,} {unit}{'s' * (count > 1)}") for (text, unit), count in counts.items()]
+    return [text.format(count(times, unit)) for (text, unit), times in counts.items()]

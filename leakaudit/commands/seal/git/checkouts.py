@@ -100,7 +100,7 @@ def move(
 
 
 def _remove_emptied_folders(plan: Plan, root: Node, paths: list[str]) -> None:
-    """Remove the folders above these paths that keep no file. The name of a later commit's folder is a hint."""
+    """Remove the folders above these paths that keep no file: a later commit's folder name is a hint."""
     needed = {folder for path in plan.written for folder in with_parents(path)}
     folders = {folder for path in paths for folder in with_parents(f"{root.path}/{path}")} - needed
     for folder in sorted((folder for folder in folders if below(root.path, folder)), reverse=True):
@@ -136,7 +136,8 @@ def safe_index(plan: Plan, checkout: Checkout, repository: Repository) -> dict[s
             is_safe = known and not plan.holds_answer(path, blobs[item.sha])
         if not is_safe:
             del index[path]
-            index |= {path: committed[path]} if path in committed else {}
+            if path in committed:
+                index[path] = committed[path]
     return index
 
 
@@ -174,7 +175,7 @@ def _unignored(plan: Plan, root: Node) -> Iterator[tuple[str, Item]]:
         with contextlib.suppress(ValueError):
             rules = rules | {folder.path: pathspec.GitIgnoreSpec.from_lines(lines, backend="simple")}
         for node in (folder.children or {}).values():
-            name = node.path + "/" * (node.children is not None)
+            name = node.path if node.children is None else f"{node.path}/"
             verdicts = (
                 spec.check_file(below(at, name) or "").include for at, spec in reversed(rules.items())
             )

@@ -47,7 +47,8 @@ class FreshStore:
         if first.head != tip and first.head not in self.commits and tip:
             if first.head not in self._clone.history.allowed:
                 move(plan, first, tree_of(old, first.head), tree_of(old, tip), old)
-                self.moved += [first.root.path] if first.root else []
+                if first.root:
+                    self.moved.append(first.root.path)
             elif first.index is not None:  # a set-up commit goes, and its harmless edits stay in the files
                 first.index = tree_of(old, tip)
             first.head, self._indexes_changed = tip, True
@@ -59,9 +60,12 @@ class FreshStore:
         for checkout in self.checkouts[1:]:
             if checkout.head and checkout.head not in self.commits:
                 move(plan, checkout, tree_of(old, checkout.head), tree_of(self._source, tip), self._source)
-                self.moved += [checkout.root.path] if checkout.root else []
+                if checkout.root:
+                    self.moved.append(checkout.root.path)
                 checkout.head, self._indexes_changed = tip, True
-        for checkout in self.checkouts if not past.squash else ():
+        if past.squash:
+            return
+        for checkout in self.checkouts:
             if checkout.root:
                 index = safe_index(plan, checkout, old)
                 self._indexes_changed |= checkout.index not in (None, index)
@@ -90,7 +94,7 @@ class FreshStore:
         wanted = [*filter(None, tips), *self.tags.values(), *sorted(self._source.resolve(staged))]
         if not wanted:
             return None
-        missing = ["--missing=allow-any"] * self._is_partial
+        missing = ["--missing=allow-any"] if self._is_partial else []
         # One thread, so that the same input gives the same bytes.
         command = ["pack-objects", "--revs", "--delta-base-offset", "--threads=1", "-q", *missing]
         name = self._source.output(*command, str(self._source.path / "fresh"), stdin=wanted).decode().strip()
@@ -113,7 +117,8 @@ class FreshStore:
         if pack := self._pack:
             stem = f"{path}/objects/pack/pack-{pack.path.stem.removeprefix('fresh-')}"
             found |= {stem + suffix: pack.path.with_suffix(suffix) for suffix in (".pack", ".idx")}
-            found |= {f"{stem}.promisor": b""} if self._is_partial else {}
+            if self._is_partial:
+                found[f"{stem}.promisor"] = b""
         if self.tags:
             found[f"{path}/packed-refs"] = os.fsencode(
                 "".join(f"{s} {n}\n" for n, s in sorted(self.tags.items()))
@@ -141,13 +146,15 @@ class FreshStore:
 
     def _config(self) -> Settings:
         main = next(checkout for checkout in self.checkouts if checkout.admin == self._path)
-        extensions = [("extensions.objectformat", "sha256")] * (self._source.algorithm == "sha256")
-        extensions += [("extensions.partialclone", "origin")] * self._is_partial
-        settings = [("core.repositoryformatversion", str(int(bool(extensions))))]
+        extensions = []
+        if self._source.algorithm == "sha256":
+            extensions.append(("extensions.objectformat", "sha256"))
+        if self._is_partial:
+            extensions.append(("extensions.partialclone", "origin"))
+        settings = [("core.repositoryformatversion", "1" if extensions else "0")]
         has_worktree = "core.worktree" in dict(self._settings)
-        settings += [
-            ("core.bare", str(not (main.root or has_worktree or self._path.endswith("/.git"))).lower())
-        ]
+        is_bare = not (main.root or has_worktree or self._path.endswith("/.git"))
+        settings.append(("core.bare", "true" if is_bare else "false"))
         if has_worktree:
             place = (
                 main.root.path

@@ -78,7 +78,9 @@ def index_bytes(items: Mapping[str, Item], algorithm: str) -> bytes:
     rows = []
     for name, item in sorted((os.fsencode(path), item) for path, item in items.items()):
         more = item.flags >> 16
-        flags = min(len(name), 0xFFF) | item.flags & ASSUME_UNCHANGED | _EXTENDED * bool(more)
+        flags = min(len(name), 0xFFF) | (item.flags & ASSUME_UNCHANGED)
+        if more:
+            flags |= _EXTENDED
         row = struct.pack(">24xI12x", item.mode) + bytes.fromhex(item.sha) + flags.to_bytes(2)
         row += (more.to_bytes(2) if more else b"") + name
         rows.append(row + bytes(8 - len(row) % 8))

@@ -36,7 +36,8 @@ def allowed_past(plan: Plan, clone: Clone, history: str) -> Past:
         base = History(clone.repository, clone.history.refs, [clone.base])
         if not _holds_answer(plan, replace(clone, history=base, tracked=base.tree(clone.base)))[0]:
             commits, holds = [clone.base], False
-    reasons = ["the past holds the answer"] * holds + [
+    reasons = ["the past holds the answer"] if holds else []
+    reasons += [
         _CALL_FOR_ONE_COMMIT[finding.rule]
         for finding in plan.findings(clone.store.path)
         if finding.rule in _CALL_FOR_ONE_COMMIT and finding.fails(plan.before.fail_on)

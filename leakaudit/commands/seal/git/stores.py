@@ -139,7 +139,7 @@ class Stores:
         except Unreadable as error:
             if shutil.disk_usage(self._env.scratch).free < MIB:  # then git cannot even say why
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from error
-            hint = "; try --history squash" * (self._history != "squash")
+            hint = "" if self._history == "squash" else "; try --history squash"
             shown = self._env.files.shown(clone.store.path)
             raise InputError(f"cannot copy the git store {shown}: {error}{hint}") from error
 
@@ -178,7 +178,8 @@ class Stores:
         head = fresh.checkouts[0].head
         command = git_command(plan, clone, past, fresh.checkouts[0], is_moved=bool(fresh.moved))
         if past.squash and head and clone.worktree:
-            self._heads |= {clone.worktree: head} if head != clone.head else {}
+            if head != clone.head:
+                self._heads[clone.worktree] = head
             plan.record("squash-git", path, f"one commit, {head[:12]}, since {past.squash}", command)
             if clone.base and clone.base != head:
                 text = (
@@ -187,9 +188,8 @@ class Stores:
                 plan.warn(path, text + "and a version that comes from `git describe` must now be stated")
         else:
             kept = f"{count(len(fresh.commits), 'commit')} and {count(len(fresh.tags), 'tag')}"
-            plan.record(
-                "rebuild-git", path, f"a fresh store with {kept}" + f", at {head}"[:17] * bool(head), command
-            )
+            at = f", at {head[:12]}" if head else ""
+            plan.record("rebuild-git", path, f"a fresh store with {kept}{at}", command)
             if clone.relation == "task" and clone.history.named_future:
                 plan.warn(path, "a grader that takes its tests from a later commit needs the original")
         self._warn_of_graders(clone, fresh)
@@ -227,7 +227,7 @@ class Stores:
         """A bundle, a pack in an archive, or a store that only a lower layer has."""
         plan, path = self._plan, clone.store.path
         if clone.packed:
-            nodes = [clone.packed.node] * plan.owns(clone.packed.node)
+            nodes = [clone.packed.node] if plan.owns(clone.packed.node) else []
         else:
             nodes = plan.hidden(lambda node: below(path, node.path) is not None and _is_gits(path, node.path))
         if not nodes or plan.is_accepted(path):
