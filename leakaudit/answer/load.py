@@ -38,15 +38,19 @@ def load_answer(solutions: Sequence[str], tests: Sequence[str], secrets: Sequenc
     return answer
 
 
-def add_path(answer: Answer, role: Role, path: str) -> bool:
-    """Add a diff, a file or a folder. Returns whether anything was in it."""
-    files = [(name, data) for name, data in _files(path, role) if data.strip()]
+def add_path(answer: Answer, role: Role, path: str, *, label: str | None = None) -> bool:
+    """Add a diff, a file or a folder, and return whether anything was in it.
+
+    `label` is what messages call the input. By default that is its flag.
+    """
+    label = label or f"--{role}"
+    files = [(name, data) for name, data in _files(path, label) if data.strip()]
     # `git format-patch` writes one change as a file per commit.
     if mails := [(name, data) for name, data in files if _MAIL.match(name) and data.startswith(b"From ")]:
         files = [file for file in files if file not in mails]
         files.append((mails[0][0], b"\n".join(data for _, data in mails)))
     for name, data in files:
-        add_file(answer, role, path, name, data)
+        add_file(answer, role, path, name, data, label=label)
     return bool(files)
 
 
@@ -55,31 +59,31 @@ def is_a(kind: str, name: str) -> bool:
     return bool(known_pattern("answer-copies", kind).search(name))
 
 
-def _files(path: str, role: Role) -> Iterator[tuple[str, bytes]]:
+def _files(path: str, label: str) -> Iterator[tuple[str, bytes]]:
     if not os.path.isdir(path):
-        name, data = os.path.basename(path), _read(path, role)
+        name, data = os.path.basename(path), _read(path, label)
         try:
             inner = list(unpacked(name, data)) if is_a("archive", name) else []
         except Unreadable as error:
-            raise InputError(f"cannot unpack --{role} {path}: {error}") from error
+            raise InputError(f"cannot unpack {label} {path}: {error}") from error
         yield from ((name, _plain(data)) for name, data in [*inner, (name, data)])
         return
 
     def fail(error: OSError) -> None:
-        raise InputError(f"cannot read --{role} {error.filename}: {error.strerror}")
+        raise InputError(f"cannot read {label} {error.filename}: {error.strerror}")
 
     for folder, folders, names in os.walk(path, onerror=fail):
         folders[:] = sorted(set(folders) - _GENERATED_FOLDERS)
         for file in (Path(folder, name) for name in sorted(names)):
             # A task's folder may be someone else's work, so its links may not lead out of it.
             if file.is_file() and file.resolve().is_relative_to(Path(path).resolve()):
-                yield file.relative_to(path).as_posix(), _plain(_read(file, role))
+                yield file.relative_to(path).as_posix(), _plain(_read(file, label))
 
 
-def _read(path: str | Path, role: Role) -> bytes:
+def _read(path: str | Path, label: str) -> bytes:
     if os.path.isfile(path) and os.path.getsize(path) > limits.GIB:
-        raise InputError(f"--{role} {path} is past the limit of 1 GiB for one file")
-    return read_input(path, f"--{role}")
+        raise InputError(f"{label} {path} is past the limit of 1 GiB for one file")
+    return read_input(path, label)
 
 
 def _plain(data: bytes) -> bytes:
@@ -90,17 +94,25 @@ def _plain(data: bytes) -> bytes:
     return data.removeprefix(codecs.BOM_UTF8) if "\0" in text or "\ufffd" in text else text.encode()
 
 
-def add_file(answer: Answer, role: Role, origin: str, name: str, data: bytes) -> None:
+def add_file(
+    answer: Answer, role: Role, origin: str, name: str, data: bytes, *, label: str | None = None
+) -> None:
     """Add one file to the answer: a diff as its changes, any other whole, and code also by what it holds."""
+    label = label or f"--{role}"
     text = COLOUR.sub(b"", data).replace(b"\r\n", b"\n")
     is_code = is_a("code", name) or text.startswith(b"#!")
-    if _add_if_diff(answer, role, origin, name, text, is_code=is_code):
+    if _add_if_diff(answer, role, origin, name, text, label=label, is_code=is_code):
         return
     in_folder = os.path.isdir(origin)
     # Source code among the tests that tests nothing is material, as data is.
     material = is_code and role == "tests" and in_folder and not _is_test_code(name, text)
     part = Part(
-        role=role, kind="code" if is_code and not material else "data", origin=origin, name=name, content=data
+        role=role,
+        kind="code" if is_code and not material else "data",
+        origin=origin,
+        name=name,
+        content=data,
+        label=label,
     )
     code = decode(data) if is_code else ""
     is_support = in_folder and (is_a("incidental", name) or is_a("support", name))
@@ -116,7 +128,9 @@ def add_file(answer: Answer, role: Role, origin: str, name: str, data: bytes) ->
         _add_script_effects(answer, role, origin, code)
 
 
-def _add_if_diff(answer: Answer, role: Role, origin: str, name: str, text: bytes, *, is_code: bool) -> bool:
+def _add_if_diff(
+    answer: Answer, role: Role, origin: str, name: str, text: bytes, *, label: str, is_code: bool
+) -> bool:
     """Add a file's changes if it is a diff, and return whether it is one."""
     named_diff = name.lower().endswith((".diff", ".patch"))
     # Inside a folder or an archive, a diff may be data that the tests need, whole or not.
@@ -124,7 +138,7 @@ def _add_if_diff(answer: Answer, role: Role, origin: str, name: str, text: bytes
         try:
             text, diffs = read_saved(text, expected=named_diff)
         except Malformed as error:
-            raise error.in_input(f"--{role} {origin}") from error
+            raise error.in_input(f"{label} {origin}") from error
         if diffs:
             answer.diff_files.append(origin)
     else:

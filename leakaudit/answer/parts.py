@@ -48,6 +48,7 @@ class Part:
     kind: Literal["change", "code", "data", "output", "value", "expected"]
     origin: str  # the option value that it came from
     name: str
+    label: str = ""  # what a finding calls the input of a whole file, if not by its flag
     diff: FileDiff | None = None
     content: bytes | None = None
     incidental: bool = False  # a changelog, a version bump, documentation beside code

@@ -40,7 +40,7 @@ def what_matched(matches: Sequence[Match]) -> str:
         state = "fixed" if part.role == "solution" else "hidden"
         whole = f"the {state} {part.name}" if match.same_hash else f"the change to {part.name}"
     else:
-        whole = f"{part.name} from --{part.role}"
+        whole = f"{part.name} from {part.label or '--' + part.role}"
     others = len({each.part for each in matches if each.part.kind not in ("expected", "output")} - {part})
     more = f", and {count(others, 'more file')} of the answer" if others else ""
     return f"has {match.how} of {whole}{more}"

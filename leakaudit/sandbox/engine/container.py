@@ -8,11 +8,10 @@ from pathlib import Path
 
 import docker
 import docker.errors
-import msgspec
 
 from leakaudit.core.errors import InputError
 from leakaudit.core.model import Gap, Note, Target
-from leakaudit.core.options import Options
+from leakaudit.core.options import Options, Trait
 from leakaudit.core.tar import Entry
 from leakaudit.core.text import listing
 from leakaudit.sandbox.copied import CopiedLayer
@@ -30,9 +29,6 @@ from leakaudit.sandbox.mounts import Mount, absolute
 from leakaudit.sandbox.run import Start, with_options
 from leakaudit.sandbox.source import Filling, Source
 
-# `docker exec` takes --user, --env, --workdir and --privileged. The rest was decided at the start.
-_DECIDED = ("volume", "mount", "tmpfs", "volumes_from", "network", "add_host", "dns", "pid", "ipc")
-_DECIDED_PRIVILEGES = ("group_add", "device", "cap_add", "cap_drop", "security_opt")
 _ENGINE_FILES = {
     "/etc/hosts": "HostsPath",
     "/etc/hostname": "HostnamePath",
@@ -74,14 +70,12 @@ def _read(api: docker.APIClient, name: str, details: Details, options: Options, 
     mounts += _memory(api, details, source, mounts, scratch)
     fill_from_container(api, details, source, scratch)
     source.layers = _root(api, details, source, scratch, full_export=options.full_export)
-    ignored = {
-        key: getattr(Options(), key) for key in (*_DECIDED, *_DECIDED_PRIVILEGES) if getattr(options, key)
-    }
+    ignored = options.given(Trait.FIXED_AT_START)
     if ignored:
         flags = listing([f"--{key.replace('_', '-')}" for key in ignored], 6)
         source.notes.append(Note(f"{flags} had no effect: the container's own settings count"))
     start = replace(_start(details), mounts=tuple(mounts), networking=Topology(api).of_container(details))
-    source.start = with_options(start, msgspec.structs.replace(options, **ignored))
+    source.start = with_options(start, options.without(ignored))
     return source
 
 
