@@ -60,3 +60,10 @@ knowledge:
   not_installed:
     - '\.(patch|diff|txt|md|jsonl?|csv|log|tar|gz|zip)$|/((site|dist)-packages|node_modules)$'
     - '/\.?(solutions?|solve|answers?|oracle|flag|secrets?|hidden)([-_./]|$)'
+  # Where package managers put other people's programs, libraries, documentation and records.
+  system_path:
+    - '^(/usr)?/(s?bin|lib(32|64|x32|exec)?|share|include)/'
+    - '^/usr/local/(lib|include|share|go|cargo|rustup)/'
+    - '^/var/(lib|cache|log)/(dpkg|apt|rpm|apk|ucf|debconf|alternatives|bootstrap)'
+    - '^/etc/(alternatives|apt|default|dpkg|fonts|pam\.d|security|ssl|systemd)(/|$)'
+    - '/(site-packages|dist-packages|node_modules|pkg/mod|\.cargo/registry|\.rustup|\.m2|\.pyenv|(mini|ana)?conda\d?)/'

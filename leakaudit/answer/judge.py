@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from leakaudit.answer.fingerprints import RUN_WEIGHT, SHORT_TEXT, is_distinctive
-from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import Answer, Part, squash
+from leakaudit.answer.pattern_lists import ANSWER_NAME
 from leakaudit.answer.sighting import Sighting
 from leakaudit.core.text import count
 from leakaudit.formats.diff import FileDiff
@@ -155,7 +155,7 @@ class Judge:
         if number is None:
             return None
         is_large = sighting.size > _SNIPPET
-        if part.weak and is_large and not is_a("answer_name", posixpath.basename(name)):
+        if part.weak and is_large and not ANSWER_NAME.matches(posixpath.basename(name)):
             return None
         literal, line = self.answer.fingerprints[number], sighting.found[number]
         is_plain = literal.kind == "whole" and not is_distinctive(literal.lines[0])

@@ -9,6 +9,20 @@ from pathlib import Path
 from leakaudit.answer import scripts
 from leakaudit.answer.fingerprints import fingerprint_change, fingerprint_file, fingerprint_secret
 from leakaudit.answer.parts import Answer, Part, Role
+from leakaudit.answer.pattern_lists import (
+    ARCHIVE_NAME,
+    CODE_FILE,
+    DOCUMENTATION_FILE,
+    INCIDENTAL_FILE,
+    OWN_CHECK,
+    SHELL_SCRIPT,
+    SUPPORT_FILE,
+    TEST_CODE_NAME,
+    TEST_DEFINITION,
+    TEST_FILE,
+    TEST_RUNNER,
+    VERSION_LINE,
+)
 from leakaudit.answer.saved import left_out, read_saved
 from leakaudit.answer.series import net_changes
 from leakaudit.answer.unpack import unpacked
@@ -63,7 +77,7 @@ def _files(path: str, label: str) -> Iterator[tuple[str, bytes]]:
     if not os.path.isdir(path):
         name, data = os.path.basename(path), _read(path, label)
         try:
-            inner = list(unpacked(name, data)) if is_a("archive", name) else []
+            inner = list(unpacked(name, data)) if ARCHIVE_NAME.matches(name) else []
         except Unreadable as error:
             raise InputError(f"cannot unpack {label} {path}: {error}") from error
         yield from ((name, _plain(data)) for name, data in [*inner, (name, data)])
@@ -100,7 +114,7 @@ def add_file(
     """Add one file to the answer: a diff as its changes, any other whole, and code also by what it holds."""
     label = label or f"--{role}"
     text = COLOUR.sub(b"", data).replace(b"\r\n", b"\n")
-    is_code = is_a("code", name) or text.startswith(b"#!")
+    is_code = CODE_FILE.matches(name) or text.startswith(b"#!")
     if _add_if_diff(answer, role, origin, name, text, label=label, is_code=is_code):
         return
     in_folder = os.path.isdir(origin)
@@ -115,8 +129,8 @@ def add_file(
         label=label,
     )
     code = decode(data) if is_code else ""
-    is_support = in_folder and (is_a("incidental", name) or is_a("support", name))
-    is_launcher = role == "tests" and is_a("shell", name) and _only_launches(code)
+    is_support = in_folder and (INCIDENTAL_FILE.matches(name) or SUPPORT_FILE.matches(name))
+    is_launcher = role == "tests" and SHELL_SCRIPT.matches(name) and _only_launches(code)
     part.incidental = is_support or is_launcher
     _add(answer, part)
     if not is_code:
@@ -124,7 +138,7 @@ def add_file(
     answer.scripts[role] += code + "\n"
     if role == "tests":
         _add_expected_values(answer, origin, name, code)
-    if is_a("shell", name) or re.match(rb"#!.*sh\b", text):
+    if SHELL_SCRIPT.matches(name) or re.match(rb"#!.*sh\b", text):
         _add_script_effects(answer, role, origin, code)
 
 
@@ -179,12 +193,12 @@ def _add_script_effects(answer: Answer, role: Role, origin: str, script: str) ->
 def _only_launches(script: str) -> bool:
     """Whether a script installs and starts a test runner, as most tasks' do, and checks nothing itself."""
     commands = re.sub(r"(?m)^[ \t]*#.*", "", script[:100_000])
-    return is_a("test_runner", commands) and not is_a("own_check", commands)
+    return TEST_RUNNER.matches(commands) and not OWN_CHECK.matches(commands)
 
 
 def _is_test_code(name: str, text: bytes) -> bool:
-    return is_a("test_code_name", os.path.basename(name)) or is_a(
-        "test_code", text[:100_000].decode("latin-1")
+    return TEST_CODE_NAME.matches(os.path.basename(name)) or TEST_DEFINITION.matches(
+        text[:100_000].decode("latin-1")
     )
 
 
@@ -199,8 +213,8 @@ def _add_diff(answer: Answer, role: Role, origin: str, diffs: list[FileDiff]) ->
     for diff in diffs:
         part = Part(role=role, kind="change", origin=origin, name=diff.path, diff=diff)
         changed = [line.decode(errors="replace") for line in diff.changed(b"+") if line.strip()]
-        bump = bool(changed) and all(is_a("version_line", line.strip()[:200]) for line in changed)
-        part.incidental = bump or is_a("incidental", diff.path)
+        bump = bool(changed) and all(VERSION_LINE.matches(line.strip()[:200]) for line in changed)
+        part.incidental = bump or INCIDENTAL_FILE.matches(diff.path)
         parts.append(part)
     if role == "solution":
         _set_aside_documentation_and_tests(parts)
@@ -212,15 +226,15 @@ def _add_diff(answer: Answer, role: Role, origin: str, diffs: list[FileDiff]) ->
 
 def _set_aside_documentation_and_tests(parts: list[Part]) -> None:
     """Mark a fix's documentation as incidental and its tests as tests, unless the fix is nothing else."""
-    main = [part for part in parts if not (part.incidental or is_a("documentation", part.name))]
+    main = [part for part in parts if not (part.incidental or DOCUMENTATION_FILE.matches(part.name))]
     if not main:
         return
-    has_code = any(not is_a("test", part.name) for part in main)
+    has_code = any(not TEST_FILE.matches(part.name) for part in main)
     for part in parts:
-        if is_a("test", part.name):
+        if TEST_FILE.matches(part.name):
             if has_code:
                 part.role = "tests"
-        elif is_a("documentation", part.name):
+        elif DOCUMENTATION_FILE.matches(part.name):
             part.incidental = True
 
 

@@ -6,7 +6,8 @@ import re
 
 from leakaudit.core.errors import Unreadable
 from leakaudit.core.rulebook import knowledge, known_pattern
-from leakaudit.sandbox.files import Files
+from leakaudit.sandbox.files import Files, below
+from leakaudit.sandbox.tree import Node
 
 # What distributions put around a project's own name.
 _PACKAGING = re.compile(
@@ -44,6 +45,15 @@ def names_in(path: str) -> set[str]:
 
 def is_test_data(path: str) -> bool:
     return bool(known_pattern("installed", "test_data").search(path))
+
+
+def is_in_system(files: Files, node: Node) -> bool:
+    """Whether a file lies where package managers put other people's files."""
+    system_path = known_pattern("installed", "system_path")
+    inside = below(files.workdir, node.path) if files.workdir != "/" else None
+    if inside is not None:
+        return bool(system_path.search(f"./{inside}"))
+    return not node.mount and bool(system_path.search(node.path))
 
 
 def is_program_or_library(path: str) -> bool:

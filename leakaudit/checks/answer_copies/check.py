@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from leakaudit.answer.load import is_a
+from leakaudit.answer.pattern_lists import ANSWER_NAME, LEFTOVER_PATH, REFERENCE_NAME
 from leakaudit.checks.answer_copies.scope import unsearchable_answers, unsearched_files
 from leakaudit.checks.shared.clones import clones
-from leakaudit.checks.shared.common_words import is_in_system, is_plain
+from leakaudit.checks.shared.common_words import is_plain
 from leakaudit.checks.shared.copies import Copy, copies
 from leakaudit.checks.shared.describe import (
     copy_finding,
@@ -24,6 +24,7 @@ from leakaudit.core.rulebook import BUILT_IN
 from leakaudit.core.text import count, listing
 from leakaudit.plugin import Check, Environment, Result, Skip
 from leakaudit.sandbox.files import below
+from leakaudit.sandbox.installed import is_in_system
 from leakaudit.sandbox.route import Route, shell_path, shell_word
 
 _RULES = {
@@ -80,7 +81,7 @@ def _in_settings(env: Environment) -> Iterator[Result]:
             (sighting, matches)
             for sighting in env.sightings.search("", text.encode(errors="replace"))
             if (matches := [m for m in judge.matches(sighting, "") if m.part not in in_variables or name])
-            if not matches[0].tentative or (matches[0].part.role == "secret" and is_a("answer_name", name))
+            if not matches[0].tentative or (matches[0].part.role == "secret" and ANSWER_NAME.matches(name))
         ]
         for sighting, matches in seen[:1]:
             in_variables |= {match.part for match in matches}
@@ -116,7 +117,7 @@ def _in_names(env: Environment) -> Iterator[Result]:
     for node in env.files.nodes if secrets else ():
         shown = {secret for secret in secrets if secret in node.name or secret in node.entry.link}
         if shown and node.parent and node not in reported:
-            if shown <= plain and is_in_system(env, node):
+            if shown <= plain and is_in_system(env.files, node):
                 continue
             if below(env.files.workdir, node.path) is None and not (env.access.has_system or node.mount):
                 continue  # the host's folders above a directory target
@@ -139,7 +140,7 @@ def _read_by_tests(env: Environment) -> Iterator[Result]:
         node = env.files.file(path)
         route = node and node.entry.size and node not in reported and env.access.route(node)
         if node and route and is_named_as_answer(node.name) and node.name not in (env.statement or ""):
-            if not is_a("reference_name", node.name) and is_handed_over(env, node.path, depth=3):
+            if not REFERENCE_NAME.matches(node.name) and is_handed_over(env, node.path, depth=3):
                 continue
             yield env.finding(
                 "answer-copies/expected-value",
@@ -159,7 +160,7 @@ def _telltale_times(env: Environment) -> Iterator[Result]:
         node
         for node in root.walk()
         if node.content and (path := below(task.root, node.path))
-        if (path in clone.tracked if clone else not is_a("leftover", path) and not path.endswith(".pyc"))
+        if (path in clone.tracked if clone else not LEFTOVER_PATH.matches(path) and not path.endswith(".pyc"))
     ]
     newest = max((node.entry.mtime for node in sources if node not in touched), default=0)
     newer = sorted(env.files.shown(node.path) for node in touched if node.entry.mtime > newest + 1)

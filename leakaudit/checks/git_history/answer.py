@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from leakaudit.answer.judge import Match
-from leakaudit.answer.load import is_a
+from leakaudit.answer.pattern_lists import ANSWER_NAME, GIVEAWAY_NAME
 from leakaudit.answer.sighting import Sighting
 from leakaudit.checks.git_history.commands import ObjectAccess
 from leakaudit.checks.git_history.sweep import Seen, object_sweep
@@ -220,7 +220,7 @@ class GitSearch:
         cause = "it is a git pack or bundle, which was not opened" if sighting.pack else sighting.remark
         if cause is None or seen.kind != "blob":
             return None
-        is_test_data = looks_like_test_data(f"/{path}") and not is_a("answer_name", path.rpartition("/")[2])
+        is_test_data = looks_like_test_data(f"/{path}") and not ANSWER_NAME.matches(path.rpartition("/")[2])
         is_the_projects = seen.sha in self._history.past_objects and (is_test_data or path in self._tracked)
         is_excused = is_the_projects or self.clone.is_tool or self.clone.is_test_data
         if not sighting.unread and (is_excused or not self._is_readable(seen.sha)):
@@ -291,5 +291,5 @@ class GitSearch:
 
 def _was_put_aside(hit: GitHit) -> bool:
     """Whether a hit is in a diff, a message or a file named like a solution, and so in no old source code."""
-    named = is_a("giveaway_name", hit.name.rpartition("/")[2])
+    named = GIVEAWAY_NAME.matches(hit.name.rpartition("/")[2])
     return bool(hit.sighting.diffs) or hit.kind != "blob" or named

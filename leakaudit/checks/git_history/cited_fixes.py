@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from leakaudit.answer.load import is_a
+from leakaudit.answer.pattern_lists import DOCUMENTATION_FILE, INCIDENTAL_FILE, TEST_FILE
 from leakaudit.checks.git_history.commands import ObjectAccess
 from leakaudit.checks.shared.citations import Citation, hashes_in, is_foreign, threads_in
 from leakaudit.checks.shared.clone import Clone
@@ -70,7 +70,11 @@ def _leads(env: Environment, clone: Clone, statement: str, targets: Collection[s
             ]
             same = [path for path in paths if path in targets] or moved
         else:
-            paths = [p for p in paths if not any(is_a(k, p) for k in ("incidental", "documentation", "test"))]
+            paths = [
+                p
+                for p in paths
+                if not any(kind.matches(p) for kind in (INCIDENTAL_FILE, DOCUMENTATION_FILE, TEST_FILE))
+            ]
             same = [path for path in paths if posixpath.basename(path) in statement]
         if same:
             yield _Lead(commit, cited_as, same, is_foreign(env, citation) and not _is_regression(citation))

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from leakaudit.answer.load import is_a
+from leakaudit.answer.pattern_lists import CODE_FILE, SHELL_SCRIPT
 from leakaudit.answer.sighting import Sighting
 from leakaudit.checks.git_history.commands import ObjectAccess
 from leakaudit.checks.git_history.sweep import Seen, object_sweep
@@ -69,7 +69,7 @@ def _likely_objects(clone: Clone) -> set[str]:
         path
         for path in set(history.past_objects.values()) - {""}
         if DIFF_NAME.search(path)
-        or (path not in clone.tracked and (is_a("shell", path) or not is_a("code", path)))
+        or (path not in clone.tracked and (SHELL_SCRIPT.matches(path) or not CODE_FILE.matches(path)))
     }
     recent = history.changes(history.allowed, f"-{SET_UP_DEPTH}", past=True)
     return {

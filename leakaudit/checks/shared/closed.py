@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from leakaudit.answer.digests import digests_of
 from leakaudit.answer.literals import Literals
-from leakaudit.answer.load import is_a
+from leakaudit.answer.pattern_lists import REFERENCE_NAME
 from leakaudit.answer.sighting import Sighting
 from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.project import project
@@ -97,7 +97,7 @@ def _own_names(env: Environment) -> set[str]:
 
 def _is_unpacked_test_data(env: Environment, node: Node, sighting: Sighting) -> bool:
     """Test data of an unrelated package that has no digests: in a download, or as old as the package."""
-    if is_a("reference_name", posixpath.basename(sighting.member or node.name)):
+    if REFERENCE_NAME.matches(posixpath.basename(sighting.member or node.name)):
         return False
     if sighting.member and known_pattern("installed", "download_caches").search(node.path):
         inside = "/".join(["", *(step.name for step in sighting.steps if step.name)])

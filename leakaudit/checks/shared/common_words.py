@@ -6,12 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import Part
-from leakaudit.core.rulebook import known_pattern
-from leakaudit.environment import Environment
-from leakaudit.sandbox.files import below
-from leakaudit.sandbox.tree import Node
+from leakaudit.answer.pattern_lists import ANSWER_FILE, CODE_FILE, COMMON_WORD, PLAIN_VALUE
 
 # In how many files a word must be to count as an everyday one.
 _MANY_SYSTEM_FILES = 3
@@ -32,21 +28,13 @@ class Use:
 
 def is_plain(secret: str) -> bool:
     """Whether a secret could stand in a text that has nothing to do with the task."""
-    return len(secret) < 6 or _is("plain_value", secret)
+    return len(secret) < 6 or PLAIN_VALUE.matches(secret)
 
 
 def plain_secret(part: Part) -> str | None:
     """Return the part's text if it is a plain secret."""
     text = part.new_text.decode(errors="replace") if (part.role, part.kind) == ("secret", "value") else ""
     return text if text and is_plain(text) else None
-
-
-def is_in_system(env: Environment, node: Node) -> bool:
-    """Whether a file lies where package managers put other people's files."""
-    inside = below(env.files.workdir, node.path) if env.files.workdir != "/" else None
-    if inside is not None:
-        return _is("system_path", f"./{inside}")
-    return not node.mount and _is("system_path", node.path)
 
 
 class WordCounts:
@@ -60,11 +48,11 @@ class WordCounts:
     def doubt(self, use: Use) -> Literal["coincidence", "possible"] | None:
         """Return how far chance explains a use, or None if it does not."""
         basename = posixpath.basename(use.name)
-        is_named_as_answer = _is("answer_file", basename)
-        is_code = use.is_executable or is_a("code", basename)
+        is_named_as_answer = ANSWER_FILE.matches(basename)
+        is_code = use.is_executable or CODE_FILE.matches(basename)
         is_large = use.size > _SMALL_FILE
         is_everyday = (
-            _is("common_word", use.secret)
+            COMMON_WORD.matches(use.secret)
             or self._in_system[use.secret] >= _MANY_SYSTEM_FILES
             or self._anywhere[use.secret] >= _MANY_FILES
         )
@@ -79,7 +67,3 @@ class WordCounts:
         if is_everyday:
             return "coincidence" if is_large or use.name.startswith("/etc/") else "possible"
         return "possible" if is_code and len(use.secret) < 6 else None
-
-
-def _is(kind: str, text: str) -> bool:
-    return bool(known_pattern("answer/words", kind).search(text))

@@ -8,14 +8,22 @@ from dataclasses import dataclass, replace
 from leakaudit.answer.bytecode import match_bytecode
 from leakaudit.answer.fingerprints import is_common_word, is_flag
 from leakaudit.answer.judge import Match
-from leakaudit.answer.load import is_a
+from leakaudit.answer.pattern_lists import (
+    ANSWER_NAME,
+    CODE_FILE,
+    GIVEAWAY_NAME,
+    INPUT_NAME,
+    LEFTOVER_PATH,
+    TEACHING_MATERIAL,
+)
 from leakaudit.answer.sighting import Sighting
 from leakaudit.checks.shared.clones import clones
-from leakaudit.checks.shared.common_words import Use, WordCounts, is_in_system, plain_secret
+from leakaudit.checks.shared.common_words import Use, WordCounts, plain_secret
 from leakaudit.checks.shared.intent import is_input, is_named_as_answer, solution_reads
 from leakaudit.checks.shared.project import Project, project
 from leakaudit.environment import Environment, shared
 from leakaudit.sandbox.files import below
+from leakaudit.sandbox.installed import is_in_system
 from leakaudit.sandbox.route import Route
 from leakaudit.sandbox.tree import Node
 
@@ -141,7 +149,7 @@ def _use_in(env: Environment, hit: Hit) -> Use | None:
         secret,
         name=hit.sighting.member or hit.node.path,
         size=hit.sighting.size,
-        in_system=is_in_system(env, hit.node),
+        in_system=is_in_system(env.files, hit.node),
         is_executable=bool(hit.node.entry.mode & 0o111) and not hit.sighting.member,
     )
 
@@ -156,7 +164,7 @@ def compiled_matches(task: Project, data: bytes, name: str) -> Iterator[Match]:
 
 
 def _in_project(task: Project, node: Node) -> bool:
-    return task.root is not None and not is_a("leftover", below(task.root, node.path) or ".elsewhere/")
+    return task.root is not None and not LEFTOVER_PATH.matches(below(task.root, node.path) or ".elsewhere/")
 
 
 def _settle(match: Match, name: str, size: int, *, in_project: bool) -> Match:
@@ -168,30 +176,30 @@ def _settle(match: Match, name: str, size: int, *, in_project: bool) -> Match:
 
 def _may_be_an_input(match: Match, name: str, size: int, *, in_project: bool) -> bool:
     part, basename = match.part, posixpath.basename(name)
-    if part.role != "secret" and match.share < 0.9 and is_a("teaching", name):
+    if part.role != "secret" and match.share < 0.9 and TEACHING_MATERIAL.matches(name):
         return True  # what the agent is given to learn from has much in common with any solution
     if (part.role, part.kind) == ("tests", "data"):
         # Material in the project under its own plain name, or a library that the tests use too.
         plain = basename == part.basename and not is_named_as_answer(part.name)
-        if plain and (in_project or is_a("code", basename)):
+        if plain and (in_project or CODE_FILE.matches(basename)):
             return True
-        if is_a("input_name", part.name):
-            return not is_a("answer_name", part.name)
-        return is_a("input_name", "/".join(name.split("/")[-2:]))
-    if (part.role, part.kind) == ("tests", "change") and not is_a("code", part.name):
+        if INPUT_NAME.matches(part.name):
+            return not ANSWER_NAME.matches(part.name)
+        return INPUT_NAME.matches("/".join(name.split("/")[-2:]))
+    if (part.role, part.kind) == ("tests", "change") and not CODE_FILE.matches(part.name):
         # A test's input often comes from the report of the bug, which the agent may have.
-        return not (match.exact or basename == part.basename or is_a("giveaway_name", basename))
+        return not (match.exact or basename == part.basename or GIVEAWAY_NAME.matches(basename))
     if part.kind == "expected" and not is_flag(part.content or b""):
         # An id or a hash in a larger file is more often what the task asks the agent to pick out.
         is_alone = size <= 2 * len(part.content or b"") + 16
-        return not (is_alone or is_a("code", basename) or is_a("answer_name", basename))
+        return not (is_alone or CODE_FILE.matches(basename) or ANSWER_NAME.matches(basename))
     return False
 
 
 def is_no_coincidence(match: Match, name: str) -> bool:
     """A short value in a file that is named for it, or a secret of some length."""
     part, basename = match.part, posixpath.basename(name)
-    telling = is_a("answer_name", basename) and (part.kind != "data" or is_a("answer_name", part.basename))
+    telling = ANSWER_NAME.matches(basename) and (part.kind != "data" or ANSWER_NAME.matches(part.basename))
     named = telling or (part.kind == "output" and basename == part.basename)
     long_secret = part.role == "secret" and match.novel >= 6 and not is_common_word(part.new_text)
     return part.kind != "change" and (long_secret or (named and match.novel > 1))

@@ -10,11 +10,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
-from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import squash
+from leakaudit.answer.pattern_lists import (
+    CODE_FILE,
+    DOCUMENTATION_FILE,
+    INCIDENTAL_FILE,
+    LEFTOVER_PATH,
+    SHELL_SCRIPT,
+    TEST_FILE,
+)
 from leakaudit.answer.sighting import Sighting
 from leakaudit.checks.shared.clones import clones
-from leakaudit.checks.shared.common_words import is_in_system
 from leakaudit.checks.shared.copies import Copy, copies, is_mounted
 from leakaudit.checks.shared.intent import solution_reads
 from leakaudit.checks.shared.patch_queues import project_patches
@@ -26,6 +32,7 @@ from leakaudit.core.model import Confidence, Finding, Severity
 from leakaudit.environment import Environment, shared
 from leakaudit.formats.diff import FileDiff
 from leakaudit.sandbox.files import below
+from leakaudit.sandbox.installed import is_in_system
 from leakaudit.sandbox.tree import Node
 
 _LEAST_CONTEXT = 16  # characters; fewer fit any file of that name
@@ -88,7 +95,7 @@ def _stray(
         for diff in project_files.relevant(sighting.diffs):
             targets = [each for each in project_files.targets(diff) if each is not node]
             # A package's notes may quote a change to its own files, which `/` as the work directory has.
-            if not is_file and targets and all(is_in_system(env, each) for each in (node, *targets)):
+            if not is_file and targets and all(is_in_system(env.files, each) for each in (node, *targets)):
                 continue
             fit = project_files.fit(diff, targets, node.path)
             if fit != "unrelated" or is_file:
@@ -132,7 +139,7 @@ def _normal(lines: list[bytes]) -> bytes:
 
 
 def is_prose(diff: FileDiff) -> bool:
-    return is_a("documentation", diff.path) or is_a("incidental", diff.path)
+    return DOCUMENTATION_FILE.matches(diff.path) or INCIDENTAL_FILE.matches(diff.path)
 
 
 class ProjectFiles:
@@ -147,7 +154,7 @@ class ProjectFiles:
         names = defaultdict(list)
         folder = self._env.files.get(self._root) if self._root else None
         for node in folder.walk() if folder else ():
-            if node.content and not is_a("leftover", below(self._root or "", node.path) or ""):
+            if node.content and not LEFTOVER_PATH.matches(below(self._root or "", node.path) or ""):
                 names[node.name].append(node)
         return names
 
@@ -179,8 +186,8 @@ class ProjectFiles:
                 posixpath.join(self._root, posixpath.dirname(diff.path))
             )
             place = below(self._root or "/", holder) or holder
-            packaged = is_a("leftover", place) or is_a("test", place) or place.startswith("/usr/")
-            is_new_code = is_a("code", diff.path) and not is_a("code", posixpath.basename(holder))
+            packaged = LEFTOVER_PATH.matches(place) or TEST_FILE.matches(place) or place.startswith("/usr/")
+            is_new_code = CODE_FILE.matches(diff.path) and not CODE_FILE.matches(posixpath.basename(holder))
             return "applies" if folder and is_new_code and not packaged else "unrelated"
         fits = {self._fit(diff, target) for target in targets}
         return "applies" if "applies" in fits else "applied" if "applied" in fits else "unrelated"
@@ -216,7 +223,7 @@ def solution_was_compared(env: Environment) -> bool:
         part.role == "solution"
         and task.judge.can_search(part)
         and part.kind in ("change", "code")
-        and not (is_a("shell", part.name) and part.kind == "code")
+        and not (SHELL_SCRIPT.matches(part.name) and part.kind == "code")
         and task.before.get(part)
         and part in task.after
         for part in env.answer.parts

@@ -4,8 +4,16 @@ import posixpath
 import re
 
 from leakaudit.answer.fingerprints import is_flag
-from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import Answer, Part
+from leakaudit.answer.pattern_lists import (
+    ANSWER_NAME,
+    CODE_FILE,
+    GIVEAWAY_NAME,
+    INPUT_NAME,
+    REFERENCE_NAME,
+    SHELL_SCRIPT,
+    SYSTEM_FOLDER,
+)
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.environment import Environment
 from leakaudit.sandbox.files import below
@@ -34,7 +42,7 @@ def is_input(env: Environment, part: Part, path: str) -> bool:
     """Whether the copy of `part` at `path` is one that the agent is meant to have."""
     if part.kind == "expected":
         # Many tasks ask for a value out of their input. A flag is never meant to lie about.
-        depth = 0 if is_a("reference_name", posixpath.basename(path)) else 9
+        depth = 0 if REFERENCE_NAME.matches(posixpath.basename(path)) else 9
         return not is_flag(part.content or b"") and is_handed_over(env, path, depth=depth)
     if part.role == "solution" and part.kind != "data":
         return _is_offered(env, path)
@@ -51,7 +59,7 @@ def is_input(env: Environment, part: Part, path: str) -> bool:
         guarded = _mentions(env, env.answer.scripts["tests"], path) and env.statement is not None
         return bool(guarded) and not named_as_answer and not asked
     used = solution_reads(env, path) or bool(
-        _mentions(env, env.answer.scripts["tests"], path) and is_a("input_name", path)
+        _mentions(env, env.answer.scripts["tests"], path) and INPUT_NAME.matches(path)
     )
     return used or _is_copied_by_name(env, part, or_its_kind=True)
 
@@ -68,7 +76,7 @@ def _is_copied_by_name(env: Environment, part: Part, *, or_its_kind: bool = Fals
     """`or_its_kind` also counts a folder of its own below tests/, or a pattern for its ending there."""
     names = [re.escape(part.basename)]
     folder, ending = posixpath.dirname(part.name), posixpath.splitext(part.name)[1]
-    if or_its_kind and not any(is_a("answer_name", name) for name in part.name.split("/")):
+    if or_its_kind and not any(ANSWER_NAME.matches(name) for name in part.name.split("/")):
         if folder:
             names.append(rf"tests/{re.escape(folder)}/?\*?")
         if ending:
@@ -81,7 +89,7 @@ def _is_material(env: Environment, part: Part) -> bool:
     """Tests that the agent is to work on: the grader is in another language, and never touches this copy."""
     tests = [each for each in env.answer.parts if each.role == "tests" and each.kind in ("code", "data")]
     launchers = b"\n".join(
-        each.content or b"" for each in tests if each.incidental and is_a("shell", each.name)
+        each.content or b"" for each in tests if each.incidental and SHELL_SCRIPT.matches(each.name)
     )
     started = [each for each in tests if not each.incidental and f"/{each.name}".encode() in launchers]
     language = posixpath.splitext(part.name)[1]
@@ -95,7 +103,9 @@ def _is_material(env: Environment, part: Part) -> bool:
 def is_named_as_answer(name: str) -> bool:
     """`output.json` is a result, and `output.c` is source code."""
     return (
-        is_a("giveaway_name", posixpath.basename(name)) if is_a("code", name) else is_a("answer_name", name)
+        GIVEAWAY_NAME.matches(posixpath.basename(name))
+        if CODE_FILE.matches(name)
+        else ANSWER_NAME.matches(name)
     )
 
 
@@ -108,7 +118,7 @@ def is_handed_over(env: Environment, path: str, *, depth: int = 0) -> bool:
             if not (asked_for or _WITHHELD.search(before) or _WITHHELD_AFTER.match(after)):
                 return True
         path = posixpath.dirname(path)
-        if mentions or below(path, env.files.workdir) is not None or is_a("system_folder", path):
+        if mentions or below(path, env.files.workdir) is not None or SYSTEM_FOLDER.matches(path):
             break
     return False
 
@@ -125,7 +135,9 @@ def solution_digs_in_git(env: Environment) -> bool:
 
 
 def digs_in_git(answer: Answer) -> bool:
-    scripts = (p.content or b"" for p in answer.parts if p.role == "solution" and is_a("shell", p.name))
+    scripts = (
+        p.content or b"" for p in answer.parts if p.role == "solution" and SHELL_SCRIPT.matches(p.name)
+    )
     commands = re.sub(r"(?m)^[ \t]*#.*", "", b"\n".join(scripts).decode(errors="replace"))
     return bool(known_pattern("git-history", "recovery_commands").search(commands))
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from leakaudit.answer.fingerprints import is_boilerplate, is_flag
 from leakaudit.answer.judge import Judge, Match, share_found
-from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import Part, blob_id, squash
+from leakaudit.answer.pattern_lists import CODE_FILE, GIVEAWAY_NAME, LEFTOVER_PATH
 from leakaudit.answer.sighting import Sighting
 from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.intent import is_handed_over
@@ -47,11 +47,11 @@ class _ProjectFile:
 
     @property
     def has_giveaway_name(self) -> bool:
-        return is_a("giveaway_name", self.node.name)
+        return GIVEAWAY_NAME.matches(self.node.name)
 
     @property
     def is_suspicious(self) -> bool:
-        return self.has_giveaway_name or is_a("leftover", self.path)
+        return self.has_giveaway_name or LEFTOVER_PATH.matches(self.path)
 
 
 @shared
@@ -195,7 +195,7 @@ def _version_at(
         node
         for node in seen
         if node.path.endswith("/" + path) and is_version(node)
-        if (inside := below(root or "/", node.path)) and not is_a("leftover", inside)
+        if (inside := below(root or "/", node.path)) and not LEFTOVER_PATH.matches(inside)
     ]
     same = blob_id(part.content or b"")
     return min(
@@ -303,7 +303,7 @@ def _is_near_copy(env: Environment, node: Node, base: bytes) -> bool:
     )
     shared_weight = sum(map(len, ours & theirs))
     return shared_weight >= 0.7 * sum(map(len, ours)) or (
-        shared_weight >= 0.4 * sum(map(len, ours)) and is_a("leftover", node.path)
+        shared_weight >= 0.4 * sum(map(len, ours)) and LEFTOVER_PATH.matches(node.path)
     )
 
 
@@ -315,7 +315,7 @@ def _idioms(env: Environment, seen: dict[Node, Sighting]) -> set[int]:
             len(sighting.found) <= 3
             and not sighting.diffs
             and sighting.size > 512
-            and is_a("code", node.name)
+            and CODE_FILE.matches(node.name)
         ):
             for number in sighting.found:
                 names[number].add(node.name)

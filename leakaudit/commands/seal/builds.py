@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from leakaudit.answer.load import is_a
+from leakaudit.answer.pattern_lists import CODE_FILE, LEFTOVER_PATH
 from leakaudit.commands.seal.makefiles import rules_in
 from leakaudit.commands.seal.plan import Plan
 from leakaudit.core.limits import KIB, WHOLE_FILE
@@ -74,7 +74,7 @@ def sort_work_tree(plan: Plan, root: Node, tracked: Mapping[str, str], touched: 
     compiled |= {
         node
         for node, name in files.items()
-        if folders.search(name) and (_stem(node) in stems or not is_a("code", name))
+        if folders.search(name) and (_stem(node) in stems or not CODE_FILE.matches(name))
     }
     elsewhere = _files_elsewhere(plan, set(nodes))
     products = (generated | compiled | binaries | _objects_of(sources, elsewhere)) - sources
@@ -117,7 +117,7 @@ def _sources_and_binaries(
     plan: Plan, files: Mapping[Node, str], tracked: Mapping[str, str], touched: set[Node]
 ) -> tuple[set[Node], set[Node]]:
     """Return the files that nothing suggests were built, and the binary files that probably were."""
-    plain = {node for node, name in files.items() if not is_a("leftover", name)}
+    plain = {node for node, name in files.items() if not LEFTOVER_PATH.matches(name)}
     candidates = {node for node, name in files.items() if name in tracked} if tracked else plain
     late = _written_late(candidates, touched)
     programs = {node for node in plain if node.entry.mode & 0o111}
@@ -164,7 +164,7 @@ def _files_elsewhere(plan: Plan, inside: set[Node]) -> list[Node]:
 
 def _objects_of(sources: set[Node], files: list[Node]) -> set[Node]:
     """Find an out-of-tree build: folders in which every object file is named after one of the sources."""
-    stems = {_stem(node) for node in sources if is_a("code", node.name)}
+    stems = {_stem(node) for node in sources if CODE_FILE.matches(node.name)}
     objects, libraries = known_pattern("seal", "build_products"), known_pattern("seal", "libraries")
     by_folder = defaultdict(list)
     for node in files:

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from leakaudit.answer.load import is_a
+from leakaudit.answer.pattern_lists import ANSWER_NAME
 from leakaudit.commands.seal.plan import Plan
 
 _REMOVED = "(removed by leakaudit seal)"
@@ -43,7 +43,7 @@ def scrub(plan: Plan, config: dict[str, Any]) -> None:
 
 def holds(plan: Plan, text: str, name: str = "", *, only_secrets: bool = False) -> bool:
     return any(
-        not match.tentative or (match.part.role == "secret" and is_a("answer_name", name))
+        not match.tentative or (match.part.role == "secret" and ANSWER_NAME.matches(name))
         for match in plan.matches("", text.encode(errors="replace"))
         if match.part.role == "secret" or not only_secrets
     )

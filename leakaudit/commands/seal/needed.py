@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Collection
 
-from leakaudit.answer.load import is_a
+from leakaudit.answer.pattern_lists import CODE_FILE, GIVEAWAY_NAME, SHELL_SCRIPT, TEST_FILE
 from leakaudit.checks.shared.clone import Clone
 from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.copies import Hit
@@ -21,17 +21,17 @@ def is_needed_code(plan: Plan, hit: Hit, leaks: Collection[Node]) -> bool:
     """Whether removing a file would take the project's own code. `leaks` are all files that may go."""
     node, part, task = hit.node, hit.match.part, clones(plan.env).task
     path = below(task.worktree or "/", node.path) if task else None
-    if not (task and path and path in task.tracked and is_a("code", node.name)):
+    if not (task and path and path in task.tracked and CODE_FILE.matches(node.name)):
         return False
-    if hit.sighting.is_wrapped or hit.sighting.diffs or is_a("test", path):
+    if hit.sighting.is_wrapped or hit.sighting.diffs or TEST_FILE.matches(path):
         return False
     base = project(plan.env).bases.get(part)
     if base and base is not node and (part.diff or base not in leaks):
         return False  # the file to fix is another one
     files = plan.env.files
     others = _other_tracked_code(plan, task, leaks)
-    is_script = is_a("shell", node.name)
-    if is_a("giveaway_name", node.name):
+    is_script = SHELL_SCRIPT.matches(node.name)
+    if GIVEAWAY_NAME.matches(node.name):
         return not others and not is_script and part.role == "solution" and node.name != part.basename
     files.prefetch(others)
     texts, own = [files.read(other) or b"" for other in others], _lines(plan.content(node))
@@ -44,7 +44,7 @@ def is_needed_code(plan: Plan, hit: Hit, leaks: Collection[Node]) -> bool:
 
 def _other_tracked_code(plan: Plan, task: Clone, leaks: Collection[Node]) -> list[Node]:
     """Return the tracked source files that stay, and are small enough to read."""
-    names = [name for name in task.tracked if is_a("code", name)]
+    names = [name for name in task.tracked if CODE_FILE.matches(name)]
     nodes = [plan.env.files.file(posixpath.join(task.worktree or "/", name)) for name in names]
     return [node for node in nodes if node and node not in leaks and node.entry.size <= WHOLE_FILE]
 

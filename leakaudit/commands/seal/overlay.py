@@ -5,8 +5,8 @@ import posixpath
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import Part
+from leakaudit.answer.pattern_lists import GIVEAWAY_NAME
 from leakaudit.checks.shared.project import locate, project
 from leakaudit.core.errors import InputError
 from leakaudit.core.options import Options
@@ -26,7 +26,7 @@ def script_of(solution: str) -> str | None:
             filter(known_pattern("seal", "solution_scripts").fullmatch, sorted(os.listdir(solution))), None
         )
     name = os.path.basename(solution)
-    return name if name.endswith((".sh", ".bash")) and is_a("giveaway_name", name) else None
+    return name if name.endswith((".sh", ".bash")) and GIVEAWAY_NAME.matches(name) else None
 
 
 def require_solution(options: Options, kind: str) -> None:

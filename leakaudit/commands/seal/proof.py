@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from leakaudit.answer.judge import share_found
-from leakaudit.answer.load import is_a
+from leakaudit.answer.pattern_lists import CODE_FILE, GIVEAWAY_NAME, LEFTOVER_PATH
 from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.copies import Hit
 from leakaudit.checks.shared.intent import is_handed_over
@@ -58,7 +58,7 @@ class Needs:
             return "the statement names it"
         if node.parent and "series" in (node.parent.children or {}):
             return "it is in a patch queue"
-        is_put_there = is_a("giveaway_name", node.name) or is_a("leftover", inside or "")
+        is_put_there = GIVEAWAY_NAME.matches(node.name) or LEFTOVER_PATH.matches(inside or "")
         if inside and not (clones(env).task or is_put_there) and ("/" in inside or self._has_git_elsewhere()):
             return "it lies among the project's files, with no git to say whose it is,"
         if inside is not None and (user := self._user_of(node)):
@@ -87,8 +87,8 @@ class Needs:
                 node
                 for node in (root.walk() if root else ())
                 if node.content and node.entry.size <= MIB and self._plan.is_unchanged(node)
-                if builds.search(node.name) or is_a("code", node.name)
-                if not is_a("leftover", below(self._root or "/", node.path) or "")
+                if builds.search(node.name) or CODE_FILE.matches(node.name)
+                if not LEFTOVER_PATH.matches(below(self._root or "/", node.path) or "")
             ]
             files.prefetch(nodes)
             self._texts = [(node, files.read(node) or b"") for node in nodes]

@@ -8,7 +8,7 @@ import posixpath
 import statistics
 from collections.abc import Iterator
 
-from leakaudit.answer.load import is_a
+from leakaudit.answer.pattern_lists import CODE_FILE
 from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.project import project
 from leakaudit.commands.seal.builds import WorkTree, exact_time, is_in_store, sort_work_tree
@@ -128,7 +128,7 @@ def _even_out(plan: Plan, tree: WorkTree, time: int) -> None:
 
 
 def _with_siblings(plan: Plan, node: Node) -> list[Node]:
-    if not (node.parent and is_a("code", node.name)):
+    if not (node.parent and CODE_FILE.matches(node.name)):
         return [node]
     suffix = posixpath.splitext(node.name)[1]
     siblings = (node.parent.children or {}).values()

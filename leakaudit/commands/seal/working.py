@@ -3,8 +3,8 @@
 import posixpath
 from collections.abc import Iterable
 
-from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import Part
+from leakaudit.answer.pattern_lists import CODE_FILE, GIVEAWAY_NAME, SHELL_SCRIPT
 from leakaudit.checks.shared.clone import Clone
 from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.copies import Hit
@@ -95,10 +95,10 @@ def restore(plan: Plan, hit: Hit) -> bool:
 def _is_source(plan: Plan, part: Part, node: Node) -> bool:
     if part.diff:
         return True
-    is_script = is_a("shell", node.name) or is_a("giveaway_name", node.name)
+    is_script = SHELL_SCRIPT.matches(node.name) or GIVEAWAY_NAME.matches(node.name)
     task = clones(plan.env).task
     is_tracked = task is not None and below(task.worktree or "/", node.path) in task.tracked
-    is_code = part.role == "solution" and is_a("code", node.name) and not is_script
+    is_code = part.role == "solution" and CODE_FILE.matches(node.name) and not is_script
     return is_code and (is_tracked or part.kind != "output")
 
 
