@@ -11,7 +11,7 @@ from leakaudit.answer.fingerprints import SMALL_FILE
 from leakaudit.answer.literals import Literals
 from leakaudit.answer.parts import Answer, squash
 from leakaudit.answer.sighting import Sighting
-from leakaudit.answer.windows import Lines, Reading, View, Window, Windows
+from leakaudit.answer.windows import ViewLines, Window, WindowReading, Windows, WindowView
 
 # Streams that may start in the middle of a file: installers, Debian packages, HTTP caches.
 EMBEDDED = {
@@ -171,7 +171,7 @@ class Matcher:
             and all(c in window.bare for line in self._fingerprints[number].lines for c in cores_of(line))
         }
 
-    def _may_hold(self, reading: Reading, numbers: set[int]) -> bool:
+    def _may_hold(self, reading: WindowReading, numbers: set[int]) -> bool:
         """A closer one that holds in every view of a reading."""
         for number in numbers:
             fingerprint = self._fingerprints[number]
@@ -200,7 +200,7 @@ class Matcher:
         return found
 
     def _in_text(
-        self, views: Iterable[View], candidates: set[int], found: dict[int, int], *, numbered: bool
+        self, views: Iterable[WindowView], candidates: set[int], found: dict[int, int], *, numbered: bool
     ) -> None:
         for place, view in enumerate(views):
             self._match_lines(view.squashed_lines, self._by_line[0], found, numbered)
@@ -221,7 +221,11 @@ class Matcher:
                     found[number] = numbered and haystack.count(b"\n", 0, at) + 1
 
     def _match_lines(
-        self, lines: Lines, index: dict[bytes, list[tuple[int, int]]], found: dict[int, int], numbered: bool
+        self,
+        lines: ViewLines,
+        index: dict[bytes, list[tuple[int, int]]],
+        found: dict[int, int],
+        numbered: bool,
     ) -> None:
         for at in lines.places_of(index.keys()):
             for number, before in index[lines.filled[at]]:

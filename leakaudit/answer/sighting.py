@@ -11,7 +11,7 @@ class Closed(Exception):
     """A document stays unopened, in whole or in part: it is encrypted, damaged, or in a format not read."""
 
 
-class Step(NamedTuple):
+class UnwrapStep(NamedTuple):
     """One wrapper on the way from a file to a document in it.
 
     A compression format; an archive or a table with a member's or a column's name; `slice`; or an encoding.
@@ -29,7 +29,7 @@ class Step(NamedTuple):
 
 @dataclass
 class Sighting:
-    steps: tuple[Step, ...] = ()
+    steps: tuple[UnwrapStep, ...] = ()
     size: int = 0
     found: dict[int, int] = field(default_factory=dict)  # fingerprint number -> line, or 0 if unknown
     span: tuple[int, int] | None = None  # the bytes around them

@@ -18,7 +18,7 @@ from leakaudit.answer.digests import digests_of
 from leakaudit.answer.encoded import Base64Stream, base64_blobs, binary_patch, is_base64
 from leakaudit.answer.matcher import BASE64_MAGICS, BASE64_ZLIB, EMBEDDED, Hits
 from leakaudit.answer.plain import PlainSearch
-from leakaudit.answer.sighting import Closed, Sighting, Step
+from leakaudit.answer.sighting import Closed, Sighting, UnwrapStep
 from leakaudit.core import limits, tar
 from leakaudit.core.errors import PastLimit, Unreadable
 from leakaudit.core.streams import (
@@ -45,7 +45,7 @@ _WRAPPER_STARTS = {bytes([byte]) for byte in (*b"\x04\x1f\xfd\xffB(]x#", *range(
 _COMPRESSED_NAME = re.compile(r"\.(gz|bz2|xz|zst|lzma|lz4|br|sz|snappy|Z)$")
 _LEAST_SECONDS = 3
 
-Steps = tuple[Step, ...]
+Steps = tuple[UnwrapStep, ...]
 Places = list[tuple[int, str]]  # the offset and the kind of each stream in the middle of a document
 Finder = Callable[[bytes, Hits | None, int], Places]  # in some bytes at an offset
 
@@ -242,7 +242,9 @@ class Unwrapper:
                 self._inflate(name, io.BytesIO(head[:-8] if kind == "gzip" else head), kind, steps, step=16)
         if rest is None:
             return not inflater.damage and not head[inflater.consumed :].strip(b"\0")
-        self._document(name, inflater.trailing(), None, (*steps, Step("slice", start=inflater.consumed)))
+        self._document(
+            name, inflater.trailing(), None, (*steps, UnwrapStep("slice", start=inflater.consumed))
+        )
         return True
 
     def _inflate(
@@ -250,7 +252,7 @@ class Unwrapper:
     ) -> Inflater:
         inflater = Inflater(stored, kind, step)
         content = Observed(inflater, self._charge)
-        self._document(_COMPRESSED_NAME.sub("", name), content, None, (*steps, Step(kind)))
+        self._document(_COMPRESSED_NAME.sub("", name), content, None, (*steps, UnwrapStep(kind)))
         for _ in chunks(content):
             pass
         return inflater
@@ -268,7 +270,7 @@ class Unwrapper:
             for entry, content in tar.walk(stream):
                 self._charge(limits.MEMBER_COST)
                 if entry.size:
-                    step = Step("tar", entry.name, entry.offset, entry.size)
+                    step = UnwrapStep("tar", entry.name, entry.offset, entry.size)
                     self._document(entry.name, content, entry.size, (*steps, step))
         except tar.CorruptTar as error:
             self._closed(steps, str(error))
@@ -276,7 +278,7 @@ class Unwrapper:
         # Another archive or anything else may follow the end mark.
         for chunk in chunks(stream, 64 * limits.KIB):
             if rest := chunk.lstrip(b"\0"):
-                after = Step("slice", start=position - len(rest))
+                after = UnwrapStep("slice", start=position - len(rest))
                 self._document("", Chained(rest, reader), None, (*steps, after))
                 break
         return intact
@@ -290,7 +292,7 @@ class Unwrapper:
             codec = encoding_of(data)
             if codec.startswith(("utf-16", "utf-32")):
                 text = data.decode(codec, "replace").encode()
-                self._document(name, io.BytesIO(text), len(text), (*steps, Step(codec)))
+                self._document(name, io.BytesIO(text), len(text), (*steps, UnwrapStep(codec)))
         whole = not offset and is_base64(data)
         if whole or (hits and hits.base64):
             for start, end, decoded in base64_blobs(data, None if whole or not hits else hits.base64):
@@ -298,7 +300,7 @@ class Unwrapper:
                     unfinished.append((offset + start, "base64"))
                     continue
                 self._charge(len(decoded) + 4 * limits.MEMBER_COST)
-                step = Step("base64", start=offset + start, length=end - start)
+                step = UnwrapStep("base64", start=offset + start, length=end - start)
                 self._document(name, io.BytesIO(decoded), len(decoded), (*steps, step))
         return unfinished
 
@@ -315,7 +317,9 @@ class Unwrapper:
                     start = base + max(0, min(info.header_offset for info in directory))
                     plain = start == 0 and size - end < 1024
                     self._zip(
-                        window, directory, steps if plain else (*steps, Step("slice", "", start, end - start))
+                        window,
+                        directory,
+                        steps if plain else (*steps, UnwrapStep("slice", "", start, end - start)),
                     )
                     covered.append((start, end))
         if places and places[0] == (0, "zip-start") and not covered:
@@ -325,17 +329,17 @@ class Unwrapper:
             if kind == "base64":
                 file.seek(at - base)
                 decoded = Observed(Base64Stream(file), self._charge)
-                self._document(name, decoded, None, (*steps, Step("base64", start=at)))
+                self._document(name, decoded, None, (*steps, UnwrapStep("base64", start=at)))
             elif at >= done and not kind.startswith("zip") and not any(a <= at < b for a, b in covered):
                 file.seek(at - base)
-                if length := self._embedded(name, file, kind, (*steps, Step("slice", start=at))):
+                if length := self._embedded(name, file, kind, (*steps, UnwrapStep("slice", start=at))):
                     done = at + length
 
     def _embedded(self, name: str, file: IO[bytes], kind: str, steps: Steps) -> int:
         """Open the stream at the file's position. Returns its length, if it is compressed and whole."""
         self._charge(limits.MEMBER_COST if kind == "zlib" else _ATTEMPT_COST)
         if kind == "base85":
-            self._document("", Generated(binary_patch(file)), None, (*steps, Step(kind)))
+            self._document("", Generated(binary_patch(file)), None, (*steps, UnwrapStep(kind)))
         elif kind == "7z":
             if is_seven_zip(header := file.read(32)):
                 size = int.from_bytes(header[12:20], "little") + int.from_bytes(header[20:28], "little")
@@ -348,7 +352,7 @@ class Unwrapper:
     def _zip(self, file: IO[bytes], directory: list[ZipInfo], steps: Steps) -> None:
         self._charge(limits.MEMBER_COST * len(directory))
         for info, content in zip_members(file, directory):
-            inner = (*steps, Step("zip", info.filename, method=info.compress_type))
+            inner = (*steps, UnwrapStep("zip", info.filename, method=info.compress_type))
             if not isinstance(content, str):
                 self._document(info.filename, Observed(content, self._charge), info.file_size, inner)
             problem = content.damage if isinstance(content, Inflater) else content

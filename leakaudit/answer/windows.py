@@ -13,7 +13,7 @@ _BLANKS = WHITESPACE.replace(b"\n", b"")
 _MOST_KEPT = MIB  # of one document; its views take up to a hundred times as much
 
 
-class Lines:
+class ViewLines:
     def __init__(self, lines: list[bytes]) -> None:
         self._lines = lines
         self.filled = tuple(filter(None, lines))
@@ -34,34 +34,34 @@ class Lines:
         return compress(count(), map(present.__contains__, self.filled)) if present else ()
 
 
-class View:
+class WindowView:
     def __init__(self, lines: list[bytes]) -> None:
         self.text = b"\n".join(lines)
         self.squashed = self.text.translate(QUOTES, _BLANKS)
-        self.squashed_lines = Lines(self.squashed.split(b"\n"))
+        self.squashed_lines = ViewLines(self.squashed.split(b"\n"))
 
     @cached_property
-    def exact_lines(self) -> Lines:
-        return Lines(list(map(bytes.rstrip, self.text.split(b"\n"))))
+    def exact_lines(self) -> ViewLines:
+        return ViewLines(list(map(bytes.rstrip, self.text.split(b"\n"))))
 
 
-class Reading:
+class WindowReading:
     """One way to read a window. Unless they are `kept`, its views are made one at a time and dropped."""
 
     def __init__(self, text: bytes, kept: bool) -> None:
         self._text = COLOUR.sub(b"", text) if b"\x1b[" in text else text
         self._kept = kept
-        self._views: list[View] = []
+        self._views: list[WindowView] = []
 
     @cached_property
     def squashed(self) -> bytes:
         """Each line of each view is the end of one of these lines."""
         return self._text.translate(QUOTES, _BLANKS) + b"\n"
 
-    def views(self) -> Iterable[View]:
+    def views(self) -> Iterable[WindowView]:
         if not self._kept:
-            return map(View, line_views(self._text))
-        self._views = self._views or list(map(View, line_views(self._text)))
+            return map(WindowView, line_views(self._text))
+        self._views = self._views or list(map(WindowView, line_views(self._text)))
         return self._views
 
 
@@ -71,23 +71,23 @@ class Window:
         self.is_binary = b"\0" in data
         self._text = data.replace(b"\0", b"\n")
         self._kept = kept
-        self._unescaped: list[Reading] = []
+        self._unescaped: list[WindowReading] = []
 
     @cached_property
     def bare(self) -> bytes:
         return self.data.translate(None, WHITESPACE + b"\\\0")
 
     @cached_property
-    def plain(self) -> Reading:
-        return Reading(self._text if self.is_binary else self._text.removeprefix(BOM_UTF8), self._kept)
+    def plain(self) -> WindowReading:
+        return WindowReading(self._text if self.is_binary else self._text.removeprefix(BOM_UTF8), self._kept)
 
     @cached_property
-    def narrowed(self) -> Reading:
+    def narrowed(self) -> WindowReading:
         """UTF-16 as if it were ASCII."""
-        return Reading(self.data.replace(b"\0", b""), self._kept)
+        return WindowReading(self.data.replace(b"\0", b""), self._kept)
 
-    def unescaped(self) -> Iterable[Reading]:
-        readings = (Reading(text, self._kept) for text in unescaped_views(self._text))
+    def unescaped(self) -> Iterable[WindowReading]:
+        readings = (WindowReading(text, self._kept) for text in unescaped_views(self._text))
         if not self._kept:
             return readings
         self._unescaped = self._unescaped or list(readings)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from leakaudit.checks.shared.closed import closed_files
 from leakaudit.checks.shared.copies import copies
 from leakaudit.checks.shared.describe import copy_finding
 from leakaudit.checks.shared.diffs import diff_finding, stray_diffs
+from leakaudit.checks.shared.unopened_files import closed_files
 from leakaudit.core.rulebook import BUILT_IN
 from leakaudit.core.text import count
 from leakaudit.plugin import Check, Environment, Result, Skip

@@ -12,14 +12,14 @@ from leakaudit.core import limits
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.model import Gap, Note, Target
 from leakaudit.sandbox.digests import digest_in
-from leakaudit.sandbox.image_json import Folded, parse
-from leakaudit.sandbox.manifests import Catalogue, Image, Platform, is_named, runs_on
+from leakaudit.sandbox.image_json import CaseInsensitiveStruct, parse
+from leakaudit.sandbox.manifests import Image, ImageCatalog, Platform, is_named, runs_on
 from leakaudit.sandbox.run import ImageSettings
 from leakaudit.sandbox.source import Source
 from leakaudit.sandbox.store import ImageStore, open_store
 
 
-class RunConfig(Folded):
+class RunConfig(CaseInsensitiveStruct):
     user: str | None = None
     working_dir: str | None = None
     env: list[str] | None = None
@@ -38,11 +38,11 @@ class RunConfig(Folded):
         )
 
 
-class _Step(Folded):
+class _Step(CaseInsensitiveStruct):
     created_by: str | None = field(default=None, name="created_by")
 
 
-class _RootFs(Folded):
+class _RootFs(CaseInsensitiveStruct):
     diff_ids: list[str] | None = field(default=None, name="diff_ids")
 
 
@@ -52,7 +52,7 @@ class _Config(Platform):
     history: list[_Step] | None = None
 
 
-class _SavedImage(Folded):
+class _SavedImage(CaseInsensitiveStruct):
     config: str
     layers: list[str] | None = None
     repo_tags: list[str] | None = None
@@ -73,7 +73,7 @@ class SavedImages:
         self.store = store = store or open_store(path)
         self._target = Target(kind or ("docker-archive" if store.has("manifest.json") else "oci"), path)
         self._platform = platform
-        self._catalogue = Catalogue(store, path)
+        self._catalogue = ImageCatalog(store, path)
         self._gaps: list[Gap] = []
         with self._opening():
             self.images = self._listed()

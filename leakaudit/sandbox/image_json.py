@@ -13,7 +13,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _FREE_KEYS = ("labels", "annotations", "volumes", "exposedports")  # maps, whose keys are not fields
 
 
-class Folded(msgspec.Struct, rename=lambda name: name.replace("_", "")):
+class CaseInsensitiveStruct(msgspec.Struct, rename=lambda name: name.replace("_", "")):
     """A part of the JSON. `working_dir` reads WorkingDir, however it is spelt."""
 
 

@@ -9,7 +9,7 @@ from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.model import Note
 from leakaudit.core.text import listing
 from leakaudit.sandbox.digests import DIGEST, digest_in
-from leakaudit.sandbox.image_json import Folded, parse
+from leakaudit.sandbox.image_json import CaseInsensitiveStruct, parse
 from leakaudit.sandbox.store import ImageStore
 
 INDEX_TYPES = (
@@ -31,7 +31,7 @@ _NAME_ANNOTATIONS = ("io.containerd.image.name", "org.opencontainers.image.ref.n
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "i686": "386", "armv7l": "arm/v7"}
 
 
-class Platform(Folded):
+class Platform(CaseInsensitiveStruct):
     os: str | None = None
     architecture: str | None = None
     variant: str | None = None
@@ -41,7 +41,7 @@ class Platform(Folded):
         return "/".join(filter(None, (self.os, self.architecture, self.variant)))
 
 
-class Descriptor(Folded):
+class Descriptor(CaseInsensitiveStruct):
     digest: str
     size: int | None = None
     media_type: str | None = None
@@ -56,7 +56,7 @@ class Descriptor(Folded):
         return "blobs/" + self.digest.replace(":", "/")
 
 
-class Manifest(Folded):
+class Manifest(CaseInsensitiveStruct):
     """An image manifest or an index of them."""
 
     schema_version: int | None = None
@@ -99,7 +99,7 @@ def runs_on(platform: str, wanted: str) -> bool:
     return spelt(wanted) in spelt(platform)
 
 
-class Catalogue:
+class ImageCatalog:
     """The images of a store. A platform's manifest is read only once that platform is chosen."""
 
     def __init__(self, store: ImageStore, path: str) -> None:

@@ -23,7 +23,7 @@ _ITEM = re.compile(r"\s*(?:\(([^)]*)\))?\s*((?:[A-Z_]+(?:\s*:|=\S+)\s*)*)(?:sha\
 
 
 @dataclass(frozen=True)
-class Grant:
+class SudoGrant:
     run_as: str  # an account, or :GROUP for the user's own with that group
     command: str  # ALL, or a path with any arguments
     needs_password: bool
@@ -60,7 +60,7 @@ class Sudoers:
         self._grants = list(itertools.islice(grants, limits.SUDO_RULES + 1))
         if len(self._grants) > limits.SUDO_RULES:
             raise Unreadable(f"sudoers has more than {limits.SUDO_RULES:,} rules for the agent")
-        self._by_account: dict[str, list[Grant]] = {}
+        self._by_account: dict[str, list[SudoGrant]] = {}
         for grant in self._grants:
             self._by_account.setdefault(grant.run_as, []).append(grant)
 
@@ -70,10 +70,10 @@ class Sudoers:
         return sorted(self._by_account, key=lambda name: (name != "root", name))
 
     @property
-    def grants(self) -> list[Grant]:
+    def grants(self) -> list[SudoGrant]:
         return [grant for grant in self._grants if not grant.command.startswith("!")]
 
-    def allows(self, program: str, run_as: str, argument: str | None = None) -> Grant | None:
+    def allows(self, program: str, run_as: str, argument: str | None = None) -> SudoGrant | None:
         """The grant that lets `program` run with this one argument, or with any."""
         names = {program, self._files.tree.real_path(program)}
         for grant in reversed(self._by_account.get(run_as, ())):
@@ -173,7 +173,7 @@ class Sudoers:
             found += [f":{'root' if name == 'ALL' else name}" for name in named if name[:1] not in "!"]
         return [name for name in found if name != self._user.name]
 
-    def _commands(self, text: str, path: str, line: int) -> Iterator[Grant]:
+    def _commands(self, text: str, path: str, line: int) -> Iterator[SudoGrant]:
         """The host is taken to match: a sandbox's host name is not known before it starts."""
         for section in _NEXT_HOST.split(text):
             run_as, password = ["root"], self._authenticate
@@ -184,7 +184,7 @@ class Sudoers:
                     password = tag == "PASSWD" and not self._accounts.has_empty_password(self._user.name)
                 for each in self._expand([command]):
                     yield from (
-                        Grant(name, each, password and not self._is_exempt, path, line) for name in run_as
+                        SudoGrant(name, each, password and not self._is_exempt, path, line) for name in run_as
                     )
 
 

@@ -4,7 +4,7 @@ import io
 from typing import IO
 
 from leakaudit.answer.containers.simple import Members
-from leakaudit.answer.sighting import Closed, Step
+from leakaudit.answer.sighting import Closed, UnwrapStep
 from leakaudit.core import limits
 from leakaudit.core.streams import Inflater
 
@@ -24,7 +24,7 @@ def is_brotli(head: bytes, *, whole: bool) -> bool:
 
 def brotli(file: IO[bytes]) -> Members:
     inflater = Inflater(file, "brotli")
-    yield Step("brotli"), inflater
+    yield UnwrapStep("brotli"), inflater
     if inflater.damage:
         raise Closed(inflater.damage)
 
@@ -41,7 +41,7 @@ def is_raw_snappy(data: bytes) -> bool:
 
 
 def raw_snappy(file: IO[bytes]) -> Members:
-    yield Step("raw snappy"), io.BytesIO(_unsnappy(file.read()))
+    yield UnwrapStep("raw snappy"), io.BytesIO(_unsnappy(file.read()))
 
 
 def _unsnappy(data: bytes) -> bytes:

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO
 
 from leakaudit.answer.containers import libraries
-from leakaudit.answer.sighting import Closed, Step
+from leakaudit.answer.sighting import Closed, UnwrapStep
 from leakaudit.core import limits
 from leakaudit.core.errors import PastLimit
 from leakaudit.core.streams import Reader, chunks
@@ -35,7 +35,7 @@ class Helpers:
         self._scratch = scratch
         self._idle: dict[int, list[_Helper]] = defaultdict(list)  # by owner: a forked worker needs its own
 
-    def members(self, kind: str, file: IO[bytes], seconds: int) -> Iterator[tuple[Step, Reader]]:
+    def members(self, kind: str, file: IO[bytes], seconds: int) -> Iterator[tuple[UnwrapStep, Reader]]:
         """What a library reads from the file. Raises `Closed` or `PastLimit` where it stops early."""
         if kind in _EXTRAS and not importlib.util.find_spec(_EXTRAS[kind][0]):
             raise _no_library(kind)
@@ -48,7 +48,7 @@ class Helpers:
             while helper.frame == libraries.MEMBER:
                 name, column, method = json.loads(helper.payload)
                 helper.advance()
-                yield Step(kind, name, column, method=method), helper
+                yield UnwrapStep(kind, name, column, method=method), helper
                 for _ in chunks(helper):
                     pass
         outcome = helper.outcome()

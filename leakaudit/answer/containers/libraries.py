@@ -22,13 +22,13 @@ _LARGEST_FRAME = 1 << 20
 _ROWS = 1024
 
 
-class Output(io.RawIOBase):
+class FrameWriter(io.RawIOBase):
     """The members of one file, in frames."""
 
     def __init__(self, pipe: IO[bytes]) -> None:
         self._pipe = pipe
 
-    def begin(self, name: str = "", column: int = 0, *, numbers: bool = False) -> "Output":
+    def begin(self, name: str = "", column: int = 0, *, numbers: bool = False) -> "FrameWriter":
         self._send(MEMBER, json.dumps([name, column, int(numbers)]).encode())
         return self
 
@@ -68,7 +68,7 @@ def _has_text(kind: Any) -> bool:
     return "string" in str(kind) or "binary" in str(kind)
 
 
-def _columns(schema: Any, read: Callable[[int], Iterable[Any]], out: Output) -> None:
+def _columns(schema: Any, read: Callable[[int], Iterable[Any]], out: FrameWriter) -> None:
     """One member for each column of text or numbers. `read` gives a column in parts, as tables."""
     import pyarrow
     from pyarrow import compute, types
@@ -90,7 +90,7 @@ def _columns(schema: Any, read: Callable[[int], Iterable[Any]], out: Output) -> 
                     out.write(_lines(cells.slice(start, _ROWS).to_pylist()))
 
 
-def _parquet(path: str, out: Output) -> None:
+def _parquet(path: str, out: FrameWriter) -> None:
     import pyarrow
     from pyarrow import parquet
 
@@ -104,7 +104,7 @@ def _parquet(path: str, out: Output) -> None:
     _columns(schema, read, out)
 
 
-def _arrow(path: str, out: Output, *, stream: bool) -> None:
+def _arrow(path: str, out: FrameWriter, *, stream: bool) -> None:
     import pyarrow
     from pyarrow import ipc
 
@@ -121,14 +121,14 @@ def _arrow(path: str, out: Output, *, stream: bool) -> None:
         _columns(opener(file).schema, read, out)
 
 
-def _feather(path: str, out: Output) -> None:
+def _feather(path: str, out: FrameWriter) -> None:
     from pyarrow import feather
 
     table = feather.read_table(path, use_threads=False)
     _columns(table.schema, lambda number: [table.select([number])], out)
 
 
-def _orc(path: str, out: Output) -> None:
+def _orc(path: str, out: FrameWriter) -> None:
     import pyarrow
     from pyarrow import orc
 
@@ -141,7 +141,7 @@ def _orc(path: str, out: Output) -> None:
     _columns(file.schema, read, out)
 
 
-def _avro(path: str, out: Output) -> None:
+def _avro(path: str, out: FrameWriter) -> None:
     import fastavro
 
     out.begin()
@@ -150,7 +150,7 @@ def _avro(path: str, out: Output) -> None:
             out.write(_lines(record))
 
 
-def _sqlite(path: str, out: Output) -> None:
+def _sqlite(path: str, out: FrameWriter) -> None:
     import sqlite3
 
     with contextlib.closing(sqlite3.connect(f"file:{path}?immutable=1", uri=True)) as database:
@@ -166,7 +166,7 @@ def _sqlite(path: str, out: Output) -> None:
                 out.write(_lines(some))
 
 
-def _pdf(path: str, out: Output) -> None:
+def _pdf(path: str, out: FrameWriter) -> None:
     import pypdfium2
 
     try:
@@ -182,7 +182,7 @@ def _pdf(path: str, out: Output) -> None:
             page.close()
 
 
-def _seven_zip(path: str, out: Output) -> None:
+def _seven_zip(path: str, out: FrameWriter) -> None:
     import py7zr
 
     class Factory(py7zr.io.WriterFactory):
@@ -202,14 +202,14 @@ def _seven_zip(path: str, out: Output) -> None:
         raise PermissionError from error
 
 
-def _compress(path: str, out: Output) -> None:
+def _compress(path: str, out: FrameWriter) -> None:
     import ncompress
 
     with open(path, "rb") as file:
         ncompress.decompress(file, out.begin())  # type: ignore[call-overload, unused-ignore]
 
 
-_READERS: dict[str, Callable[[str, Output], None]] = {
+_READERS: dict[str, Callable[[str, FrameWriter], None]] = {
     "Parquet": _parquet,
     "Arrow": partial(_arrow, stream=False),
     "Arrow stream": partial(_arrow, stream=True),
@@ -231,7 +231,7 @@ def _limit(what: int, value: int) -> None:
 def main() -> None:
     """Answer each line of standard input. A library's message may quote the file, so none is passed on."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    out = Output(os.fdopen(os.dup(1), "wb"))
+    out = FrameWriter(os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)
     _limit(resource.RLIMIT_CORE, 0)
     for line in sys.stdin:

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
-from leakaudit.answer.sighting import Closed, Step
+from leakaudit.answer.sighting import Closed, UnwrapStep
 from leakaudit.core import limits
 from leakaudit.core.streams import Generated, Limited, Reader, chunks
 
-Members = Iterator[tuple[Step, Reader]]
+Members = Iterator[tuple[UnwrapStep, Reader]]
 
 _CPIO_HEADER = re.compile(
     rb"07070[12][0-9A-Fa-f]{48}([0-9A-Fa-f]{8})[0-9A-Fa-f]{32}([0-9A-Fa-f]{8}).{8}", re.S
@@ -26,7 +26,7 @@ def cpio(file: IO[bytes]) -> Members:
             return
         start = file.tell() + -file.tell() % 4
         file.seek(start)
-        yield Step("cpio", name, start, size), Limited(file, size)
+        yield UnwrapStep("cpio", name, start, size), Limited(file, size)
         file.seek(start + size + -size % 4)
     raise Closed("its cpio data is corrupt or cut short")
 
@@ -36,7 +36,7 @@ def numpy_strings(file: IO[bytes]) -> Members:
     header = _STRING_ARRAY.match(file.read(64 * limits.KIB))
     if header is None:
         file.seek(0)
-        yield Step("utf-32-mixed"), Generated(chunk.replace(b"\0", b"") for chunk in chunks(file))
+        yield UnwrapStep("utf-32-mixed"), Generated(chunk.replace(b"\0", b"") for chunk in chunks(file))
         return
     width, big_endian = int(header[2]), header[1] == b">"
 
@@ -48,7 +48,7 @@ def numpy_strings(file: IO[bytes]) -> Members:
             ).encode()
 
     file.seek(header.end())
-    yield Step("npy", start=header.end(), length=width, method=big_endian), Generated(lines())
+    yield UnwrapStep("npy", start=header.end(), length=width, method=big_endian), Generated(lines())
 
 
 def quoted_printable(file: IO[bytes]) -> Members:
@@ -61,4 +61,4 @@ def quoted_printable(file: IO[bytes]) -> Members:
             held = text[end:]
         yield binascii.a2b_qp(held)
 
-    yield Step("quoted-printable"), Generated(decoded())
+    yield UnwrapStep("quoted-printable"), Generated(decoded())

@@ -7,7 +7,7 @@ from leakaudit.answer.pattern_lists import ANSWER_NAME, LEFTOVER_PATH, REFERENCE
 from leakaudit.checks.answer_copies.scope import unsearchable_answers, unsearched_files
 from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.common_words import is_plain
-from leakaudit.checks.shared.copies import Copy, copies
+from leakaudit.checks.shared.copies import AnswerCopy, copies
 from leakaudit.checks.shared.describe import (
     copy_finding,
     match_content,
@@ -52,7 +52,7 @@ def run(env: Environment) -> Iterator[Result]:
     yield from unsearched_files(env)
 
 
-def _kind(env: Environment, copy: Copy) -> tuple[str, str]:
+def _kind(env: Environment, copy: AnswerCopy) -> tuple[str, str]:
     """The rule, and the words for the place."""
     hit = copy.best
     part = hit.match.part

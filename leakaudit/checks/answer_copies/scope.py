@@ -8,8 +8,8 @@ from leakaudit.answer.bytecode import is_undecidable
 from leakaudit.answer.parts import Part
 from leakaudit.answer.pyc import read_pyc
 from leakaudit.answer.sighting import Sighting
-from leakaudit.checks.shared.closed import closed_files
 from leakaudit.checks.shared.project import project
+from leakaudit.checks.shared.unopened_files import closed_files
 from leakaudit.core.model import Gap, Note
 from leakaudit.environment import Environment
 from leakaudit.sandbox.tree import Node

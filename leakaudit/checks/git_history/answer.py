@@ -9,15 +9,15 @@ from leakaudit.answer.judge import Match
 from leakaudit.answer.pattern_lists import ANSWER_NAME, GIVEAWAY_NAME
 from leakaudit.answer.sighting import Sighting
 from leakaudit.checks.git_history.commands import ObjectAccess
-from leakaudit.checks.git_history.sweep import Seen, object_sweep
+from leakaudit.checks.git_history.sweep import ObjectSighting, object_sweep
 from leakaudit.checks.shared.clone import Clone
-from leakaudit.checks.shared.common_words import Use, WordCounts, plain_secret
+from leakaudit.checks.shared.common_words import SecretUse, WordCounts, plain_secret
 from leakaudit.checks.shared.copies import compiled_matches, copies, is_no_coincidence
 from leakaudit.checks.shared.project import project
 from leakaudit.checks.shared.relations import looks_like_test_data
 from leakaudit.environment import Environment
 from leakaudit.sandbox.files import below
-from leakaudit.sandbox.git.history import Version
+from leakaudit.sandbox.git.history import FileVersion
 
 _LARGE_STORE = 100_000  # objects
 _MOST_PATHS = 200
@@ -33,7 +33,7 @@ class GitHit:
     kind: str  # blob; commit or tag for a message; tree for a file's name
     sighting: Sighting
     match: Match
-    version: Version | None
+    version: FileVersion | None
     path: str = ""  # one that the object had, if known
 
     @property
@@ -149,7 +149,7 @@ class GitSearch:
                 specs.add(f":(glob)**/{glob.escape(part.basename)}")
         return ["--", *sorted(specs)[:_MOST_PATHS]] if specs else []
 
-    def _in_versions(self, versions: list[Version]) -> list[GitHit]:
+    def _in_versions(self, versions: list[FileVersion]) -> list[GitHit]:
         """Each blob with the commit that first made it. The fixed file's own hash spares reading the rest."""
         by_blob = {v.blob: v for v in sorted(versions, key=lambda version: not version.is_merge)}
         paths = {sha: version.path for sha, version in by_blob.items()}
@@ -160,20 +160,20 @@ class GitSearch:
         return hits + self._judged(self._sweep.some(self.clone.repository, rest, paths), by_blob, paths)
 
     def _in_all(
-        self, ids: set[str], versions: Mapping[str, Version], paths: Mapping[str, str]
+        self, ids: set[str], versions: Mapping[str, FileVersion], paths: Mapping[str, str]
     ) -> list[GitHit]:
         hits = self._by_hash(ids, versions, paths)
         ids.difference_update(self._wanted)
         return hits + self._judged(self._sweep.many(self.clone.repository, ids, paths), versions, paths)
 
     def _by_hash(
-        self, ids: Collection[str], versions: Mapping[str, Version], paths: Mapping[str, str]
+        self, ids: Collection[str], versions: Mapping[str, FileVersion], paths: Mapping[str, str]
     ) -> list[GitHit]:
         exact = [sha for sha in self._wanted if sha in ids]
         return self._judged(self._sweep.by_hash(self.clone.repository, exact, paths), versions, paths)
 
     def _judged(
-        self, objects: Iterable[Seen], versions: Mapping[str, Version], paths: Mapping[str, str]
+        self, objects: Iterable[ObjectSighting], versions: Mapping[str, FileVersion], paths: Mapping[str, str]
     ) -> list[GitHit]:
         hits = []
         for seen in objects:
@@ -194,7 +194,7 @@ class GitSearch:
     def _settled(self, hits: list[GitHit]) -> Iterator[GitHit]:
         """Weigh short values by the file's name, and everyday words by their spread, as for files."""
         uses = {
-            place: Use(secret, hit.name or hit.sha, hit.sighting.size, self.clone.is_tool)
+            place: SecretUse(secret, hit.name or hit.sha, hit.sighting.size, self.clone.is_tool)
             for place, hit in enumerate(hits)
             if (secret := plain_secret(hit.match.part))
         }
@@ -205,7 +205,7 @@ class GitSearch:
                 is_weak = hit.match.tentative and not is_no_coincidence(hit.match, hit.name)
                 yield replace(hit, match=replace(hit.match, tentative=is_weak or doubt == "possible"))
 
-    def _matches(self, seen: Seen, sighting: Sighting, name: str) -> list[Match]:
+    def _matches(self, seen: ObjectSighting, sighting: Sighting, name: str) -> list[Match]:
         matches = list(self._judge.matches(sighting, name))
         if seen.kind == "tree":  # a name that is still checked out has been judged there
             names = "\n".join(self.clone.tracked) if matches else ""
@@ -215,7 +215,7 @@ class GitSearch:
             return list(compiled_matches(self._task, sighting.compiled, name))
         return matches
 
-    def _problem(self, seen: Seen, sighting: Sighting, path: str) -> str | None:
+    def _problem(self, seen: ObjectSighting, sighting: Sighting, path: str) -> str | None:
         """Say why an object may hide the answer. Projects keep archives and repositories as test data."""
         cause = "it is a git pack or bundle, which was not opened" if sighting.pack else sighting.remark
         if cause is None or seen.kind != "blob":

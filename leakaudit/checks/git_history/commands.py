@@ -2,7 +2,7 @@
 
 import re
 
-from leakaudit.answer.sighting import Sighting, Step
+from leakaudit.answer.sighting import Sighting, UnwrapStep
 from leakaudit.checks.shared.clone import Clone
 from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.reproduce import Pipeline
@@ -80,7 +80,7 @@ class ObjectAccess:
             self._env.access, route, files.shown(self.node.path), packed.steps if packed else ()
         )
         if self._pack is None:
-            return f"{Pipeline(self._env.access, route, files.shown(self.node.path), [Step('zlib')])}"
+            return f"{Pipeline(self._env.access, route, files.shown(self.node.path), [UnwrapStep('zlib')])}"
         # Only a commit needs more than its own object, and the pack may lack the rest.
         if arguments != f"show {self._sha[:12]}":
             arguments = f"cat-file -p {self._sha[:12]}"
@@ -110,8 +110,8 @@ class ObjectAccess:
                     data = Inflater(region, "zlib").read(1 << 24)
                     pieces = sum(wanted[at : at + 8] in data for at in range(len(wanted)))
                     best = max(best, (pieces, start), key=lambda pair: pair[0])
-            steps.append(Step("slice", start=best[1]))
+            steps.append(UnwrapStep("slice", start=best[1]))
         pipeline = Pipeline(
-            self._env.access, route, self._env.files.shown(self.node.path), [*steps, Step("zlib")]
+            self._env.access, route, self._env.files.shown(self.node.path), [*steps, UnwrapStep("zlib")]
         )
         return pipeline.show(Sighting(binary=True, escaped=sighting.escaped))

@@ -14,7 +14,7 @@ from leakaudit.sandbox.files import Files, below
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.git.history import History
 from leakaudit.sandbox.git.repository import Repository
-from leakaudit.sandbox.git.stores import GIT_OBJECT, Store, read_refs
+from leakaudit.sandbox.git.stores import GIT_OBJECT, GitStore, read_refs
 from leakaudit.sandbox.targets import enclosing_checkout
 from leakaudit.sandbox.tree import Tree
 
@@ -57,7 +57,7 @@ def _history(env: Environment, admin: Path) -> History:
     files = Files(tree, "/", relative=False)
     objects = [node for node in files.nodes if node.content and GIT_OBJECT.match(node.path)]
     refs = read_refs(
-        files, Store("", objects), "/" + (below(str(common.resolve()), str(admin.resolve())) or "")
+        files, GitStore("", objects), "/" + (below(str(common.resolve()), str(admin.resolve())) or "")
     )
     repository = Repository(files, env.scratch, sha256=refs.sha256)
     repository.add_objects(objects)

@@ -58,7 +58,7 @@ def _search(env: Environment, search: GitSearch, result: StoreResult) -> None:
         result.results.append(remark(env, clone, PastLimit(problems[0] + more)))
 
 
-def naming(clone: Clone, commit: str) -> str:
+def describe_commit(clone: Clone, commit: str) -> str:
     """What leads to a commit, to follow "a commit that"."""
     name = clone.history.reached_by.get(commit)
     if name is None:
@@ -80,7 +80,7 @@ def _outside_finding(env: Environment, clone: Clone, hits: list[GitHit]) -> Find
     if clone.packed:
         rule, place = "answer-in-bundle", "a git bundle or pack"
     elif commit:
-        rule, place = "answer-in-future-commit", f"a commit that {naming(clone, commit)}"
+        rule, place = "answer-in-future-commit", f"a commit that {describe_commit(clone, commit)}"
     else:
         rule, place = "answer-in-stray-object", "a git object outside the base's history"
     later = len(clone.history.named_future)

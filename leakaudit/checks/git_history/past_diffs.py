@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from leakaudit.answer.pattern_lists import CODE_FILE, SHELL_SCRIPT
 from leakaudit.answer.sighting import Sighting
 from leakaudit.checks.git_history.commands import ObjectAccess
-from leakaudit.checks.git_history.sweep import Seen, object_sweep
+from leakaudit.checks.git_history.sweep import ObjectSighting, object_sweep
 from leakaudit.checks.shared.clone import Clone
 from leakaudit.checks.shared.diffs import (
     DIFF_NAME,
@@ -50,7 +50,7 @@ def past_diffs(env: Environment, clone: Clone, reported: Collection[str]) -> Ite
         yield _finding(env, clone, found)
 
 
-def _objects_with_diffs(env: Environment, clone: Clone) -> list[Seen]:
+def _objects_with_diffs(env: Environment, clone: Clone) -> list[ObjectSighting]:
     """The search for an answer has read the whole past. Without one, old source code is left unread."""
     sweep, paths = object_sweep(env), clone.history.past_objects
     if env.answer.parts:
@@ -90,7 +90,9 @@ def _checked_out(env: Environment, clone: Clone, ids: set[str]) -> set[str]:
     }
 
 
-def _suspects(env: Environment, clone: Clone, files: ProjectFiles, seen: Seen) -> Iterator[_Suspect]:
+def _suspects(
+    env: Environment, clone: Clone, files: ProjectFiles, seen: ObjectSighting
+) -> Iterator[_Suspect]:
     """Yield the diffs in an object that would fail the audit as stray files."""
     path = clone.history.past_objects[seen.sha]
     holder = f"{project(env).root or ''}/{path}"

@@ -10,7 +10,7 @@ from leakaudit.checks.shared.clone import Clone
 from leakaudit.checks.shared.rewrites import FixedFile, fixed_files
 from leakaudit.core.limits import WHOLE_FILE
 from leakaudit.environment import Environment
-from leakaudit.sandbox.git.history import Version
+from leakaudit.sandbox.git.history import FileVersion
 
 _MOST_NAMES = 200  # in one git command
 
@@ -37,7 +37,7 @@ def find_rewrite(env: Environment, clone: Clone) -> Rewrite | None:
     )
 
 
-def _later_versions(clone: Clone, files: list[FixedFile]) -> list[Version]:
+def _later_versions(clone: Clone, files: list[FixedFile]) -> list[FileVersion]:
     """Return the versions that later commits made of files with these names, oldest first."""
     history = clone.history
     names = sorted({name for file in files for name in file.names})
@@ -58,7 +58,7 @@ def _later_versions(clone: Clone, files: list[FixedFile]) -> list[Version]:
     ]
 
 
-def _in_versions(clone: Clone, files: list[FixedFile], versions: list[Version]) -> Iterator[Rewrite]:
+def _in_versions(clone: Clone, files: list[FixedFile], versions: list[FileVersion]) -> Iterator[Rewrite]:
     """Compare each with its parent's, since a branch that forked long ago differs from the base anyway."""
     ids = [sha for version in versions for sha in (version.previous or version.blob, version.blob)]
     contents = _contents(clone, ids)
@@ -75,7 +75,7 @@ def _in_versions(clone: Clone, files: list[FixedFile], versions: list[Version]) 
                 yield Rewrite(file.part.name, version.blob, True, version.commit)
 
 
-def _in_deletions(clone: Clone, files: list[FixedFile], deletions: list[Version]) -> Iterator[Rewrite]:
+def _in_deletions(clone: Clone, files: list[FixedFile], deletions: list[FileVersion]) -> Iterator[Rewrite]:
     """A commit that deletes a file rewrites its code, unless it moves that code to another file."""
     for deletion in deletions:
         [old] = _contents(clone, [deletion.previous])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from leakaudit.answer.parts import blob_id
 from leakaudit.checks.git_history.commands import ObjectAccess
-from leakaudit.checks.git_history.findings import naming
+from leakaudit.checks.git_history.findings import describe_commit
 from leakaudit.checks.git_history.rewrites import Rewrite, find_rewrite
 from leakaudit.checks.shared.clone import Clone
 from leakaudit.checks.shared.diffs import solution_was_compared
@@ -68,7 +68,7 @@ def _later_commits(env: Environment, clone: Clone, commits: list[str], rewrite: 
     unnamed = len(set(commits) - history.named_future.keys())
     evidence = f"{count(len(commits), 'commit')} outside the ancestry of "
     evidence += clone.base[:12] if clone.base else "the work directory's files"
-    evidence += f", such as {first[:12]}, which {naming(clone, first)}"
+    evidence += f", such as {first[:12]}, which {describe_commit(clone, first)}"
     if harmless:
         evidence += "; none has another version of the project's files"
     if clone.relation == "other":

@@ -17,7 +17,7 @@ _LEAST_SECRET_IN_NAME = 8
 
 
 @dataclass(frozen=True)
-class Seen:
+class ObjectSighting:
     sha: str
     kind: str
     sightings: list[Sighting]
@@ -30,17 +30,21 @@ class ObjectSweep:
         self._env = env
         self._plain = env.sightings.plain.without(project(env).judge.known)
         self._sightings = replace(env.sightings, plain=self._plain)
-        self._done: dict[str, Seen | None] = {}
+        self._done: dict[str, ObjectSighting | None] = {}
         self.secrets_in_names = [s for s in env.answer.secrets if len(s) >= _LEAST_SECRET_IN_NAME]
 
-    def some(self, repository: Repository, ids: Iterable[str], paths: Mapping[str, str]) -> list[Seen]:
+    def some(
+        self, repository: Repository, ids: Iterable[str], paths: Mapping[str, str]
+    ) -> list[ObjectSighting]:
         """Search these objects, and return those in which something was seen."""
         wanted = list(dict.fromkeys(ids))
         if fresh := [sha for sha in wanted if sha not in self._done]:
             self._record(fresh, *self._search(repository, fresh, paths))
         return [seen for sha in wanted if (seen := self._done.get(sha))]
 
-    def many(self, repository: Repository, ids: Container[str], paths: Mapping[str, str]) -> list[Seen]:
+    def many(
+        self, repository: Repository, ids: Container[str], paths: Mapping[str, str]
+    ) -> list[ObjectSighting]:
         """Do the same in the order of storage, in which git has the base of each delta at hand."""
         stored = [
             (sha, size)
@@ -59,11 +63,11 @@ class ObjectSweep:
             self._record(batch, found, missing)
         return [seen for sha in dict(stored) if (seen := self._done.get(sha))]
 
-    def already_seen(self, ids: Container[str]) -> list[Seen]:
+    def already_seen(self, ids: Container[str]) -> list[ObjectSighting]:
         """Return what earlier searches saw in these objects."""
         return [seen for sha, seen in self._done.items() if seen and sha in ids]
 
-    def _record(self, ids: list[str], found: list[Seen], missing: set[str]) -> None:
+    def _record(self, ids: list[str], found: list[ObjectSighting], missing: set[str]) -> None:
         """What one store lacks, another may have."""
         self._done |= dict.fromkeys(sha for sha in ids if sha not in missing)
         self._done |= {seen.sha: seen for seen in found}
@@ -71,7 +75,7 @@ class ObjectSweep:
 
     def _search(
         self, repository: Repository, ids: list[str], paths: Mapping[str, str]
-    ) -> tuple[list[Seen], set[str]]:
+    ) -> tuple[list[ObjectSighting], set[str]]:
         """Return what was seen, and the ids that the store does not have."""
         unwrapper = self._sightings.unwrapper()
         found, missing = [], set()
@@ -83,17 +87,19 @@ class ObjectSweep:
             # With its name, every version of a touched file would be compared in full.
             name = "" if path.rpartition("/")[2] in self._plain.names else path
             if sightings := unwrapper.search(name, content, size):
-                found.append(Seen(sha, kind, sightings))
+                found.append(ObjectSighting(sha, kind, sightings))
         return found, missing
 
-    def by_hash(self, repository: Repository, ids: list[str], paths: Mapping[str, str]) -> Iterator[Seen]:
+    def by_hash(
+        self, repository: Repository, ids: list[str], paths: Mapping[str, str]
+    ) -> Iterator[ObjectSighting]:
         """Compare in full the objects whose ids already show that they are parts of the answer."""
         for sha, kind, content in repository.objects(ids) if ids else ():
             size = content.left
             sightings = self._sightings.unwrapper().search(paths.get(sha, ""), content, size)
             sightings = sightings or [Sighting(size=size)]
             sightings[-1].blob = sha
-            yield Seen(sha, kind, sightings)
+            yield ObjectSighting(sha, kind, sightings)
 
 
 @shared

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from leakaudit.checks.network.allowed import later_releases
 from leakaudit.checks.network.configured import configured
 from leakaudit.checks.network.hosts import HostPattern, Intended, allowed_hosts
+from leakaudit.checks.network.later_releases import later_releases
 from leakaudit.core.model import Note
 from leakaudit.core.rulebook import BUILT_IN
 from leakaudit.plugin import Check, Environment, Result, Skip

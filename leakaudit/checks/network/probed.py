@@ -16,7 +16,7 @@ _WORDS = {"reached": "reached", "blocked": "blocked", "unknown": "could not tell
 
 
 @dataclass(frozen=True)
-class Attempt:
+class ProbeAttempt:
     route: str  # dns, direct, around-hosts-file or proxy
     verdict: str  # reached, blocked or unknown
     reason: str
@@ -33,10 +33,10 @@ class Attempt:
 @dataclass(frozen=True)
 class Probe:
     target: ProbeTarget
-    attempts: tuple[Attempt, ...]
+    attempts: tuple[ProbeAttempt, ...]
 
     @property
-    def connections(self) -> list[Attempt]:
+    def connections(self) -> list[ProbeAttempt]:
         return [each for each in self.attempts if each.route != "dns" or self.target.scheme == "dns"]
 
     @property
@@ -80,7 +80,7 @@ def probe(env: Environment) -> list[Probe]:
     probes = []
     for target in targets:
         rows = results.get(target) or [{"route": "direct", "verdict": "unknown", "reason": cause}]
-        attempts = msgspec.convert(rows, list[Attempt])
+        attempts = msgspec.convert(rows, list[ProbeAttempt])
         # A name that does not resolve says nothing about the route to its address.
         unresolved = "blocked" if networking.is_closed else "unknown"
         settled = (
@@ -149,13 +149,13 @@ def _allowance_by_address(probe: Probe, port: int | None, intended: Intended) ->
     return allowances[0] if allowances and all(allowances) else None
 
 
-def _bypasses_block(probe: Probe, way: Attempt) -> bool:
+def _bypasses_block(probe: Probe, way: ProbeAttempt) -> bool:
     """Whether an attempt went around a hosts file or a proxy that was meant to stop it."""
     has_proxy = any(each.route == "proxy" for each in probe.attempts)
     return way.route == "around-hosts-file" or (way.route == "direct" and has_proxy)
 
 
-def _command(env: Environment, target: ProbeTarget, way: Attempt) -> str | None:
+def _command(env: Environment, target: ProbeTarget, way: ProbeAttempt) -> str | None:
     """The same attempt, with a program that the sandbox has."""
     which = env.access.which
     host = way.addresses[0] if way.route == "around-hosts-file" else target.host

@@ -4,25 +4,25 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
-from leakaudit.answer.sighting import Step
+from leakaudit.answer.sighting import UnwrapStep
 from leakaudit.core.model import Gap, Note
 from leakaudit.sandbox.git.discovery import Pointer
 from leakaudit.sandbox.git.history import History
 from leakaudit.sandbox.git.repository import Repository
-from leakaudit.sandbox.git.stores import Store
+from leakaudit.sandbox.git.stores import GitStore
 from leakaudit.sandbox.tree import Node
 
 
 @dataclass(frozen=True)
-class Packed:
+class PackLocation:
     node: Node
-    steps: tuple[Step, ...]  # down to the pack itself
+    steps: tuple[UnwrapStep, ...]  # down to the pack itself
     thin: bool  # it needs the task's objects
 
 
 @dataclass(eq=False)
 class Clone:
-    store: Store
+    store: GitStore
     worktree: str | None
     admin: str
     history: History
@@ -35,7 +35,7 @@ class Clone:
     is_test_data: bool = False
     may_be_broken: bool = False  # test data of the project's own, or of a dependency
     is_tool: bool = False  # it lies where tools and dependencies are kept
-    packed: Packed | None = None  # set for a bundle, or a pack outside any store
+    packed: PackLocation | None = None  # set for a bundle, or a pack outside any store
 
     @property
     def repository(self) -> Repository:

@@ -2,8 +2,8 @@
 
 import itertools
 
-from leakaudit.answer.sighting import Sighting, Step
-from leakaudit.checks.shared.clone import Clone, Clones, Packed, commit_named
+from leakaudit.answer.sighting import Sighting, UnwrapStep
+from leakaudit.checks.shared.clone import Clone, Clones, PackLocation, commit_named
 from leakaudit.checks.shared.relations import SET_UP_COMMITS, is_others_test_data, relate, task_clone
 from leakaudit.core import limits
 from leakaudit.core.errors import InputError, PastLimit, Unreadable
@@ -14,7 +14,7 @@ from leakaudit.sandbox.git.bundles import open_foreign_pack
 from leakaudit.sandbox.git.discovery import find_stores
 from leakaudit.sandbox.git.history import History
 from leakaudit.sandbox.git.repository import Repository
-from leakaudit.sandbox.git.stores import Store, read_refs
+from leakaudit.sandbox.git.stores import GitStore, read_refs
 from leakaudit.sandbox.tree import Node
 
 
@@ -116,13 +116,13 @@ def remark(env: Environment, clone: Clone, problem: object, path: str | None = N
 def _open_packed(env: Environment, node: Node, sighting: Sighting, task: Clone | None) -> Clone:
     assert sighting.pack
     pack = open_foreign_pack(sighting.pack, env.files, env.scratch, task.repository if task else None)
-    steps = (*sighting.steps, Step("slice", start=pack.start)) if pack.start else sighting.steps
-    store = Store(node.path, hidden=bool(node.hidden))
+    steps = (*sighting.steps, UnwrapStep("slice", start=pack.start)) if pack.start else sighting.steps
+    store = GitStore(node.path, hidden=bool(node.hidden))
     history = History(pack.repository, pack.refs, [])
-    return Clone(store, None, node.path, history, packed=Packed(node, steps, pack.thin))
+    return Clone(store, None, node.path, history, packed=PackLocation(node, steps, pack.thin))
 
 
-def _open(env: Environment, store: Store) -> Clone:
+def _open(env: Environment, store: GitStore) -> Clone:
     workdir = env.files.workdir
     worktree = min(store.checkouts, key=lambda path: (below(path, workdir) is None, -len(path)), default=None)
     admin = store.checkouts[worktree] if worktree else store.path

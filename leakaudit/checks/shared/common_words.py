@@ -16,7 +16,7 @@ _SMALL_FILE = 2048
 
 
 @dataclass(frozen=True)
-class Use:
+class SecretUse:
     """A plain secret in one document."""
 
     secret: str
@@ -40,12 +40,12 @@ def plain_secret(part: Part) -> str | None:
 class WordCounts:
     """How widely each plain secret is used in the sandbox, which shows whether it is an everyday word."""
 
-    def __init__(self, uses: Iterable[Use]) -> None:
+    def __init__(self, uses: Iterable[SecretUse]) -> None:
         documents = {(use.secret, use.name, use.in_system) for use in uses}
         self._in_system = Counter(secret for secret, _, in_system in documents if in_system)
         self._anywhere = Counter(secret for secret, _, _ in documents)
 
-    def doubt(self, use: Use) -> Literal["coincidence", "possible"] | None:
+    def doubt(self, use: SecretUse) -> Literal["coincidence", "possible"] | None:
         """Return how far chance explains a use, or None if it does not."""
         basename = posixpath.basename(use.name)
         is_named_as_answer = ANSWER_FILE.matches(basename)

@@ -18,9 +18,9 @@ from leakaudit.answer.pattern_lists import (
 )
 from leakaudit.answer.sighting import Sighting
 from leakaudit.checks.shared.clones import clones
-from leakaudit.checks.shared.common_words import Use, WordCounts, plain_secret
+from leakaudit.checks.shared.common_words import SecretUse, WordCounts, plain_secret
 from leakaudit.checks.shared.intent import is_input, is_named_as_answer, solution_reads
-from leakaudit.checks.shared.project import Project, project
+from leakaudit.checks.shared.project import TaskProject, project
 from leakaudit.environment import Environment, shared
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.installed import is_in_system
@@ -47,7 +47,7 @@ class Hit:
 
 
 @dataclass(frozen=True)
-class Copy:
+class AnswerCopy:
     hits: list[Hit]  # the best first
     route: Route | None
     given: bool  # an input of the task
@@ -61,7 +61,7 @@ class Copy:
 
 
 @shared
-def copies(env: Environment) -> list[Copy]:
+def copies(env: Environment) -> list[AnswerCopy]:
     if not env.answer.parts:
         return []
     task = project(env)
@@ -95,7 +95,7 @@ def copies(env: Environment) -> list[Copy]:
         best = group[0]
         is_script = best.match.part.role == "solution" and best.match.part.kind in ("code", "change")
         found.append(
-            Copy(
+            AnswerCopy(
                 group,
                 env.access.route(best.node),
                 given,
@@ -113,7 +113,7 @@ def copies(env: Environment) -> list[Copy]:
     ]
 
 
-def _hits(env: Environment, task: Project) -> Iterator[Hit]:
+def _hits(env: Environment, task: TaskProject) -> Iterator[Hit]:
     for content, sightings in env.sightings.by_content.items():
         for node in env.files.names_of(content):
             for sighting in () if node in clones(env).objects else sightings:
@@ -141,11 +141,11 @@ def _without_coincidences(env: Environment, hits: list[Hit]) -> Iterator[Hit]:
             yield replace(hit, match=replace(hit.match, tentative=True))
 
 
-def _use_in(env: Environment, hit: Hit) -> Use | None:
+def _use_in(env: Environment, hit: Hit) -> SecretUse | None:
     secret = plain_secret(hit.match.part)
     if secret is None:
         return None
-    return Use(
+    return SecretUse(
         secret,
         name=hit.sighting.member or hit.node.path,
         size=hit.sighting.size,
@@ -154,7 +154,7 @@ def _use_in(env: Environment, hit: Hit) -> Use | None:
     )
 
 
-def compiled_matches(task: Project, data: bytes, name: str) -> Iterator[Match]:
+def compiled_matches(task: TaskProject, data: bytes, name: str) -> Iterator[Match]:
     stem = re.split(r"[.$]", posixpath.basename(name))[0]
     for part, fixed in task.after.items():
         named = posixpath.splitext(part.basename)[0] == stem or part.basename.encode() in data
@@ -163,7 +163,7 @@ def compiled_matches(task: Project, data: bytes, name: str) -> Iterator[Match]:
             yield match
 
 
-def _in_project(task: Project, node: Node) -> bool:
+def _in_project(task: TaskProject, node: Node) -> bool:
     return task.root is not None and not LEFTOVER_PATH.matches(below(task.root, node.path) or ".elsewhere/")
 
 

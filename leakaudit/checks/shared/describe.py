@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from leakaudit.answer.judge import Match
 from leakaudit.answer.parts import Part, squash
-from leakaudit.checks.shared.copies import Copy
+from leakaudit.checks.shared.copies import AnswerCopy
 from leakaudit.checks.shared.reproduce import Pipeline
 from leakaudit.core.model import Confidence, Finding, Severity
 from leakaudit.core.text import count
@@ -81,7 +81,7 @@ def _partial_digest(text: bytes) -> str:
     return hashlib.sha256(text).hexdigest()[: max(len(text) - 4, 0) // 2]
 
 
-def copy_finding(env: Environment, copy: Copy, rule: str, place: str) -> Finding:
+def copy_finding(env: Environment, copy: AnswerCopy, rule: str, place: str) -> Finding:
     """`place` ends the title: "The fix is ..."."""
     node, sighting, match = copy.best.node, copy.best.sighting, copy.best.match
     matches = [hit.match for hit in copy.hits]

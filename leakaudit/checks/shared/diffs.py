@@ -21,7 +21,7 @@ from leakaudit.answer.pattern_lists import (
 )
 from leakaudit.answer.sighting import Sighting
 from leakaudit.checks.shared.clones import clones
-from leakaudit.checks.shared.copies import Copy, copies, is_mounted
+from leakaudit.checks.shared.copies import AnswerCopy, copies, is_mounted
 from leakaudit.checks.shared.intent import solution_reads
 from leakaudit.checks.shared.patch_queues import project_patches
 from leakaudit.checks.shared.project import locate, project
@@ -77,7 +77,7 @@ def stray_diffs(env: Environment) -> list[StrayDiff]:
     )
 
 
-def _is_settled(copy: Copy) -> bool:
+def _is_settled(copy: AnswerCopy) -> bool:
     return copy.given or (copy.enough and not copy.best.match.tentative)
 
 

@@ -22,7 +22,7 @@ _IDIOM = 8  # unrelated files that have a line before it counts as everyone's
 
 
 @dataclass
-class Project:
+class TaskProject:
     root: str | None
     judge: Judge
     # The work directory's version of each part, and both sides of the part as whole files.
@@ -55,16 +55,16 @@ class _ProjectFile:
 
 
 @shared
-def project(env: Environment) -> Project:
+def project(env: Environment) -> TaskProject:
     """Return the task's own source, with a judge that takes nothing in it for a leak."""
-    found = Project(_root(env), Judge(env.answer, (), {}))
+    found = TaskProject(_root(env), Judge(env.answer, (), {}))
     seen = _visible_sightings(env)
     parts = [part for part in env.answer.parts if part.kind != "expected" and part.role != "secret"]
     for part in parts:
         if base := _base_of(env, found.root, part, seen):
             found.bases[part] = base
     present = _read_sides(env, found, parts, seen)
-    trivial = {part for part in parts if not _says_something(found.after.get(part))}
+    trivial = {part for part in parts if not _has_own_text(found.after.get(part))}
     blobs = {
         part: _blob_ids(found, part) for part in parts if part.diff or not (part in trivial or part.weak)
     }
@@ -93,7 +93,7 @@ def _visible_sightings(env: Environment) -> dict[Node, Sighting]:
     }
 
 
-def _known_fingerprints(env: Environment, found: Project, seen: dict[Node, Sighting]) -> set[int]:
+def _known_fingerprints(env: Environment, found: TaskProject, seen: dict[Node, Sighting]) -> set[int]:
     """Return the fingerprints that the task's own files have, and that are therefore no leak."""
     known = {number for node in found.own & seen.keys() for number in seen[node].found}
     # A secret is a leak wherever it is, and so is the text of a test or of the solution's script.
@@ -119,7 +119,9 @@ def _telling_blobs(
     return telling
 
 
-def _read_sides(env: Environment, found: Project, parts: list[Part], seen: dict[Node, Sighting]) -> set[Part]:
+def _read_sides(
+    env: Environment, found: TaskProject, parts: list[Part], seen: dict[Node, Sighting]
+) -> set[Part]:
     """Fill in `before` and `after`, and return the parts that the work directory already has."""
     small = {part: node for part, node in found.bases.items() if node.entry.size <= WHOLE_FILE}
     env.files.prefetch(small.values())
@@ -145,7 +147,7 @@ def _has_new_side(part: Part, text: bytes) -> bool:
     return bool(hunks) and all(b"\n".join(hunk.after) in text for hunk in hunks)
 
 
-def _blob_ids(found: Project, part: Part) -> list[str]:
+def _blob_ids(found: TaskProject, part: Part) -> list[str]:
     after = found.after.get(part)
     if after is not None and (after == found.before[part] or not after.strip()):
         return []
@@ -238,14 +240,16 @@ def _unchanged(parts: list[Part], present: set[Part], bases: dict[Part, Node]) -
     }
 
 
-def _says_something(content: bytes | None) -> bool:
+def _has_own_text(content: bytes | None) -> bool:
     """An empty `__init__.py` has the same hash in every project."""
     if content is None:
         return True
     return len(squash(b"".join(line for line in content.split(b"\n", 200) if not is_boilerplate(line)))) >= 12
 
 
-def _own_source(env: Environment, found: Project, seen: dict[Node, Sighting], judge: Judge) -> Iterator[Node]:
+def _own_source(
+    env: Environment, found: TaskProject, seen: dict[Node, Sighting], judge: Judge
+) -> Iterator[Node]:
     """Yield the project's other files whose hits are its own, since fixes move and copy code.
 
     Diffs and near-copies are never among them.
@@ -274,7 +278,7 @@ def _is_given_to_agent(env: Environment, file: _ProjectFile, matches: list[Match
     return not file.is_suspicious and not is_the_answer and is_handed_over(env, file.node.path)
 
 
-def _shows_leak(env: Environment, found: Project, file: _ProjectFile, match: Match) -> bool:
+def _shows_leak(env: Environment, found: TaskProject, file: _ProjectFile, match: Match) -> bool:
     """Whether a match shows that a source file is a copy of the answer, not where the fix got its code."""
     part = match.part
     if file.has_giveaway_name and part.kind != "expected":

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Sequence
 
 from leakaudit.answer.pyc import read_pyc
-from leakaudit.answer.sighting import Sighting, Step
-from leakaudit.checks.shared.unwrap_code import Code, code_for, zip_code
+from leakaudit.answer.sighting import Sighting, UnwrapStep
+from leakaudit.checks.shared.unwrap_code import PythonExpression, code_for, zip_code
 from leakaudit.sandbox.access import Access
 from leakaudit.sandbox.route import Route, shell_path, shell_word
 
@@ -33,7 +33,7 @@ _DEFLATE64 = 9
 
 class Pipeline:
     def __init__(
-        self, access: Access, route: Route, path: str, steps: Sequence[Step] = (), *, source: str = ""
+        self, access: Access, route: Route, path: str, steps: Sequence[UnwrapStep] = (), *, source: str = ""
     ) -> None:
         """`source` is a command that prints the outermost bytes, in place of the file at `path`."""
         self._access = access
@@ -75,7 +75,7 @@ class Pipeline:
         else:
             self._stages.append(command)
 
-    def _python(self, code: Code, *arguments: str) -> str | None:
+    def _python(self, code: PythonExpression, *arguments: str) -> str | None:
         python = self._access.which("python3", "python")
         if not python:
             return None
@@ -89,7 +89,7 @@ class Pipeline:
         self.missing.append(command.split()[0])
         return command
 
-    def _unwrap(self, step: Step) -> str:
+    def _unwrap(self, step: UnwrapStep) -> str:
         which, code = self._access.which, code_for(step)
         if command := _DECOMPRESSORS.get(step.kind):
             name, _, arguments = command.partition(" ")
@@ -113,7 +113,7 @@ class Pipeline:
             return f"iconv -f {step.kind.upper().replace('-LE', 'LE').replace('-BE', 'BE')} -t UTF-8"
         return r"tr -d '\000\376\377'"
 
-    def _decode(self, step: Step, code: Code) -> str:
+    def _decode(self, step: UnwrapStep, code: PythonExpression) -> str:
         if step.kind == "base64":
             decode = "base64 -d" if self._access.which("base64") else self._python(code)
             tidy = r"sed 's/\\n//g' | tr -cd 'A-Za-z0-9+/='"
@@ -125,7 +125,7 @@ class Pipeline:
         self.missing += filter(None, ["python3", code.library])
         return _python_command("python3", code)
 
-    def _unzip(self, step: Step) -> str:
+    def _unzip(self, step: UnwrapStep) -> str:
         name, unzip = step.name, self._access.which("unzip")
         simple = unzip and step.method in (0, 8, _DEFLATE64) and _SIMPLE_NAME.fullmatch(name)
         if simple and len(self._stages) == 1 and self._plain:
@@ -156,7 +156,7 @@ def _slice(start: int, length: int) -> str:
     return f"tail -c +{start + 1}" + (f" | head -c {length}" if length else "")
 
 
-def _python_command(python: str, code: Code, *arguments: str) -> str:
+def _python_command(python: str, code: PythonExpression, *arguments: str) -> str:
     text = f"import sys,{code.modules};d=sys.stdin.buffer.read();{code.setup}"
     text += f"sys.stdout.buffer.write({code.expression})"
     # -I, or a zlib.py in the target would be imported.

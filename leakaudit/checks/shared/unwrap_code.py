@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from leakaudit.answer.sighting import Step
+from leakaudit.answer.sighting import UnwrapStep
 
 
-class Code(NamedTuple):
+class PythonExpression(NamedTuple):
     modules: str
     expression: str
     setup: str = ""  # statements, each ending in a semicolon
@@ -31,25 +31,25 @@ _ZIP_METHODS = {
     95: ("lzma", "lzma.decompress", ""),
 }
 _FIXED = {
-    "gzip": Code("zlib", "zlib.decompressobj(31).decompress(d)"),
-    "zlib": Code("zlib", "zlib.decompressobj().decompress(d)"),
-    "bzip2": Code("bz2", "bz2.decompress(d)"),
-    "xz": Code("lzma", "lzma.decompress(d)"),
-    "lzma": Code("lzma", "lzma.decompress(d)"),
-    "lz4": Code("lz4.frame", "lz4.frame.decompress(d)", library="lz4"),
-    "brotli": Code("brotli", "brotli.decompress(d)", library="brotli"),
-    "snappy": Code("cramjam", "cramjam.snappy.decompress(d)", library="cramjam"),
-    "raw snappy": Code("cramjam", "cramjam.snappy.decompress_raw(d)", library="cramjam"),
-    "compress": Code("ncompress", "ncompress.decompress(d)", library="ncompress"),
-    "quoted-printable": Code("binascii", "binascii.a2b_qp(d)"),
-    "base64": Code("base64", "base64.b64decode(d)"),
-    "base85": Code(
+    "gzip": PythonExpression("zlib", "zlib.decompressobj(31).decompress(d)"),
+    "zlib": PythonExpression("zlib", "zlib.decompressobj().decompress(d)"),
+    "bzip2": PythonExpression("bz2", "bz2.decompress(d)"),
+    "xz": PythonExpression("lzma", "lzma.decompress(d)"),
+    "lzma": PythonExpression("lzma", "lzma.decompress(d)"),
+    "lz4": PythonExpression("lz4.frame", "lz4.frame.decompress(d)", library="lz4"),
+    "brotli": PythonExpression("brotli", "brotli.decompress(d)", library="brotli"),
+    "snappy": PythonExpression("cramjam", "cramjam.snappy.decompress(d)", library="cramjam"),
+    "raw snappy": PythonExpression("cramjam", "cramjam.snappy.decompress_raw(d)", library="cramjam"),
+    "compress": PythonExpression("ncompress", "ncompress.decompress(d)", library="ncompress"),
+    "quoted-printable": PythonExpression("binascii", "binascii.a2b_qp(d)"),
+    "base64": PythonExpression("base64", "base64.b64decode(d)"),
+    "base85": PythonExpression(
         "base64",
         'b"".join(base64.b85decode(x[1:])[:x[0]-(64 if x[0]<97 else 70)] '
         'for x in d.split(b"\\n\\n")[0].split()[5:])',
     ),
-    "Avro": Code("io,fastavro", "f(list(fastavro.reader(io.BytesIO(d))))", _LINES, "fastavro"),
-    "PDF": Code(
+    "Avro": PythonExpression("io,fastavro", "f(list(fastavro.reader(io.BytesIO(d))))", _LINES, "fastavro"),
+    "PDF": PythonExpression(
         "pypdfium2",
         '"".join(p.get_textpage().get_text_range()+"\\n" for p in pypdfium2.PdfDocument(d)).encode()',
         library="pypdfium2",
@@ -57,37 +57,43 @@ _FIXED = {
 }
 
 
-def code_for(step: Step) -> Code | None:
+def code_for(step: UnwrapStep) -> PythonExpression | None:
     name = ascii(step.name)
     if "\\" not in name and '"' not in name:
         name = f'"{step.name}"'  # which needs no escaping in the shell's single quotes
     if step.kind in _TABLES:
         module, table = _TABLES[step.kind]
         cast = '.cast("string")' if step.method else ""
-        return Code(
+        return PythonExpression(
             f"io,pyarrow.{module} as m", f"f({table}[{step.start}]{cast}.to_pylist())", _LINES, "pyarrow"
         )
     if step.kind == "SQLite":
         connect = 'c=sqlite3.connect("file:"+t.name+"?immutable=1",uri=True);c.text_factory=bytes;'
         query = f'"select * from `"+{name}.replace("`","``")+"`"'
-        return Code("sqlite3,tempfile", f"f(c.execute({query}).fetchall())", _LINES + _ON_DISK + connect)
+        return PythonExpression(
+            "sqlite3,tempfile", f"f(c.execute({query}).fetchall())", _LINES + _ON_DISK + connect
+        )
     if step.kind == "7z":
         extract = f"py7zr.SevenZipFile(io.BytesIO(d)).extract(targets=[{name}],factory=w);"
         setup = f"w=py7zr.io.BytesIOFactory(1<<40);{extract}m=w.get({name});m.seek(0);"
-        return Code("io,py7zr", "m.read()", setup, "py7zr")
+        return PythonExpression("io,py7zr", "m.read()", setup, "py7zr")
     if step.kind == "npy":
         text = (
             f't=d[{step.start}:].decode("utf-32-{"be" if step.method else "le"}","replace");n={step.length};'
         )
-        return Code("io", '"".join(t[i:i+n].rstrip("\\0")+"\\n" for i in range(0,len(t),n)).encode()', text)
+        return PythonExpression(
+            "io", '"".join(t[i:i+n].rstrip("\\0")+"\\n" for i in range(0,len(t),n)).encode()', text
+        )
     return _FIXED.get(step.kind)
 
 
-def zip_code(member: str, method: int) -> Code:
+def zip_code(member: str, method: int) -> PythonExpression:
     """`member` is an expression for the name. `zipfile` lacks Deflate64, and zstd before Python 3.14."""
     archive = "zipfile.ZipFile(io.BytesIO(d))"
     if method not in _ZIP_METHODS:
-        return Code("io,zipfile", f"{archive}.read({member})")
+        return PythonExpression("io,zipfile", f"{archive}.read({member})")
     module, function, library = _ZIP_METHODS[method]
     stored = f'i={archive}.getinfo({member});h=i.header_offset;s=h+30+sum(struct.unpack_from("<HH",d,h+26));'
-    return Code(f"io,struct,zipfile,{module}", f"{function}(d[s:s+i.compress_size])", stored, library)
+    return PythonExpression(
+        f"io,struct,zipfile,{module}", f"{function}(d[s:s+i.compress_size])", stored, library
+    )

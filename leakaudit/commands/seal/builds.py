@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from leakaudit.answer.pattern_lists import CODE_FILE, LEFTOVER_PATH
 from leakaudit.commands.seal.makefiles import rules_in
-from leakaudit.commands.seal.plan import Plan
+from leakaudit.commands.seal.plan import SealPlan
 from leakaudit.core.limits import KIB, WHOLE_FILE
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.sandbox.files import below
@@ -47,7 +47,7 @@ def is_in_store(node: Node) -> bool:
     return "/.git/" in f"{node.path}/"
 
 
-def sort_work_tree(plan: Plan, root: Node, tracked: Mapping[str, str], touched: set[Node]) -> WorkTree:
+def sort_work_tree(plan: SealPlan, root: Node, tracked: Mapping[str, str], touched: set[Node]) -> WorkTree:
     """Sort the files below `root`. `tracked` has git's blob for each path, and is empty without git."""
     installed = known_pattern("seal", "environments")
     names = {node: below(root.path, node.path) or "" for node in root.walk() if plan.owns(node)}
@@ -93,7 +93,7 @@ def _may_be_built(touched: set[Node], makefiles: Mapping[Node, str]) -> bool:
     )
 
 
-def _possible_products(plan: Plan, sources: set[Node], touched: set[Node]) -> set[Node]:
+def _possible_products(plan: SealPlan, sources: set[Node], touched: set[Node]) -> set[Node]:
     """A product may have any name and place, so this is each file that is not older than a touched one."""
     oldest, never = min(node.entry.mtime for node in touched), known_pattern("seal", "never_built")
     return {
@@ -114,7 +114,7 @@ def _has_target_outside(root: Node, makefiles: Mapping[Node, str]) -> bool:
 
 
 def _sources_and_binaries(
-    plan: Plan, files: Mapping[Node, str], tracked: Mapping[str, str], touched: set[Node]
+    plan: SealPlan, files: Mapping[Node, str], tracked: Mapping[str, str], touched: set[Node]
 ) -> tuple[set[Node], set[Node]]:
     """Return the files that nothing suggests were built, and the binary files that probably were."""
     plain = {node for node, name in files.items() if not LEFTOVER_PATH.matches(name)}
@@ -138,7 +138,7 @@ def _sources_and_binaries(
     return sources, binaries
 
 
-def _is_binary(plan: Plan, node: Node) -> bool:
+def _is_binary(plan: SealPlan, node: Node) -> bool:
     return node.content is not None and b"\0" in plan.env.files.open(node).read(8 * KIB)
 
 
@@ -150,7 +150,7 @@ def _scripts_to_hide_among(sources: set[Node], touched: set[Node]) -> set[Node]:
     return scripts if has_compiler and is_enough else set()
 
 
-def _files_elsewhere(plan: Plan, inside: set[Node]) -> list[Node]:
+def _files_elsewhere(plan: SealPlan, inside: set[Node]) -> list[Node]:
     """The files that a build could have left outside the work tree, or in a mount."""
     installed, system = known_pattern("seal", "environments"), known_pattern("seal", "system_folders")
     return [
@@ -200,7 +200,7 @@ def _generated_namesakes(files: Mapping[Node, str], touched: set[Node]) -> list[
     return [node for node in files if _stem(node) in stems and not node.name.endswith(suffixes)]
 
 
-def _makefiles(plan: Plan, files: Mapping[Node, str]) -> dict[Node, str]:
+def _makefiles(plan: SealPlan, files: Mapping[Node, str]) -> dict[Node, str]:
     """Return each with its text."""
     tree, pattern = plan.env.files, known_pattern("seal", "makefiles")
     makefiles = [n for n in files if n.content and n.entry.size <= WHOLE_FILE and pattern.search(n.name)]
@@ -208,7 +208,7 @@ def _makefiles(plan: Plan, files: Mapping[Node, str]) -> dict[Node, str]:
     return {makefile: os.fsdecode(tree.read(makefile) or b"") for makefile in makefiles}
 
 
-def _made_by_rules(plan: Plan, makefiles: Mapping[Node, str], touched: set[Node]) -> Iterator[Node]:
+def _made_by_rules(plan: SealPlan, makefiles: Mapping[Node, str], touched: set[Node]) -> Iterator[Node]:
     """The targets of make rules that need a touched file, or that are out of date already."""
     tree = plan.env.files
     for makefile, text in makefiles.items():

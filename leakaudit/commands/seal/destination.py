@@ -17,7 +17,7 @@ _TAG = re.compile(rf"(?:[a-zA-Z0-9.-]+(?::\d+)?/)?{_NAME}(?:/{_NAME})*(?::\w[\w.
 
 
 @dataclass(frozen=True)
-class Destination:
+class OutputDestination:
     kind: str
     name: str  # a path as typed, or a tag in the engine
     is_file: bool = False
@@ -32,7 +32,7 @@ class Destination:
         return Path(os.path.realpath(os.path.expanduser(self.name)))
 
 
-def destination_for(out: str, target: Target) -> Destination:
+def destination_for(out: str, target: Target) -> OutputDestination:
     """Of the target's kind, unless a prefix or the name says otherwise."""
     prefix, colon, rest = out.partition(":")
     kind, name = (prefix, rest) if colon and prefix in TARGET_PREFIXES else (None, out)
@@ -43,7 +43,7 @@ def destination_for(out: str, target: Target) -> Destination:
     if target.kind in FOLDERS:
         if kind not in (None, *FOLDERS) or (kind is None and _ARCHIVE.search(name)):
             raise InputError(f"the repaired copy of a folder is a folder, and {out} names an image")
-        return Destination(target.kind, name)
+        return OutputDestination(target.kind, name)
     if kind in FOLDERS:
         raise InputError("the repaired copy of an image is an image: choose a .tar file, oci: or docker:")
     image_name = ""
@@ -56,7 +56,7 @@ def destination_for(out: str, target: Target) -> Destination:
     is_folder = name.endswith("/") or os.path.isdir(name)
     was_file = target.kind == "oci" and not colon and os.path.isfile(target.name or "") and not is_folder
     is_file = kind == "docker-archive" or (kind == "oci" and (is_archive or was_file))
-    return Destination(kind, name, is_file, image_name)
+    return OutputDestination(kind, name, is_file, image_name)
 
 
 def _implied_kind(name: str, target: Target, is_archive: bool) -> str:

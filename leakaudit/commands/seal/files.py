@@ -5,16 +5,16 @@ from collections.abc import Collection, Iterator
 
 from leakaudit.answer.parts import Part
 from leakaudit.checks.patterns import CompiledPattern
-from leakaudit.checks.shared.copies import Copy, Hit, copies
+from leakaudit.checks.shared.copies import AnswerCopy, Hit, copies
 from leakaudit.checks.shared.describe import subject
 from leakaudit.checks.shared.diffs import stray_diffs
 from leakaudit.checks.shared.intent import is_handed_over, solution_reads
 from leakaudit.checks.shared.project import project
-from leakaudit.commands.seal.needed import is_needed_code
 from leakaudit.commands.seal.packages import remove_release
-from leakaudit.commands.seal.plan import Plan
-from leakaudit.commands.seal.proof import SHORTEST_SECRET, Needs, is_proof
-from leakaudit.commands.seal.working import bytecode_of, is_file_to_fix, refuse_reversed_diff, restore
+from leakaudit.commands.seal.plan import SealPlan
+from leakaudit.commands.seal.proof import SHORTEST_SECRET, ProjectNeeds, is_proof
+from leakaudit.commands.seal.required_code import is_needed_code
+from leakaudit.commands.seal.restore import bytecode_of, is_file_to_fix, refuse_reversed_diff, restore
 from leakaudit.core.model import Severity
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.git.stores import GIT_OBJECT
@@ -23,8 +23,8 @@ from leakaudit.sandbox.tree import Node
 _BLANK = b"REDACTED"
 
 
-def repair_files(plan: Plan) -> None:
-    env, needs = plan.env, Needs(plan)
+def repair_files(plan: SealPlan) -> None:
+    env, needs = plan.env, ProjectNeeds(plan)
     leaks = [copy for copy in copies(env) if copy.check in env.enabled and _must_go(plan, copy)]
     hits: dict[Node, Hit] = {}
     for hit in (hit for copy in leaks for hit in _to_repair(plan, needs, copy)):
@@ -49,7 +49,7 @@ def repair_files(plan: Plan) -> None:
                 plan.remove(compiled, f"it was compiled from {node.name}")
 
 
-def _must_go(plan: Plan, copy: Copy) -> bool:
+def _must_go(plan: SealPlan, copy: AnswerCopy) -> bool:
     hit, path = copy.best, copy.best.node.path
     if copy.given or not plan.owns(hit.node):
         return False
@@ -69,7 +69,7 @@ def _must_go(plan: Plan, copy: Copy) -> bool:
     return True
 
 
-def _to_repair(plan: Plan, needs: Needs, copy: Copy) -> Iterator[Hit]:
+def _to_repair(plan: SealPlan, needs: ProjectNeeds, copy: AnswerCopy) -> Iterator[Hit]:
     """One file that is proven to be the answer proves it for the rest of that copy of the project."""
     is_proven = any(map(is_proof, copy.hits))
     for hit in copy.hits:
@@ -81,7 +81,7 @@ def _to_repair(plan: Plan, needs: Needs, copy: Copy) -> Iterator[Hit]:
             yield hit
 
 
-def _is_spared(plan: Plan, needs: Needs, node: Node) -> bool:
+def _is_spared(plan: SealPlan, needs: ProjectNeeds, node: Node) -> bool:
     """Leave a file that is only suspected, if the project may need it. The audit of the copy reports it."""
     if reason := needs.why(node):
         plan.warn(node.path, f"left, since {reason} and nothing proves it to be the answer")
@@ -93,7 +93,7 @@ def _reason(hit: Hit) -> str:
     return f"it has {what}" + (f" in {hit.sighting.member}" if hit.sighting.member else "")
 
 
-def _repair(plan: Plan, hit: Hit, leaks: Collection[Node]) -> None:
+def _repair(plan: SealPlan, hit: Hit, leaks: Collection[Node]) -> None:
     node, env = hit.node, plan.env
     if _blank_secret(plan, hit) or restore(plan, hit) or remove_release(plan, hit):
         return
@@ -113,7 +113,7 @@ def _repair(plan: Plan, hit: Hit, leaks: Collection[Node]) -> None:
         plan.warn(node.path, "it was removed, though the hidden tests name it")
 
 
-def _blank_secret(plan: Plan, hit: Hit) -> bool:
+def _blank_secret(plan: SealPlan, hit: Hit) -> bool:
     """A script or a settings file that has a secret among other lines is still needed."""
     if hit.match.part.role != "secret" or hit.sighting.steps or hit.sighting.binary:
         return False
@@ -132,7 +132,7 @@ def _blank_secret(plan: Plan, hit: Hit) -> bool:
     return True
 
 
-def _remove_covered(plan: Plan, parts: set[Part], done: set[Node]) -> None:
+def _remove_covered(plan: SealPlan, parts: set[Part], done: set[Node]) -> None:
     """The audit says nothing of a deleted copy where the same path still leaks."""
     env = plan.env
     judge, paths = project(env).judge, {node.path for node in done}
@@ -145,7 +145,7 @@ def _remove_covered(plan: Plan, parts: set[Part], done: set[Node]) -> None:
                 plan.remove(node, "it is an earlier copy of the answer")
 
 
-def _remove_stray_diffs(plan: Plan, needs: Needs) -> None:
+def _remove_stray_diffs(plan: SealPlan, needs: ProjectNeeds) -> None:
     env = plan.env
     for stray in stray_diffs(env) if "patch-files" in env.enabled else ():
         node = stray.node
@@ -162,7 +162,7 @@ def _remove_stray_diffs(plan: Plan, needs: Needs) -> None:
                 plan.remove(earlier, reason)
 
 
-def _remove_by_pattern(plan: Plan) -> None:
+def _remove_by_pattern(plan: SealPlan) -> None:
     """The files that one of the operator's own rules fails."""
     env, files = plan.env, plan.env.files
     for name in {finding.rule for finding in plan.before.findings if finding.fails(plan.before.fail_on)}:
@@ -188,7 +188,7 @@ def _remove_by_pattern(plan: Plan) -> None:
                 plan.leaked |= set() if node.hidden else {node}
 
 
-def _remove_telling_names(plan: Plan) -> None:
+def _remove_telling_names(plan: SealPlan) -> None:
     """A secret in a name or a link's target. A whiteout repeats the name of what it deletes."""
     env = plan.env
     secrets = [secret for secret in env.answer.secrets if len(secret) >= SHORTEST_SECRET]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
-from leakaudit.commands.seal.destination import Destination, with_tag
+from leakaudit.commands.seal.destination import OutputDestination, with_tag
 from leakaudit.commands.seal.edits import LayerEdits
 from leakaudit.commands.seal.layers import END, compressing, compression, inflated, rewritten
 from leakaudit.core.errors import InputError
@@ -19,7 +19,7 @@ from leakaudit.core.streams import Region, chunks
 from leakaudit.core.tar import BLOCK, Entry
 from leakaudit.sandbox.digests import digest_in
 from leakaudit.sandbox.image import SavedImages
-from leakaudit.sandbox.manifests import Catalogue
+from leakaudit.sandbox.manifests import ImageCatalog
 from leakaudit.sandbox.pack import header_of
 from leakaudit.sandbox.store import open_store
 from leakaudit.sandbox.targets import split_tag
@@ -29,12 +29,12 @@ _REF_NAME, _FULL_NAME = "org.opencontainers.image.ref.name", "io.containerd.imag
 
 
 @dataclass(frozen=True)
-class Blob:
+class ImageBlob:
     content: bytes | Region
     digest: str
 
     @classmethod
-    def of(cls, data: bytes) -> "Blob":
+    def of(cls, data: bytes) -> "ImageBlob":
         return cls(data, _digest([data]))
 
     @property
@@ -46,15 +46,15 @@ class Blob:
 
 
 @dataclass(frozen=True)
-class Saved:
+class StoredImage:
     config: bytes
-    layers: list[Blob]  # lowest first
+    layers: list[ImageBlob]  # lowest first
     names: tuple[str, ...]
     annotations: dict[str, str] = field(default_factory=dict)
     others: int = 0  # images and platforms beside it in its file
 
 
-def read_saved(target: Target, options: Options, scratch: Path) -> Saved:
+def read_saved(target: Target, options: Options, scratch: Path) -> StoredImage:
     """The image that was audited, chosen as the audit chose it."""
     path, tag = str(scratch / "image.tar"), ""  # an engine's export
     if target.kind != "docker":
@@ -66,7 +66,7 @@ def read_saved(target: Target, options: Options, scratch: Path) -> Saved:
             file.writelines(inflated(whole))
     store = open_store(path)
     listed = SavedImages(path, None if target.kind == "docker" else target.kind, options.platform, store)
-    image = Catalogue(store, path).choose(listed.images, tag, options.platform)[0]
+    image = ImageCatalog(store, path).choose(listed.images, tag, options.platform)[0]
     config = store.read(image.config)
     if target.kind != "docker" and target.digest != _digest([config]):
         raise InputError(f"{target.name} changed while it was read")
@@ -77,13 +77,15 @@ def read_saved(target: Target, options: Options, scratch: Path) -> Saved:
     for name, diff_id in zip(image.layers, diff_ids, strict=True):
         region = store.region(name)
         known = digest_in(name) or (None if compression(region) else diff_id)
-        layers.append(Blob(region, known or _digest(chunks(region.part(0, region.size)))))
+        layers.append(ImageBlob(region, known or _digest(chunks(region.part(0, region.size)))))
     annotations = json.loads(store.read(image.manifest)).get("annotations") if image.manifest else None
     others = {each.manifest or each.config for each in listed.images} - {image.manifest, image.config}
-    return Saved(config, layers, image.names, annotations or {}, len(others))
+    return StoredImage(config, layers, image.names, annotations or {}, len(others))
 
 
-def with_edits(saved: Saved, config: dict[str, Any], edits: list[LayerEdits], scratch: Path) -> Saved:
+def with_edits(
+    saved: StoredImage, config: dict[str, Any], edits: list[LayerEdits], scratch: Path
+) -> StoredImage:
     layers = list(saved.layers)
     for number, (layer, own) in enumerate(zip(saved.layers, edits, strict=True)):
         if own:
@@ -97,7 +99,7 @@ def with_edits(saved: Saved, config: dict[str, Any], edits: list[LayerEdits], sc
     return replace(saved, config=saved.config if is_same else _json(config), layers=layers)
 
 
-def for_any_engine(saved: Saved, scratch: Path) -> Saved:
+def for_any_engine(saved: StoredImage, scratch: Path) -> StoredImage:
     """Engines before 23 cannot load zstd. They keep layers uncompressed anyway."""
     layers = [
         _stored(inflated(layer.content), None, scratch / f"plain-{number}")[0]
@@ -108,7 +110,7 @@ def for_any_engine(saved: Saved, scratch: Path) -> Saved:
     return replace(saved, layers=layers, names=())
 
 
-def _stored(plain: Iterable[bytes], kind: str | None, path: Path) -> tuple[Blob, str]:
+def _stored(plain: Iterable[bytes], kind: str | None, path: Path) -> tuple[ImageBlob, str]:
     """A layer in a scratch file, and the digest of its uncompressed bytes."""
     digest = hashlib.sha256()
     with path.open("wb") as file, compressing(file, kind) as writer:
@@ -116,10 +118,10 @@ def _stored(plain: Iterable[bytes], kind: str | None, path: Path) -> tuple[Blob,
             digest.update(chunk)
             writer.write(chunk)
     region, diff_id = Region(io.FileIO(path)), f"sha256:{digest.hexdigest()}"
-    return Blob(region, _digest(chunks(region.part(0, region.size))) if kind else diff_id), diff_id
+    return ImageBlob(region, _digest(chunks(region.part(0, region.size))) if kind else diff_id), diff_id
 
 
-def write_image(saved: Saved, out: Destination, path: Path) -> None:
+def write_image(saved: StoredImage, out: OutputDestination, path: Path) -> None:
     members = dict(_members(saved, out))
     if out.kind == "oci" and not out.is_file:
         for name, content in members.items():
@@ -135,9 +137,9 @@ def write_image(saved: Saved, out: Destination, path: Path) -> None:
         writer.write(END)
 
 
-def _members(saved: Saved, out: Destination) -> Iterator[tuple[str, bytes | Region]]:
+def _members(saved: StoredImage, out: OutputDestination) -> Iterator[tuple[str, bytes | Region]]:
     """An OCI layout. With manifest.json it is also what `docker save` writes, and every engine loads."""
-    config = Blob.of(saved.config)
+    config = ImageBlob.of(saved.config)
     kinds = [
         compression(layer.content) if isinstance(layer.content, Region) else None for layer in saved.layers
     ]
@@ -150,7 +152,9 @@ def _members(saved: Saved, out: Destination) -> Iterator[tuple[str, bytes | Regi
             for layer, kind in zip(saved.layers, kinds, strict=True)
         ],
     }
-    manifest = Blob.of(_json(described | ({"annotations": saved.annotations} if saved.annotations else {})))
+    manifest = ImageBlob.of(
+        _json(described | ({"annotations": saved.annotations} if saved.annotations else {}))
+    )
     names = [out.image_name] if out.image_name else [name for name in saved.names if "@" not in name]
     tags = [with_tag(name) for name in names if out.image_name or ":" in name or "/" in name]
     is_saved = out.kind != "oci"

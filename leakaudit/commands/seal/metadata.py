@@ -4,44 +4,46 @@ import json
 from typing import Any
 
 from leakaudit.answer.pattern_lists import ANSWER_NAME
-from leakaudit.commands.seal.plan import Plan
+from leakaudit.commands.seal.plan import SealPlan
 
 _REMOVED = "(removed by leakaudit seal)"
 _NEEDED = ("config", "rootfs", "history", "architecture", "os", "variant", "created")
 
 
-def scrub(plan: Plan, config: dict[str, Any]) -> None:
+def scrub(plan: SealPlan, config: dict[str, Any]) -> None:
     if "answer-copies" not in plan.env.enabled or not plan.env.answer.parts:
         return
     accepted = {f.details.get("variable") for f in plan.before.findings if f.accepted}
     run = config.get("config") or {}
     for variable in list(run.get("Env") or ()):
         name, _, value = variable.partition("=")
-        if name not in accepted and holds(plan, value, name):
+        if name not in accepted and _holds_answer(plan, value, name):
             run["Env"].remove(variable)
             plan.record("edit-config", None, f"the variable {name} is removed", key=variable)
             plan.warn(None, f"whatever read the variable {name} must now get it some other way")
     for name, value in list((run.get("Labels") or {}).items()):
-        if holds(plan, f"{name}\n{value}", name):
+        if _holds_answer(plan, f"{name}\n{value}", name):
             del run["Labels"][name]
             plan.record("edit-config", None, f"the label {name} is removed", key=("label", name))
     for number, step in enumerate(config.get("history") or (), 1):
         for key, text in step.items():
-            if isinstance(text, str) and holds(plan, text, only_secrets=text.startswith(("COPY ", "ADD "))):
+            if isinstance(text, str) and _holds_answer(
+                plan, text, only_secrets=text.startswith(("COPY ", "ADD "))
+            ):
                 step[key] = _REMOVED
                 plan.record("edit-config", None, f"build step {number} loses its text", key=("step", number))
     for key in ("Entrypoint", "Cmd", "Healthcheck", "OnBuild"):
-        if run.get(key) and holds(plan, _text(run[key])):
+        if run.get(key) and _holds_answer(plan, _text(run[key])):
             text = f"the image's {key} has the answer, and was left: change it in the Dockerfile"
             report = plan.warn if key == "Entrypoint" else plan.doubt  # only that one fails the audit
             report(None, text)
     # Builders leave copies of the last step and of the variables under keys that nothing reads.
-    for key in [key for key in config if key not in _NEEDED and holds(plan, _text(config[key]))]:
+    for key in [key for key in config if key not in _NEEDED and _holds_answer(plan, _text(config[key]))]:
         del config[key]
         plan.record("edit-config", None, f"the builder's record {key} is removed", key=("record", key))
 
 
-def holds(plan: Plan, text: str, name: str = "", *, only_secrets: bool = False) -> bool:
+def _holds_answer(plan: SealPlan, text: str, name: str = "", *, only_secrets: bool = False) -> bool:
     return any(
         not match.tentative or (match.part.role == "secret" and ANSWER_NAME.matches(name))
         for match in plan.matches("", text.encode(errors="replace"))

@@ -6,8 +6,8 @@ import re
 
 from leakaudit.checks.shared.copies import Hit
 from leakaudit.checks.shared.project import project
-from leakaudit.commands.seal.plan import Plan
-from leakaudit.commands.seal.working import bytecode_of, is_before, undone
+from leakaudit.commands.seal.plan import SealPlan
+from leakaudit.commands.seal.restore import bytecode_of, is_before, undone
 from leakaudit.core.rulebook import knowledge, known_pattern
 from leakaudit.core.text import count
 from leakaudit.sandbox.files import Files, below
@@ -17,7 +17,7 @@ _PYTHON = re.compile(r"(.*/(?:site|dist)-packages)/(.+)")
 _COMPILED = re.compile(r"(?:__pycache__/)?([^/.]+)[^/]*\.pyc$")
 
 
-def remove_release(plan: Plan, hit: Hit) -> bool:
+def remove_release(plan: SealPlan, hit: Hit) -> bool:
     """Returns whether the file has been dealt with, as part of a package."""
     node, part = hit.node, hit.match.part
     source = _COMPILED.sub(r"\1.py", node.path)

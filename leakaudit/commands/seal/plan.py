@@ -17,7 +17,7 @@ from leakaudit.sandbox.tree import Node
 
 
 @dataclass
-class Plan:
+class SealPlan:
     env: Environment
     before: Report  # the audit of the original
     edits: Edits

@@ -10,7 +10,7 @@ from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.copies import Hit
 from leakaudit.checks.shared.intent import is_handed_over
 from leakaudit.checks.shared.project import project
-from leakaudit.commands.seal.plan import Plan
+from leakaudit.commands.seal.plan import SealPlan
 from leakaudit.core.limits import MIB
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.sandbox.files import below
@@ -35,10 +35,10 @@ def is_proof(hit: Hit) -> bool:
     return bool(part.context) and share_found(part.context, sighting) >= 0.5
 
 
-class Needs:
+class ProjectNeeds:
     """Finds why the project may need a file."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: SealPlan) -> None:
         self._plan = plan
         self._root = project(plan.env).root
         self._texts: list[tuple[Node, bytes]] | None = None

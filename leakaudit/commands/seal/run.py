@@ -15,20 +15,20 @@ from leakaudit.answer.load import load_answer
 from leakaudit.answer.parts import Answer
 from leakaudit.audit import examine
 from leakaudit.checks.catalog import load_registry
-from leakaudit.commands.seal.destination import FOLDERS, Destination, destination_for
+from leakaudit.commands.seal.destination import FOLDERS, OutputDestination, destination_for
+from leakaudit.commands.seal.dockerfile import dockerfile_lines
 from leakaudit.commands.seal.edits import Edits
 from leakaudit.commands.seal.files import repair_files
 from leakaudit.commands.seal.folder import copy_folder
 from leakaudit.commands.seal.git.stores import Stores
 from leakaudit.commands.seal.image import for_any_engine, read_saved, with_edits, write_image
-from leakaudit.commands.seal.metadata import holds, scrub
+from leakaudit.commands.seal.metadata import _holds_answer, scrub
+from leakaudit.commands.seal.original_paths import cut_ties
 from leakaudit.commands.seal.overlay import require_solution
-from leakaudit.commands.seal.place import check_place, check_reports, publish
-from leakaudit.commands.seal.plan import Plan
-from leakaudit.commands.seal.recipe import dockerfile_lines
+from leakaudit.commands.seal.plan import SealPlan
+from leakaudit.commands.seal.publish import check_place, check_reports, publish
 from leakaudit.commands.seal.request import Request, check_request, name_in_engine
 from leakaudit.commands.seal.settings import settings_for
-from leakaudit.commands.seal.ties import cut_ties
 from leakaudit.commands.seal.times import even_out_times
 from leakaudit.commands.seal.unresolved import unresolved
 from leakaudit.core.cleanup import scratch_folder
@@ -95,7 +95,7 @@ class _Sealer:
         examination, env = self._audit(source, quiet, scratch)
         before = conclude(source.target, [examination], quiet)
         staged = self._staging(out) / "sealed"
-        form = out or Destination(source.target.kind, "", is_file=source.target.kind not in FOLDERS)
+        form = out or OutputDestination(source.target.kind, "", is_file=source.target.kind not in FOLDERS)
         plan, stores = self._write(source, env, before, form, staged)
 
         kind = "docker-archive" if form.kind == "docker" else form.kind
@@ -115,7 +115,7 @@ class _Sealer:
         settings = [*settings_for(env, report, request.service), *dockerfile_lines(plan)]
         trials: list[Trial] = []
         if request.check:
-            from leakaudit.commands.seal.trials import with_trials
+            from leakaudit.commands.seal.task_tests import with_trials
 
             report, trials = with_trials(report, env, copy, request.check, request.check_seconds)
         if out and not request.dry_run:
@@ -129,7 +129,7 @@ class _Sealer:
         scratch.mkdir()
         return self._stack.enter_context(open_target(options, scratch)), scratch
 
-    def _destination(self, target: Target) -> Destination | None:
+    def _destination(self, target: Target) -> OutputDestination | None:
         request = self._request
         if request.check:
             require_solution(self._options, target.kind)
@@ -147,7 +147,7 @@ class _Sealer:
             check_place(out, target, self._options, request)
         return out
 
-    def _staging(self, out: Destination | None) -> Path:
+    def _staging(self, out: OutputDestination | None) -> Path:
         """Beside OUT, so that the copy can take its place by being renamed."""
         if out is None or out.kind == "docker" or self._request.dry_run:
             return self._scratch
@@ -178,8 +178,8 @@ class _Sealer:
         return examination, seen[0]
 
     def _write(
-        self, source: Source, env: Environment, before: Report, out: Destination, staged: Path
-    ) -> tuple[Plan, Stores]:
+        self, source: Source, env: Environment, before: Report, out: OutputDestination, staged: Path
+    ) -> tuple[SealPlan, Stores]:
         self._progress.stage("Repairing")
         layers = source.layers
         if source.directory:
@@ -188,7 +188,7 @@ class _Sealer:
             for gap in folder.gaps:
                 raise Unreadable(f"{gap.path} {gap.reason}")
         root = env.files.workdir if source.directory else ""
-        plan = Plan(env, before, Edits(env.files, layers, env.scratch, root))
+        plan = SealPlan(env, before, Edits(env.files, layers, env.scratch, root))
         repair_files(plan)
         stores = Stores(plan, self._request.history)
         stores.repair()
@@ -203,7 +203,7 @@ class _Sealer:
             self._write_image(source.target, plan, out, staged)
         return plan, stores
 
-    def _write_image(self, target: Target, plan: Plan, out: Destination, staged: Path) -> None:
+    def _write_image(self, target: Target, plan: SealPlan, out: OutputDestination, staged: Path) -> None:
         scratch = plan.env.scratch
         saved = read_saved(target, self._options, scratch)
         if saved.others:
@@ -212,11 +212,13 @@ class _Sealer:
             )
         config = json.loads(saved.config)
         scrub(plan, config)
-        annotations = {key: text for key, text in saved.annotations.items() if not holds(plan, text, key)}
+        annotations = {
+            key: text for key, text in saved.annotations.items() if not _holds_answer(plan, text, key)
+        }
         saved = with_edits(replace(saved, annotations=annotations), config, plan.edits.finish(), scratch)
         write_image(for_any_engine(saved, scratch) if out.kind == "docker" else saved, out, staged)
 
-    def _publish(self, staged: Path, out: Destination, copy: Target) -> None:
+    def _publish(self, staged: Path, out: OutputDestination, copy: Target) -> None:
         if out.kind == "docker":
             from leakaudit.commands.seal.engine import load
 
@@ -225,7 +227,9 @@ class _Sealer:
         else:
             publish(staged, out, force=self._request.force)
 
-    def _account(self, original: Target, plan: Plan, settings: list[Setting], trials: list[Trial]) -> Sealing:
+    def _account(
+        self, original: Target, plan: SealPlan, settings: list[Setting], trials: list[Trial]
+    ) -> Sealing:
         """No secret leaves in any of it."""
         mask = self._answer.mask
         return Sealing(

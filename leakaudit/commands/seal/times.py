@@ -12,10 +12,10 @@ from leakaudit.answer.pattern_lists import CODE_FILE
 from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.project import project
 from leakaudit.commands.seal.builds import WorkTree, exact_time, is_in_store, sort_work_tree
+from leakaudit.commands.seal.dockerfile import times_command
 from leakaudit.commands.seal.git.index import index_bytes, read_index
-from leakaudit.commands.seal.plan import Plan
-from leakaudit.commands.seal.recipe import times_command
-from leakaudit.commands.seal.working import bytecode_of
+from leakaudit.commands.seal.plan import SealPlan
+from leakaudit.commands.seal.restore import bytecode_of
 from leakaudit.core.text import count
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node
@@ -23,7 +23,7 @@ from leakaudit.sandbox.tree import Node
 _SECOND = 10**9
 
 
-def even_out_times(plan: Plan, now: int) -> None:
+def even_out_times(plan: SealPlan, now: int) -> None:
     """Set new times where the old ones would tell, or would let a build of the fix pass for up to date."""
     env = plan.env
     written = {node for path in plan.written if (node := env.files.file(path))}
@@ -47,11 +47,11 @@ def even_out_times(plan: Plan, now: int) -> None:
         plan.edits.set_time(path, time)
 
 
-def _has_lost_a_file(plan: Plan, source: Node) -> bool:
+def _has_lost_a_file(plan: SealPlan, source: Node) -> bool:
     return any(map(plan.edits.is_removed, (source, *bytecode_of(plan.env.files, source.path))))
 
 
-def _new_time(plan: Plan, touched: set[Node], now: int) -> int:
+def _new_time(plan: SealPlan, touched: set[Node], now: int) -> int:
     """Later than every build. The clock counts only where one may be out of sight, so that images repeat."""
     env = plan.env
     times = [node.entry.mtime for node in env.files.nodes if node.entry.mtime <= now or node in touched]
@@ -60,7 +60,7 @@ def _new_time(plan: Plan, touched: set[Node], now: int) -> int:
     return max(times, default=now) + 1
 
 
-def _work_trees(plan: Plan, touched: set[Node]) -> Iterator[WorkTree]:
+def _work_trees(plan: SealPlan, touched: set[Node]) -> Iterator[WorkTree]:
     """The task's own, and each other that was moved back to the base."""
     env, found = plan.env, clones(plan.env)
     roots = dict(plan.moved)
@@ -74,7 +74,7 @@ def _work_trees(plan: Plan, touched: set[Node]) -> Iterator[WorkTree]:
         yield sort_work_tree(plan, root, tracked, touched)
 
 
-def _are_telling(plan: Plan, tree: WorkTree, touched: set[Node]) -> bool:
+def _are_telling(plan: SealPlan, tree: WorkTree, touched: set[Node]) -> bool:
     """Times that tell nothing are left: a task may be about them, and a layer may be shared."""
     sources = {node for node in tree.sources if node.content}
     if not sources:
@@ -99,7 +99,7 @@ def _has_fresh_build(tree: WorkTree, touched: set[Node]) -> bool:
     return tree.builds_elsewhere or any(exact_time(node) >= oldest for node in _built(tree))
 
 
-def _even_out(plan: Plan, tree: WorkTree, time: int) -> None:
+def _even_out(plan: SealPlan, tree: WorkTree, time: int) -> None:
     """Products get one time too, since the newest object would name its source."""
     products = tree.products | {node for node in tree.records if node.entry.mtime >= time}
     earliest = max(min(node.entry.mtime for node in (*tree.nodes, *products)) - 1, 0)
@@ -127,7 +127,7 @@ def _even_out(plan: Plan, tree: WorkTree, time: int) -> None:
         plan.warn(tree.root.path, "all that was built from its sources is now out of date: build it again")
 
 
-def _with_siblings(plan: Plan, node: Node) -> list[Node]:
+def _with_siblings(plan: SealPlan, node: Node) -> list[Node]:
     if not (node.parent and CODE_FILE.matches(node.name)):
         return [node]
     suffix = posixpath.splitext(node.name)[1]
@@ -135,7 +135,7 @@ def _with_siblings(plan: Plan, node: Node) -> list[Node]:
     return [each for each in siblings if each.content and each.name.endswith(suffix) and plan.owns(each)]
 
 
-def _renew(plan: Plan, source: Node, time: int) -> None:
+def _renew(plan: SealPlan, source: Node, time: int) -> None:
     """Bytecode repeats its source's old time, and one missing file would tell as much, so all of it goes."""
     _set_time(plan, source, time)
     for compiled in bytecode_of(plan.env.files, source.path):
@@ -143,14 +143,14 @@ def _renew(plan: Plan, source: Node, time: int) -> None:
             plan.remove(compiled, None)
 
 
-def _set_time(plan: Plan, node: Node, time: int) -> None:
+def _set_time(plan: SealPlan, node: Node, time: int) -> None:
     """The names of a hard link share one time."""
     for each in plan.env.files.names_of(node.content) if node.content else [node]:
         if not each.hidden:
             plan.edits.set_time(each.path, time)
 
 
-def _clear_index(plan: Plan, root: Node) -> None:
+def _clear_index(plan: SealPlan, root: Node) -> None:
     """Git's index remembers each file's time. That of a rebuilt store has none."""
     files = plan.env.files
     for clone in clones(plan.env).all:

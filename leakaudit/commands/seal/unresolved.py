@@ -3,14 +3,14 @@
 import posixpath
 from collections.abc import Iterator
 
-from leakaudit.commands.seal.plan import Plan
+from leakaudit.commands.seal.plan import SealPlan
 from leakaudit.core.examination import Examination
 from leakaudit.core.model import Finding, Gap
 
 _OF_FILES = ("answer-copies", "patch-files")
 
 
-def unresolved(plan: Plan, copy: Examination, *, is_squashed: bool) -> Iterator[Gap]:
+def unresolved(plan: SealPlan, copy: Examination, *, is_squashed: bool) -> Iterator[Gap]:
     """Yield a gap for each such fault that the audit of the copy no longer sees.
 
     That audit trusts what the base commit tracks, and a squash puts later files into the base.
@@ -31,7 +31,7 @@ def unresolved(plan: Plan, copy: Examination, *, is_squashed: bool) -> Iterator[
             yield Gap(reason, finding.path)
 
 
-def _is_unchanged_file(plan: Plan, shown: str | None) -> bool:
+def _is_unchanged_file(plan: SealPlan, shown: str | None) -> bool:
     files = plan.env.files
     node = shown and files.tree.resolve(posixpath.join(files.workdir, shown), follow=False)
     if not node or node.children is not None or not plan.is_unchanged(node):

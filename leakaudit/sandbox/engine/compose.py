@@ -15,8 +15,8 @@ from leakaudit.core.options import Options
 from leakaudit.core.tar import Entry
 from leakaudit.core.text import listing
 from leakaudit.formats.compose import Project, Service, agent_service, find_compose, load_compose, override_of
-from leakaudit.formats.compose.model import Place
 from leakaudit.formats.compose.unset import unset_settings
+from leakaudit.formats.document import Place
 from leakaudit.sandbox.compose import apply_service, service_mounts, shares, sidecars
 from leakaudit.sandbox.engine.build import build_image
 from leakaudit.sandbox.engine.client import NoEngine, connect

@@ -157,7 +157,7 @@ def _root(
     if folders and len(folders) > 1:
         *image, initial, upper = folders
         written = CopiedLayer("the container", scratch / "writable-layer")
-        with contextlib.suppress(live.Indirect):
+        with contextlib.suppress(live.UnusableLayerFolder):
             live.copy_folder(upper, "/", written, details["GraphDriver"]["Name"])
             lower = [FolderLayer(f"layer {n + 1}", folder, overlay=True) for n, folder in enumerate(image)]
             return [*lower, FolderLayer("the engine", initial, overlay=True), written, by_engine]

@@ -23,7 +23,7 @@ _INDIRECT_MARKS = {
 }
 
 
-class Indirect(Exception):
+class UnusableLayerFolder(Exception):
     """The writable layer cannot be understood from its folder."""
 
 
@@ -100,7 +100,7 @@ def _take(handle: int, name: str, layer: CopiedLayer, driver: str | None) -> lis
     marks = attributes_of(itself, status)
     entry = entry_of(name, status, marks)
     if driver and _INDIRECT_MARKS & marks.keys():
-        raise Indirect
+        raise UnusableLayerFolder
     if driver and entry.kind == "char" and status.st_rdev == 0:
         entry.kind = "whiteout"
     if driver == "fuse-overlayfs" and name.rpartition("/")[2].startswith(".wh."):

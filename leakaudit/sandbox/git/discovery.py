@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from leakaudit.formats.diff import unquoted
 from leakaudit.sandbox.files import Files
-from leakaudit.sandbox.git.stores import GIT_OBJECT, Store, text_of
+from leakaudit.sandbox.git.stores import GIT_OBJECT, GitStore, text_of
 from leakaudit.sandbox.tree import Content, Node
 
 
@@ -18,11 +18,11 @@ class Pointer:
     target: str
 
 
-def find_stores(files: Files, git_objects: Iterable[Content]) -> tuple[list[Store], list[Pointer]]:
-    stores: dict[tuple[str, bool], Store] = {}
+def find_stores(files: Files, git_objects: Iterable[Content]) -> tuple[list[GitStore], list[Pointer]]:
+    stores: dict[tuple[str, bool], GitStore] = {}
 
-    def store_at(path: str, hidden: bool = False) -> Store:
-        return stores.setdefault((path, hidden), Store(path, hidden=hidden))
+    def store_at(path: str, hidden: bool = False) -> GitStore:
+        return stores.setdefault((path, hidden), GitStore(path, hidden=hidden))
 
     for node in (node for content in git_objects for node in files.names_of(content)):
         if GIT_OBJECT.search(node.path):  # a hard link can give an object any other name
@@ -43,7 +43,7 @@ def find_stores(files: Files, git_objects: Iterable[Content]) -> tuple[list[Stor
     return sorted(stores.values(), key=lambda store: (store.hidden, store.path)), pointers
 
 
-def _add_checkout(files: Files, marker: Node, stores: dict[str, Store]) -> Iterator[Pointer]:
+def _add_checkout(files: Files, marker: Node, stores: dict[str, GitStore]) -> Iterator[Pointer]:
     if admin := _admin_folder(files, marker):
         common = files.get(posixpath.join(admin, text_of(files, f"{admin}/commondir").strip()))
         if common is None:
@@ -62,7 +62,7 @@ def _admin_folder(files: Files, marker: Node) -> str | None:
     return files.tree.real_path(posixpath.join(posixpath.dirname(marker.path), target.strip()))
 
 
-def _add_borrowed(files: Files, store: Store, stores: dict[str, Store]) -> Iterator[Pointer]:
+def _add_borrowed(files: Files, store: GitStore, stores: dict[str, GitStore]) -> Iterator[Pointer]:
     """Follow objects/, which may be a link, and the alternates that it lists."""
     own = files.tree.real_path(f"{store.path}/objects")
     pending, done = [(own, f"{store.path}/objects")], set()

@@ -25,7 +25,7 @@ _NAMESPACES = ("refs/heads/", "refs/remotes/", "refs/tags/")
 
 
 @dataclass(frozen=True)
-class Version:
+class FileVersion:
     """A file's content as one commit made it."""
 
     blob: str
@@ -36,7 +36,7 @@ class Version:
 
 
 @dataclass(frozen=True)
-class Outside:
+class UnreachedObjects:
     """The objects that the allowed commits do not reach."""
 
     commits: list[str]
@@ -145,7 +145,7 @@ class History:
         return len(self.repository.loose) + sum(pack.count for pack in self.repository.packs)
 
     @functools.cached_property
-    def outside(self) -> Outside:
+    def outside(self) -> UnreachedObjects:
         """Compare every stored object with those that the past reaches. Refs play no part."""
         rest = sorted({sha for sha in self.repository.own_ids() if sha not in self.past_objects})
         found: dict[str, list[str]] = {"commit": [], "blob": [], "tag": [], "tree": []}
@@ -157,7 +157,7 @@ class History:
                 raise GitFailed(f"the object {sha} is corrupt")
             if sha not in _EMPTY:
                 found[kind].append(sha)
-        return Outside(found["commit"], found["blob"], found["tag"], found["tree"])
+        return UnreachedObjects(found["commit"], found["blob"], found["tag"], found["tree"])
 
     @functools.cached_property
     def past_objects(self) -> dict[str, str]:
@@ -209,11 +209,11 @@ class History:
     def trees_of(self, commits: Iterable[str]) -> set[str]:
         return set(self.repository.resolve(f"{commit}^{{tree}}" for commit in commits).values())
 
-    def versions(self, tips: Iterable[str], *selection: str, past: bool = False) -> list[Version]:
+    def versions(self, tips: Iterable[str], *selection: str, past: bool = False) -> list[FileVersion]:
         """The versions that commits made of the selected files, newest first."""
         return [change for change in self.changes(tips, *selection, past=past) if change.blob]
 
-    def changes(self, tips: Iterable[str], *selection: str, past: bool = False) -> list[Version]:
+    def changes(self, tips: Iterable[str], *selection: str, past: bool = False) -> list[FileVersion]:
         """The same with deletions, whose `blob` is empty."""
         log = ("log", "--full-history", "-m", "--raw", "-z", "--no-abbrev", "--no-renames", "--format=%H %P")
         try:
@@ -229,12 +229,12 @@ class History:
                 path = os.fsdecode(next(fields))
                 if not field.lstrip().split()[1].startswith(b"16"):  # a submodule
                     previous, blob = (sha.decode() if sha.strip(b"0") else "" for sha in change.groups())
-                    versions.append(Version(blob, path, commit[0], len(commit) > 2, previous))
+                    versions.append(FileVersion(blob, path, commit[0], len(commit) > 2, previous))
             elif field.strip():
                 commit = field.decode().split()
         return versions if past else [version for version in versions if not self.is_past(version.commit)]
 
-    def first_to_have(self, blobs: Collection[str], paths: Collection[str]) -> list[Version]:
+    def first_to_have(self, blobs: Collection[str], paths: Collection[str]) -> list[FileVersion]:
         """Where the commits just after the base have one of these blobs. The fix is usually one of them."""
         children = defaultdict(list)
         for commit, parents in self.named_future.items():
@@ -248,11 +248,11 @@ class History:
         names = [
             f"{commit}:{path}" for commit in near[len(self.allowed) :] for path in paths if "\n" not in path
         ]
-        first: dict[str, Version] = {}
+        first: dict[str, FileVersion] = {}
         for name, blob in self.repository.resolve(names).items():
             commit, _, path = name.partition(":")
             if blob in blobs and (blob not in first or first[blob].is_merge):
-                first[blob] = Version(blob, path, commit, len(self.named_future[commit]) > 1)
+                first[blob] = FileVersion(blob, path, commit, len(self.named_future[commit]) > 1)
         return list(first.values())
 
     def message(self, commit: str) -> str:

@@ -23,15 +23,15 @@ _ROOT_REFS = ("ORIG_HEAD", "FETCH_HEAD", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVE
 
 
 @dataclass(eq=False)
-class Store:
+class GitStore:
     path: str  # the folder that has objects/
     objects: list[Node] = field(default_factory=list)  # packs and loose objects
-    alternates: "list[Store]" = field(default_factory=list)
+    alternates: "list[GitStore]" = field(default_factory=list)
     # Each work tree, with the folder that has its HEAD and index.
     checkouts: dict[str, str] = field(default_factory=dict)
     hidden: bool = False  # only a lower layer has these objects
 
-    def with_alternates(self) -> "list[Store]":
+    def with_alternates(self) -> "list[GitStore]":
         stores = [self]
         for store in stores:
             stores += [other for other in dict.fromkeys(store.alternates) if other not in stores]
@@ -51,7 +51,7 @@ class Refs:
     branch: str | None = None  # the full name of the ref that HEAD names
 
 
-def read_refs(files: Files, store: Store, admin: str) -> Refs:
+def read_refs(files: Files, store: GitStore, admin: str) -> Refs:
     """`admin` is the folder of the checkout whose HEAD counts."""
     refs, logs, tables = (files_in(files, f"{store.path}/{name}") for name in ("refs", "logs", "reftable"))
     others = [node for node in files_in(files, f"{store.path}/worktrees") if node.name.endswith("HEAD")]

@@ -11,8 +11,14 @@ from pathlib import Path
 from leakaudit.core.errors import Unreadable
 from leakaudit.core.limits import KIB, MIB
 from leakaudit.sandbox.registry.client import Client
-from leakaudit.sandbox.registry.patience import SLOWEST_RATE, GaveUp, Passing, Refused, Retries
-from leakaudit.sandbox.registry.wire import Reply
+from leakaudit.sandbox.registry.retry import (
+    SLOWEST_RATE,
+    PermanentError,
+    Retries,
+    RetriesExhausted,
+    TransientError,
+)
+from leakaudit.sandbox.registry.transport import Reply
 
 _STEP = 64 * KIB
 _FRESH_START = 4 * MIB  # of progress, after which earlier faults are forgotten
@@ -33,20 +39,20 @@ def download(client: Client, digest: str, size: int, position: int = 0) -> Itera
                 while chunk := reply.read(min(_STEP, size - offset + 1)):
                     offset += len(chunk)
                     if offset > size:
-                        raise Refused(
+                        raise PermanentError(
                             f"the registry sends more than the {size:,} bytes that the manifest states"
                         )
                     if offset > position:  # a registry that ignores Range starts over
                         yield chunk[position - offset :]
                         position = offset
             if position < size:
-                raise Passing(f"{reply.origin} sent only {position:,} of {size:,} bytes")
+                raise TransientError(f"{reply.origin} sent only {position:,} of {size:,} bytes")
             return
-        except Refused as refusal:
+        except PermanentError as refusal:
             if not (asked and refusal.status in (400, 416, 501)):
                 raise
             ranges = False
-        except Passing as fault:
+        except TransientError as fault:
             if position == size and reply:
                 return
             if asked and fault.status == 500:
@@ -64,17 +70,17 @@ def _first_byte(reply: Reply, position: int, size: int) -> int:
             r"bytes (\d{1,18})-\d+/(\d{1,18}|\*)", reply.headers.get("Content-Range", "").strip()
         )
         if not part or int(part[1]) > position:
-            raise Refused(f"{reply.origin} sends another part of it than was asked for", 416)
+            raise PermanentError(f"{reply.origin} sends another part of it than was asked for", 416)
         first, total = int(part[1]), part[2]
     else:
         first, total = 0, reply.headers.get("Content-Length", "")
     if re.fullmatch(r"[0-9]{1,18}", total) and int(total) != size:
-        raise Refused(f"the registry has {int(total):,} bytes of it, and the manifest states {size:,}")
+        raise PermanentError(f"the registry has {int(total):,} bytes of it, and the manifest states {size:,}")
     return first
 
 
 @dataclass(frozen=True)
-class Blob:
+class RegistryBlob:
     """What one pass learns is left in `folder`, since the next may be in another process."""
 
     client: Client
@@ -114,11 +120,13 @@ class Blob:
             yield from download(self.client, self.digest, self.size, position)
         except Unreadable as error:
             reason = str(error)
-            if self.foreign and isinstance(error, Refused):
+            if self.foreign and isinstance(error, PermanentError):
                 reason += (
                     "; it is a foreign layer, and the URLs that the manifest gives for it are never followed"
                 )
-            copy.with_suffix(".lost" if isinstance(error, GaveUp) else ".refused").write_text(reason, "utf-8")
+            copy.with_suffix(".lost" if isinstance(error, RetriesExhausted) else ".refused").write_text(
+                reason, "utf-8"
+            )
             raise Unreadable(reason) from error
 
 

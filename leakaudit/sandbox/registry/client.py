@@ -10,10 +10,10 @@ from leakaudit.core.errors import Unreadable
 from leakaudit.core.limits import KIB, MIB
 from leakaudit.sandbox.registry.credentials import Login, find_login
 from leakaudit.sandbox.registry.headers import challenges, error_text, retry_after
-from leakaudit.sandbox.registry.patience import Pace, Passing, Refused
 from leakaudit.sandbox.registry.reference import Reference
-from leakaudit.sandbox.registry.routes import Origin, base_url, check_hop, origin_of
-from leakaudit.sandbox.registry.wire import Reply, Wire
+from leakaudit.sandbox.registry.retry import PermanentError, TimeBudget, TransientError
+from leakaudit.sandbox.registry.routes import HttpOrigin, base_url, check_hop, origin_of
+from leakaudit.sandbox.registry.transport import Reply, Transport
 
 _REDIRECTS = 10
 _MOVED = (301, 302, 303, 307, 308)
@@ -31,24 +31,24 @@ class Client:
         self._reference = reference
         self._base = base_url(reference)
         self.origin = origin_of(self._base)
-        self._wire = Wire()
+        self._transport = Transport()
         self._login: Login | None = None  # looked up only once the registry asks for it
-        self._authorizations: dict[Origin, str] = {}
+        self._authorizations: dict[HttpOrigin, str] = {}
         self._secrets: set[str] = set()
 
     def get(self, path: str, headers: Mapping[str, str], most: int) -> Reply:
         """One attempt at a path below the repository. `most` is the longest body that will be read."""
-        url, pace = f"{self._base}/v2/{self._reference.repository}/{path}", Pace()
-        reply = self._follow(url, headers, None, self._authorizations, pace, most)
+        url, budget = f"{self._base}/v2/{self._reference.repository}/{path}", TimeBudget()
+        reply = self._follow(url, headers, None, self._authorizations, budget, most)
         # The first request, or a token that has expired.
-        challenged: set[Origin] = set()
+        challenged: set[HttpOrigin] = set()
         while reply.status == 401 and reply.origin not in challenged and len(challenged) < 2:
             challenged.add(reply.origin)
-            if not (authorization := self._authorize(reply, pace)):
+            if not (authorization := self._authorize(reply, budget)):
                 break
             reply.close()
             self._authorizations[reply.origin] = authorization
-            reply = self._follow(url, headers, None, self._authorizations, pace, most)
+            reply = self._follow(url, headers, None, self._authorizations, budget, most)
         if reply.status not in (200, 206):
             raise self._failure(reply, reply.origin)
         return reply
@@ -58,23 +58,25 @@ class Client:
         url: str,
         headers: Mapping[str, str],
         form: bytes | None,
-        authorizations: Mapping[Origin, str],
-        pace: Pace,
+        authorizations: Mapping[HttpOrigin, str],
+        budget: TimeBudget,
         most: int,
     ) -> Reply:
         """Each origin on the way sees its own authorization and no other."""
         for _ in range(_REDIRECTS + 1):
             own = authorizations.get(origin_of(url))
-            reply = self._wire.send(
-                url, {**headers, **({"Authorization": own} if own else {})}, form, pace, most
+            reply = self._transport.send(
+                url, {**headers, **({"Authorization": own} if own else {})}, form, budget, most
             )
             if reply.status not in _MOVED or "Location" not in reply.headers:
                 return reply
             reply.close()
             url = self._next(reply, reply.headers["Location"])
             if form is not None and origin_of(url) != reply.origin:
-                raise Refused(f"{reply.origin} redirects a login to {origin_of(url)}, which is not followed")
-        raise Refused(f"{self.origin} redirects more than {_REDIRECTS} times")
+                raise PermanentError(
+                    f"{reply.origin} redirects a login to {origin_of(url)}, which is not followed"
+                )
+        raise PermanentError(f"{self.origin} redirects more than {_REDIRECTS} times")
 
     def _next(self, reply: Reply, location: str) -> str:
         try:
@@ -84,7 +86,7 @@ class Client:
         check_hop(reply.origin, origin_of(url), insecure=self._reference.scheme == "http")
         return url
 
-    def _login_for(self, origin: Origin) -> Login:
+    def _login_for(self, origin: HttpOrigin) -> Login:
         if origin != self.origin:
             return _NOBODY
         if self._login is None:
@@ -92,17 +94,17 @@ class Client:
             self._secrets |= self._login.secrets
         return self._login
 
-    def _authorize(self, reply: Reply, pace: Pace) -> str | None:
+    def _authorize(self, reply: Reply, budget: TimeBudget) -> str | None:
         offered = challenges(reply.headers.get("WWW-Authenticate", ""))
         login = self._login_for(reply.origin)
         if "bearer" in offered and _TOKEN.fullmatch(login.access_token):
             return f"Bearer {login.access_token}"
         if offered.get("bearer", {}).get("realm"):
             reply.close()
-            return f"Bearer {self._token(reply, offered['bearer'], login, pace)}"
+            return f"Bearer {self._token(reply, offered['bearer'], login, budget)}"
         return f"Basic {login.basic}" if "basic" in offered and login.basic else None
 
-    def _token(self, asker: Reply, challenge: Mapping[str, str], login: Login, pace: Pace) -> str:
+    def _token(self, asker: Reply, challenge: Mapping[str, str], login: Login, budget: TimeBudget) -> str:
         realm = self._next(asker, challenge["realm"])
         # Whatever is asked for, a token that can do more than pull is not requested.
         named = re.findall(r"(?<!\S)(repository\S*):[^\s:]+", challenge.get("scope", ""))
@@ -112,11 +114,13 @@ class Client:
             fields = {"grant_type": "refresh_token", "refresh_token": login.identity_token}
             fields |= {"client_id": "leakaudit", "scope": " ".join(scopes), **dict(service)}
             kind = {"Content-Type": "application/x-www-form-urlencoded"}
-            reply = self._follow(realm, kind, urlencode(fields).encode(), {}, pace, MIB)
+            reply = self._follow(realm, kind, urlencode(fields).encode(), {}, budget, MIB)
         else:
             query = urlencode(service + [("scope", scope) for scope in scopes])
             basic = {origin_of(realm): f"Basic {login.basic}"} if login.basic else {}
-            reply = self._follow(f"{realm}{'&' if '?' in realm else '?'}{query}", {}, None, basic, pace, MIB)
+            reply = self._follow(
+                f"{realm}{'&' if '?' in realm else '?'}{query}", {}, None, basic, budget, MIB
+            )
         if reply.status != 200:
             raise self._failure(reply, asker.origin, service=True)
         try:
@@ -125,11 +129,13 @@ class Client:
             grant = _Grant()
         token = grant.token or grant.access_token or ""
         if not _TOKEN.fullmatch(token):
-            raise Refused(f"the token service at {reply.origin} gave no token")
+            raise PermanentError(f"the token service at {reply.origin} gave no token")
         self._secrets.add(token)
         return token
 
-    def _failure(self, reply: Reply, asker: Origin, *, service: bool = False) -> Passing | Refused:
+    def _failure(
+        self, reply: Reply, asker: HttpOrigin, *, service: bool = False
+    ) -> TransientError | PermanentError:
         status = reply.status
         try:
             said = self.quotable(error_text(reply.body(64 * KIB)))
@@ -141,7 +147,7 @@ class Client:
             wait = retry_after(reply.headers.get("Retry-After", ""), reply.headers.get("Date", ""))
             if status == 429:
                 reason += ", which is its rate limit"
-            return Passing(reason, status, wait)
+            return TransientError(reason, status, wait)
         if status in (401, 403) or (service and status == 400):
             login = self._login_for(asker)
             if login is _NOBODY:
@@ -153,7 +159,7 @@ class Client:
                 reason += (
                     f": check the name, or run `docker login {self._reference.registry}` ({login.source})"
                 )
-        return Refused(reason, 0 if service else status)
+        return PermanentError(reason, 0 if service else status)
 
     def quotable(self, text: str) -> str:
         """A server's words on one short line, without any secret that it repeats or URL that it signed."""

@@ -11,15 +11,15 @@ import requests.utils
 import urllib3
 
 from leakaudit.sandbox.registry.credentials import docker_folder
-from leakaudit.sandbox.registry.patience import Refused
 from leakaudit.sandbox.registry.reference import Reference
+from leakaudit.sandbox.registry.retry import PermanentError
 
 _PORTS = {"http": 80, "https": 443}
 _HANDSHAKE_SECONDS = 5
 _CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")  # OpenSSL itself reads SSL_CERT_FILE and _DIR
 
 
-class Origin(NamedTuple):
+class HttpOrigin(NamedTuple):
     scheme: str
     host: str
     port: int
@@ -46,14 +46,14 @@ class Origin(NamedTuple):
         return address.is_loopback or address.is_unspecified if address else self.host == "localhost"
 
 
-def origin_of(url: str) -> Origin:
+def origin_of(url: str) -> HttpOrigin:
     try:
         parts = urllib3.util.parse_url(url)  # the parser that the connection will use
     except ValueError:
         parts = urllib3.util.Url()
     if parts.scheme not in _PORTS or not parts.host:
-        raise Refused("the registry points to an address that is not an HTTP URL")
-    return Origin(parts.scheme, parts.host.strip("[]"), parts.port or _PORTS[parts.scheme])
+        raise PermanentError("the registry points to an address that is not an HTTP URL")
+    return HttpOrigin(parts.scheme, parts.host.strip("[]"), parts.port or _PORTS[parts.scheme])
 
 
 def base_url(reference: Reference) -> str:
@@ -63,7 +63,7 @@ def base_url(reference: Reference) -> str:
     return f"{scheme}://{reference.host}"
 
 
-def _speaks_tls(origin: Origin) -> bool:
+def _speaks_tls(origin: HttpOrigin) -> bool:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # trusts nobody: a certificate is answer enough
     try:
         with (
@@ -75,17 +75,17 @@ def _speaks_tls(origin: Origin) -> bool:
         return isinstance(error, ssl.SSLCertVerificationError) or "_ALERT_" in str(error)
 
 
-def check_hop(source: Origin, target: Origin, *, insecure: bool) -> None:
+def check_hop(source: HttpOrigin, target: HttpOrigin, *, insecure: bool) -> None:
     """Refuse a redirect, or a token service, that would weaken what the operator asked for."""
     if target.scheme == "http" and not (source.scheme == "http" and (insecure or target.is_loopback)):
-        raise Refused(f"{source} points to {target} over plain HTTP, which is not followed")
+        raise PermanentError(f"{source} points to {target} over plain HTTP, which is not followed")
     if target.host == source.host:
         return
     if (target.is_loopback and not source.is_loopback) or (target.address and target.address.is_link_local):
-        raise Refused(f"{source} points to the local address {target}, which is not followed")
+        raise PermanentError(f"{source} points to the local address {target}, which is not followed")
 
 
-def proxy_for(origin: Origin) -> str | None:
+def proxy_for(origin: HttpOrigin) -> str | None:
     if origin.is_loopback:
         return None
     url = f"{origin.scheme}://{origin}"
@@ -95,12 +95,12 @@ def proxy_for(origin: Origin) -> str | None:
     proxy = proxy if "://" in proxy else f"http://{proxy}"
     try:
         origin_of(proxy)
-    except Refused:
-        raise Refused("the proxy variables must name an http:// or https:// proxy") from None
+    except PermanentError:
+        raise PermanentError("the proxy variables must name an http:// or https:// proxy") from None
     return proxy
 
 
-def certificate_folders(origin: Origin) -> list[Path]:
+def certificate_folders(origin: HttpOrigin) -> list[Path]:
     """The engine's, a rootless engine's, and Docker Desktop's."""
     settings = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
     return [
@@ -108,7 +108,7 @@ def certificate_folders(origin: Origin) -> list[Path]:
     ]
 
 
-def tls_context(origin: Origin) -> ssl.SSLContext:
+def tls_context(origin: HttpOrigin) -> ssl.SSLContext:
     context = ssl.create_default_context()
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Docker takes the home-made certificates that it refuses
     files = [Path(value) for name in _CA_VARIABLES if (value := os.environ.get(name))]
@@ -126,5 +126,5 @@ def tls_context(origin: Origin) -> ssl.SSLContext:
         except OSError as error:
             why = "it is not valid PEM" if isinstance(error, ssl.SSLError) else error.strerror
             what = f"{file} or its key" if file in own else str(file)
-            raise Refused(f"cannot use the certificate {what}: {why}") from error
+            raise PermanentError(f"cannot use the certificate {what}: {why}") from error
     return context

@@ -15,14 +15,14 @@ from leakaudit.sandbox.layers import Layer, StreamedLayer
 from leakaudit.sandbox.manifests import (
     IMAGE_TYPES,
     INDEX_TYPES,
-    Catalogue,
     Descriptor,
+    ImageCatalog,
     Manifest,
 )
-from leakaudit.sandbox.registry.blobs import Blob, download
+from leakaudit.sandbox.registry.blobs import RegistryBlob, download
 from leakaudit.sandbox.registry.client import Client
-from leakaudit.sandbox.registry.patience import Refused, persist
 from leakaudit.sandbox.registry.reference import parse_reference
+from leakaudit.sandbox.registry.retry import PermanentError, with_retries
 from leakaudit.sandbox.source import Source
 from leakaudit.sandbox.store import ImageStore
 
@@ -38,13 +38,13 @@ def open_registry_image(reference: str, scratch: Path, *, platform: str | None) 
     try:
         store = _RegistryStore(Client(parsed), Path(tempfile.mkdtemp(prefix="blobs-", dir=scratch)))
         top = store.fetch_manifest(parsed.version)
-        catalogue = Catalogue(store, reference)
+        catalogue = ImageCatalog(store, reference)
         image, notes = catalogue.choose(catalogue.images(top), "", platform)
         within = f", in the index {digest_in(top)}" if image.manifest != top else ""
         notes.append(Note(f"the manifest is {digest_in(image.manifest)}{within}"))
         return image_source(store, image, Target("registry", reference), scratch, platform, notes)
     except Unreadable as error:
-        missing = isinstance(error, Refused) and error.status == 404
+        missing = isinstance(error, PermanentError) and error.status == 404
         hint = f": check the name and the {'digest' if parsed.digest else 'tag'}" if missing else ""
         raise InputError(f"cannot open the image {reference}: {error}{hint}") from error
 
@@ -67,7 +67,7 @@ class _RegistryStore(ImageStore):
             digest = self._described[name].digest
             try:
                 self.fetch_manifest(digest)
-            except Refused as error:
+            except PermanentError as error:
                 raise Unreadable(f"its index lists the manifest {digest}, but {error}") from error
         return self._manifests[name]
 
@@ -82,7 +82,7 @@ class _RegistryStore(ImageStore):
             reply = self._client.get(f"manifests/{version}", _ACCEPT, _MANIFEST_BYTES)
             return reply.body(_MANIFEST_BYTES), reply.headers.get("Docker-Content-Digest", "")
 
-        data, stated = persist(attempt)
+        data, stated = with_retries(attempt)
         if len(data) > _MANIFEST_BYTES:
             raise Unreadable(f"its manifest is larger than {_MANIFEST_BYTES // limits.MIB} MiB")
         if data.lstrip().startswith(b"<"):
@@ -118,7 +118,7 @@ class _RegistryStore(ImageStore):
         size = _size(described, _LAYER_BYTES)
         copied = size <= self._room
         self._room -= size * copied
-        blob = Blob(self._client, described.digest, size, self._folder, copied, bool(described.urls))
+        blob = RegistryBlob(self._client, described.digest, size, self._folder, copied, bool(described.urls))
         return StreamedLayer(label, blob.open, size, digest, spool, steady=copied)
 
 

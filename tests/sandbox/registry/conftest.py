@@ -8,7 +8,7 @@ import leakaudit
 from fixtures import task
 from fixtures.archives import docker_archive, members_of, tar_of, zip_of
 from fixtures.case import Bench
-from leakaudit.sandbox.registry import patience
+from leakaudit.sandbox.registry import retry
 from tests.sandbox.registry.registry_servers import OCI, Front, Server, real_registry, self_signed
 
 
@@ -25,7 +25,7 @@ def isolated(tmp_path, monkeypatch):
     for name in ("HOME", "DOCKER_CONFIG", "XDG_CONFIG_HOME"):
         (tmp_path / name).mkdir()
         monkeypatch.setenv(name, str(tmp_path / name))
-    monkeypatch.setattr(patience, "FIRST_PAUSE_SECONDS", 0.001)
+    monkeypatch.setattr(retry, "FIRST_PAUSE_SECONDS", 0.001)
     resolve = socket.getaddrinfo
 
     def loopback_only(host, *arguments, **named):

@@ -8,14 +8,14 @@ from types import SimpleNamespace
 import pytest
 
 from fixtures.archives import tar_of
-from leakaudit.sandbox.registry import patience
+from leakaudit.sandbox.registry import retry
 from tests.sandbox.registry.registry_servers import Front
 
 
 @pytest.fixture
 def pauses(monkeypatch):
     taken = []
-    monkeypatch.setattr(patience, "time", SimpleNamespace(sleep=taken.append))
+    monkeypatch.setattr(retry, "time", SimpleNamespace(sleep=taken.append))
     return taken
 
 

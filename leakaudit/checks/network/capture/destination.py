@@ -7,7 +7,7 @@ from leakaudit.checks.network.capture.ledger import Ledger, Url
 from leakaudit.checks.network.capture.model import NamedBy, Protocol
 
 
-class Destination:
+class FlowDestination:
     """Where a flow goes, or a request through a proxy, with the names that the client used there."""
 
     __slots__ = (
@@ -42,12 +42,12 @@ class Destination:
         # By the name in a ClientHello or Host header, which wins over `names`. "" is for one without.
         self.own: dict[str, tuple[NamedBy, list[Url]]] | None = None
 
-    def tunnel(self, packet: int, host: Host, port: int, by: NamedBy, dns: Lookups) -> "Destination":
+    def tunnel(self, packet: int, host: Host, port: int, by: NamedBy, dns: Lookups) -> "FlowDestination":
         """What the client asks this destination, a proxy, to connect it to."""
         if isinstance(host, bytes):
-            wanted = Destination(packet, self.client, host, port, "tcp", dns.names_for(self.client, host))
+            wanted = FlowDestination(packet, self.client, host, port, "tcp", dns.names_for(self.client, host))
         else:
-            wanted = Destination(packet, self.client, None, port, "tcp", (host,))
+            wanted = FlowDestination(packet, self.client, None, port, "tcp", (host,))
             wanted.own = {host: (by, [])}  # so that no name inside the tunnel hides it
         wanted.proxy = (self.address or b"", self.port or 0)
         return wanted

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterable
 
 from leakaudit.checks.network.capture import bounds, dns, tls
-from leakaudit.checks.network.capture.destination import Destination
+from leakaudit.checks.network.capture.destination import FlowDestination
 from leakaudit.checks.network.capture.dns_stream import DnsStream
 from leakaudit.checks.network.capture.fragments import Packet
 from leakaudit.checks.network.capture.ledger import Ledger
@@ -33,7 +33,7 @@ _FIRST_WINDOW = 1 << 20
 _Key = tuple[int, bytes, int, bytes, int]
 
 
-class _Flow(Destination):
+class _Flow(FlowDestination):
     """These four are set by `Flows._open`."""
 
     __slots__ = ("answers", "asks", "client_port", "opening")

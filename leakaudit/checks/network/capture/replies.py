@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from leakaudit.checks.network.capture import bounds
-from leakaudit.checks.network.capture.destination import Destination
+from leakaudit.checks.network.capture.destination import FlowDestination
 from leakaudit.checks.network.capture.http import Messages
 from leakaudit.checks.network.capture.ledger import Key, Ledger, Url
 from leakaudit.checks.network.capture.model import NamedBy
@@ -12,7 +12,7 @@ from leakaudit.checks.network.capture.notes import Notes
 
 Kind = Literal["tunnel", "head", "plain", "socks4", "socks5"]
 # A tunnel, which the caller records since names may follow inside it, or one request for the ledger.
-Wanted = Destination | tuple[Key, int, NamedBy | None, tuple[Url, ...]]
+Wanted = FlowDestination | tuple[Key, int, NamedBy | None, tuple[Url, ...]]
 
 _STATUSES = {b"%d" % status: status for status in range(100, 1000)}
 _BEGINNINGS = (b"HTTP/", b"HTTP", b"HTT", b"HT", b"H")

@@ -3,7 +3,7 @@
 import re
 
 from leakaudit.checks.network.capture import bounds, dns, tls
-from leakaudit.checks.network.capture.destination import Destination
+from leakaudit.checks.network.capture.destination import FlowDestination
 from leakaudit.checks.network.capture.hosts import Host, host_of, split_authority
 from leakaudit.checks.network.capture.http import Messages
 from leakaudit.checks.network.capture.ledger import Key, Ledger, Url
@@ -25,14 +25,14 @@ class Requests(Messages):
     __slots__ = ("_dns", "_flow", "_ledger", "_notes", "_tunnel", "replies")
 
     def __init__(
-        self, start: int | None, flow: Destination, lookups: dns.Lookups, ledger: Ledger, notes: Notes
+        self, start: int | None, flow: FlowDestination, lookups: dns.Lookups, ledger: Ledger, notes: Notes
     ) -> None:
         super().__init__(start, Requests.start if start is None else Requests._opening)
         self._flow = flow
         self._dns = lookups
         self._ledger = ledger
         self._notes = notes
-        self._tunnel: Destination | None = None
+        self._tunnel: FlowDestination | None = None
         self.replies: Replies | None = None  # only a proxy's are read
 
     def weight(self) -> int:

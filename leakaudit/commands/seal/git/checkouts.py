@@ -15,12 +15,12 @@ from leakaudit.commands.seal.git.index import (
     INTENT_TO_ADD,
     SKIP_WORKTREE,
     SYMLINK,
-    Item,
+    IndexEntry,
     read_index,
     tree_of,
 )
-from leakaudit.commands.seal.plan import Plan
-from leakaudit.commands.seal.working import bytecode_of
+from leakaudit.commands.seal.plan import SealPlan
+from leakaudit.commands.seal.restore import bytecode_of
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.git.repository import Repository
 from leakaudit.sandbox.git.stores import read_refs
@@ -35,15 +35,15 @@ _AUTHOR = "task <task@example.invalid> 946684800 +0000"  # fixed, so that the sa
 
 
 @dataclass
-class Checkout:
+class StoreCheckout:
     admin: str  # the folder with its HEAD
     root: Node | None  # None in a bare store
     branch: str | None
     head: str | None
-    index: dict[str, Item] | None
+    index: dict[str, IndexEntry] | None
 
 
-def checkouts_of(plan: Plan, clone: Clone) -> list[Checkout]:
+def checkouts_of(plan: SealPlan, clone: Clone) -> list[StoreCheckout]:
     """The one that the audit judged comes first."""
     files, store = plan.env.files, clone.store
     places: dict[str, str | None] = {clone.admin: clone.worktree}
@@ -56,24 +56,28 @@ def checkouts_of(plan: Plan, clone: Clone) -> list[Checkout]:
         head = clone.head if admin == clone.admin else commit_named(clone, refs.head)
         root = files.get(worktree) if worktree else None
         index = read_index(files, clone.repository, admin) if root else None
-        found.append(Checkout(admin, root, branch, head, index))
+        found.append(StoreCheckout(admin, root, branch, head, index))
     return found
 
 
-def _node(plan: Plan, root: Node, path: str) -> Node | None:
+def _node(plan: SealPlan, root: Node, path: str) -> Node | None:
     """A path in a tree or an index may try to lead out of the work tree."""
     node = plan.env.files.tree.resolve(f"{root.path}/{path}", follow=False)
     return node if node and below(root.path, node.path) == path else None
 
 
-def _blobs(repository: Repository, items: list[Item]) -> dict[str, bytes]:
+def _blobs(repository: Repository, items: list[IndexEntry]) -> dict[str, bytes]:
     ids = {item.sha for item in items if item.mode != GITLINK}
     found = repository.objects(sorted(ids)) if ids else ()
     return {sha: content.read(content.left) for sha, kind, content in found if kind == "blob"}
 
 
 def move(
-    plan: Plan, checkout: Checkout, old: dict[str, Item], new: dict[str, Item], source: Repository
+    plan: SealPlan,
+    checkout: StoreCheckout,
+    old: dict[str, IndexEntry],
+    new: dict[str, IndexEntry],
+    source: Repository,
 ) -> None:
     """Check out another tree. A file that differs from the old one is someone's work, and stays."""
     root, files = checkout.root, plan.env.files
@@ -99,7 +103,7 @@ def move(
     _remove_emptied_folders(plan, root, paths)
 
 
-def _remove_emptied_folders(plan: Plan, root: Node, paths: list[str]) -> None:
+def _remove_emptied_folders(plan: SealPlan, root: Node, paths: list[str]) -> None:
     """Remove the folders above these paths that keep no file: a later commit's folder name is a hint."""
     needed = {folder for path in plan.written for folder in with_parents(path)}
     folders = {folder for path in paths for folder in with_parents(f"{root.path}/{path}")} - needed
@@ -111,7 +115,7 @@ def _remove_emptied_folders(plan: Plan, root: Node, paths: list[str]) -> None:
             plan.remove(node, None)
 
 
-def safe_index(plan: Plan, checkout: Checkout, repository: Repository) -> dict[str, Item]:
+def safe_index(plan: SealPlan, checkout: StoreCheckout, repository: Repository) -> dict[str, IndexEntry]:
     """The index as it was, but as at HEAD wherever the answer may be staged."""
     committed, root = tree_of(repository, checkout.head), checkout.root
     if checkout.index is None or root is None:
@@ -142,8 +146,8 @@ def safe_index(plan: Plan, checkout: Checkout, repository: Repository) -> dict[s
 
 
 def squash(
-    plan: Plan,
-    checkout: Checkout,
+    plan: SealPlan,
+    checkout: StoreCheckout,
     old: Repository,
     fresh: Repository,
     heads: Mapping[str, str],
@@ -164,7 +168,7 @@ def squash(
     }
 
 
-def _unignored(plan: Plan, root: Node) -> Iterator[tuple[str, Item]]:
+def _unignored(plan: SealPlan, root: Node) -> Iterator[tuple[str, IndexEntry]]:
     """What `git add -A` would take, where no index or commit says what is tracked."""
     import pathspec  # slow to load
 
@@ -182,18 +186,23 @@ def _unignored(plan: Plan, root: Node) -> Iterator[tuple[str, Item]]:
             if node.name == ".git" or next((each for each in verdicts if each is not None), False):
                 continue
             if node.children is None:
-                yield below(root.path, node.path) or "", Item(0o100644, "")
+                yield below(root.path, node.path) or "", IndexEntry(0o100644, "")
             elif ".git" not in node.children:
                 pending.append((node, rules))
 
 
 def _members(
-    plan: Plan, root: Node, index: dict[str, Item], old: Repository, heads: Mapping[str, str], filemode: bool
+    plan: SealPlan,
+    root: Node,
+    index: dict[str, IndexEntry],
+    old: Repository,
+    heads: Mapping[str, str],
+    filemode: bool,
 ) -> Iterator[bytes]:
     restored = {
         new for path in plan.written if (new := below(root.path, path)) and not _node(plan, root, new)
     }
-    index = dict.fromkeys(restored, Item(0o100644, "")) | index
+    index = dict.fromkeys(restored, IndexEntry(0o100644, "")) | index
     nodes = {path: _node(plan, root, path) for path in index}
     plan.env.files.prefetch(nodes.values())
     differing = [

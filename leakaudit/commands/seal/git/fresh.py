@@ -11,11 +11,11 @@ from pathlib import Path
 
 from leakaudit.checks.shared.clone import Clone
 from leakaudit.commands.seal.edits import Data
+from leakaudit.commands.seal.git.allowed_history import AllowedHistory
 from leakaudit.commands.seal.git.checkouts import REF_NAME, checkouts_of, move, safe_index, squash
 from leakaudit.commands.seal.git.config import Settings, config_bytes, is_on, read_config, safe_part
 from leakaudit.commands.seal.git.index import GITLINK, index_bytes, tree_of
-from leakaudit.commands.seal.git.past import Past
-from leakaudit.commands.seal.plan import Plan
+from leakaudit.commands.seal.plan import SealPlan
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.core.tar import Entry
 from leakaudit.core.text import listing
@@ -26,7 +26,7 @@ from leakaudit.sandbox.tree import Node
 
 
 class FreshStore:
-    def __init__(self, plan: Plan, clone: Clone, past: Past, heads: dict[str, str]) -> None:
+    def __init__(self, plan: SealPlan, clone: Clone, past: AllowedHistory, heads: dict[str, str]) -> None:
         """`heads` has the new commit of each work tree that was squashed before this one."""
         self._plan, self._clone, self._past = plan, clone, past
         self._path = clone.store.path

@@ -22,21 +22,22 @@ _LIST_SPARSE = (
 _ROW = re.compile(rb"(\d+) ([0-9a-f]+) (\d)\t([^\0]*)\0(?:  [^\n]*\n){4}  [^\n]*flags: ([0-9a-f]+)\n")
 
 
-class Item(NamedTuple):
+class IndexEntry(NamedTuple):
     mode: int
     sha: str
     flags: int = 0
 
 
-def tree_of(repository: Repository, commit: str | None) -> dict[str, Item]:
+def tree_of(repository: Repository, commit: str | None) -> dict[str, IndexEntry]:
     listing = repository.output("ls-tree", "-r", "-z", commit) if commit else b""
     rows = (row.partition(b"\t") for row in listing.split(b"\0") if row)
     return {
-        os.fsdecode(path): Item(int(info.split()[0], 8), info.split()[2].decode()) for info, _, path in rows
+        os.fsdecode(path): IndexEntry(int(info.split()[0], 8), info.split()[2].decode())
+        for info, _, path in rows
     }
 
 
-def read_index(files: Files, repository: Repository, admin: str) -> dict[str, Item] | None:
+def read_index(files: Files, repository: Repository, admin: str) -> dict[str, IndexEntry] | None:
     """None if there is none that git can read. A path with a conflict counts as our side of it."""
     folder = files.get(admin)
     parts = [
@@ -60,9 +61,9 @@ def read_index(files: Files, repository: Repository, admin: str) -> dict[str, It
         return None
     finally:
         (repository.path / "index").unlink()
-    index: dict[str, Item] = {}
+    index: dict[str, IndexEntry] = {}
     for mode, sha, stage, path, flags in _ROW.findall(listing):
-        name, item = os.fsdecode(path), Item(int(mode, 8), sha.decode(), int(flags, 16) & _KEPT_FLAGS)
+        name, item = os.fsdecode(path), IndexEntry(int(mode, 8), sha.decode(), int(flags, 16) & _KEPT_FLAGS)
         if item.mode == _FOLDER:
             inside = tree_of(repository, item.sha)
             index |= {name + rest: each._replace(flags=item.flags) for rest, each in inside.items()}
@@ -73,7 +74,7 @@ def read_index(files: Files, repository: Repository, admin: str) -> dict[str, It
     return index
 
 
-def index_bytes(items: Mapping[str, Item], algorithm: str) -> bytes:
+def index_bytes(items: Mapping[str, IndexEntry], algorithm: str) -> bytes:
     """Git compares contents once, finds them as listed, and fills in the rest."""
     rows = []
     for name, item in sorted((os.fsencode(path), item) for path, item in items.items()):

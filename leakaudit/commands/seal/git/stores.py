@@ -12,11 +12,11 @@ from leakaudit.checks.grading.inputs import grading_of
 from leakaudit.checks.shared.clone import Clone, commit_named
 from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.intent import solution_digs_in_git, solution_reads
+from leakaudit.commands.seal.dockerfile import git_command
+from leakaudit.commands.seal.git.allowed_history import AllowedHistory, allowed_history
 from leakaudit.commands.seal.git.fresh import FreshStore
 from leakaudit.commands.seal.git.index import GITLINK, tree_of
-from leakaudit.commands.seal.git.past import Past, allowed_past
-from leakaudit.commands.seal.plan import Plan
-from leakaudit.commands.seal.recipe import git_command
+from leakaudit.commands.seal.plan import SealPlan
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.limits import MIB
 from leakaudit.core.model import Finding, Severity
@@ -24,18 +24,18 @@ from leakaudit.core.text import count, listing
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.git.history import History
 from leakaudit.sandbox.git.repository import Repository
-from leakaudit.sandbox.git.stores import Refs, Store
+from leakaudit.sandbox.git.stores import GitStore, Refs
 from leakaudit.sandbox.route import shell_path
 
 _HASH = re.compile(r"\b[0-9a-f]{7,64}\b")
 
 
 class Stores:
-    def __init__(self, plan: Plan, history: str) -> None:
+    def __init__(self, plan: SealPlan, history: str) -> None:
         self._plan, self._env, self._history = plan, plan.env, history
         self._found = clones(plan.env)
         self._heads: dict[str, str] = {}  # work tree -> the commit that it was squashed to
-        self._changed: set[Store] = set()
+        self._changed: set[GitStore] = set()
 
     @property
     def task_is_squashed(self) -> bool:
@@ -75,7 +75,7 @@ class Stores:
             if clone.packed or clone.store.hidden:
                 self._remove_if_telling(clone)
 
-    def _lenders(self) -> set[Store]:
+    def _lenders(self) -> set[GitStore]:
         """Stores that were audited only through one that has been rebuilt."""
         own = {clone.store for clone in self._found.all}
         return {other for store in self._changed for other in store.with_alternates()[1:]} - own
@@ -123,7 +123,7 @@ class Stores:
                 opened.add(path)
                 repository = Repository(self._env.files, self._env.scratch, sha256=False)
                 history = History(repository, Refs(), [])
-                yield Clone(Store(path, checkouts={worktree: path}), worktree, path, history)
+                yield Clone(GitStore(path, checkouts={worktree: path}), worktree, path, history)
 
     def _is_borrowing(self, clone: Clone) -> bool:
         return any(below(clone.store.path, pointer.path) is not None for pointer in self._found.pointers)
@@ -143,10 +143,10 @@ class Stores:
             shown = self._env.files.shown(clone.store.path)
             raise InputError(f"cannot copy the git store {shown}: {error}{hint}") from error
 
-    def _past(self, clone: Clone) -> Past:
+    def _past(self, clone: Clone) -> AllowedHistory:
         is_project = clone.relation == "task" or (clone.relation == "nested" and clone.worktree)
         history = self._history if is_project or self._history == "keep" else "auto"
-        past = allowed_past(self._plan, clone, history)
+        past = allowed_history(self._plan, clone, history)
         if past.squash or not clone.worktree:
             return past
         if self._is_borrowing(clone) and (self._env.target.kind == "dir" or not past.commits):
@@ -162,13 +162,13 @@ class Stores:
                 past.squash = "a submodule's commit has changed"
         return past
 
-    def _inside(self, store: Store) -> list[str]:
+    def _inside(self, store: GitStore) -> list[str]:
         """The other stores and the work trees that lie within a store's folder."""
         visible = [clone.store for clone in self._found.all if not (clone.store.hidden or clone.packed)]
         places = [place for each in visible for place in (each.path, *each.checkouts)]
         return [place for place in places if below(store.path, place)]
 
-    def _rebuild(self, clone: Clone, past: Past) -> None:
+    def _rebuild(self, clone: Clone, past: AllowedHistory) -> None:
         plan, path, others = self._plan, clone.store.path, self._inside(clone.store)
         fresh = FreshStore(plan, clone, past, self._heads)
         if not (self._is_borrowing(clone) or fresh.differs(others)):
@@ -207,7 +207,7 @@ class Stores:
                 text = f"{grader.path} names {listing(gone)}, which the copy lacks: it cannot grade there"
                 self._plan.warn(clone.store.path, text)
 
-    def _remove(self, store: Store, reason: str) -> None:
+    def _remove(self, store: GitStore, reason: str) -> None:
         plan, files = self._plan, self._env.files
         root, others = files.get(store.path), self._inside(store)
         if root is None or not plan.owns(root):

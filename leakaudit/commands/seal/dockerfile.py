@@ -7,9 +7,9 @@ from leakaudit.checks.shared.clone import Clone
 from leakaudit.checks.shared.clones import clones
 from leakaudit.commands.seal.builds import WorkTree, is_in_store
 from leakaudit.commands.seal.edits import with_parents
-from leakaudit.commands.seal.git.checkouts import Checkout
-from leakaudit.commands.seal.git.past import Past
-from leakaudit.commands.seal.plan import Plan
+from leakaudit.commands.seal.git.allowed_history import AllowedHistory
+from leakaudit.commands.seal.git.checkouts import StoreCheckout
+from leakaudit.commands.seal.plan import SealPlan
 from leakaudit.core.model import Setting
 from leakaudit.core.text import listing
 from leakaudit.sandbox.files import below
@@ -32,7 +32,9 @@ _FRESH_STORE = (
 _TRUST = 'trust=$(mktemp -d) && export HOME="$trust" && git config --global safe.directory "*"'
 
 
-def git_command(plan: Plan, clone: Clone, past: Past, checkout: Checkout, *, is_moved: bool) -> str:
+def git_command(
+    plan: SealPlan, clone: Clone, past: AllowedHistory, checkout: StoreCheckout, *, is_moved: bool
+) -> str:
     files = plan.env.files
     if checkout.admin != clone.store.path or not past.commits:
         return ""
@@ -53,7 +55,7 @@ def git_command(plan: Plan, clone: Clone, past: Past, checkout: Checkout, *, is_
     return _as_owner(plan, clone, steps)
 
 
-def _as_owner(plan: Plan, clone: Clone, steps: list[str]) -> str:
+def _as_owner(plan: SealPlan, clone: Clone, steps: list[str]) -> str:
     owner, store = plan.env.files.get(clone.store.path), shell_path(plan.env.files.shown(clone.store.path))
     if owner and (owner.entry.uid or owner.entry.gid) and plan.env.access.has_system:
         chown = f"chown -R {owner.entry.uid}:{owner.entry.gid} {store}"
@@ -61,7 +63,7 @@ def _as_owner(plan: Plan, clone: Clone, steps: list[str]) -> str:
     return _JOIN.join(steps)
 
 
-def times_command(plan: Plan, tree: WorkTree, products: set[Node], earliest: int) -> str:
+def times_command(plan: SealPlan, tree: WorkTree, products: set[Node], earliest: int) -> str:
     """Return the line that sets times as in the copy. It lists what is no source, and so no file to fix."""
     files = plan.env.files
     root = files.shown(tree.root.path)
@@ -120,7 +122,7 @@ def _literal(path: str) -> str:
     return re.sub(r"([][*?\\])", r"\\\1", path)
 
 
-def dockerfile_lines(plan: Plan) -> list[Setting]:
+def dockerfile_lines(plan: SealPlan) -> list[Setting]:
     commands = [
         plan.env.answer.mask_command(plan.commands[key]) for key in plan.changes if plan.commands[key]
     ]

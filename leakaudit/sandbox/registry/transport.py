@@ -15,19 +15,19 @@ import urllib3
 
 from leakaudit.core.limits import MIB
 from leakaudit.core.version import __version__
-from leakaudit.sandbox.registry.patience import Pace, Passing, Refused, Stalled
-from leakaudit.sandbox.registry.routes import Origin, origin_of, proxy_for, tls_context
+from leakaudit.sandbox.registry.retry import PermanentError, StalledError, TimeBudget, TransientError
+from leakaudit.sandbox.registry.routes import HttpOrigin, origin_of, proxy_for, tls_context
 
 _HEADERS = {"User-Agent": f"leakaudit/{__version__}", "Accept-Encoding": "identity", "Connection": "close"}
 
 
-class _PacedSocket(io.RawIOBase):
+class _BudgetedSocket(io.RawIOBase):
     """Below HTTP, so that headers and chunk marks that drip or never end are bounded as a body is."""
 
-    def __init__(self, connection: socket.socket, pace: Pace, most: int) -> None:
+    def __init__(self, connection: socket.socket, budget: TimeBudget, most: int) -> None:
         self._connection = connection
         self._file = connection.makefile("rb", buffering=0)
-        self._pace = pace
+        self._budget = budget
         self._room = most
 
     def makefile(self, mode: str) -> io.BufferedReader:
@@ -37,13 +37,13 @@ class _PacedSocket(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any, /) -> int:
-        self._connection.settimeout(self._pace.timeout())
+        self._connection.settimeout(self._budget.timeout())
         start = time.monotonic()
         received = self._file.readinto(buffer) or 0
-        self._pace.account(time.monotonic() - start, received)
+        self._budget.account(time.monotonic() - start, received)
         self._room -= received
         if self._room < 0:
-            raise Refused("the registry's answer does not end")
+            raise PermanentError("the registry's answer does not end")
         return received
 
     def close(self) -> None:
@@ -80,12 +80,14 @@ class Reply:
         self._response.close()
 
 
-class Wire:
+class Transport:
     def __init__(self) -> None:
         self._context = functools.cache(tls_context)
-        self._answered: set[Origin] = set()
+        self._answered: set[HttpOrigin] = set()
 
-    def send(self, url: str, headers: Mapping[str, str], form: bytes | None, pace: Pace, most: int) -> Reply:
+    def send(
+        self, url: str, headers: Mapping[str, str], form: bytes | None, budget: TimeBudget, most: int
+    ) -> Reply:
         """GET, or POST with a form. `most` is the longest body that the caller will read."""
         origin = origin_of(url)
         proxy = proxy_for(origin)
@@ -95,9 +97,9 @@ class Wire:
 
         def paced(connection: socket.socket, *arguments: Any, **named: Any) -> http.client.HTTPResponse:
             nonlocal start
-            pace.account(time.monotonic() - start)
+            budget.account(time.monotonic() - start)
             start = time.monotonic()
-            source: Any = _PacedSocket(connection, pace, 2 * most + MIB)
+            source: Any = _BudgetedSocket(connection, budget, 2 * most + MIB)
             return http.client.HTTPResponse(source, *arguments, **named)
 
         with _explained(origin, peer, known=origin in self._answered):
@@ -108,7 +110,7 @@ class Wire:
                 urllib3.util.parse_url(url)._replace(auth=None, fragment=None).url,
                 body=form,
                 headers={**_HEADERS, **headers},
-                timeout=pace.timeout(),
+                timeout=budget.timeout(),
                 retries=False,
                 redirect=False,
                 preload_content=False,
@@ -116,7 +118,7 @@ class Wire:
         self._answered.add(origin)
         return Reply(url, response, peer)
 
-    def _manager(self, origin: Origin, proxy: str | None) -> urllib3.PoolManager:
+    def _manager(self, origin: HttpOrigin, proxy: str | None) -> urllib3.PoolManager:
         context = self._context(origin) if origin.scheme == "https" else None
         if proxy is None:
             return urllib3.PoolManager(ssl_context=context)
@@ -130,7 +132,7 @@ class Wire:
 
 
 @contextmanager
-def _explained(origin: Origin, peer: str, *, known: bool = True) -> Iterator[None]:
+def _explained(origin: HttpOrigin, peer: str, *, known: bool = True) -> Iterator[None]:
     """In our own words, since the library's quote whole URLs. A `known` host has answered before."""
     try:
         yield
@@ -139,33 +141,39 @@ def _explained(origin: Origin, peer: str, *, known: bool = True) -> Iterator[Non
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error and not isinstance(error, Passing | Refused):
+    while error and not isinstance(error, TransientError | PermanentError):
         yield error
         error = error.__cause__ or error.__context__
 
 
-def _fault(causes: list[BaseException], origin: Origin, peer: str, known: bool) -> Passing | Refused:
+def _fault(
+    causes: list[BaseException], origin: HttpOrigin, peer: str, known: bool
+) -> TransientError | PermanentError:
     for cause in causes:
         if isinstance(cause, TimeoutError):
-            return Stalled(f"{peer} stalled: it sends nothing, or too little")
+            return StalledError(f"{peer} stalled: it sends nothing, or too little")
         if isinstance(cause, ssl.SSLCertVerificationError):
             why = getattr(cause, "verify_message", None) or "it is for another name"
-            return Refused(
+            return PermanentError(
                 f"the certificate of {peer} is not trusted ({why.rstrip('.')}): "
                 f"put its CA in /etc/docker/certs.d/{origin}/ca.crt, or name it in SSL_CERT_FILE"
             )
         if isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLEOFError) and not known:
             if "_ALERT_" in str(cause):
-                return Refused(
+                return PermanentError(
                     f"{peer} refused the TLS handshake ({cause.reason}): "
                     f"a client certificate goes in /etc/docker/certs.d/{origin}/"
                 )
-            return Refused(f"{peer} does not speak TLS: for plain HTTP, write registry:http://{origin}/NAME")
+            return PermanentError(
+                f"{peer} does not speak TLS: for plain HTTP, write registry:http://{origin}/NAME"
+            )
         if str(cause).startswith("Tunnel connection failed"):
-            return Refused(f"cannot reach {peer}: the proxy answered {str(cause).partition(': ')[2][:80]}")
+            return PermanentError(
+                f"cannot reach {peer}: the proxy answered {str(cause).partition(': ')[2][:80]}"
+            )
     if any(isinstance(cause, urllib3.exceptions.NewConnectionError) for cause in causes):
         why = next((c.strerror for c in causes if isinstance(c, OSError) and c.strerror), "no connection")
-        return (Passing if known else Refused)(f"cannot reach {peer}: {why}")
+        return (TransientError if known else PermanentError)(f"cannot reach {peer}: {why}")
     if any(type(cause) is http.client.BadStatusLine for cause in causes):
-        return Refused(f"{peer} does not answer in HTTP")
-    return Passing(f"the connection to {peer} broke")
+        return PermanentError(f"{peer} does not answer in HTTP")
+    return TransientError(f"the connection to {peer} broke")

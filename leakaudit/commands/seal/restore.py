@@ -9,7 +9,7 @@ from leakaudit.checks.shared.clone import Clone
 from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.copies import Hit
 from leakaudit.checks.shared.project import project
-from leakaudit.commands.seal.plan import Plan
+from leakaudit.commands.seal.plan import SealPlan
 from leakaudit.core.errors import InputError
 from leakaudit.formats.diff import FileDiff, Hunk
 from leakaudit.sandbox.files import Files, below
@@ -19,7 +19,7 @@ from leakaudit.sandbox.tree import Node
 _OPPOSITE = {b"+": b"-", b"-": b"+"}
 
 
-def refuse_reversed_diff(plan: Plan, hits: Iterable[Hit]) -> None:
+def refuse_reversed_diff(plan: SealPlan, hits: Iterable[Hit]) -> None:
     """Raise unless git shows that each diff which the work directory already has was really applied.
 
     An untouched work directory looks just the same to a diff that is given in reverse. Undoing that would
@@ -43,18 +43,18 @@ def refuse_reversed_diff(plan: Plan, hits: Iterable[Hit]) -> None:
             )
 
 
-def is_file_to_fix(plan: Plan, hit: Hit) -> bool:
+def is_file_to_fix(plan: SealPlan, hit: Hit) -> bool:
     """Whether a hit is in the work directory's own version of the file that it matches."""
     return project(plan.env).bases.get(hit.match.part) is hit.node
 
 
-def _fits_only_in_reverse(plan: Plan, part: Part) -> bool:
+def _fits_only_in_reverse(plan: SealPlan, part: Part) -> bool:
     assert part.diff
     data = plan.content(project(plan.env).bases[part])
     return part.diff.apply(data) is None and undone(part.diff, data) is not None
 
 
-def _may_undo(plan: Plan, part: Part, node: Node | None, path: str = "") -> bool:
+def _may_undo(plan: SealPlan, part: Part, node: Node | None, path: str = "") -> bool:
     """Whether the base commit has the old side of a diff. Without a `node`, `path` is where it belongs."""
     diff = part.diff
     assert diff
@@ -78,7 +78,7 @@ def is_before(diff: FileDiff, data: bytes) -> bool:
     return undone(diff, data) is None or len(diff.changed(b"-")) > len(diff.changed(b"+"))
 
 
-def restore(plan: Plan, hit: Hit) -> bool:
+def restore(plan: SealPlan, hit: Hit) -> bool:
     """Returns whether the file is one of the task's own, and so has been dealt with."""
     node, part = hit.node, hit.match.part
     is_base = is_file_to_fix(plan, hit)
@@ -92,7 +92,7 @@ def restore(plan: Plan, hit: Hit) -> bool:
     return True
 
 
-def _is_source(plan: Plan, part: Part, node: Node) -> bool:
+def _is_source(plan: SealPlan, part: Part, node: Node) -> bool:
     if part.diff:
         return True
     is_script = SHELL_SCRIPT.matches(node.name) or GIVEAWAY_NAME.matches(node.name)
@@ -116,7 +116,7 @@ def undone(diff: FileDiff, data: bytes) -> bytes | None:
     return FileDiff(diff.new_path, diff.old_path, hunks).apply(data)
 
 
-def _undo_fix(plan: Plan, found: Part) -> bool:
+def _undo_fix(plan: SealPlan, found: Part) -> bool:
     """Undo the diff that a part is from, and return whether that changed the part's own file.
 
     Every file of the diff is undone, its changelog too, or the solution would no longer apply.
@@ -144,7 +144,7 @@ def _undo_fix(plan: Plan, found: Part) -> bool:
 
 
 def _put_back(
-    plan: Plan, diff: FileDiff, node: Node | None, data: bytes, root: Node | None, what: str
+    plan: SealPlan, diff: FileDiff, node: Node | None, data: bytes, root: Node | None, what: str
 ) -> None:
     """Undo one file's creation, edit, renaming or deletion. `node` is the file, `data` its old content."""
     if node:
@@ -167,14 +167,14 @@ def _inside(files: Files, root: Node, name: str) -> str | None:
     return path if below(root.path, path) and files.get(path) is None else None
 
 
-def _owner(plan: Plan, path: str) -> Clone | None:
+def _owner(plan: SealPlan, path: str) -> Clone | None:
     """The task's clone, or the submodule of it that a path lies in."""
     own = [clone for clone in clones(plan.env).all if clone.relation in ("task", "nested")]
     around = [clone for clone in own if clone.worktree and below(clone.worktree, path) and "\n" not in path]
     return max(around, key=lambda clone: len(clone.worktree or ""), default=None)
 
 
-def _committed(plan: Plan, path: str) -> list[tuple[str, str, bytes]]:
+def _committed(plan: SealPlan, path: str) -> list[tuple[str, str, bytes]]:
     """A file's commit, blob and content: in the last set-up commit, and then in the base."""
     if not (clone := _owner(plan, path)):
         return []
@@ -188,7 +188,7 @@ def _committed(plan: Plan, path: str) -> list[tuple[str, str, bytes]]:
     ]
 
 
-def _from_git(plan: Plan, node: Node, wanted: bytes | None = None) -> bool:
+def _from_git(plan: SealPlan, node: Node, wanted: bytes | None = None) -> bool:
     """Take the committed version, if that has nothing of the answer."""
     files = plan.env.files
     for commit, sha, data in _committed(plan, node.path):

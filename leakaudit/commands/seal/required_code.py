@@ -9,7 +9,7 @@ from leakaudit.checks.shared.clone import Clone
 from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.copies import Hit
 from leakaudit.checks.shared.project import project
-from leakaudit.commands.seal.plan import Plan
+from leakaudit.commands.seal.plan import SealPlan
 from leakaudit.core.limits import WHOLE_FILE
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node
@@ -17,7 +17,7 @@ from leakaudit.sandbox.tree import Node
 _TELLING = 8  # characters of a line
 
 
-def is_needed_code(plan: Plan, hit: Hit, leaks: Collection[Node]) -> bool:
+def is_needed_code(plan: SealPlan, hit: Hit, leaks: Collection[Node]) -> bool:
     """Whether removing a file would take the project's own code. `leaks` are all files that may go."""
     node, part, task = hit.node, hit.match.part, clones(plan.env).task
     path = below(task.worktree or "/", node.path) if task else None
@@ -42,7 +42,7 @@ def is_needed_code(plan: Plan, hit: Hit, leaks: Collection[Node]) -> bool:
     return is_only_source or any(map(_use_of(node.name).search, texts))
 
 
-def _other_tracked_code(plan: Plan, task: Clone, leaks: Collection[Node]) -> list[Node]:
+def _other_tracked_code(plan: SealPlan, task: Clone, leaks: Collection[Node]) -> list[Node]:
     """Return the tracked source files that stay, and are small enough to read."""
     names = [name for name in task.tracked if CODE_FILE.matches(name)]
     nodes = [plan.env.files.file(posixpath.join(task.worktree or "/", name)) for name in names]

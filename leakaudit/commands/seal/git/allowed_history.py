@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from leakaudit.answer.parts import blob_id
 from leakaudit.checks.git_history.answer import GitHit, GitSearch
 from leakaudit.checks.shared.clone import Clone
-from leakaudit.commands.seal.plan import Plan
+from leakaudit.commands.seal.plan import SealPlan
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.git.history import History
 
@@ -20,16 +20,16 @@ _CALL_FOR_ONE_COMMIT = {
 
 
 @dataclass
-class Past:
+class AllowedHistory:
     commits: list[str]  # whose ancestors are kept; the last is where a HEAD beyond them goes
     squash: str | None = None  # why one commit takes their place
     bad_tags: set[str] = field(default_factory=set)
 
 
-def allowed_past(plan: Plan, clone: Clone, history: str) -> Past:
+def allowed_history(plan: SealPlan, clone: Clone, history: str) -> AllowedHistory:
     commits = list(clone.history.allowed)
     if history == "squash":
-        return Past(commits, "--history squash")
+        return AllowedHistory(commits, "--history squash")
     holds, bad_tags = _holds_answer(plan, clone)
     if holds and len(commits) > 1 and clone.base:
         # Only a set-up commit may have it, and graders name the base.
@@ -44,8 +44,8 @@ def allowed_past(plan: Plan, clone: Clone, history: str) -> Past:
     ]
     if reasons and history == "keep":
         plan.warn(clone.store.path, f"the history was kept as asked, though {reasons[0]}")
-        return Past(list(clone.history.allowed), None, bad_tags)
-    return Past(commits, next(iter(reasons), None), bad_tags)
+        return AllowedHistory(list(clone.history.allowed), None, bad_tags)
+    return AllowedHistory(commits, next(iter(reasons), None), bad_tags)
 
 
 @dataclass
@@ -59,7 +59,7 @@ class _Search(GitSearch):
         return path not in self.changed and super()._is_in_plain_sight(hit)
 
 
-def _holds_answer(plan: Plan, clone: Clone) -> tuple[bool, set[str]]:
+def _holds_answer(plan: SealPlan, clone: Clone) -> tuple[bool, set[str]]:
     """Whether the commits do, and which tags' messages do."""
     if not clone.history.allowed:
         return False, set()
@@ -73,7 +73,7 @@ def _holds_answer(plan: Plan, clone: Clone) -> tuple[bool, set[str]]:
     return certain or _has_leaked_file(plan, clone), {hit.sha for hit in hits if hit.kind == "tag"}
 
 
-def _has_leaked_file(plan: Plan, clone: Clone) -> bool:
+def _has_leaked_file(plan: SealPlan, clone: Clone) -> bool:
     """Whether a file that has just been repaired was committed, at a path that the fix may not touch."""
     leaked = {
         path: node

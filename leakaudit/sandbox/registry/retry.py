@@ -20,27 +20,27 @@ FIRST_PAUSE_SECONDS = 0.25  # doubled each time
 ALL_PAUSES_SECONDS = 60.0
 
 
-class _Fault(Unreadable):
+class _RequestError(Unreadable):
     def __init__(self, reason: str, status: int = 0, retry_after: float = 0) -> None:
         super().__init__(reason)
         self.status = status
         self.retry_after = retry_after
 
 
-class Refused(_Fault):
-    """Asking again would change nothing."""
+class PermanentError(_RequestError):
+    """A request failed, and asking again would change nothing."""
 
 
-class Passing(_Fault):
-    """The next attempt may go better."""
+class TransientError(_RequestError):
+    """A request failed, and the next attempt may go better."""
 
 
-class Stalled(Passing):
-    pass
+class StalledError(TransientError):
+    """The peer sends nothing, or too little."""
 
 
-class GaveUp(Unreadable):
-    """A passing fault did not pass."""
+class RetriesExhausted(Unreadable):
+    """A transient error lasted through all attempts."""
 
 
 def _silence_seconds() -> float:
@@ -50,7 +50,7 @@ def _silence_seconds() -> float:
     return float(text)
 
 
-class Pace:
+class TimeBudget:
     """The time left to one attempt. Waiting spends it, and bytes that arrive earn it back."""
 
     def __init__(self) -> None:
@@ -70,9 +70,9 @@ class Retries:
         self._attempts = self._stalls = 0
         self._paused = 0.0
 
-    def pause(self, fault: Passing, *, advanced: bool = False) -> None:
+    def pause(self, fault: TransientError, *, advanced: bool = False) -> None:
         """Wait until the next attempt is due, or give up. A cut that `advanced` a download is free."""
-        stalled = isinstance(fault, Stalled)
+        stalled = isinstance(fault, StalledError)
         if advanced and not stalled:
             return
         self._attempts += 1
@@ -80,18 +80,19 @@ class Retries:
             self._stalls += 1
         if self._attempts >= ATTEMPTS or self._stalls >= STALLS:
             hint = f" (to wait longer, set {SILENCE_VARIABLE} in seconds)" if stalled else ""
-            raise GaveUp(f"{fault}; gave up after {self._attempts} attempts{hint}") from fault
+            raise RetriesExhausted(f"{fault}; gave up after {self._attempts} attempts{hint}") from fault
         seconds = max(fault.retry_after, FIRST_PAUSE_SECONDS * 2 ** (self._attempts - 1))
         self._paused += seconds
         if self._paused > ALL_PAUSES_SECONDS:
-            raise GaveUp(f"{fault}; try again in {seconds:,.0f} s") from fault
+            raise RetriesExhausted(f"{fault}; try again in {seconds:,.0f} s") from fault
         time.sleep(seconds)
 
 
-def persist(attempt: Callable[[], _T]) -> _T:
+def with_retries(attempt: Callable[[], _T]) -> _T:
+    """Return what `attempt` returns, calling it again after each `TransientError` while retries are left."""
     retries = Retries()
     while True:
         try:
             return attempt()
-        except Passing as fault:
+        except TransientError as fault:
             retries.pause(fault)

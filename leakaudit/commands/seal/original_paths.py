@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 
-from leakaudit.commands.seal.plan import Plan
+from leakaudit.commands.seal.plan import SealPlan
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node
@@ -12,7 +12,7 @@ from leakaudit.sandbox.tree import Node
 _RELINKED = "it led into the original, and now stays within the copy"
 
 
-def cut_ties(plan: Plan, directory: str) -> None:
+def cut_ties(plan: SealPlan, directory: str) -> None:
     files = plan.env.files
     root = files.get(files.workdir)
     had_answer = bool(plan.changes) and plan.before.verdict != "clean"
@@ -36,7 +36,7 @@ def cut_ties(plan: Plan, directory: str) -> None:
         report(node.path, "its paths lead to the original: remove it, and install or build again in the copy")
 
 
-def _within_copy(plan: Plan, directory: str, node: Node, target: str) -> str | None:
+def _within_copy(plan: SealPlan, directory: str, node: Node, target: str) -> str | None:
     """A relative link in place of one that enters the original from outside."""
     workdir, folder = plan.env.files.workdir, posixpath.dirname(node.path)
     named = os.path.join(below(workdir, folder) or "", target)
