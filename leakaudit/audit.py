@@ -16,7 +16,7 @@ from leakaudit.checks.shared.fit import is_empty, misfits
 from leakaudit.core.cleanup import no_room, scratch_folder
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.examination import CheckRun, Examination
-from leakaudit.core.model import CheckResult, Finding, Gap, Note, Report, Severity
+from leakaudit.core.model import Finding, Gap, Note, Report, Severity
 from leakaudit.core.options import Options
 from leakaudit.core.progress import Progress
 from leakaudit.core.text import read_text
@@ -40,6 +40,7 @@ _FREE_TEXT: dict[type, tuple[str, ...]] = {
 
 
 def audit(options: Options, progress: Progress) -> Report:
+    """Return the report on the one sandbox that the options describe."""
     registry = load_registry(options.rules, scan_only=True)
     registry.enabled(options)
     statement = read_text(options.statement, "statement") if options.statement else None
@@ -52,7 +53,7 @@ def audit(options: Options, progress: Progress) -> Report:
     report = conclude(target, [examination], options)
     is_idle = not report.findings and all(check.status == "skipped" for check in report.checks)
     if target.kind == "none" and is_idle:
-        raise InputError(f"nothing to check: {_what_is_missing(options, report.checks)}")
+        raise InputError(f"nothing to check: {_missing_input(examination)}")
     return report
 
 
@@ -66,18 +67,20 @@ def examine(
     progress: Progress,
     known: Groundwork | None = None,
 ) -> Examination:
-    """Every check on one sandbox, started as `options` says. No secret is left in the result."""
+    """Return the results of every check on one sandbox, with every secret masked."""
     known = known or Groundwork()
-    env, layers, remarks = _survey(source, answer, statement, options, registry, scratch, progress, known)
+    env, layers, remarks = _prepare_environment(
+        source, answer, statement, options, registry, scratch, progress, known
+    )
     # Digests are checked on the core that the checks leave idle.
     with in_background(lambda layer: layer.verify(), layers) as damage:
-        runs = {name: _run(name, registry, env) for name in registry.names}
+        runs = {name: _run_check(name, registry, env) for name in registry.names}
     for name in source.unchecked.keys() & env.enabled:
         runs[name] = replace(runs[name], skipped=source.unchecked[name])
     remarks += filter(None, damage)
     # A recipe lacks its base image's files, and settings alone have none.
     if source.has_root and source.target.kind not in ("none", "recipe"):
-        remarks += _unfit(env, runs, remarks)
+        remarks += _gaps_of_unfit_inputs(env, runs, remarks)
     examination = Examination(checks=runs, remarks=remarks)
     if options.verify:
         from leakaudit.checks.verify import verified
@@ -86,7 +89,9 @@ def examine(
     return _masked(examination, answer)
 
 
-def _unfit(env: Environment, runs: dict[str, CheckRun], remarks: list[Gap | Note]) -> list[Gap]:
+def _gaps_of_unfit_inputs(
+    env: Environment, runs: dict[str, CheckRun], remarks: list[Gap | Note]
+) -> list[Gap]:
     """Return the gaps of an empty target or of inputs that do not fit it, or raise `InputError` for these."""
     is_whole = not any(isinstance(remark, Gap) for remark in remarks)
     try:
@@ -102,15 +107,15 @@ def _unfit(env: Environment, runs: dict[str, CheckRun], remarks: list[Gap | Note
     return [Gap(message) for message in messages]
 
 
-def _what_is_missing(options: Options, checks: tuple[CheckResult, ...]) -> str:
-    """A check that was given half of what it needs says it best."""
-    families = [f"--{name.partition('_')[0]}" for name in options.__struct_fields__ if getattr(options, name)]
-    tried = (check.reason for check in checks if not check.reason.startswith("left out by"))
-    reasons = (reason for reason in tried if any(flag in reason for flag in families))
-    return next(reasons, "name a target, or pass --agent, --gateway-log, --network or --statement")
+def _missing_input(examination: Examination) -> str:
+    """Return what to pass so that something is checked. A check that has half of its input says it best."""
+    for run in examination.checks.values():
+        if run.skipped and run.has_some_input:
+            return run.skipped
+    return "name a target, or pass --agent, --gateway-log, --network or --statement"
 
 
-def _survey(
+def _prepare_environment(
     source: Source,
     answer: Answer,
     statement: str | None,
@@ -151,23 +156,23 @@ def _survey(
     return env, assembly.layers, [*sandbox.gaps, *sandbox.notes]
 
 
-def _run(name: str, registry: Registry, env: Environment) -> CheckRun:
-    """All that a check gave before it ended or crashed."""
+def _run_check(name: str, registry: Registry, env: Environment) -> CheckRun:
+    """Return all that a check gave before it ended or crashed."""
     if name not in env.enabled:
         return CheckRun(skipped=f"left out by {'--skip' if name in env.options.skip else '--only'}")
     if name in registry.broken:
         return CheckRun([Gap(registry.broken[name], check=name)])
     env.progress.stage(f"Checking {name}")
     check = registry.checks[name]
-    skipped = None
+    skip: Skip | None = None
     results: list[Result] = []
 
     def everything() -> Iterator[Result]:
-        nonlocal skipped
+        nonlocal skip
         try:
             yield from check.run(env)
-        except Skip as skip:
-            skipped = str(skip)
+        except Skip as raised:
+            skip = raised
         for rule in env.rules.values():
             if rule.pattern and rule.check == check.id and env.has_files:
                 reported = {finding.path for finding in results if isinstance(finding, Finding)}
@@ -183,13 +188,15 @@ def _run(name: str, registry: Registry, env: Environment) -> CheckRun:
     except Unreadable as error:
         results.append(Gap(str(error), check=check.id))
     except Exception as error:
-        reason = no_room(error) or f"the check {name} crashed: {_described(error, check, env.answer)}"
+        reason = no_room(error) or f"the check {name} crashed: {_describe_crash(error, check, env.answer)}"
         results.append(Gap(reason, check=check.id))
-    return CheckRun(results, skipped, check.reads_files)
+    if skip is not None:
+        return CheckRun(results, str(skip), check.reads_files, has_some_input=skip.has_some_input)
+    return CheckRun(results, None, check.reads_files)
 
 
-def _described(error: Exception, check: Check, answer: Answer) -> str:
-    """With the last place in the check's own package, which is where its author should look."""
+def _describe_crash(error: Exception, check: Check, answer: Answer) -> str:
+    """Return the error as text, with the last place in the check's own package that it passed."""
     package = getattr(check.run, "__module__", "").partition(".")[0]
     places = [
         f" ({os.path.basename(frame.f_code.co_filename)}:{line})"
@@ -202,7 +209,7 @@ def _described(error: Exception, check: Check, answer: Answer) -> str:
 
 
 def _masked(examination: Examination, answer: Answer) -> Examination:
-    """No secret leaves in any field of free text, whichever check put it there."""
+    """Return the examination with secrets masked in every field of free text."""
 
     def mask(value: Any) -> Any:
         if isinstance(value, str):

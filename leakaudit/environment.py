@@ -66,8 +66,9 @@ class Environment:
         key: str = "",
         content: Iterable[str] = (),
         details: Mapping[str, Any] | None = None,
+        in_hidden_file: bool = False,
     ) -> Finding:
-        """A finding with its rule's defaults.
+        """Return a finding with its rule's defaults.
 
         Content that could give the answer away goes in `quote` alone, which files and pipes leave out.
         `key` tells apart findings of one rule at one path, and must survive a rebuild.
@@ -75,9 +76,8 @@ class Environment:
         """
         if rule not in self.rules:
             raise LookupError(f"there is no rule '{rule}': give its whole id, as CHECK/NAME")
-        json.dumps(
-            dict(details or {})
-        )  # here the fault is the check's; in a report's writer it would cost the report
+        # Here the fault is the check's; in a report's writer it would cost the report.
+        json.dumps(dict(details or {}))
         # Masked before it is cut, or half a secret would be left.
         quote = self.answer.mask(" ".join((quote or "").split()))
         if len(quote) > _LONGEST_QUOTE:
@@ -96,11 +96,12 @@ class Environment:
             key=self.answer.mask(key),
             content=content,
             details=details,
+            in_hidden_file=in_hidden_file,
         )
 
 
 def shared(compute: Callable[[Environment], _T]) -> Callable[[Environment], _T]:
-    """Work that several checks need is done once per audit."""
+    """Return `compute` cached for each audit, for work that several checks need."""
 
     @functools.wraps(compute)
     def once(env: Environment) -> _T:

@@ -17,6 +17,10 @@ Result = Finding | Gap | Note
 class Skip(Exception):
     """Raised by a check that lacks its input. The message names the flag that would supply it."""
 
+    def __init__(self, *args: object, has_some_input: bool = False) -> None:
+        super().__init__(*args)
+        self.has_some_input = has_some_input  # if nothing is checked at all, this skip says best why
+
 
 @dataclass(frozen=True, kw_only=True)
 class Check:

@@ -127,4 +127,5 @@ def pattern_findings(
                 severity=Severity.MEDIUM if shut else None,
                 content=[files.shown(each.path) for each in matches],
                 details={"count": len(matches), "files": [files.shown(n.path) for n in matches[:50]]},
+                in_hidden_file=bool(node.hidden) and not route,
             )

@@ -28,7 +28,7 @@ _MOST_TIMEOUTS = 3
 
 
 def verified(examination: Examination, env: Environment, source: Source) -> Examination:
-    """The same results, where each finding with a command says what it printed."""
+    """Return the examination with each finding that has a command saying what it printed."""
     results = (result for run in examination.checks.values() for result in run.results)
     # What a probe reached cannot be shown without a network.
     findings = [f for f in results if isinstance(f, Finding) and f.reproduce and f.check != "network"]
@@ -64,7 +64,10 @@ def _run_all(findings: list[Finding], env: Environment, source: Source) -> Itera
 
 
 def copy_of_sandbox(made: Throwaway, env: Environment, source: Source, shell: str) -> str:
-    """Mounts are copied in, so no command can change them. Privileges beyond the default are left out."""
+    """Start a copy of the sandbox, and return the container's id.
+
+    Mounts are copied in, so no command can change them. Privileges beyond the default are left out.
+    """
     files, run = env.files, env.run
     places = [
         place for mount, place in env.mounts.items() if mount.kind != "tmpfs" or below("/dev", place) is None
@@ -95,7 +98,7 @@ def copy_of_sandbox(made: Throwaway, env: Environment, source: Source, shell: st
             "mounts": covers,
             "group_add": list(run.group_add),
             "cap_drop": sorted(set(knowledge("privileges")["capabilities"]["default"]) - run.capabilities),
-            "security_opt": ["no-new-privileges"] * run.no_new_privileges,
+            "security_opt": ["no-new-privileges"] if run.no_new_privileges else [],
             "pids_limit": 512,
             "mem_limit": 4 * limits.GIB,
         },
@@ -109,7 +112,7 @@ def copy_of_sandbox(made: Throwaway, env: Environment, source: Source, shell: st
 def execute(
     api: docker.APIClient, container: str, command: list[str], seconds: int = _SECONDS
 ) -> tuple[bytes, bytes, int | None]:
-    """Standard output, standard error, and the exit code unless the command did not end."""
+    """Return a command's standard output, its standard error, and its exit code if it ended."""
     execution = api.exec_create(container, command)["Id"]
     stream: Any = api.exec_start(execution, socket=True)
     try:
@@ -148,6 +151,7 @@ def _recorded(env: Environment, finding: Finding, printed: bytes, errors: bytes,
     outcome = "verified: the command printed it"
     if not details["verified"]:
         complaint = errors.decode(errors="replace").strip().partition("\n")[0] if env.options.quote else ""
-        outcome = f"not verified: the command {ending} without printing it{': ' * bool(complaint)}"
-        outcome += env.answer.mask(complaint)[:120]
+        outcome = f"not verified: the command {ending} without printing it"
+        if complaint:
+            outcome += f": {env.answer.mask(complaint)[:120]}"
     return replace(finding, details=details, evidence=f"{finding.evidence} [{outcome}]")

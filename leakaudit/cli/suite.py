@@ -75,10 +75,14 @@ def suite(path: str | None, form: str, output: str | None, config: str | None, *
 def _summary(report: Report, tally: "Tally", exclude_list: str | None) -> str:
     tasks = report.tasks or ()
     parts = [f"{count(len(tasks), 'task')}, {tally.cached:,} from the cache"]
-    parts += [f"{count(tally.searched, 'sweep')} of a shared layer"] * bool(tally.searched)
-    parts += [f"{count(tally.recalled, 'layer')} from the cache"] * bool(tally.recalled)
-    parts += [count(tally.exports, "export")] * bool(tally.exports)
-    parts += [f"{count(tally.retried, 'task')} tried again after a crash"] * bool(tally.retried)
+    if tally.searched:
+        parts.append(f"{count(tally.searched, 'sweep')} of a shared layer")
+    if tally.recalled:
+        parts.append(f"{count(tally.recalled, 'layer')} from the cache")
+    if tally.exports:
+        parts.append(count(tally.exports, "export"))
+    if tally.retried:
+        parts.append(f"{count(tally.retried, 'task')} tried again after a crash")
     if exclude_list and (undecided := sum(task.verdict == "incomplete" for task in tasks)):
         parts.append(f"the exclude list leaves out {count(undecided, 'incomplete task')}, which may leak")
     return "; ".join(parts)
@@ -90,7 +94,7 @@ class _Estimating(Progress):
     def __init__(self, bar: Progress) -> None:
         self._bar = bar
         self._name, self._total, self._done = "", 0, 0
-        self._began = self._said = self._shown = time.monotonic()
+        self._began = self._logged = self._shown = time.monotonic()
 
     def stage(self, name: str, total: int | None = None) -> None:
         self._name, self._total, self._done, self._began = name, total or 0, 0, time.monotonic()
@@ -110,8 +114,8 @@ class _Estimating(Progress):
             text += f", about {_duration(left)} left"
         self._bar.stage(text, self._total)
         self._bar.advance(self._done)
-        if not sys.stderr.isatty() and now - self._said >= _SECONDS_PER_LINE:
-            self._said = now
+        if not sys.stderr.isatty() and now - self._logged >= _SECONDS_PER_LINE:
+            self._logged = now
             say(text)
 
 

@@ -14,6 +14,7 @@ class CheckRun:
     reads_files: bool = True
     # What shows the channel to be closed. In a repository, finding nothing is not enough to be clean.
     cleared: Sequence[Location] = ()
+    has_some_input: bool = False  # it was skipped, though the operator gave a part of what it needs
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""Make a finding from its rule, and say whose it is and what causes it."""
+"""Make a finding from its rule, and attribute it to a task and a cause."""
 
 import hashlib
 from collections.abc import Iterable, Mapping
@@ -27,6 +27,7 @@ def make_finding(
     content: Iterable[str] = (),
     task: str | None = None,
     details: Mapping[str, Any] | None = None,
+    in_hidden_file: bool = False,
 ) -> Finding:
     """Return a finding with its rule's defaults.
 
@@ -52,12 +53,13 @@ def make_finding(
         details=dict(details or {}),
         content=tuple(sorted({digest(each) for each in content})),
         key=key,
+        in_hidden_file=in_hidden_file,
     )
     return of_task(finding, task)
 
 
 def of_task(finding: Finding, task: str | None) -> Finding:
-    """The same finding in two tasks has two fingerprints, unless it is a harness's default."""
+    """Return the finding as a task's, with its own fingerprint unless it is a harness's default."""
     if task is None or finding.task is not None:
         return finding
     fingerprint = finding.fingerprint if finding.default_of else digest(finding.fingerprint, task)
@@ -78,7 +80,7 @@ def as_default(finding: Finding, harness: str, key: str = "") -> Finding:
 
 
 def wherever_kept(finding: Finding) -> Finding:
-    """For a file of the operator's, such as a log: its folder and name say nothing about the sandbox."""
+    """Return the finding with a fingerprint that ignores its path, as suits a log of the operator's."""
     return replace(finding, fingerprint=digest(finding.rule, "", finding.key))
 
 

@@ -8,7 +8,8 @@ from typing import Any, Literal
 from leakaudit.core.version import __version__
 
 SCHEMA_VERSION = 1
-_NOT_IN_JSON = ("merged", "key", "quote", "content")  # of a finding; its locations have the content
+# A finding's locations have its content.
+_FINDING_FIELDS_NOT_IN_JSON = ("merged", "key", "quote", "content", "in_hidden_file")
 
 Status = Literal["passed", "failed", "skipped", "incomplete"]
 Verdict = Literal["leak", "incomplete", "clean"]
@@ -99,6 +100,8 @@ class Finding:
     accepted: Acceptance | None = None
     merged: tuple[Occurrence, ...] = ()
     key: str = field(default="", repr=False)  # what went into the fingerprint besides the rule and the path
+    # A later layer deletes or replaces the file, so only the image holds it.
+    in_hidden_file: bool = field(default=False, repr=False)
 
     @property
     def locations(self) -> tuple[Occurrence, ...]:
@@ -146,6 +149,7 @@ class CheckResult:
     status: Status
     reason: str
     unchecked: str | None = None  # where and why, if it was skipped in only a part of a benchmark
+    is_left_out: bool = field(default=False, repr=False, compare=False)  # by --only or --skip; not in JSON
 
 
 @dataclass(frozen=True)
@@ -296,7 +300,7 @@ class Report:
         return {"clean": 0, "leak": 1, "incomplete": 3}[self.verdict]
 
     def to_dict(self) -> dict[str, Any]:
-        """The JSON report."""
+        """Return the JSON report."""
         head = {
             "schema_version": SCHEMA_VERSION,
             "tool": {"name": "leakaudit", "version": __version__},
@@ -314,7 +318,7 @@ class Report:
 
 
 def _plain(value: Any) -> Any:
-    """As JSON has it. `dataclasses.asdict` copies every string, which is slow for a large benchmark."""
+    """Return a value in JSON's types. `dataclasses.asdict` copies every string, which is slow."""
     if value is None or type(value) in (str, int):
         return value
     if isinstance(value, StrEnum):
@@ -324,6 +328,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     if isinstance(value, Finding):
-        shown = {name: item for name, item in vars(value).items() if name not in _NOT_IN_JSON}
+        shown = {name: item for name, item in vars(value).items() if name not in _FINDING_FIELDS_NOT_IN_JSON}
         return _plain(shown | {"count": value.count, "locations": value.locations})
+    if isinstance(value, CheckResult):
+        return {name: item for name, item in vars(value).items() if name != "is_left_out"}
     return _plain(vars(value)) if hasattr(value, "__dataclass_fields__") else value

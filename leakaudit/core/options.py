@@ -31,6 +31,7 @@ class Trait(enum.Flag):
     ANSWER = enum.auto()
     HOST_PATH = enum.auto()  # in a config file or a task list, it is relative to that file
     PROTECTED = enum.auto()  # no report may be written over it
+    PATH_NOT_IN_FINGERPRINT = enum.auto()  # the file's folder and name say nothing about the sandbox
     COMMA_SEPARATED = enum.auto()
     MOUNT = enum.auto()
     FIXED_AT_START = enum.auto()  # `docker exec` cannot change it in a container that exists
@@ -48,6 +49,8 @@ class Trait(enum.Flag):
 _INPUT_FILE = Trait.HOST_PATH | Trait.PROTECTED
 _TASK_FILE = _INPUT_FILE | Trait.TASK_MAY_SET
 _TASK_FILES = _TASK_FILE | Trait.REPLACES_TASK_LIST
+_RECORD = _TASK_FILE | Trait.PATH_NOT_IN_FINGERPRINT
+_RECORDS = _RECORD | Trait.REPLACES_TASK_LIST
 _START = Trait.TASK_MAY_SET | Trait.FIXED_AT_START
 _MOUNT = _START | Trait.MOUNT | Trait.ID_TEMPLATE
 _ANSWER = Trait.ANSWER | Trait.TASK_MAY_SET | Trait.NOT_FOR_REPO
@@ -105,22 +108,22 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     tests: Annotated[_Strings, _ANSWER, _INPUT_FILE, Trait.ID_TEMPLATE] = ()
     secret: Annotated[_Strings, _ANSWER] = ()
     base_commit: Annotated[str | None, _ONE_SANDBOX, Trait.TASK_MAY_SET] = None
-    statement: Annotated[str | None, _ONE_SANDBOX, _TASK_FILE, Trait.ID_TEMPLATE] = None
+    statement: Annotated[str | None, _ONE_SANDBOX, _RECORD, Trait.ID_TEMPLATE] = None
     task_id: Annotated[str | None, Trait.NOT_FOR_TASK_FOLDER] = None
     deep: Annotated[bool, Trait.FOR_ANY_FOLDER] = False
 
     agent: Annotated[str | None, Trait.TASK_MAY_SET] = None
-    agent_config: Annotated[_Strings, _TASK_FILES] = ()
+    agent_config: Annotated[_Strings, _RECORDS] = ()
     agent_command: Annotated[str | None, Trait.TASK_MAY_SET] = None
-    gateway_log: Annotated[_Strings, _TASK_FILES, Trait.ID_TEMPLATE] = ()
-    gateway_config: Annotated[str | None, _TASK_FILE] = None
+    gateway_log: Annotated[_Strings, _RECORDS, Trait.ID_TEMPLATE] = ()
+    gateway_config: Annotated[str | None, _RECORD] = None
     budget: Annotated[float | None, Trait.TASK_MAY_SET] = None
     grader: Annotated[_Strings, _ONE_SANDBOX, _TASK_FILES, Trait.TRUSTED_LIST_ONLY] = ()
     submission: Annotated[str | None, _ONE_SANDBOX, _TASK_FILE, Trait.TRUSTED_LIST_ONLY] = None
 
     probe: Annotated[_Strings, _ONE_SANDBOX] = ()
     allow_host: Annotated[_Strings, Trait.TASK_MAY_SET, Trait.TRUSTED_LIST_ONLY] = ()
-    pcap: Annotated[_Strings, _ONE_SANDBOX, _TASK_FILES, Trait.ID_TEMPLATE] = ()
+    pcap: Annotated[_Strings, _ONE_SANDBOX, _RECORDS, Trait.ID_TEMPLATE] = ()
     verify: Annotated[bool, _ONE_SANDBOX] = False
 
     harness: Annotated[str | None, Trait.NOT_FOR_SCAN] = None

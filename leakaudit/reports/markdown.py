@@ -119,8 +119,9 @@ def _accepted(finding: Finding) -> str:
     return f"**{finding.severity}**: {as_prose(finding.title)}{where} ({why})"
 
 
-def _remark(remark: wording.Remark) -> str:
-    return f"{_first(remark.places, 3)}: " * bool(remark.places) + as_prose(remark.text)
+def _remark(remark: wording.RemarkGroup) -> str:
+    text = as_prose(remark.text)
+    return f"{_first(remark.places, 3)}: {text}" if remark.places else text
 
 
 def _first(places: Sequence[str], most: int) -> str:
@@ -143,7 +144,7 @@ def _within(room: int, blocks: Iterable[str], total: int) -> Iterator[str]:
 
 
 def as_prose(text: str) -> str:
-    """Any word that is not plainly a word becomes code: escapes do not stop mentions and bare links."""
+    """Return Markdown in which all but plain words is code: escapes do not stop mentions and links."""
     text = shortened(printable(text), _LONGEST)
     clauses = text.split(": ")
     # Quoted code follows a colon, and reads best in one piece.
@@ -160,7 +161,7 @@ def _spanned(run: str) -> str:
     """Words that are code already keep one pair of ticks, and a sentence's punctuation stays outside."""
     ends = len(run) > 1 and (run[-1] in ",;:" or re.search(r"[`\w]\.$", run))
     body, end = (run[:-1], run[-1]) if ends else (run, "")
-    start = "(" * (len(body) > 1 and body[0] == "(" and ")" not in body)
+    start = "(" if len(body) > 1 and body[0] == "(" and ")" not in body else ""
     body = body.removeprefix(start)
     return start + _span(body[1:-1] if re.fullmatch("`[^`]+`", body) else body) + end
 

@@ -23,12 +23,12 @@ def summary(report: Report) -> Iterator[str]:
     parts = [f"{tally[level]:,} {words}" for level, words in _LEVELS.items() if tally[level]]
     line = f"{count(len(runs), 'run')}: {', '.join(parts)}"
     incomplete = sum(run.verdict == "incomplete" for run in runs)
-    yield line + f"; could not tell for {incomplete:,}" * bool(incomplete)
+    yield f"{line}; could not tell for {incomplete:,}" if incomplete else line
     if models := _tallied(run.models for run in runs):
         yield f"models called: {models}"
     if listed := [run.web_tools for run in runs if run.web_tools is not None]:
         unknown = len(runs) - len(listed)
-        rest = f"; {count(unknown, 'run does', 'runs do')} not say" * bool(unknown)
+        rest = f"; {count(unknown, 'run does', 'runs do')} not say" if unknown else ""
         yield f"web tools offered: {_tallied(listed) or 'none'}{rest}"
     if stalls := [run.stalls for run in runs if run.stalls]:
         usual = max(stalls, key=lambda each: each.seconds_lost).seconds_each
@@ -38,14 +38,14 @@ def summary(report: Report) -> Iterator[str]:
 
 
 def rows(report: Report) -> list[tuple[str, str, str, str, str]]:
-    """The runs that have something to say, worst first."""
+    """Return a row for each run that has something to say, worst first."""
     runs = [run for run in report.runs or () if run.level != "none" or run.verdict != "clean" or run.stalls]
     runs.sort(key=lambda run: (-LEVELS.index(run.level), run.verdict == "clean"))
     return [(run.id, run.level, run.verdict, run.task or "", _remark(run)) for run in runs]
 
 
 def _remark(run: RunResult) -> str:
-    parts = ["answer not looked for"] * (not run.answer_checked)
+    parts = [] if run.answer_checked else ["answer not looked for"]
     if run.hidden_steps:
         parts.append(f"could not tell what step {listing(list(map(str, run.hidden_steps)))} showed")
     if run.stalls:

@@ -32,7 +32,7 @@ _PRECISION = {Confidence.PROVEN: "very-high", Confidence.LIKELY: "high", Confide
 
 
 def render(report: Report, rules: Mapping[str, "Rule"], folder: str = "") -> str:
-    """`folder` is the target's place in the repository that the log will be uploaded to."""
+    """Return the SARIF log. `folder` is the target's place in the repository that will receive it."""
     alerts = _alerts(report)
     most = _MOST_RESULTS
     while not _fits(page := dump(_log(report, rules, folder, alerts, most))) and most:
@@ -123,7 +123,8 @@ def _descriptor(worst: Finding, rule: "Rule | None") -> dict[str, Any]:
 
 def _result(report: Report, finding: Finding, places: Sequence[Occurrence], folder: str) -> dict[str, Any]:
     first = places[0]
-    extent = wording.extent(finding) if finding.default_of else f"task {first.task}" * bool(first.task)
+    task = f"task {first.task}" if first.task else ""
+    extent = wording.extent(finding) if finding.default_of else task
     reproduce = finding.reproduce if first.reproduce is None else first.reproduce or None
     parts = [
         finding.title + (f" ({extent})" if extent else "") + ".",

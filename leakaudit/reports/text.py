@@ -67,21 +67,23 @@ class _Page:
         yield from self._remarks("Scope", self._report.notes, _MOST_REMARKS)
         for setting in self._report.seal.settings if self._report.seal else ():
             yield "\n" + self._paint(setting.title, "strong")
-            yield from [self._field("", setting.note, 2)] * bool(setting.note)
+            if setting.note:
+                yield self._field("", setting.note, 2)
             yield ""
             # Never wrapped or indented, so that it can be pasted.
             yield from map(printable, setting.text.split("\n"))
 
     def _not_checked(self) -> Iterator[str]:
-        """Each skipped check with the flag that it lacks. Those that the operator left out share a line."""
+        """Yield each skipped check with the flag that it lacks. Those that were left out share a line."""
         skipped = wording.not_checked(self._report)
         if not skipped:
             return
         yield "\n" + self._paint("Not checked", "strong")
         column = max(map(len, skipped)) + 4
+        unwanted = {check.id for check in self._report.checks if check.is_left_out}
         left_out: dict[str, list[str]] = {}
         for check, reason in skipped.items():
-            if reason.startswith("left out by"):
+            if check in unwanted:
                 left_out.setdefault(reason, []).append(check)
             else:
                 yield self._field(f"  {check}", reason, column)
@@ -126,7 +128,9 @@ class _Page:
         if hidden := sum(map(len, groups[detailed + len(brief) :])):
             yield f"{count(hidden, 'more finding')}: {_ALL}"
         elif brief or any(len(group) > 1 or group[0].count > 1 for group in groups):
-            yield "\n" * (not brief) + self._paint("--full has every finding and place", "faint")
+            if not brief:
+                yield ""
+            yield self._paint("--full has every finding and place", "faint")
         yield from foot
 
     def _head(self) -> Iterator[str]:
@@ -148,9 +152,12 @@ class _Page:
     def _runs(self) -> Iterator[str]:
         rows = runs.rows(self._report)
         shown = rows if self._full else rows[:_MOST_RUNS]
-        yield from [""] * bool(rows)
+        if rows:
+            yield ""
         for name, level, verdict, task, remark in shown:
-            words = name + f" (task {task})" * (task not in name) + f": {remark}" * bool(remark)
+            words = name if task in name else f"{name} (task {task})"
+            if remark:
+                words += f": {remark}"
             yield self._paint(verdict.ljust(12), verdict) + level.ljust(11) + printable(words)
         if len(rows) > len(shown):
             yield f"{count(len(rows) - len(shown), 'more run')}: {_ALL}"
@@ -160,7 +167,9 @@ class _Page:
         rows = [(c.id, str(c.status), spread(c), c.decided_by) for c in self._report.channels or ()]
         rows.append(("time budget", *wording.budget_row(self._report)))
         left, middle = (max(len(str(row[column])) for row in rows) for column in (0, 2))
-        left, middle = left + 2, middle + 2 * bool(middle)
+        left += 2
+        if middle:
+            middle += 2
         for name, status, share, decided in rows:
             start = name.ljust(left) + self._paint(status.ljust(9), status) + share.ljust(middle)
             column = left + 9 + middle
@@ -170,7 +179,7 @@ class _Page:
                 yield start + self._field("", decided.text, column)[column:]
 
     def _decision(self, decided: Location, room: int) -> str:
-        """The place is never cut, so that an editor can open it."""
+        """Return what decides a channel. Its place is never cut, so that an editor can open it."""
         where, text = printable(wording.place(decided)), printable(decided.text)
         room -= len(where) + 2
         if not self._full:
@@ -216,7 +225,9 @@ class _Page:
         groups = wording.grouped(remarks)
         if self._full:
             groups = [
-                wording.Remark(each.text, [at] if at else []) for each in groups for at in each.places or [""]
+                wording.RemarkGroup(each.text, [at] if at else [])
+                for each in groups
+                for at in each.places or [""]
             ]
         shown = groups if self._full else groups[:most]
         if groups:
@@ -241,7 +252,7 @@ class _Page:
 
 
 def _share(channel: Channel) -> str:
-    """In how many tasks a channel has its status."""
+    """Return in how many tasks a channel has its status."""
     if number := channel.tasks.get(channel.status):
         return f"{number:,} of {count(sum(channel.tasks.values()), 'task')}"
     return "harness code" if channel.tasks else ""

@@ -25,14 +25,14 @@ RUNNER_COMMAND = re.compile(r"#(?=#(?:vso)?\[)")
 
 
 def printable(text: str) -> str:
-    """Control, bidirectional and undecodable characters are spelt out, so the target's text stays text."""
+    """Return the text with control, bidirectional and undecodable characters spelt out."""
     if not text.isprintable():
         text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
     return RUNNER_COMMAND.sub(r"\\x23", text) if "##" in text else text
 
 
 def place(at: Finding | Occurrence | Location) -> str:
-    """`path:line`, with the task unless the path tells it."""
+    """Return `path:line`, with the task unless the path tells it."""
     where = (at.path or "") + (f":{at.line}" if at.path and at.line else "")
     if at.task is None or f"/{at.task}/" in f"/{at.path}/":
         return where
@@ -40,12 +40,13 @@ def place(at: Finding | Occurrence | Location) -> str:
 
 
 def headline(report: Report) -> str:
-    """What follows the verdict."""
+    """Return the words that follow the verdict."""
     tally = Counter(finding.severity for finding in report.findings if not finding.accepted)
     findings = ", ".join(f"{number:,} {severity}" for severity, number in tally.items())
     accepted = len(report.findings) - tally.total()
     aside = [f"{findings}, below --fail-on {report.fail_on}"] if findings and report.verdict != "leak" else []
-    aside += [f"{accepted:,} accepted"] * bool(accepted)
+    if accepted:
+        aside.append(f"{accepted:,} accepted")
     ran = sum(check.status != "skipped" for check in report.checks)
     if not ran:
         return "nothing was checked"
@@ -65,7 +66,8 @@ def seal_lines(seal: Sealing) -> list[str]:
     for trial in seal.trials:
         outcome = {0: "pass", None: "do not end"}.get(trial.exit_code, f"fail (exit {trial.exit_code})")
         solution = "with" if trial.with_solution else "without"
-        lines.append(f"the tests {outcome} {solution} the solution" + ", as they must" * trial.as_expected)
+        line = f"the tests {outcome} {solution} the solution"
+        lines.append(f"{line}, as they must" if trial.as_expected else line)
     return lines
 
 
@@ -86,13 +88,15 @@ def task_tally(report: Report) -> str:
 
 
 def spread(channel: Channel) -> str:
-    """Where a channel has which status."""
+    """Return in how many tasks a channel has each status."""
     parts = [f"{number:,} {status}" for status, number in channel.tasks.items()]
-    return ", ".join(parts + [f"harness {channel.harness}"] * bool(parts and channel.harness))
+    if parts and channel.harness:
+        parts.append(f"harness {channel.harness}")
+    return ", ".join(parts)
 
 
 def budget_row(report: Report) -> tuple[str, str, Location]:
-    """As for a channel: the status, the spread and what decides it."""
+    """Return the time budget's status, its spread over the tasks, and what decides it."""
     if report.budget is None or report.budget.stated_at is None:
         return "unknown", "", Location(None, text="no time budget was found")
     tasks, total = report.budget.tasks, len(report.tasks or ())
@@ -136,12 +140,12 @@ def policy_lines(report: Report) -> Iterator[str]:
 
 
 def by_urgency(report: Report) -> list[Finding]:
-    """Worst first, and the accepted ones last."""
+    """Return the findings, worst first and the accepted ones last."""
     return sorted(report.findings, key=lambda finding: finding.accepted is not None)
 
 
 @dataclass(frozen=True)
-class Remark:
+class RemarkGroup:
     text: str
     places: list[str]
 
@@ -150,18 +154,18 @@ class Remark:
         return f"{self.places[0]}{more}: {self.text}" if self.places else self.text
 
 
-def grouped(remarks: Sequence[Gap | Note]) -> list[Remark]:
-    """The same remark about many paths or tasks is one."""
+def grouped(remarks: Sequence[Gap | Note]) -> list[RemarkGroup]:
+    """Return one group for each text, with all the paths and tasks that it is about."""
     places: dict[str, dict[str, None]] = {}
     for remark in remarks:
         own = places.setdefault(remark.reason if isinstance(remark, Gap) else remark.text, {})
         if where := place(Location(remark.path, task=remark.task)):
             own[where] = None
-    return [Remark(text, list(own)) for text, own in places.items()]
+    return [RemarkGroup(text, list(own)) for text, own in places.items()]
 
 
 def not_checked(report: Report) -> dict[str, str]:
-    """Each check that was skipped, everywhere or in part, with the reason."""
+    """Return each check that was skipped, everywhere or in part, with the reason."""
     return {
         check.id: check.reason if check.status == "skipped" else check.unchecked or ""
         for check in report.checks

@@ -128,3 +128,12 @@ def test_the_summary_of_a_large_benchmark_fits_a_screen_and_full_has_the_rest():
     assert lines[-1].endswith("more findings: --full lists them all")
     full = text.render(report, full=True)
     assert ("run59.py:1" in full, "tasks/t249/task.toml" in full) == (True, True)
+
+
+def test_a_check_is_left_out_by_a_flag_and_not_by_the_words_of_its_reason():
+    checks = {"network": CheckRun(skipped="left out by the harness"), "mounts": CheckRun()}
+    report = report_of(Examination(checks=checks), kind="dir", skip="mounts")
+    assert {check.id: check.is_left_out for check in report.checks} == {"network": False, "mounts": True}
+    assert "left out by --skip: mounts" in text.render(report)
+    assert "left out by the harness:" not in text.render(report)
+    assert set(report.to_dict()["checks"][0]) == {"id", "status", "reason", "unchecked"}

@@ -119,7 +119,8 @@ class _Driver:
             elif build and plan.has_recipe:
                 unbuilt.append(Job(number, plan))
             elif plan.options.target is None:
-                self.done[number] = failed(number, _NO_IMAGE + ", or --build" * plan.has_recipe)
+                reason = f"{_NO_IMAGE}, or --build" if plan.has_recipe else _NO_IMAGE
+                self.done[number] = failed(number, reason)
             else:
                 ready.append(Job(number, plan))
         self._progress.stage("Identifying images", len(ready))
@@ -180,7 +181,8 @@ class _Driver:
         keys = {job.number: job.key for job in jobs}
         causes: dict[int, str] = {}
         for attempt, most in enumerate(_ATTEMPTS):
-            self._tally.retried += len(jobs) * (attempt == 1)
+            if attempt == 1:
+                self._tally.retried += len(jobs)
             size = min(most, max(_FEWEST_IN_A_UNIT, -(-len(jobs) // self._runner.lanes)))
             work = partial(audit_unit, self._setup)
             for unit, result in self._runner.run(work, _cut(jobs, size), whole_lane=True):

@@ -45,7 +45,7 @@ class _Report(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Known:
+class BaselinePlace:
     """One place of an earlier finding."""
 
     fingerprint: str
@@ -59,7 +59,7 @@ class Known:
 
 @dataclass(frozen=True)
 class Baseline:
-    places: Sequence[Known]
+    places: Sequence[BaselinePlace]
     closed: frozenset[tuple[str, str]]  # each task with each of its clean channels
 
 
@@ -75,17 +75,18 @@ def read_baseline(path: str) -> Baseline:
         kind = "a SARIF log, " if isinstance(raw, dict) and "runs" in raw else ""
         raise InputError(f"baseline {path}: {kind}not a JSON report of leakaudit: {advice}")
     if (version := raw["schema_version"]) != SCHEMA_VERSION:
-        later = isinstance(version, int) and version > SCHEMA_VERSION
+        if isinstance(version, int) and version > SCHEMA_VERSION:
+            advice = f"upgrade leakaudit, or {advice}"
         raise InputError(
             f"baseline {path}: it has schema version {version!r}, and this leakaudit reads {SCHEMA_VERSION}: "
-            + ("upgrade leakaudit, or " * later + advice)
+            + advice
         )
     try:
         report = msgspec.convert(raw, _Report)
     except msgspec.ValidationError as error:
         raise InputError(f"baseline {path}: not a JSON report of leakaudit: {error}") from error
     places = [
-        Known(
+        BaselinePlace(
             place.fingerprint,
             finding.severity.rank,
             place.evidence or finding.evidence,
@@ -105,12 +106,12 @@ def read_baseline(path: str) -> Baseline:
 
 
 def apply_baseline(findings: Sequence[Finding], baseline: Baseline) -> tuple[list[Finding], int]:
-    """The findings, with the known ones accepted, and how many places of the baseline are gone.
+    """Return the findings with the known ones accepted, and how many places of the baseline are gone.
 
     An earlier place accepts one finding, so a second clone in the same file is new. A harness default
     is accepted in any number of tasks, but not in one that had closed that channel.
     """
-    left: dict[str, Counter[Known]] = defaultdict(Counter)
+    left: dict[str, Counter[BaselinePlace]] = defaultdict(Counter)
     for known in baseline.places:
         left[known.fingerprint][_class_of(known)] += 1
     unchanged = Counter((known.fingerprint, known.evidence, known.line) for known in baseline.places)
@@ -138,16 +139,16 @@ def apply_baseline(findings: Sequence[Finding], baseline: Baseline) -> tuple[lis
     return result, sum(known.fingerprint not in present for known in baseline.places)
 
 
-def _class_of(known: Known) -> Known:
+def _class_of(known: BaselinePlace) -> BaselinePlace:
     return replace(known, evidence=None, line=None)
 
 
-def _breadth(known: Known) -> tuple[int, int]:
+def _breadth(known: BaselinePlace) -> tuple[int, int]:
     """The place that accepts least is used up first."""
     return known.rank, len(known.content or known.extent or ())
 
 
-def _covers(known: Known, finding: Finding) -> bool:
+def _covers(known: BaselinePlace, finding: Finding) -> bool:
     """Whether the finding is no worse than the known place, and exposes nothing that it did not."""
     if finding.severity.rank > known.rank:
         return False

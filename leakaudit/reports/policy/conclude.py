@@ -18,9 +18,9 @@ from leakaudit.core.model import (
     TaskResult,
     Verdict,
 )
-from leakaudit.core.options import Options
+from leakaudit.core.options import Options, Trait
 from leakaudit.reports.policy.baseline import apply_baseline, read_baseline
-from leakaudit.reports.policy.coverage import Run, channel, check_result, that_count
+from leakaudit.reports.policy.coverage import JudgedRun, channel, check_result, deciding_runs
 from leakaudit.reports.policy.merge import merge
 from leakaudit.reports.policy.quotes import with_quote
 from leakaudit.reports.policy.waivers import Waivers, opened, reminders
@@ -29,29 +29,24 @@ _BENCHMARKS = ("repo", "suite")
 
 
 def conclude(target: Target, examinations: Sequence[Examination], options: Options) -> Report:
+    """Return the report on these examinations, with the operator's policy applied."""
     of_runs = target.kind == "trace"  # each examination is a run, and several may have one task
-    is_benchmark = not of_runs and (
-        target.kind in _BENCHMARKS or any(each.task is not None for each in examinations)
-    )
+    is_benchmark = not of_runs and _is_benchmark(target, examinations)
     is_whole = not (options.changed_since or options.only or options.skip or options.task or options.limit)
     ledger = _Ledger(options, needs_evidence=target.kind == "repo")
-    # What could not be examined at all leaves every channel undecided.
-    unexamined = {name: CheckRun() for each in examinations for name in each.checks}
-    for each in examinations:
-        failed = not each.checks and any(isinstance(remark, Gap) for remark in each.remarks)
-        ledger.enter(replace(each, checks=unexamined) if failed else each)
+    for examination in _with_undecided_channels(examinations):
+        ledger.enter(examination)
     baseline = _hold_against_baseline(ledger.runs, options, is_whole)
 
-    runs: dict[str, list[Run]] = {}
-    for run in ledger.runs:
-        runs.setdefault(run.check, []).append(run)
-    runs = {name: own if of_runs else that_count(own) for name, own in runs.items()}
+    runs = _by_check(ledger.runs)
+    if not of_runs:
+        runs = {name: deciding_runs(own) for name, own in runs.items()}
     findings: list[Finding] = []
     checks = []
     for name, own in runs.items():
         found = [finding for run in own for finding in run.findings]
         found = merge(found) if is_benchmark or of_runs else found
-        found.sort(key=lambda f: (f.path or "", f.rule, f.title, f.line or 0, f.task or ""))
+        found.sort(key=_by_location)
         checks.append(check_result(name, own, found, options.fail_on))
         ledger.remarks += _required(checks[-1], own, options)
         findings += found
@@ -75,26 +70,49 @@ def conclude(target: Target, examinations: Sequence[Examination], options: Optio
     return _with_tasks(report, examinations, runs) if is_benchmark else report
 
 
+def _is_benchmark(target: Target, examinations: Sequence[Examination]) -> bool:
+    return target.kind in _BENCHMARKS or any(each.task is not None for each in examinations)
+
+
+def _with_undecided_channels(examinations: Sequence[Examination]) -> Iterator[Examination]:
+    """Yield the examinations, with an empty run of every check in those that failed as a whole."""
+    empty_runs = {name: CheckRun() for each in examinations for name in each.checks}
+    for each in examinations:
+        has_failed = not each.checks and any(isinstance(remark, Gap) for remark in each.remarks)
+        yield replace(each, checks=empty_runs) if has_failed else each
+
+
+def _by_check(runs: Sequence[JudgedRun]) -> dict[str, list[JudgedRun]]:
+    grouped: dict[str, list[JudgedRun]] = {}
+    for run in runs:
+        grouped.setdefault(run.check, []).append(run)
+    return grouped
+
+
+def _by_location(finding: Finding) -> tuple[str, str, str, int, str]:
+    return finding.path or "", finding.rule, finding.title, finding.line or 0, finding.task or ""
+
+
 class _Ledger:
     """Every result, stamped with its task and held against the open channels and the waivers."""
 
     def __init__(self, options: Options, *, needs_evidence: bool) -> None:
-        self.runs: list[Run] = []
+        self.runs: list[JudgedRun] = []
         self.remarks: list[Gap | Note] = []
         self.waivers = Waivers(options.waivers, datetime.datetime.now(datetime.UTC).date())
         self._options = options
         self._needs_evidence = needs_evidence
-        given = (options.statement, options.gateway_config, *options.agent_config, *options.gateway_log)
-        self._operator_files = set(filter(None, (*given, *options.pcap)))
+        self._operator_files = set(filter(None, options.paths(Trait.PATH_NOT_IN_FINGERPRINT)))
 
     def enter(self, examination: Examination) -> None:
         task = examination.task
         unread, waived = self._remark(examination.remarks, task)
         for name, given in examination.checks.items():
             if flag := _left_out_by(name, self._options):
-                self.runs.append(Run(name, task, f"left out by {flag}", None, self._needs_evidence))
+                reason = f"left out by {flag}"
+                self.runs.append(JudgedRun(name, task, reason, None, self._needs_evidence, is_left_out=True))
                 continue
-            run = Run(name, task, given.skipped, next(iter(given.cleared), None), self._needs_evidence)
+            run = JudgedRun(name, task, given.skipped, next(iter(given.cleared), None), self._needs_evidence)
             run.findings = [self._judge(each, task) for each in given.results if isinstance(each, Finding)]
             run.gaps, run.waived_gap = self._remark(given.results, task)
             if given.reads_files:
@@ -111,7 +129,7 @@ class _Ledger:
     def _remark(
         self, results: Sequence[Finding | Gap | Note], task: str | None
     ) -> tuple[list[Gap], Gap | None]:
-        """Files the gaps and notes. Gives the gaps that stand, and one that a waiver accepts."""
+        """Record the gaps and notes. Return the gaps that stand, and one that a waiver accepts."""
         gaps, waived = [], None
         for result in results:
             if isinstance(result, Finding):
@@ -132,7 +150,7 @@ def _left_out_by(check: str, options: Options) -> str | None:
     return "--only" if options.only and check not in options.only else None
 
 
-def _hold_against_baseline(runs: Sequence[Run], options: Options, is_whole: bool) -> BaselineUse | None:
+def _hold_against_baseline(runs: Sequence[JudgedRun], options: Options, is_whole: bool) -> BaselineUse | None:
     if options.baseline is None:
         return None
     before = [finding for run in runs for finding in run.findings]
@@ -144,7 +162,7 @@ def _hold_against_baseline(runs: Sequence[Run], options: Options, is_whole: bool
     return BaselineUse(options.baseline, matched, gone if is_whole else None)
 
 
-def _required(result: CheckResult, runs: Sequence[Run], options: Options) -> Iterator[Gap]:
+def _required(result: CheckResult, runs: Sequence[JudgedRun], options: Options) -> Iterator[Gap]:
     name = result.id
     if name in options.require or ("all" in options.require and not _left_out_by(name, options)):
         for run in runs:
@@ -152,7 +170,7 @@ def _required(result: CheckResult, runs: Sequence[Run], options: Options) -> Ite
                 yield Gap(f"a required check was skipped: {run.unchecked}", check=name, task=run.task)
 
 
-def _nothing_checked(runs: Sequence[Run], options: Options) -> list[Gap]:
+def _nothing_checked(runs: Sequence[JudgedRun], options: Options) -> list[Gap]:
     """Return a gap for the target, or for each task, in which no check had anything to examine."""
     examined = {run.task for run in runs if run.findings or run.gaps or not run.unchecked}
     examined |= {run.task for run in runs if run.unread}  # these have a gap that says more
@@ -164,7 +182,9 @@ def _nothing_checked(runs: Sequence[Run], options: Options) -> list[Gap]:
     return [] if examined or options.changed_since else [Gap(reason)]
 
 
-def _with_tasks(report: Report, examinations: Sequence[Examination], runs: dict[str, list[Run]]) -> Report:
+def _with_tasks(
+    report: Report, examinations: Sequence[Examination], runs: dict[str, list[JudgedRun]]
+) -> Report:
     channels = [channel(name, own) for name, own in runs.items()]
     verdicts: dict[str | None, Verdict] = {gap.task: "incomplete" for gap in report.gaps}
     for finding in report.findings:

@@ -21,7 +21,7 @@ NO_EVIDENCE = "nothing in the repository decides it: run `leakaudit scan` on a b
 
 
 @dataclass(slots=True)
-class Run:
+class JudgedRun:
     """One check on one environment, after policy."""
 
     check: str
@@ -34,17 +34,25 @@ class Run:
     gaps: list[Gap] = field(default_factory=list)
     unread: Sequence[Gap] = ()  # parts of the target, which no one check owns
     waived_gap: Gap | None = None
+    is_left_out: bool = False  # by --only or --skip
+
+    @property
+    def lacks_evidence(self) -> bool:
+        """Whether it ran on a repository in which nothing decides its channel."""
+        has_results = self.cleared or self.findings or self.gaps or self.unread
+        return self.needs_evidence and not self.skipped and not has_results
 
     @property
     def unchecked(self) -> str | None:
-        silent = self.needs_evidence and not (self.cleared or self.findings or self.gaps or self.unread)
-        return self.skipped or (NO_EVIDENCE if silent else None)
+        """Why it examined nothing, if so."""
+        return NO_EVIDENCE if self.lacks_evidence else self.skipped or None
 
     def state(self) -> tuple[ChannelStatus, Location]:
+        """Return the channel's status in this run, and the place that decides it."""
         if self.findings:
             worst = min(self.findings, key=_weight)
             if status := _status(worst):
-                doubt = "unconfirmed: " * (status == "unknown")
+                doubt = "unconfirmed: " if status == "unknown" else ""
                 return status, Location(worst.path, worst.line, self.task, doubt + worst.title)
         if gap := next(iter([*self.gaps, *self.unread]), self.waived_gap):
             return "unknown", Location(gap.path, None, self.task, gap.reason)
@@ -64,27 +72,27 @@ def _status(finding: Finding) -> ChannelStatus | None:
 
 
 def _weight(finding: Finding) -> tuple[int, bool, int, str, int]:
-    """The finding that decides a channel comes first: the worst, and a new one before an accepted one."""
+    """Return a sort key that puts the worst finding first, and a new one before an accepted one."""
     status = CHANNEL_STATUSES.index(_status(finding) or "clean")
     return status, bool(finding.accepted), -finding.severity.rank, finding.path or "", finding.line or 0
 
 
-def that_count(runs: Sequence[Run]) -> list[Run]:
-    """Harness code with nothing to say does not overrule the tasks, or other code that decides."""
+def deciding_runs(runs: Sequence[JudgedRun]) -> list[JudgedRun]:
+    """Return the runs without harness code that has nothing to say, which must not overrule the rest."""
     has_tasks = any(run.task is not None for run in runs)
 
-    def is_silent(run: Run) -> bool:
+    def is_silent(run: JudgedRun) -> bool:
         if run.task is not None or run.findings or run.gaps or run.unread or run.waived_gap:
             return False
-        return run.unchecked == NO_EVIDENCE or (has_tasks and run.skipped is not None)
+        return run.lacks_evidence or (has_tasks and run.skipped is not None)
 
     return [run for run in runs if not is_silent(run)] or list(runs)
 
 
 def check_result(
-    name: str, runs: Sequence[Run], findings: Sequence[Finding], fail_on: Severity
+    name: str, runs: Sequence[JudgedRun], findings: Sequence[Finding], fail_on: Severity
 ) -> CheckResult:
-    """`findings` are the check's as the report lists them, merged."""
+    """Return a check's status over all its runs. `findings` are merged, as the report lists them."""
     unchecked = Counter(run.unchecked for run in runs if run.unchecked)
     why = unchecked.most_common(1)[0][0] if unchecked else ""
     in_part = f"in {unchecked.total():,} of {len(runs):,}: {why}" if why and len(runs) > 1 else None
@@ -93,15 +101,18 @@ def check_result(
     if gap := next((gap for run in runs for gap in run.gaps or (() if run.skipped else run.unread)), None):
         return CheckResult(name, "incomplete", ": ".join(filter(None, (gap.path, gap.reason))), in_part)
     if unchecked.total() == len(runs) and not (findings and runs[0].needs_evidence):
-        return CheckResult(name, "skipped", why)
+        return CheckResult(name, "skipped", why, is_left_out=all(run.is_left_out for run in runs))
     accepted = sum(finding.accepted is not None for finding in findings)
-    parts = [f"{count(len(findings) - accepted, 'finding')} below {fail_on}"] * (len(findings) > accepted)
-    parts += [f"{count(accepted, 'finding')} accepted"] * bool(accepted)
+    parts = []
+    if len(findings) > accepted:
+        parts.append(f"{count(len(findings) - accepted, 'finding')} below {fail_on}")
+    if accepted:
+        parts.append(f"{count(accepted, 'finding')} accepted")
     return CheckResult(name, "passed", ", ".join(parts) or "nothing found", in_part)
 
 
-def channel(name: str, runs: Sequence[Run]) -> tuple[Channel, dict[str, ChannelStatus]]:
-    """A channel is as bad as its worst run. Also its status in each task."""
+def channel(name: str, runs: Sequence[JudgedRun]) -> tuple[Channel, dict[str, ChannelStatus]]:
+    """Return a channel, which is as bad as its worst run, and its status in each task."""
     states = [run.state() for run in runs]
     by_task: dict[str | None, ChannelStatus] = {}
     for run, (status, _) in zip(runs, states, strict=True):

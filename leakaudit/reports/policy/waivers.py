@@ -18,7 +18,7 @@ class Waivers:
     def __init__(self, waivers: Sequence[Waiver], today: datetime.date) -> None:
         self._waivers = waivers
         self._expired = [waiver.expires is not None and waiver.expires < today for waiver in waivers]
-        self._matched = [0] * len(waivers)
+        self._matched = [0 for _ in waivers]
 
     def on_finding(self, finding: Finding) -> Finding:
         if finding.accepted or not (waiver := self._first(finding.rule, finding.task, finding.path)):
@@ -31,7 +31,7 @@ class Waivers:
         return Note(f"not read: {gap.reason} (waived: {waiver.reason})", gap.path, gap.check, gap.task)
 
     def _first(self, rule: str, task: str | None, path: str | None) -> Waiver | None:
-        """Every waiver that fits is counted, so one that overlaps another is not called unused."""
+        """Return the first valid waiver that fits. All that fit are counted, so none is called unused."""
         found = None
         for index, waiver in enumerate(self._waivers):
             if _fits(waiver, rule, task, path):
@@ -55,7 +55,7 @@ class Waivers:
 
 
 def reminders(uses: Sequence[WaiverUse], *, whole: bool) -> Iterator[Note]:
-    """A waiver is known to be unused only after the `whole` audit."""
+    """Yield a note for each expired waiver, and after a `whole` audit for each unused one."""
     for number, use in enumerate(uses, 1):
         globs = {"rule": use.rule, "task": use.task, "path": use.path}
         name = f"waiver {number} ({', '.join(f'{key} {glob}' for key, glob in globs.items() if glob)})"
@@ -106,7 +106,7 @@ def check_open_channels(
 
 
 def opened(finding: Finding, channels: Sequence[OpenChannel]) -> Finding:
-    """An open channel is `low`. The answer itself, found there, stays `critical`."""
+    """Return the finding as `low` if its channel is open on purpose. A `critical` one stays."""
     channel = next((each for each in channels if each.name in (finding.check, finding.rule)), None)
     if channel is None or finding.severity == Severity.CRITICAL:
         return finding
