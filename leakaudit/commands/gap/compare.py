@@ -13,7 +13,7 @@ from leakaudit.core.text import count, listing
 def compare(
     first: Results, second: Results, clean: Collection[str] | None, *, unpaired: bool
 ) -> Iterator[Difference]:
-    """`clean` are the tasks that no audit of either doubts."""
+    """Yield the difference in each stage. `clean` are the tasks that no audit of either doubts."""
     measures = list(_measures(first, second))
     for stage, one, two in measures:
         yield _difference(stage, one, two, unpaired)
@@ -50,7 +50,9 @@ def _difference(stage: str | None, one: Outcomes, two: Outcomes, unpaired: bool)
     counts = (first.passed, first.total), (second.passed, second.total)
     z, fisher = stats.unpooled_z(*counts), stats.fisher_p(*counts)
     result = replace(result, z=z, z_p=None if z is None else stats.normal_p(z), fisher_p=fisher)
-    notes = ["Each rate is 0 or 1, so there is no variance and z is undefined."] * (z is None)
+    notes = []
+    if z is None:
+        notes.append("Each rate is 0 or 1, so there is no variance and z is undefined.")
     correlation = 0.0
     # A few tasks in common say little about the rest.
     if not unpaired and 2 * shared >= min(first.total, second.total):

@@ -126,7 +126,8 @@ def _stated(folder: Path, trials: Sequence[_Trial], run: str) -> dict[str, str]:
     names, exclusions = [], []
     for dataset in datasets:
         version = _text(dataset, "version") or _text(dataset, "ref")
-        names.append((_text(dataset, "name") or _text(dataset, "path")) + f"@{version}" * bool(version))
+        name = _text(dataset, "name") or _text(dataset, "path")
+        names.append(f"{name}@{version}" if version else name)
         for key, verb in (("task_names", "only"), ("exclude_task_names", "without")):
             if isinstance(patterns := _at(dataset, key), list) and patterns:
                 exclusions.append(f"{verb} {listing(list(map(str, patterns)), 20)}")
@@ -134,7 +135,7 @@ def _stated(folder: Path, trials: Sequence[_Trial], run: str) -> dict[str, str]:
             exclusions.append(f"at most {most} tasks")
     versions = sorted({each.version for each in trials} - {"", "unknown"})
     return {
-        "agent": run + f" (agent version {listing(versions)})" * bool(versions),
+        "agent": f"{run} (agent version {listing(versions)})" if versions else run,
         "harness": f"Harbor {_text(_load(folder / 'lock.json'), 'harbor', 'version')}".strip(),
         "budget": "; ".join(sorted({_budget(each.config) for each in trials if each.config})),
         "task_set": ", ".join(filter(None, names or sorted({each.about["dataset"] for each in trials}))),
@@ -145,8 +146,12 @@ def _stated(folder: Path, trials: Sequence[_Trial], run: str) -> dict[str, str]:
 def _budget(config: Any) -> str:
     own, most = _text(config, "agent", "override_timeout_sec"), _text(config, "agent", "max_timeout_sec")
     factor = _text(config, "agent_timeout_multiplier") or _text(config, "timeout_multiplier") or "1"
-    budget = (f"{own} s" if own else "each task's own time limit") + f", at most {most} s" * bool(most)
-    return budget + f", times {factor}" * (factor != "1")
+    budget = f"{own} s" if own else "each task's own time limit"
+    if most:
+        budget += f", at most {most} s"
+    if factor != "1":
+        budget += f", times {factor}"
+    return budget
 
 
 def _load(file: Path) -> Any:

@@ -64,14 +64,14 @@ def outline(assessment: Assessment) -> Iterator[Block]:
     sides = list(zip(("A", "B") if len(scores) > 1 else ("",), scores, strict=True))
     yield Bullets(
         [
-            [f"{side}: " * bool(side), Name(each.path), f", {count(each.task_count, 'task')}"]
+            [f"{side}: " if side else "", Name(each.path), f", {count(each.task_count, 'task')}"]
             for side, each in sides
         ]
     )
     yield Heading("Pass rates")
     yield from _rates(sides)
     for side, score in sides:
-        of = f" in {side}" * bool(side)
+        of = f" in {side}" if side else ""
         if score.first_only:
             yield Heading(f"Passes that do not hold{of}")
             yield from _drops(score.first_only, score.drops)
@@ -93,11 +93,13 @@ def outline(assessment: Assessment) -> Iterator[Block]:
 
 
 def percent(fraction: float) -> str:
-    """Only none is 0.0, and only all is 100.0."""
+    """Return a percentage with one decimal, where only none is 0.0 and only all is 100.0."""
     text = f"{100 * fraction:.1f}"
-    return {"0.0": "0.0" if fraction == 0 else "<0.1", "100.0": "100.0" if fraction == 1 else ">99.9"}.get(
-        text, text
-    )
+    if text == "0.0" and fraction != 0:
+        return "<0.1"
+    if text == "100.0" and fraction != 1:
+        return ">99.9"
+    return text
 
 
 def figures(rate: Rate) -> tuple[str, str, str]:
@@ -111,7 +113,7 @@ def figures(rate: Rate) -> tuple[str, str, str]:
 
 
 def _stage(name: str | None, diagnostic: bool = False) -> Line:
-    return ["all scored"] if name is None else [Name(name), " (diagnostic)" * diagnostic]
+    return ["all scored"] if name is None else [Name(name), " (diagnostic)" if diagnostic else ""]
 
 
 def _views(score: Score) -> Iterator[tuple[str, Rates]]:
@@ -143,11 +145,18 @@ def _rates(sides: Sequence[tuple[str, Score]]) -> Iterator[Block]:
         for side, score in sides:
             for view, rates in _views(score):
                 if rate := rates.combined if name is None else rates.rates.get(name):
-                    which = [side] * bool(side) + [view] * has_audit
+                    which = [side] if side else []
+                    if has_audit:
+                        which.append(view)
                     cells = [*which, *figures(rate), str(rate.not_measured)]
                     rows.append([_stage(name, diagnostic), *([cell] for cell in cells)])
                     plot.append(([*_stage(name), *(f", {word}" for word in which)], rate, view != "all"))
-    head = ["Stage", *["Run"] * (len(sides) > 1), *["Score"] * has_audit, "Passed", "Rate", "95% interval"]
+    head = ["Stage"]
+    if len(sides) > 1:
+        head.append("Run")
+    if has_audit:
+        head.append("Score")
+    head += ["Passed", "Rate", "95% interval"]
     if any(rate.not_measured for _, rate, _ in plot):
         yield Table([*head, "Not measured"], rows)
     else:
@@ -185,22 +194,25 @@ def _leaks(score: Score) -> Iterator[Block]:
         f": {counts['leaky']:,} leaky, {counts['clean']:,} clean, {counts['incomplete']:,} incomplete, "
         f"{counts['unaudited']:,} not audited."
     )
-    doubt = " Tasks that are incomplete or not audited do not count as clean."
-    yield Paragraph(["By ", *reports, tally + doubt * bool(counts["incomplete"] + counts["unaudited"])])
+    if counts["incomplete"] or counts["unaudited"]:
+        tally += " Tasks that are incomplete or not audited do not count as clean."
+    yield Paragraph(["By ", *reports, tally])
     for standing, ids in score.audit.tasks.items():
         if ids and standing != "clean":
             yield Tasks([standing.replace("unaudited", "not audited").capitalize()], ids)
 
 
 def _p(value: float) -> str:
-    return "p < 0.0001" if value < 0.0001 else f"p = {value:.4f}" if value < 0.1 else f"p = {value:.2f}"
+    if value < 0.0001:
+        return "p < 0.0001"
+    return f"p = {value:.4f}" if value < 0.1 else f"p = {value:.2f}"
 
 
 def _differences(differences: Sequence[Difference]) -> Iterator[Block]:
     rows, unpaired = [], []
     notes: dict[str, list[Line]] = {}
     for each in differences:
-        label = [*_stage(each.stage), ", clean tasks" * (each.scope == "clean")]
+        label = [*_stage(each.stage), ", clean tasks" if each.scope == "clean" else ""]
         cells = [figures(each.first)[0], figures(each.second)[0], "", "", "none", ""]
         if not (each.p is None or each.difference is None or each.low is None or each.high is None):
             test = (

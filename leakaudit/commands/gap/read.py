@@ -30,6 +30,7 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_results(path: str, reading: Reading) -> Results:
+    """Return the outcomes in a file or a folder of any known format. Raises `InputError`."""
     sheet = _folder(Path(path), reading) if os.path.isdir(path) else _file(path, reading)
     return tabulate(path, sheet, reading)
 

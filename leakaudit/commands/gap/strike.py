@@ -12,6 +12,7 @@ from leakaudit.core.text import count, listing
 def hold_against(
     results: Results, audits: Sequence[Audit], disregard: Sequence[str]
 ) -> tuple[Audited, list[str]]:
+    """Return the score without what the audits doubt, and notes on why."""
     entries = {task: _entry(results, task, audits) for task in results.tries}
     if not any(entries.values()):
         theirs = next((f"'{task}'" for audit in audits for task in audit.entries), "no task")
@@ -36,7 +37,8 @@ def hold_against(
     if disregard:
         notes.append(f"Disregarded, by request: findings of {listing(list(disregard), 12)}.")
     for audit in audits:
-        if lacking := sum(_find(results, task, audit) is None for task in entries) * (len(audits) > 1):
+        lacking = sum(_find(results, task, audit) is None for task in entries)
+        if lacking and len(audits) > 1:
             notes.append(f"The audit {audit.path} lacks {lacking:,} of the {count(len(entries), 'task')}.")
         notes += audit.notes
     return audited, notes

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from leakaudit.commands.gap.model import Attempts, Outcome, Reading, Record, Results, Sheet, Stage
+from leakaudit.commands.gap.model import Attempts, Outcome, Outcomes, Reading, Record, Results, Sheet, Stage
 from leakaudit.commands.gap.totals import is_label, sums_up
 from leakaudit.commands.gap.values import TWICE, Values, fold, folded, known, task_id, tidy
 from leakaudit.core.errors import InputError, unknown
@@ -19,6 +19,7 @@ def task_columns(reading: Reading) -> list[str]:
 
 
 def tabulate(path: str, sheet: Sheet, reading: Reading) -> Results:
+    """Return one outcome for each task and stage. Raises `InputError` where the records are ambiguous."""
     if not sheet.records:
         raise InputError(f"{path}: there are no results in it")
     columns = list(dict.fromkeys(name for record in sheet.records for name in record.fields))
@@ -26,15 +27,16 @@ def tabulate(path: str, sheet: Sheet, reading: Reading) -> Results:
     if id_column is None and sheet.records[0].key is None:
         raise _no_column(sheet, reading.task_column or "task", columns, "name it with --task-column")
     stages = _stages(sheet, reading, columns)
-    if id_column and not sheet.stages:
+    if sheet.stages:
+        id_column = None  # a format with stages of its own names its tasks too
+    if id_column:
         _drop_totals(path, sheet, id_column, stages)
     rule = reading.attempts or ("first" if sheet.has_attempts else None)
     values = Values(reading)
     tasks: dict[str, list[_Attempt]] = {}
     firsts: dict[str, Record] = {}
     for record in _chosen(path, sheet, reading, columns):
-        named = _cell(record, id_column) if id_column and not sheet.stages else None
-        task = task_id(record.key if named is None else named, record.place)
+        task = _task_of(record, id_column)
         if firsts.setdefault(task, record) is not record and rule is None:
             raise InputError(
                 f"{record.place}: task '{task}' is a duplicate (first at "
@@ -43,21 +45,38 @@ def tabulate(path: str, sheet: Sheet, reading: Reading) -> Results:
             )
         tasks.setdefault(task, []).append(tuple(_outcome(record, stage, values) for stage in stages))
 
-    decided = {task: _decide(attempts, rule) for task, attempts in tasks.items()}
-    outcomes = {
-        stage.name: {task: each[n] for task, each in decided.items()} for n, stage in enumerate(stages)
-    }
-    scored = [n for n, stage in enumerate(stages) if not stage.diagnostic]
-    combined = None
-    if len(scored) > 1 and all(any(each[n] is not None for each in decided.values()) for n in scored):
-        # Within one attempt: two halves of a solution in two attempts are no solution.
-        combined = {
-            task: _decide([(*each, _all([each[n] for n in scored])) for each in attempts], rule)[-1]
-            for task, attempts in tasks.items()
-        }
+    outcomes = _outcomes_by_stage(tasks, stages, rule)
+    combined = _combined_outcomes(tasks, stages, rule)
     tries = {task: sum(map(_is_measured, attempts)) for task, attempts in tasks.items()}
     aliases = {task: record.aliases for task, record in firsts.items()}
     return Results(path, sheet, stages, outcomes, combined, tries, aliases, _attempts(tasks, stages, rule))
+
+
+def _task_of(record: Record, id_column: str | None) -> str:
+    named = _cell(record, id_column) if id_column else None
+    return task_id(record.key if named is None else named, record.place)
+
+
+def _outcomes_by_stage(
+    tasks: Mapping[str, list[_Attempt]], stages: Sequence[Stage], rule: str | None
+) -> dict[str, Outcomes]:
+    decided = {task: _decide(attempts, rule) for task, attempts in tasks.items()}
+    return {stage.name: {task: each[n] for task, each in decided.items()} for n, stage in enumerate(stages)}
+
+
+def _combined_outcomes(
+    tasks: Mapping[str, list[_Attempt]], stages: Sequence[Stage], rule: str | None
+) -> Outcomes | None:
+    """Return whether each task passes all scored stages, if there are several and each was measured."""
+    scored = [n for n, stage in enumerate(stages) if not stage.diagnostic]
+    decided = [_decide(attempts, rule) for attempts in tasks.values()]
+    if len(scored) < 2 or any(all(each[n] is None for each in decided) for n in scored):
+        return None
+    # Within one attempt: two halves of a solution in two attempts are no solution.
+    return {
+        task: _decide([(*each, _all([each[n] for n in scored])) for each in attempts], rule)[-1]
+        for task, attempts in tasks.items()
+    }
 
 
 def _stages(sheet: Sheet, reading: Reading, columns: Sequence[str]) -> list[Stage]:
@@ -126,7 +145,7 @@ def _chosen(path: str, sheet: Sheet, reading: Reading, columns: Sequence[str]) -
 
 
 def _find(fields: Mapping[str, Any], column: str) -> Any:
-    """A dot leads into an object."""
+    """Return a column's value, or `_ABSENT`. A dot leads into an object."""
     if (name := fold(column)) in fields:
         return fields[name]
     outer, dot, inner = column.partition(".")
@@ -153,7 +172,9 @@ def _is_measured(attempt: Sequence[Outcome]) -> bool:
 
 
 def _all(outcomes: Sequence[Outcome]) -> Outcome:
-    return False if False in outcomes else None if None in outcomes else True
+    if False in outcomes:
+        return False
+    return None if None in outcomes else True
 
 
 def _decide(attempts: Sequence[_Attempt], rule: str | None) -> _Attempt:
