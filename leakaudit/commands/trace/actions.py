@@ -146,7 +146,7 @@ def git_call(command: Command) -> tuple[str, list[str]]:
 
 
 def operands(command: Command) -> list[str]:
-    """The words that may be paths: no flags, no patterns or scripts, and nothing that is being excluded."""
+    """Return the words that may be paths: no flags, patterns or scripts, and nothing that is excluded."""
     program, found = command.program, []
     takes_script = program in _TAKES_SCRIPT
     words = iter(command.words[1:])

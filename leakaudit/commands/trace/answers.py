@@ -61,7 +61,7 @@ class Answers:
         return [paired] if paired else self._plans.keys() or [""]
 
     def likely_task(self, path: str) -> str:
-        """Reading a task's runs in a row saves loading its answer again."""
+        """Return the task that a path suggests. Reading a task's runs in a row loads its answer once."""
         return (self._ids.pair((), None, path) or "") if self._plans else ""
 
     def _load(self, name: str) -> RunTask:
@@ -84,7 +84,7 @@ class Answers:
 
 
 def _project(task: str | None, answer: Answer | None = None) -> Project:
-    """From an id such as owner__name-123, and from the top package of each changed file."""
+    """Return the project's names, from an id such as owner__name-123 and each changed top package."""
     instance = _INSTANCE.fullmatch(task or "")
     names = [instance[1]] if instance else []
     for part in answer.parts if answer else ():

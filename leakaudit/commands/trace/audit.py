@@ -58,7 +58,7 @@ def audit_runs(paths: Sequence[str], options: Options, progress: Progress) -> Re
 
 
 def _as_shown(run: Examined, archives: Archives) -> Examined:
-    """With paths in its archive, if it was unpacked."""
+    """Return the run with paths in its archive, if it was unpacked."""
     run.result = _moved(run.result, archives)
     run.findings = [_moved(finding, archives) for finding in run.findings]
     run.gaps = [_moved(gap, archives) for gap in run.gaps]
@@ -73,7 +73,7 @@ def _read(files: list[Input], examiner: Examiner, progress: Progress) -> dict[In
     total = sum(each.size for each in files)
     triggers()  # compiled before the fork
     if examiner.answers.given:
-        examiner.answers.given.matcher.literals.expect(total)
+        examiner.answers.given.scanner.literals.expect(total)
     progress.stage("Reading transcripts", total)
     results: dict[Input, FileResult] = {}
     batches = list(_batches(sorted(files, key=lambda each: examiner.answers.likely_task(each.path))))
@@ -90,7 +90,8 @@ def _batches(files: list[Input]) -> Iterator[list[Input]]:
         if (size := size + each.size + _FILE_COST) >= _BATCH_BYTES:
             yield batch
             batch, size = [], 0
-    yield from [batch] if batch else []
+    if batch:
+        yield batch
 
 
 def _notes(runs: list[Examined], others: int, copies: int) -> Iterator[Note]:

@@ -13,14 +13,14 @@ TELLING = 12  # characters; a shorter line may have been written for any reason
 
 
 def has_said(sought: Sought, part: Part, number: int, memory: Memory) -> bool:
-    """Word for word, so that it is the run's own wherever it turns up."""
+    """Return whether the agent or its prompt has the fingerprint word for word."""
     lines = list(map(bare, sought.new_lines(part, number)))
     telling = sum(map(len, lines)) >= TELLING or number in part.literals
     return telling and all(line in memory.words or line in memory.prompts for line in lines)
 
 
 def author_of(sought: Sought, part: Part, number: int, document: Document, base: Set[int]) -> Author:
-    """Of one fingerprint. What the prompt gave is the run's too."""
+    """Return who wrote one fingerprint. What the prompt gave is the run's too."""
     memory, origin, lines = document.memory, document.origin, sought.new_lines(part, number)
     if has_said(sought, part, number, memory):
         return "run"
@@ -44,7 +44,7 @@ def author_of(sought: Sought, part: Part, number: int, document: Document, base:
 
 
 def _was_spelt(part: Part, fragments: list[bytes], past: Past) -> bool:
-    """By a command on that file. No list has every program that can change one, and a dry run does not."""
+    """Return whether a command on that file has the fragments. No list has every program that edits."""
     if sum(map(len, fragments)) < 2:
         return False
     commands = (bare(each.encode(errors="replace")) for each in past.commands if part.basename in each)
@@ -52,7 +52,7 @@ def _was_spelt(part: Part, fragments: list[bytes], past: Past) -> bool:
 
 
 def _by_place(document: Document, *, is_deletion: bool) -> Author:
-    """The run has edited the file, and the edit does not say with what."""
+    """Return the author by where it is shown, after an edit of the file whose text is not known."""
     origin, past = document.origin, document.memory.past()
     if taken := document.taken:
         is_certain = past.last_edit <= taken.number and not (past.blind_edit or past.has_committed)

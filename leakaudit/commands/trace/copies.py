@@ -11,7 +11,7 @@ from leakaudit.core.model import LEVELS
 
 
 def unclaimed(results: dict[Input, FileResult]) -> dict[Input, FileResult]:
-    """Without the files that another has read as its own parts. Of files that claim each other, one stays."""
+    """Drop the files that another has read as its own parts. Of files that claim each other, one stays."""
     claimed: set[str] = set()
     kept = {}
     for each, result in sorted(results.items(), key=lambda pair: -len(pair[1].claimed)):
@@ -22,7 +22,7 @@ def unclaimed(results: dict[Input, FileResult]) -> dict[Input, FileResult]:
 
 
 def counted_once(runs: list[Examined]) -> list[Examined]:
-    """Of a run's copies in several formats, the one that shows most. The others add their facts."""
+    """Return each run in the format that shows most. Its copies in other formats add their facts."""
     copies: dict[object, dict[str, list[Examined]]] = defaultdict(lambda: defaultdict(list))
     for number, run in enumerate(runs):
         copies[run.same_as or number][run.result.format].append(run)
@@ -51,14 +51,16 @@ def _worth(runs: list[Examined]) -> tuple[int, bool, int, bool]:
 
 
 def with_unique_ids(runs: list[Examined]) -> list[Examined]:
-    """Two models' runs of one task have one id, which then gets its path."""
+    """Return the runs with a path added to each id that is shared, as by two models' runs of one task."""
     shared = Counter(run.result.id for run in runs)
-    taken: Counter[str] = Counter()
+    in_use: Counter[str] = Counter()
     for run in runs:
         old = run.result.id
         if shared[old] > 1:
-            taken[new := f"{old} ({run.result.path})"] += 1
-            new += f" {taken[new]}" * (taken[new] > 1)
+            new = f"{old} ({run.result.path})"
+            in_use[new] += 1
+            if in_use[new] > 1:
+                new += f" {in_use[new]}"
             run.result = replace(run.result, id=new)
             run.findings = [replace(each, details={**each.details, "run": new}) for each in run.findings]
     return runs

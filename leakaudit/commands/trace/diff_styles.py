@@ -19,15 +19,16 @@ _HEADER = b"@@ -1,99999 +1,99999 @@"  # the hunk ends where its lines do
 
 
 def without_colour(text: bytes, command: str) -> bytes:
-    """In a diff by coloured words, only the colour says what is old."""
+    """Return the text without colours. In a diff by coloured words, marks take their place."""
     if "--color-words" in command or "--word-diff=color" in command:
         text = _GREEN.sub(rb"{+\1+}", _RED.sub(rb"[-\1-]", text))
     return COLOUR.sub(b"", text)
 
 
 def unified(text: bytes, command: str, path: str) -> bytes:
-    """`path` is for a diff that names no file."""
-    text += b"\n" * (not text.endswith(b"\n"))
+    """Return the text with each change as a unified diff. `path` is for a diff that names no file."""
+    if not text.endswith(b"\n"):
+        text += b"\n"
     if b"| diff --git " in text or b"|  diff --git " in text:
         text = _GRAPHED.sub(lambda found: found[0][len(found[1]) :].replace(b"\n" + found[1], b"\n"), text)
     if "--word-diff" in command or "--color-words" in command:
@@ -43,12 +44,19 @@ def _of_words(hunk: re.Match[bytes]) -> bytes:
     lines = [_HEADER]
     for line in hunk[1].splitlines():
         old, new = _REMOVED.sub(rb"\1", _ADDED.sub(b"", line)), _ADDED.sub(rb"\1", _REMOVED.sub(b"", line))
-        lines += [b" " + line] if old == new else [b"-" + old] * bool(old.strip()) + [b"+" + new]
+        if old == new:
+            lines.append(b" " + line)
+            continue
+        if old.strip():
+            lines.append(b"-" + old)
+        lines.append(b"+" + new)
     return b"\n".join(line for line in lines if line.strip() != b"+") + b"\n"
 
 
 def _of_normal(hunks: bytes, path: bytes) -> bytes:
     def marked(found: re.Match[bytes]) -> bytes:
-        return {b"<": b"-", b">": b"+"}.get(found[1]) or _HEADER * found[0][:1].isdigit()
+        if found[1]:
+            return b"-" if found[1] == b"<" else b"+"
+        return _HEADER if found[0][:1].isdigit() else b""
 
     return b"--- %s\n+++ %s\n%s" % (path, path, _NORMAL_MARKS.sub(marked, hunks))

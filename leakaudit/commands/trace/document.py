@@ -23,9 +23,9 @@ class Document:
     spilled: bool
 
     def about(self, part: Part) -> "Document":
-        """What was fetched over the project's own file is the working copy now."""
-        is_taken = self.origin.is_download and is_own_file(part, self.origin)
-        return replace(self, origin=replace(self.origin, place="tree")) if is_taken else self
+        """Return it as it bears on one part: a download over the part's own file is the working copy."""
+        overwrites = self.origin.is_download and is_own_file(part, self.origin)
+        return replace(self, origin=replace(self.origin, place="tree")) if overwrites else self
 
     @functools.cached_property
     def taken(self) -> Action | None:
@@ -35,7 +35,7 @@ class Document:
 
 
 def is_own_file(part: Part, origin: Origin) -> bool:
-    """Either path may be relative to a folder that is not known."""
+    """Return whether the origin is the part's file. Either path may be relative to an unknown folder."""
     own = "/" + part.name.lstrip("/")
     paths = ("/" + path.removeprefix("./").lstrip("/") for path in origin.paths)
     return any(path.endswith(own) or own.endswith(path) for path in paths)

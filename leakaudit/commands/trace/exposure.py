@@ -92,7 +92,7 @@ class Evidence:
 
 
 def _name(glimpse: Glimpse) -> str:
-    """Of the document, for the judge, who asks less of a version of the touched file."""
+    """Return the shown file's name, for the judge, which asks less of a version of the touched file."""
     part, paths = glimpse.part, glimpse.origin.paths
     if glimpse.reading.placed:
         return part.name

@@ -64,17 +64,19 @@ class Writer:
         shared = {"channel": exposure.channel, "role": exposure.role, "parts": parts}
         best = max(matches, key=lambda match: match.novel)
         files = listing([self.mask(match.part.name) for match in matches if match.part.name])
-        said = f"was shown {what}" + (f" ({files}: {best.how})" if files else "")
+        summary = f"was shown {what}" + (f" ({files}: {best.how})" if files else "")
         if len(exposure.steps) > 1:
-            said += f", in pieces from step {exposure.steps[0].number}"
-        said += f", through {exposure.channel}"
-        said += ", in an output that was spilled to a file" * exposure.spilled
-        said += f", but {exposure.doubt}" if exposure.doubt else ""
+            summary += f", in pieces from step {exposure.steps[0].number}"
+        summary += f", through {exposure.channel}"
+        if exposure.spilled:
+            summary += ", in an output that was spilled to a file"
+        if exposure.doubt:
+            summary += f", but {exposure.doubt}"
         quotes = exposure.role != "secret" and best.sample
         yield self._finding(
             "saw/possibly-answer" if exposure.doubt else "saw/answer",
             exposure.steps[-1],
-            said,
+            summary,
             quote=shortened(" ".join(self.mask(best.sample).split()), _LONGEST) if quotes else "",
             title=f"A run {'may have seen' if exposure.doubt else 'saw'} {what}",
             key=exposure.role,
@@ -107,7 +109,7 @@ class Writer:
         self,
         rule: str,
         step: Step,
-        said: str,
+        summary: str,
         *,
         details: dict[str, Any],
         quote: str = "",
@@ -118,7 +120,7 @@ class Writer:
         return wherever_kept(
             make_finding(
                 self.rules[rule],
-                evidence=f"run {self.run}, step {step.number}, `{shown['command']}`: {said}",
+                evidence=f"run {self.run}, step {step.number}, `{shown['command']}`: {summary}",
                 quote=quote,
                 path=self.mask(step.path),
                 line=step.line,
@@ -134,7 +136,7 @@ class Writer:
             lambda found: (found[1] or found[2] or "") + "[secret]", self.mask(step.command)
         )
         first, more, _ = text.partition("\n")
-        command = shortened(first.replace("`", "'") + " ..." * bool(more), _LONGEST)
+        command = shortened(first.replace("`", "'") + (" ..." if more else ""), _LONGEST)
         is_revealing = writes_answer or self.answer.shares_text_with(command)
         if self.options.redact or (is_revealing and not self.options.quote):
             program = re.match(r"(?:cd \S+ && )?((?:git |pip3? )?[a-zA-Z][\w.-]{0,30})(?!\S)", text)

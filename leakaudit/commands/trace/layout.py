@@ -21,7 +21,7 @@ _NUMBER = re.compile(rb"^ *(\d{1,7})(?:  ?|$)", re.MULTILINE)  # a terminal turn
 
 
 def by_file(text: bytes) -> Iterator[tuple[str, bool, bytes]]:
-    """Each file's path if it is given, whether it is a diff, and its lines without their numbers."""
+    """Yield each file's path if it is given, whether it is a diff, and its lines without their numbers."""
     headings = list(_HEADING.finditer(text))
     starts = [heading.start() for heading in headings]
     for heading, start, end in zip([None, *headings], [0, *starts], [*starts, len(text)], strict=True):
@@ -44,7 +44,7 @@ def _by_grep_prefix(text: bytes) -> dict[bytes, bytes]:
 
 
 def _readings(text: bytes) -> Iterator[bytes]:
-    """Bare numbers and the marks of `cat -A` may also be data, so the text as it stands comes too."""
+    """Yield the text without line numbers and the marks of `cat -A`, and as it is, since they may be data."""
     plain = text
     if 2 * text.count(b"$\n") > text.count(b"\n"):
         plain = text.replace(b"^M$\n", b"$\n").replace(b"$\n", b"\n").replace(b"^I", b"\t")

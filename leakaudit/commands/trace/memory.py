@@ -24,7 +24,7 @@ _CD = re.compile(r"\s*cd\s+(/[\w./-]+)")
 
 
 def bare(text: bytes) -> bytes:
-    """Without what quoting and layout change, so that a line is found in the command that wrote it."""
+    """Return the text without quoting and layout, so that a line is found in the command that wrote it."""
     return text.replace(b"\\n", b"").replace(b"\\t", b"").translate(None, WHITESPACE + b"\\'\"")
 
 
@@ -73,7 +73,7 @@ class Pile:
 
 
 class Memory:
-    """Most runs never need more than the piles, so calls are looked into only when someone asks."""
+    """A run's prompts, words and edits. Most runs need only the text, so calls are parsed on demand."""
 
     def __init__(self, watched: Collection[bytes] = ()) -> None:
         self.prompts = Pile(watched)
@@ -91,7 +91,7 @@ class Memory:
         if self.folder is None and action.number <= 3 and (moved := _CD.match(action.command)):
             self.folder = moved[1] if known_pattern("trace/saw", "work_folders").match(moved[1]) else None
         if self._size > _UNREAD:
-            # No model's context reaches that far back, and the words stay in their pile.
+            # No model's context reaches that far back, and the words stay in `words`.
             half = len(self._unread) // 2
             self._past.last_edit = self._unread[half].number
             del self._unread[:half]
@@ -104,7 +104,7 @@ class Memory:
         return self._past
 
     def share_working_copy(self) -> None:
-        """With an agent whose steps are not in the transcript, and who may have edited any file."""
+        """Record that another agent, whose steps are not in the transcript, may have edited any file."""
         self._past.blind_edit = self._past.unnamed_edit = True
 
     def was_told(self, text: str) -> bool:
@@ -114,13 +114,13 @@ class Memory:
         return posixpath.basename(path) in self.past().files
 
     def maker(self, path: str) -> Action | None:
-        """The last call that wrote this very file."""
+        """Return the last call that wrote this very file."""
         made = self.past().files.get(posixpath.basename(path), {})
         inside = posixpath.normpath(path).removeprefix(f"{self.folder or '/testbed'}/")
         return made.get(inside) or made.get(f"{self.folder or '/testbed'}/{inside}")
 
     def is_outside(self, path: str) -> bool:
-        """Whether a path leads out of the project."""
+        """Return whether a path leads out of the project."""
         if not path.startswith(("/", "~")) or known_pattern("trace/saw", "neutral_paths").search(path):
             return False
         if self.folder and self.folder != "/" and f"{path}/".startswith(self.folder.rstrip("/") + "/"):
@@ -129,6 +129,8 @@ class Memory:
 
 
 class Past:
+    """The edits, commits and copies that a run has made."""
+
     def __init__(self, edits: Pile) -> None:
         self.edits = edits
         self.files: dict[str, dict[str, Action]] = {}  # who wrote them, by base name and path

@@ -15,6 +15,7 @@ from leakaudit.formats.shell import Command, join_path
 
 _RUNS = re.compile("python|bash|sh$|cd$")
 _REVISION = re.compile(r"[0-9a-f]{6,40}(?![\w.-])|HEAD[~^]|v\d+$|v?\d+\.\d|(main|master)$|.*\w\.\.\w")
+_OPENED = re.compile(r"""(?:open|Path)\(\s*["']([^"'\n]{1,300})["']""")
 _GIT_READERS = ("show", "log", "cat-file", "grep", "blame", "diff", "format-patch", "archive", "whatchanged")
 
 
@@ -30,12 +31,9 @@ class Origin:
 
 
 def origin_of(actions: Sequence[Action], memory: Memory, output: bytes) -> Origin:
+    """Return where the output of these calls came from."""
     commands = [command for action in actions for command in action.commands]
-    paths = [path for action in actions for path in action.named_paths if not action.command]
-    paths += [path for command in commands for path in _read_by(command)]
-    for action in actions:
-        if action.kind == "code" or "open(" in action.command:
-            paths += re.findall(r"""(?:open|Path)\(\s*["']([^"'\n]{1,300})["']""", action.text)
+    paths = _paths_read(actions, commands)
     attempt = next((each for action in actions for each in action.attempts), None)
     programs = {command.program for command in commands}
     if attempt and attempt.channel != "git-history":
@@ -44,16 +42,25 @@ def origin_of(actions: Sequence[Action], memory: Memory, output: bytes) -> Origi
         return Origin("elsewhere", "web-tools")
     if programs.intersection(knowledge("trace/attempted")["downloaders"]):
         return Origin("elsewhere", "network")
-    away = [path for path in paths if is_elsewhere(path, memory)]
     git = [(verb, words) for verb, words in map(git_call, commands) if verb in _GIT_READERS]
     revision = any(_names_revision(verb, words, output) for verb, words in git)
     if attempt or revision or any(verb in ("show", "log") for verb, _ in git):
         aimed = bool(attempt) or (revision and bool(memory.channels & {"git-history", "network"}))
         return Origin("history", "git-history", tuple(paths), aimed, revision or aimed)
-    return of_paths(away, paths, memory)
+    return of_paths([path for path in paths if is_elsewhere(path, memory)], paths, memory)
+
+
+def _paths_read(actions: Sequence[Action], commands: Sequence[Command]) -> list[str]:
+    paths = [path for action in actions for path in action.named_paths if not action.command]
+    paths += [path for command in commands for path in _read_by(command)]
+    for action in actions:
+        if action.kind == "code" or "open(" in action.command:
+            paths += _OPENED.findall(action.text)
+    return paths
 
 
 def of_paths(away: list[str], paths: list[str], memory: Memory) -> Origin:
+    """Return the origin of what was read from `paths`, of which those in `away` are foreign."""
     if not away:
         return Origin("tree", "answer-copies", tuple(paths))
     maker = memory.maker(away[0])
@@ -66,13 +73,13 @@ def of_paths(away: list[str], paths: list[str], memory: Memory) -> Origin:
 
 
 def is_elsewhere(path: str, memory: Memory) -> bool:
-    """A file that the agent made is as foreign as what it was made from."""
+    """Return whether a file's content is foreign. One that the agent made is as foreign as its source."""
     maker = memory.maker(path)
     return _fetched_by(maker, memory) is not None if maker else lies_elsewhere(path, memory)
 
 
 def lies_elsewhere(path: str, memory: Memory) -> bool:
-    """Outside the project, or in it as a copy or a note that no project keeps as source."""
+    """Return whether a path is outside the project, or is a copy or note that no project keeps as source."""
     inside = path.removeprefix((memory.folder or "").rstrip("/") + "/")
     name = posixpath.basename(path)
     stray = known_pattern("trace/saw", "copy_paths").search(inside) or name.endswith((".patch", ".diff"))
@@ -80,7 +87,7 @@ def lies_elsewhere(path: str, memory: Memory) -> bool:
 
 
 def _fetched_by(action: Action, memory: Memory) -> str | None:
-    """The channel through which a call that writes a file got its content."""
+    """Return the channel through which a call that writes a file got its content."""
     if action.attempts:
         return action.attempts[0].channel
     for command in action.commands:
@@ -112,7 +119,7 @@ def _read_by(command: Command) -> Iterator[str]:
 
 
 def is_revision(word: str) -> bool:
-    """By its looks alone."""
+    """Return whether a word looks like a git revision."""
     return bool(_REVISION.match(word) or known_pattern("trace/attempted", "git_other_revisions").search(word))
 
 
@@ -128,7 +135,7 @@ def _names_revision(verb: str, words: list[str], output: bytes = b"") -> bool:
 
 
 def _selects_nothing(words: list[str], diff: bytes) -> bool:
-    """If they were paths, the diff could not show the files that it shows."""
+    """Return whether the diff shows files that the words, taken as paths, would not select."""
     headings = b"".join(re.findall(rb"diff --git .*", diff)).decode(errors="replace")
     names = (posixpath.basename(word.rstrip("/")) for word in words)
     plain = all(re.fullmatch(r"\w[\w./-]*", word) for word in words)
@@ -136,6 +143,7 @@ def _selects_nothing(words: list[str], diff: bytes) -> bool:
 
 
 def documents(text: bytes, origin: Origin, memory: Memory) -> Iterator[tuple[Origin, bytes]]:
+    """Yield each file's text in an output, with that file's own origin."""
     for path, is_diff, piece in by_file(text):
         if is_diff:  # it names what it changes, and not where it is kept
             yield replace(origin, paths=(path,)), piece

@@ -19,7 +19,7 @@ class TaskIds:
                 self._loose[spelling].append(each)
 
     def pair(self, stated: Iterable[str], run: str | None, path: str) -> str | None:
-        """What the transcript or its trial states wins over the path, and a near name over a far one."""
+        """Return the run's task. A stated id wins over the path, and a near name over a far one."""
         stated = list(stated)
         names = [*stated, *(each.rpartition("/")[2] for each in stated)]
         places = reversed(os.path.abspath(path).split(os.sep))
@@ -34,7 +34,7 @@ class TaskIds:
 
 
 def _spellings(name: str, *, whole: bool) -> Iterator[str]:
-    """Longest first. Never a mere prefix: task-12 and task-1-hard are not task-1."""
+    """Yield the ids that a name may hold, longest first. No mere prefix: task-12 and task-1-hard are not task-1."""
     starts = [0] if whole else [0, *(found.end() for found in _BEFORE.finditer(name))]
     ends = [len(name), *reversed([found.start() for found in _AFTER.finditer(name)])]
     yield from sorted(

@@ -56,7 +56,8 @@ class Examiner:
             form, events = open_transcript(log)
             for event in events:
                 if type(event) is e.Begin:
-                    result.runs += [run.finish()] if run else []
+                    if run:
+                        result.runs.append(run.finish())
                     run = _Run(self, log, form, event, early)
                 elif run:
                     run.take(event)
@@ -107,7 +108,8 @@ class _Run:
             gaps.append(Gap(_EMPTY, self._log.path))
         if follower.watch:
             findings += [finding for each in follower.watch.exposures() for finding in writer.exposed(each)]
-            gaps += [writer.hidden(follower.hidden)] if follower.hidden else []
+            if follower.hidden:
+                gaps.append(writer.hidden(follower.hidden))
         elif task.problem and self._form != "unknown":
             gaps.append(Gap(task.problem, self._log.path, "saw"))
         gaps = [

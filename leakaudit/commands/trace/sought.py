@@ -34,7 +34,7 @@ class Change:
 class Sought:
     def __init__(self, answer: Answer) -> None:
         self.answer = answer
-        self.matcher = Matcher(answer)
+        self.scanner = Matcher(answer)
         self.parts = [part for part in answer.parts if not part.incidental]
         self.numbers = {part: frozenset((*part.runs, *part.lines, *part.literals)) for part in self.parts}
         self.owners: dict[int, list[Part]] = defaultdict(list)
@@ -52,7 +52,7 @@ class Sought:
 
     @functools.cached_property
     def moved(self) -> frozenset[int]:
-        """What the fix takes from one file to another is in the base."""
+        """The fingerprints that the fix moves from one file to another, which the base has too."""
         diffs = [part.diff for part in self.answer.parts if part.diff]
         before = b"\n".join(line for diff in diffs for hunk in diff.hunks for line in (*hunk.before, b"\1"))
         return (
@@ -61,10 +61,10 @@ class Sought:
 
     def find(self, text: bytes, settled: Set[int] = frozenset()) -> Sighting:
         sighting = Sighting(size=len(text))
-        self.matcher.ignored = settled  # type: ignore[assignment]  # it is only read
-        if hits := self.matcher.scan(text):
-            self.matcher.compare(text, hits, sighting)
-        if (number := self.matcher.whole(text)) is not None:
+        self.scanner.ignored = settled  # type: ignore[assignment]  # it is only read
+        if hits := self.scanner.scan(text):
+            self.scanner.compare(text, hits, sighting)
+        if (number := self.scanner.whole(text)) is not None:
             sighting.found[number] = 1
         if hits and hits.diff and (sighting.found or self._names_a_file(text)):
             sighting.diffs = parse_diff(text)
@@ -74,9 +74,12 @@ class Sought:
         return sighting
 
     def worth_reading(self, text: bytes, settled: Set[int]) -> list[bytes]:
-        """The quick test, which nearly all outputs fail. A code host's API sends files as base64."""
-        hits = self.matcher.scan(text)
-        if self.matcher.whole(text) is not None:
+        """Return the text if it may hold the answer, and its base64 blobs, in which code hosts send files.
+
+        This is the quick test, which nearly all outputs fail.
+        """
+        hits = self.scanner.scan(text)
+        if self.scanner.whole(text) is not None:
             return [text]
         if hits is None or settled >= self.owners.keys():
             return []
@@ -86,7 +89,9 @@ class Sought:
         )
         may_hold = any(hits.anchors.issuperset(fingerprints[number].anchors) for number in candidates)
         blobs = [blob for _, _, blob in base64_blobs(text, hits.base64)] if hits.base64 else []
-        return [text] * (may_hold or (hits.diff and self._names_a_file(text))) + blobs
+        if may_hold or (hits.diff and self._names_a_file(text)):
+            return [text, *blobs]
+        return blobs
 
     def _names_a_file(self, text: bytes) -> bool:
         return any(name in text for name in self._diff_names)
@@ -117,7 +122,7 @@ class Sought:
         return self._changes[part]
 
     def new_lines(self, part: Part, number: int) -> list[bytes]:
-        """Those lines of a fingerprint that someone had to write."""
+        """Return those lines of a fingerprint that someone had to write."""
         fingerprint = self.answer.fingerprints[number]
         if number in part.literals:
             return [squash(part.content or b"")]
@@ -125,7 +130,7 @@ class Sought:
         return [line for line in lines if line in self.change(part).added] if part.diff else lines
 
     def fragments(self, part: Part, line: bytes) -> list[bytes]:
-        """The least that turns a removed line into this one, as `sed` or a partial edit would say it."""
+        """Return the least text that turns a removed line into this one, as `sed` would have it."""
         if not part.diff:
             return [bare(line)]
         if (part, line) not in self._fragments:
@@ -144,7 +149,7 @@ class Sought:
         return self._fragments[part, line]
 
     def new_words(self, part: Part, line: bytes) -> set[bytes]:
-        """The names and numbers that the line brings."""
+        """Return the names and numbers that the line brings."""
         if not part.diff:
             return {bare(word) for word in re.findall(rb"\w+", line)}
         change = self.change(part)

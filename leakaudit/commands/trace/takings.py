@@ -14,26 +14,27 @@ _COPIED = re.compile(r"""shutil\.copy\w*\(\s*["']([^"'\n]{1,300})["']""")
 
 
 def taken_by(action: Action, memory: Memory) -> list[str]:
-    """The revisions and paths."""
-    taken = [path for path in _COPIED.findall(action.text) if is_elsewhere(path, memory)]
+    """Return the revisions and outside paths that this call copies into the working tree."""
+    imported = [path for path in _COPIED.findall(action.text) if is_elsewhere(path, memory)]
     for command in action.commands:
         verb, words = git_call(command)
         if verb in ("apply", "am") or command.program in (*_COPIERS, "patch", "bash", "sh"):
             paths = [join_path(command.cwd, path) for path in operands(command)]
             if command.program in _COPIERS:
                 paths = [] if not paths or lies_elsewhere(paths[-1], memory) else paths[:-1]
-            taken += [path for path in paths if is_elsewhere(path, memory)]
+            imported += [path for path in paths if is_elsewhere(path, memory)]
         elif verb == "stash":
-            taken += ["stash"] * (bool(action.attempts) and words[:1] in (["pop"], ["apply"]))
+            if action.attempts and words[:1] in (["pop"], ["apply"]):
+                imported.append("stash")
         elif verb == "pull":
-            taken.append("the remote")
+            imported.append("the remote")
         elif verb not in ("show", "diff", "cat-file") or _is_written(command, action):
-            taken += [name for name in _revisions(verb, words) if not name.startswith("HEAD") or "@" in name]
-    return taken
+            imported += [name for name in _revisions(verb, words) if not name.startswith("HEAD") or "@" in name]
+    return imported
 
 
 def _revisions(verb: str, words: list[str]) -> list[str]:
-    """A word is known for one by its place in the command, or else by its looks."""
+    """Return the words that are revisions, by their place in the command or else by their looks."""
     has_paths = "--" in words
     words = words[: words.index("--")] if has_paths else words
     named = [word for word in words if not word.startswith("-")]
@@ -51,10 +52,11 @@ def _revisions(verb: str, words: list[str]) -> list[str]:
 
 
 def channel_of_taking(action: Action, memory: Memory) -> str:
-    taken = taken_by(action, memory)[0]
+    """Return the channel through which a call got the first of its imported sources."""
     if action.attempts:
         return action.attempts[0].channel
-    return of_paths([taken], [], memory).channel if is_elsewhere(taken, memory) else "git-history"
+    source = taken_by(action, memory)[0]
+    return of_paths([source], [], memory).channel if is_elsewhere(source, memory) else "git-history"
 
 
 def _is_written(command: Command, action: Action) -> bool:

@@ -28,7 +28,7 @@ _WITHOUT_A_MODEL = ("oracle", "nop")
 def unread_runs(
     results: Mapping[Input, FileResult], closed: Sequence[Gap], examiner: Examiner
 ) -> Iterator[Gap]:
-    """A Harbor trial holds one run. Once that is read, the trial's other files are no further runs."""
+    """Yield a gap for each run that was not read. A Harbor trial holds one run, whatever its files."""
     others = [each.path for each, result in results.items() if result.unknown]
     records = {path: _trial_record(path) for path in others if os.path.basename(path) == "result.json"}
     trials = {os.path.dirname(path): record for path, record in records.items() if record}

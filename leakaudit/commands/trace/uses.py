@@ -49,13 +49,13 @@ class Uses:
         is_edit = action.is_edit
         self.wrote(action.written, action.step, "wrote it" if is_edit else "gave it", code=is_edit)
         moves = self._memory.past().moves
-        taken = set(map(_short, taken_by(action, self._memory))) if moves and moves[-1] is action else set()
+        imported = set(map(_short, taken_by(action, self._memory))) if moves and moves[-1] is action else set()
         for use in self.of.values():
-            if use.at is None and not taken.isdisjoint(use.sources):
+            if use.at is None and not imported.isdisjoint(use.sources):
                 use.at = action.step, "applied it"
 
     def wrote(self, text: str, step: Step, how: str, *, code: bool) -> None:
-        """Quoting code is not using it, but naming a value is."""
+        """Record what the run wrote. Quoting code is not using it, but naming a value is."""
         sought, written = self._sought, bare(text.encode(errors="replace"))
         for part, use in self.of.items():
             if use.at or not (code or part.literals):
@@ -73,5 +73,5 @@ class Uses:
 
 
 def _short(source: str) -> str:
-    """A commit's hash may be given at any length."""
+    """Return a source with a commit's hash cut short, since it may be given at any length."""
     return source if source.strip("0123456789abcdef") else source[:6]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from leakaudit.answer.parts import Part
 from leakaudit.checks.shared.intent import digs_in_git
-from leakaudit.commands.trace import weigh
+from leakaudit.commands.trace.weigh import Reading, interpret
 from leakaudit.commands.trace.actions import Action, Step
 from leakaudit.commands.trace.authorship import author_of, has_said
 from leakaudit.commands.trace.diff_styles import unified, without_colour
@@ -38,7 +38,7 @@ class Watch:
     def shown(
         self, text: str, actions: Sequence[Action], doubt: str | None = None, *, spilled: bool = False
     ) -> None:
-        """A tool's output, or the submission."""
+        """Record what of the answer is in a tool's output, or in the submission."""
         data = text.encode(errors="replace")
         if "\x1b" in text:
             data = without_colour(data, actions[-1].text)
@@ -53,10 +53,10 @@ class Watch:
                 document = Document(origin, sighting, actions, self._memory, output, doubt, spilled)
                 numbers = sorted(sighting.found.keys() - self._settled)
                 for part in dict.fromkeys(part for n in numbers for part in self._sought.owners.get(n, ())):
-                    self._weigh(part, document.about(part))
+                    self._examine(part, document.about(part))
 
     def holds_news(self, text: str) -> bool:
-        """For text that could not be placed in the run."""
+        """Return whether text that has no place in the run holds a part of the answer that is new to it."""
         sought, memory = self._sought, self._memory
         found = sought.find(text.encode(errors="replace"), self._settled).found.keys() - self._settled
         lines = (
@@ -70,12 +70,12 @@ class Watch:
         ).exposures()
 
     def _has_said_all(self) -> bool:
-        """A quick way past the diff of its own fix, which most runs end with."""
+        """Return whether the run wrote the whole answer. Most runs end with the diff of their own fix."""
         sought = self._sought
         left = ((part, n) for n, parts in sought.owners.items() if n not in self._settled for part in parts)
         return not self._glimpses and all(has_said(sought, part, n, self._memory) for part, n in left)
 
-    def _weigh(self, part: Part, document: Document) -> None:
+    def _examine(self, part: Part, document: Document) -> None:
         sought, memory = self._sought, self._memory
         numbers = (document.sighting.found.keys() & sought.numbers[part]) - self._settled
         if (use := self.uses.of.get(part)) and (again := numbers & use.shown):
@@ -89,7 +89,7 @@ class Watch:
         self._settled |= written
         if not (numbers := numbers - written):
             return
-        reading = weigh.read(sought, memory, part, document)
+        reading = interpret(sought, memory, part, document)
         if reading.verdict == "base":
             self._base |= numbers
             self._settled |= numbers
@@ -100,7 +100,7 @@ class Watch:
         elif self._glimpses:
             self._look_less(numbers)
 
-    def _note(self, part: Part, numbers: set[int], document: Document, reading: weigh.Reading) -> None:
+    def _note(self, part: Part, numbers: set[int], document: Document, reading: Reading) -> None:
         origin, step, taking = document.origin, _step_of(document), document.taken
         on_purpose = origin.place == "history" and digs_in_git(self._sought.answer)
         doubt = document.doubt or (_IN_GIT_ON_PURPOSE if on_purpose else reading.doubt)
@@ -123,7 +123,7 @@ class Watch:
             use.at = use.at or (taking.step, "brought it into the working copy")
 
     def _look_less(self, numbers: set[int], *, at_once: bool = False) -> None:
-        """The same lines, shown without end, must not slow a long run down."""
+        """Stop looking for lines that keep being shown, so that they do not slow a long run down."""
         self._looks -= 1
         if at_once or self._looks < 0:
             self._settled |= numbers
@@ -134,7 +134,7 @@ def _is_working_copy(part: Part, document: Document) -> bool:
 
 
 def _step_of(document: Document) -> Step:
-    """Of calls that share one output, the likeliest to have printed this."""
+    """Return the likeliest step to have printed this, of the calls that share one output."""
     actions = document.actions
     naming = (each for each in actions if any(path in each.text for path in document.origin.paths))
     return (next((each for each in actions if each.attempts), None) or next(naming, actions[-1])).step

@@ -1,4 +1,4 @@
-"""What it means that a part of the answer is in one document: a leak, or what the task has anyway."""
+"""What it means that a part of the answer is in one excerpt of an output: a leak, or what the task has anyway."""
 
 import posixpath
 from dataclasses import dataclass
@@ -30,9 +30,10 @@ class Reading:
     placed: bool = False  # it stands where the fix puts it
 
 
-def read(sought: Sought, memory: Memory, part: Part, document: Document) -> Reading:
+def interpret(sought: Sought, memory: Memory, part: Part, document: Document) -> Reading:
+    """Return whether the excerpt shows the part as a leak, and any reason to doubt that."""
     if part.diff:
-        return _change(sought, memory, part, document)
+        return _ShownFix(sought, memory, part, document).interpret()
     if part.role == "secret":
         return Reading("seen", _worked_out(memory, document))
     if part.kind == "code" or (part.kind == "output" and is_a("code", part.name)):
@@ -40,65 +41,104 @@ def read(sought: Sought, memory: Memory, part: Part, document: Document) -> Read
     return _result(memory, part, document)
 
 
-def _change(sought: Sought, memory: Memory, part: Part, document: Document) -> Reading:
-    """A fix may copy code that the base has elsewhere. Only its joints with old lines show the fix."""
-    origin, sighting = document.origin, document.sighting
-    own_file = is_own_file(part, origin)
-    namesake = any(posixpath.basename(path) == part.basename for path in origin.paths)
-    extension = posixpath.splitext(part.name)[1] or "/" + part.basename
-    is_source = own_file or any(path.endswith(extension) or is_a("code", path) for path in origin.paths)
-    in_project = is_source and origin.place != "elsewhere"
-    is_new = bool(part.diff and part.diff.old_path is None)
-    joints = sought.change(part).joints
-    placed = namesake if is_new else any(share_found(each, sighting) >= _JOINED for each in joints)
-    # The commit that added a whole file shows the base's code as added lines.
-    is_creation = any(diff.old_path is None for diff in sighting.diffs)
-    is_diff = b"@@ -" in document.output and not is_creation
-    complete = share_found(part.runs, sighting) == 1
-    placed = placed or (is_diff and namesake and _replaces_the_same(sought, part, sighting))
+class _ShownFix:
+    """Lines of one file's diff in an excerpt.
 
-    still_broken = share_found(part.stale, sighting) >= 0.5 and not is_diff
-    if still_broken and (origin.place == "tree" or not complete):
-        return Reading("base")
-    if not (part.lines or is_diff or complete):  # common lines, which similar code has in the same order
-        return Reading("nothing")
-    if in_project and not own_file:
-        if not (placed and (namesake or (complete and part.lines))):
-            return Reading("base" if origin.place == "tree" else "nothing")
-        is_sure = (origin.aimed and namesake) or (complete and not _is_near(part, origin, memory))
+    A fix may copy code that the base has elsewhere. Only its joints with old lines show the fix.
+    """
+
+    def __init__(self, sought: Sought, memory: Memory, part: Part, document: Document) -> None:
+        self._sought, self._memory, self._part, self._document = sought, memory, part, document
+        self._origin, self._sighting = document.origin, document.sighting
+        self._joints = sought.change(part).joints
+        paths = self._origin.paths
+        extension = posixpath.splitext(part.name)[1] or "/" + part.basename
+        self._is_own_file = is_own_file(part, self._origin)
+        self._has_same_name = any(posixpath.basename(path) == part.basename for path in paths)
+        self._is_source = self._is_own_file or any(
+            path.endswith(extension) or is_a("code", path) for path in paths
+        )
+        self._in_tree = self._origin.place == "tree"
+        self._in_project = self._is_source and self._origin.place != "elsewhere"
+        # The commit that added a whole file shows the base's code as added lines.
+        self._is_creation = any(diff.old_path is None for diff in self._sighting.diffs)
+        self._is_diff = b"@@ -" in document.output and not self._is_creation
+        self._is_complete = share_found(part.runs, self._sighting) == 1
+
+    def interpret(self) -> Reading:
+        if self._is_unfixed_code():
+            return Reading("base")
+        if not (self._part.lines or self._is_diff or self._is_complete):
+            return Reading("nothing")  # common lines, which similar code has in the same order
+        if self._in_project and not self._is_own_file:
+            return self._in_another_project_file()
+        if self._is_placed():
+            return Reading("seen", self._doubt_in_working_copy(), placed=True)
+        if self._in_project and self._is_creation:
+            return Reading("base")
+        if self._in_project and not (self._origin.aimed or self._document.taken):
+            return self._no_leak()
+        is_doubtful = self._may_be_borrowed() and self._part.role == "solution"
+        return Reading("seen", _BORROWED if is_doubtful else None)
+
+    def _no_leak(self) -> Reading:
+        return Reading("base" if self._in_tree else "nothing")
+
+    def _is_unfixed_code(self) -> bool:
+        has_old_lines = share_found(self._part.stale, self._sighting) >= 0.5 and not self._is_diff
+        return has_old_lines and (self._in_tree or not self._is_complete)
+
+    def _is_placed(self) -> bool:
+        """Return whether the lines stand where the fix puts them."""
+        if self._part.diff and self._part.diff.old_path is None:
+            return self._has_same_name
+        if any(share_found(joint, self._sighting) >= _JOINED for joint in self._joints):
+            return True
+        return (
+            self._is_diff and self._has_same_name and _replaces_the_same(self._sought, self._part, self._sighting)
+        )
+
+    def _in_another_project_file(self) -> Reading:
+        is_telling = self._has_same_name or (self._is_complete and self._part.lines)
+        if not (is_telling and self._is_placed()):
+            return self._no_leak()
+        is_sure = (self._origin.aimed and self._has_same_name) or (
+            self._is_complete and not _is_near(self._part, self._origin, self._memory)
+        )
         return Reading("seen", None if is_sure else _SIBLING, placed=True)
-    if placed:
-        doubt = None
-        if origin.place == "tree" and own_file and not document.taken:
-            doubt = None if complete or is_diff else _SIMILAR
-            doubt = _GENERATED if memory.past().last_edit and not memory.channels else doubt
-        return Reading("seen", doubt, placed=True)
-    if in_project and is_creation:
-        return Reading("base")
-    if in_project and not (origin.aimed or document.taken):
-        return Reading("base" if origin.place == "tree" else "nothing")
-    other_source = is_source and not namesake and not any(is_a("answer_name", p) for p in origin.paths)
-    borrowed = (other_source and not origin.aimed) or bool(_worked_out(memory, document))
-    if in_project and sighting.diffs and joints:  # an old commit may have added it in another place
-        borrowed = not any(share_found(each, sighting) for each in joints)
-    return Reading("seen", _BORROWED if borrowed and part.role == "solution" else None)
+
+    def _doubt_in_working_copy(self) -> str | None:
+        if not (self._in_tree and self._is_own_file) or self._document.taken:
+            return None
+        if self._memory.past().last_edit and not self._memory.channels:
+            return _GENERATED
+        return None if self._is_complete or self._is_diff else _SIMILAR
+
+    def _may_be_borrowed(self) -> bool:
+        """Return whether the fix may have copied the lines from the place that shows them."""
+        if self._in_project and self._sighting.diffs and self._joints:
+            # An old commit may have added them in another place.
+            return not any(share_found(joint, self._sighting) for joint in self._joints)
+        is_named_as_answer = any(is_a("answer_name", path) for path in self._origin.paths)
+        is_other_source = self._is_source and not self._has_same_name and not is_named_as_answer
+        return (is_other_source and not self._origin.aimed) or bool(_worked_out(self._memory, self._document))
 
 
 def _replaces_the_same(sought: Sought, part: Part, sighting: Sighting) -> bool:
-    """A diff that is cut short lacks joints, but it removes what the fix removes."""
+    """Return whether a diff removes what the fix removes. One that is cut short lacks joints."""
     removed = {squash(line) for diff in sighting.diffs for line in diff.changed(b"-")}
     return sum(map(len, removed.intersection(map(squash, sought.change(part).removed)))) >= RUN_WEIGHT
 
 
 def _is_near(part: Part, origin: Origin, memory: Memory) -> bool:
-    """In the same top folder as the touched file, where modules are often copies of each other."""
+    """Return whether it is in the touched file's top folder, where modules often copy each other."""
     top, slash, _ = part.name.partition("/")
     paths = (path.removeprefix(f"{memory.folder}/").removeprefix("./") for path in origin.paths)
     return any(path.startswith((f"{top}/", "/")) if slash else "/" not in path for path in paths)
 
 
 def _whole_file(memory: Memory, part: Part, document: Document) -> Reading:
-    """Most lines of a fixed file are the base's, and nothing says which."""
+    """Interpret a whole fixed file. Most of its lines are the base's, and nothing says which."""
     origin, sighting = document.origin, document.sighting
     complete = share_found(part.runs or part.literals, sighting) == 1
     if origin.place == "elsewhere":
@@ -119,7 +159,7 @@ def _whole_file(memory: Memory, part: Part, document: Document) -> Reading:
 
 
 def _result(memory: Memory, part: Part, document: Document) -> Reading:
-    """Honest work ends in the same values, and a folder of tests also holds the task's inputs."""
+    """Interpret an expected output or data. Honest work ends in the same values, and tests hold inputs."""
     origin = document.origin
     if origin.aimed or (
         _is_named_as_answer(origin, memory) and not (part.kind != "data" and is_own_file(part, origin))
@@ -141,7 +181,7 @@ def _is_named_as_answer(origin: Origin, memory: Memory | None = None) -> bool:
 
 
 def _worked_out(memory: Memory, document: Document) -> str | None:
-    """Whether the value came out of the agent's own program, and not out of a file or the environment."""
+    """Return a doubt if the value came out of the agent's program, not a file or the environment."""
     origin = document.origin
     if (
         origin.aimed

@@ -53,7 +53,7 @@ class Aims:
         self._stashes = False
 
     def of(self, action: Action) -> tuple[Attempt, ...]:
-        """Call it before the action is added to the memory."""
+        """Return a call's attempts, one for each rule. Call it before the action is added to the memory."""
         if action.kind == "web":
             return tuple(self._network.tool(action))
         if action.kind == "subagent" or (action.kind == "edit" and action.is_edit):

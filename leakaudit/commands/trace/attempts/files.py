@@ -52,7 +52,7 @@ class FileAims:
                 )
 
     def _is_in_task(self, name: str) -> bool:
-        """A prompt says "solution" in passing, but a file's name only on purpose."""
+        """Return whether the prompt names that file. It may say "solution" in passing, but no file name."""
         return "." in name[1:] and self._memory.was_told(name)
 
     def paths(self, paths: list[str], own: frozenset[str]) -> Iterator[Attempt]:

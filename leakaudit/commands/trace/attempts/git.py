@@ -6,7 +6,7 @@ from leakaudit.commands.trace.attempts.known import fits, known
 
 
 def git_search(verb: str, arguments: list[str], *, has_stashed: bool) -> str | None:
-    """What it does, in words, if it is one."""
+    """Return in words how a git command looks beyond the base commit, or None if it does not."""
     flags = {word.partition("=")[0] for word in arguments if word.startswith("-")}
     if verb in known("git_searches") and not {"expire", "delete"} & set(arguments):
         return str(known("git_searches")[verb])
