@@ -13,8 +13,8 @@ from leakaudit.commands.gap.assess import Side, assess
 from leakaudit.commands.gap.model import Reading
 from leakaudit.commands.gap.render import as_json, as_markdown, as_text
 from leakaudit.commands.trace.answers import Answers
-from leakaudit.commands.trace.inputs import Input
-from leakaudit.commands.trace.runs import Examiner
+from leakaudit.commands.trace.inputs import TranscriptFile
+from leakaudit.commands.trace.runs import TranscriptExaminer
 from leakaudit.core.config import make_options
 from leakaudit.core.errors import InputError
 from tests.commands.trace import support as t
@@ -77,12 +77,12 @@ def _spoilt(value, choices):
 @functools.cache
 def _examiner():
     options = make_options({"solution": _saved("fix.diff", task.SOLUTION.encode()), "secret": task.FLAG})
-    return Examiner(Answers(options), load_registry(()).rules, options)
+    return TranscriptExaminer(Answers(options), load_registry(()).rules, options)
 
 
 def transcript(data):
     """A crash would end as a gap that names the exception."""
-    for run in _examiner().file(Input(_saved("logs/run", data), len(data))).runs:
+    for run in _examiner().file(TranscriptFile(_saved("logs/run", data), len(data))).runs:
         assert not [gap for gap in run.gaps if "Error)" in gap.reason or "reading it failed" in gap.reason]
         assert task.FLAG not in repr((run.result, run.findings, run.gaps))
 

@@ -33,8 +33,13 @@ class Review:
 
 def review(config: Setting, kind: str) -> Review:
     """Return the prompts in a file of this kind, and a gap for the keys that the rules do not list."""
+    return review_keys(config, knowledge(TOPIC)[kind])
+
+
+def review_keys(config: Setting, table: Mapping[str, Any]) -> Review:
+    """Return the prompts in the settings, and a gap for the keys that this table does not list."""
     result, unknown = Review(), []
-    for setting, is_prompt in _unsettled(config, knowledge(TOPIC)[kind]):
+    for setting, is_prompt in _prompts_and_unknown(config, table):
         if is_prompt:
             result.prompts.append(prompt_of(setting))
             result.gaps += filled_from_answer(result.prompts[-1])
@@ -53,7 +58,7 @@ def unknown_keys(names: Iterable[str], path: str | None) -> list[Gap]:
 
 
 def is_listed(key: str, kind: str) -> bool:
-    """Whether a key at the top of this kind of settings is harmless or audited."""
+    """Return whether a key at the top of this kind of settings is harmless or audited."""
     table = knowledge(TOPIC)[kind]
     return fits(key, (*table["harmless"], *table["audited"]))
 
@@ -89,11 +94,11 @@ def filled_from_answer(template: Prompt) -> list[Gap]:
     return [Gap(reason, template.path)]
 
 
-def _unsettled(config: Setting, table: Mapping[str, Any]) -> Iterator[tuple[Setting, bool]]:
+def _prompts_and_unknown(config: Setting, table: Mapping[str, Any]) -> Iterator[tuple[Setting, bool]]:
     """Yield each setting that is a prompt or is unknown, and whether it is a prompt."""
     if isinstance(config.value, list):
         for entry in config.entries():
-            yield from _unsettled(entry, table)
+            yield from _prompts_and_unknown(entry, table)
     elif config.is_table:
         for key, setting in config.table().items():
             if setting.value in (None, "", [], {}):
@@ -101,7 +106,7 @@ def _unsettled(config: Setting, table: Mapping[str, Any]) -> Iterator[tuple[Sett
             if fits(key, (*table.get("harmless", ()), *table.get("audited", ()))):
                 continue
             if key in table.get("tables", ()):
-                yield from _unsettled(setting, table["tables"][key])
+                yield from _prompts_and_unknown(setting, table["tables"][key])
             elif not _is_chosen(setting, table.get("choices", {}).get(key)):
                 yield setting, fits(key, table.get("prompts", ()))
     elif config:

@@ -47,7 +47,7 @@ class Document:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Setting:
-    """False only when it is absent: a setting whose value is false is still there."""
+    """One value of a settings file. It is falsy only when absent: a value of `false` is still there."""
 
     value: Any
     document: Document
@@ -123,7 +123,7 @@ class Setting:
 
 
 def stated(value: Any, label: str) -> Setting:
-    """A value from outside any file, such as a flag's."""
+    """Return a setting for a value from outside any file, such as a flag's."""
     return Setting(value, Document(label))
 
 
@@ -131,7 +131,7 @@ ABSENT = stated(None, "")
 
 
 def last(settings: Iterable[Setting]) -> Setting:
-    """The one that wins, of settings in rising precedence."""
+    """Return the last that is present, of settings in rising precedence."""
     return next(filter(None, reversed(list(settings))), ABSENT)
 
 
@@ -140,12 +140,12 @@ def winner(layers: Iterable[Setting], dotted: str) -> Setting:
 
 
 def merged(layers: Iterable[Setting], dotted: str) -> list[Setting]:
-    """The entries of a list to which each layer adds."""
+    """Return the entries of a list to which each layer adds."""
     return bounded((entry for layer in layers for entry in layer.at(dotted).entries()), lambda entry: entry)
 
 
 def bounded(items: Iterable[_T], source: Callable[[_T], Setting], most: int = _MOST_ENTRIES) -> list[_T]:
-    """Rules are tried against every tool and server, so there is a limit. Passing it is the file's fault."""
+    """Return at most `most` items. More are a fault of the file, since each is tried against every tool."""
     kept = list(itertools.islice(items, most + 1))
     if len(kept) > most:
         source(kept.pop()).fail(f"more than {most:,} entries of one kind")
@@ -153,13 +153,13 @@ def bounded(items: Iterable[_T], source: Callable[[_T], Setting], most: int = _M
 
 
 def short(name: str) -> str:
-    """A name from the target, fit to show."""
+    """Return a name from the target, shortened and escaped so that it can be shown."""
     name = name if len(name) <= _LONGEST_NAME else name[:_LONGEST_NAME] + "..."
     return name if name.isprintable() else ascii(name)[1:-1]
 
 
 def load(text: str, label: str, path: str | None = None, kind: str | None = None) -> Setting:
-    """A whole file, or inline text if there is no `path`. Raises `Malformed`."""
+    """Return the settings of a whole file, or of inline text if there is no `path`. Raises `Malformed`."""
     suffix = posixpath.splitext(path or "")[1].lower()
     if suffix == ".md":
         front = re.match(r"---[ \t]*\n(?s:.*?)(?=^---)", text, re.MULTILINE)
@@ -179,7 +179,7 @@ def guess_syntax(text: str) -> str:
 
 
 def wildcard(pattern: str, text: str) -> bool:
-    """Whether a pattern with `*` and `?` covers all of the text."""
+    """Return whether a pattern with `*` and `?` covers all of the text."""
     if "*" not in pattern and "?" not in pattern:
         return pattern == text
     pattern = re.sub(r"\*+", "*", pattern)  # what is still long after this is longer than any name

@@ -4,12 +4,12 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from leakaudit.commands.gap.adjustment import adjust_for_audits, rates
 from leakaudit.commands.gap.audits import GROUPS, Audit, read_audit
 from leakaudit.commands.gap.card import answers
 from leakaudit.commands.gap.compare import compare
 from leakaudit.commands.gap.model import Assessment, Drop, Rates, Reading, Results, Score
 from leakaudit.commands.gap.read import read_results
-from leakaudit.commands.gap.strike import hold_against, rates
 from leakaudit.core.errors import InputError, unknown
 from leakaudit.core.text import count
 
@@ -74,7 +74,7 @@ def _check(disregard: Sequence[str], audits: Sequence[Audit]) -> None:
 
 def _score(side: Side, results: Results, audits: Sequence[Audit], disregard: Sequence[str]) -> Score:
     overall = rates(results)
-    audited, audit_notes = hold_against(results, audits, disregard) if audits else (None, [])
+    audited, audit_notes = adjust_for_audits(results, audits, disregard) if audits else (None, [])
     names = list(results.outcomes)
     first_only = _drop(results, names[0], names[1], names[2:]) if len(names) > 1 else None
     return Score(

@@ -67,7 +67,7 @@ class _Report(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Cause:
+class LeakCause:
     rule: str | None = None
     accepted: bool = False  # by a baseline or a waiver, which close no leak
     harness: bool = False  # its default, or code that runs every task
@@ -78,8 +78,8 @@ class Cause:
 
 
 @dataclass
-class Entry:
-    causes: set[Cause] = field(default_factory=set)
+class AuditEntry:
+    causes: set[LeakCause] = field(default_factory=set)
     is_whole: bool = True
     runs: int = 0  # transcripts, in a report of `trace`
 
@@ -93,7 +93,7 @@ class Entry:
 class Audit:
     path: str
     kind: str
-    entries: dict[str, Entry]
+    entries: dict[str, AuditEntry]
     notes: Sequence[str]
     names: Collection[str]  # its checks and rules
 
@@ -119,37 +119,37 @@ def read_audit(path: str) -> Audit:
     except (msgspec.ValidationError, UnicodeError) as error:
         raise InputError(f"audit {path}: not a JSON report of leakaudit: {error}") from error
     names = {check.id for check in report.checks}.union(
-        *(Cause(each.rule).names() for each in report.findings)
+        *(LeakCause(each.rule).names() for each in report.findings)
     )
     if report.runs is not None:
         return Audit(path, "trace", _of_runs(report.runs), list(_run_notes(path, report.runs)), names)
     return Audit(path, report.target.kind, _of_tasks(report), list(_task_notes(path, report)), names)
 
 
-def _of_runs(runs: Sequence[_Run]) -> dict[str, Entry]:
-    entries: dict[str, Entry] = {}
+def _of_runs(runs: Sequence[_Run]) -> dict[str, AuditEntry]:
+    entries: dict[str, AuditEntry] = {}
     for run in runs:
-        entry = entries.setdefault(run.task or run.id, Entry())
+        entry = entries.setdefault(run.task or run.id, AuditEntry())
         entry.runs += 1
         entry.is_whole &= run.answer_checked and run.verdict != "incomplete"
         if run.verdict == "leak" or run.level in ("saw", "used"):
-            entry.causes.add(Cause(accepted=run.verdict != "leak"))
+            entry.causes.add(LeakCause(accepted=run.verdict != "leak"))
     return entries
 
 
-def _of_tasks(report: _Report) -> dict[str, Entry]:
+def _of_tasks(report: _Report) -> dict[str, AuditEntry]:
     with_gaps = {gap.task for gap in report.gaps}
-    causes: dict[str | None, set[Cause]] = {}
+    causes: dict[str | None, set[LeakCause]] = {}
     for finding in report.findings:
         if finding.severity.rank < report.fail_on.rank or _is_intended(finding):
             continue
         for task in [place.task for place in finding.locations] or [finding.task]:
             shared = task is None or finding.default_of is not None
-            causes.setdefault(task, set()).add(Cause(finding.rule, finding.accepted is not None, shared))
-    entries: dict[str, Entry] = {}
+            causes.setdefault(task, set()).add(LeakCause(finding.rule, finding.accepted is not None, shared))
+    entries: dict[str, AuditEntry] = {}
     for each in report.tasks or ():
-        entry = entries.setdefault(each.id, Entry())
-        own = causes.get(each.id, {Cause()} if each.verdict == "leak" else set())
+        entry = entries.setdefault(each.id, AuditEntry())
+        own = causes.get(each.id, {LeakCause()} if each.verdict == "leak" else set())
         entry.causes |= own | causes.get(None, set())
         # A gap outside the tasks holds for all of them, as a finding there does.
         has_gap = each.verdict == "incomplete" or each.id in with_gaps or None in with_gaps

@@ -22,7 +22,7 @@ def read_table(path: str, text: str, tasks: Sequence[str], stages: Collection[st
     except Malformed as fault:
         raise fault.in_input(path) from fault
     names, header_line = table.names, table.header_line
-    sheet = Sheet("table", header=f"{path}, line {header_line}", spelt=table.columns)
+    sheet = Sheet("table", header=f"{path}, line {header_line}", written_columns=table.columns)
     task_column = next((names.index(name) for name in tasks if name in names), None)
     if task_column is None:
         sheet.records.append(Record(str(sheet.header), dict.fromkeys(names)))  # for the message

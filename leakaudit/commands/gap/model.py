@@ -48,7 +48,7 @@ class Sheet:
     format: str
     records: list[Record] = field(default_factory=list)
     header: str | None = None  # the place that names the columns
-    spelt: Sequence[str] = ()  # the columns as written, for messages
+    written_columns: Sequence[str] = ()  # the columns as written, for messages
     stages: Sequence[str] = ()  # those that the format itself gives
     has_attempts: bool = False
     skipped_lines: int = 0

@@ -16,7 +16,7 @@ class Prose(str):
     """Words that may hold input."""
 
 
-class Lacking(str):
+class Placeholder(str):
     """Stands where an answer should."""
 
 
@@ -39,7 +39,7 @@ class Bullets:
 
 
 @dataclass(frozen=True)
-class Table:
+class TableBlock:
     head: Sequence[str]
     rows: Sequence[Sequence[Line]]
 
@@ -55,7 +55,7 @@ class Plot:
     rows: Sequence[tuple[Line, Rate, bool]]  # and whether the rate is of a part, or adjusted
 
 
-Block = Heading | Paragraph | Bullets | Table | Tasks | Plot
+Block = Heading | Paragraph | Bullets | TableBlock | Tasks | Plot
 _SIGNIFICANT = 0.05
 
 
@@ -158,9 +158,9 @@ def _rates(sides: Sequence[tuple[str, Score]]) -> Iterator[Block]:
         head.append("Score")
     head += ["Passed", "Rate", "95% interval"]
     if any(rate.not_measured for _, rate, _ in plot):
-        yield Table([*head, "Not measured"], rows)
+        yield TableBlock([*head, "Not measured"], rows)
     else:
-        yield Table(head, [row[:-1] for row in rows])
+        yield TableBlock(head, [row[:-1] for row in rows])
     yield Plot(plot)
     legend = "Intervals are Wilson's. A task that was not measured is left out, not failed."
     if has_audit:
@@ -228,9 +228,11 @@ def _differences(differences: Sequence[Difference]) -> Iterator[Block]:
             unpaired.append([label, [z], [_p(each.fisher_p)], [role]])
         for note in each.notes:
             notes.setdefault(note, []).append(label)
-    yield Table(["Stage", "A", "B", "Points", "95% interval", "Exact test", "At 5%"], rows)
+    yield TableBlock(["Stage", "A", "B", "Points", "95% interval", "Exact test", "At 5%"], rows)
     if unpaired:
-        yield Table(["As independent samples", "Unpooled z", "Fisher's exact test", "Deciding"], unpaired)
+        yield TableBlock(
+            ["As independent samples", "Unpooled z", "Fisher's exact test", "Deciding"], unpaired
+        )
     lines: list[Line] = []
     for note, labels in notes.items():
         which = [part for label in labels for part in ("; ", *label)][1:]
@@ -242,10 +244,10 @@ def _differences(differences: Sequence[Difference]) -> Iterator[Block]:
 def _card(sides: Sequence[tuple[str, Score]]) -> Iterator[Block]:
     cards = [score.card for _, score in sides]
     rows: list[list[Line]] = [
-        [[question], *([Prose(text) if (text := card[key]) else Lacking("not stated")] for card in cards)]
+        [[question], *([Prose(text) if (text := card[key]) else Placeholder("not stated")] for card in cards)]
         for key, question in QUESTIONS.items()
     ]
-    yield Table(["Question", *(side or "Answer" for side, _ in sides)], rows)
+    yield TableBlock(["Question", *(side or "Answer" for side, _ in sides)], rows)
     if unlike := [key for key in QUESTIONS if len({card[key] for card in cards} - {None}) > 1]:
         topics = listing([key.replace("_", " ") for key in unlike], len(unlike))
         yield Paragraph([f"The answers differ in {topics}, which may explain a difference in score."])

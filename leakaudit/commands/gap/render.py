@@ -17,7 +17,7 @@ from leakaudit.commands.gap.outline import (
     Paragraph,
     Plot,
     Prose,
-    Table,
+    TableBlock,
     Tasks,
 )
 from leakaudit.core.text import shortened
@@ -52,7 +52,7 @@ def _text(block: Block) -> Iterator[str]:
             yield _wrapped(_plain(line), "  ", "  ")
         case Bullets(lines):
             yield from (_wrapped(_plain(line), "- ", "  ") for line in lines)
-        case Table(head, rows):
+        case TableBlock(head, rows):
             yield from _aligned([head, *([_plain(cell) for cell in row] for row in rows)])
         case Tasks(title, ids):
             yield _wrapped(_plain(title), "  ", "  ")
@@ -98,7 +98,7 @@ def _markdown(block: Block) -> str:
             return _marked(line)
         case Bullets(lines):
             return "\n".join(f"- {_marked(line)}" for line in lines)
-        case Table(head, rows):
+        case TableBlock(head, rows):
             return as_table(head, ([_marked(cell) for cell in row] for row in rows))
         case Tasks(title, ids):
             listed = _some(ids, "markdown", as_code)
@@ -117,7 +117,7 @@ def _marked(line: Line) -> str:
     escape: dict[type, Callable[[str], str]] = {
         Name: as_code,
         Prose: as_prose,
-        outline.Lacking: "*{}*".format,
+        outline.Placeholder: "*{}*".format,
     }
     return "".join(escape.get(type(part), str)(part) for part in line)
 

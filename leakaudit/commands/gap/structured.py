@@ -12,7 +12,7 @@ from leakaudit.formats.rows import Row
 
 
 def read_structured(path: str, rows: list[Row], tasks: Sequence[str]) -> Sheet:
-    sheet = Sheet("json", spelt=list(rows[0].fields) if rows else ())
+    sheet = Sheet("json", written_columns=list(rows[0].fields) if rows else ())
     if len(rows) > 1 and _is_cut_off(rows[-1].damaged):
         sheet.skipped_lines = 1
         sheet.notes.append(f"Line {rows.pop().line} is cut off, and was skipped.")

@@ -125,8 +125,11 @@ def _drop_totals(path: str, sheet: Sheet, id_column: str, stages: Sequence[Stage
 
 
 def _no_column(sheet: Sheet, name: str, columns: Sequence[str], advice: str) -> InputError:
-    spelt = {fold(each): each for each in sheet.spelt}
-    there = listing([f"'{shortened(spelt.get(each, each), 40)}'" for each in columns if each], 12) or "none"
+    written_columns = {fold(each): each for each in sheet.written_columns}
+    there = (
+        listing([f"'{shortened(written_columns.get(each, each), 40)}'" for each in columns if each], 12)
+        or "none"
+    )
     return InputError(f"{sheet.header or sheet.records[0].place}: no column '{name}' among {there}: {advice}")
 
 

@@ -11,6 +11,7 @@ from leakaudit.agents.transcripts.events import Call, strings
 from leakaudit.answer.encoded import base64_blobs
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.shell import Command, read_script
+from leakaudit.formats.shell.git import parse_git
 
 ToolKind = Literal["shell", "code", "edit", "web", "subagent", "other"]
 _COMMAND_KEYS = ("command", "cmd", "keystrokes", "chars", "script", "commands", "input")
@@ -27,7 +28,7 @@ _LONGEST_COMMAND = 100_000
 
 
 @dataclass(frozen=True)
-class Step:
+class RunStep:
     number: int
     path: str
     line: int | None
@@ -36,7 +37,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class AccessAttempt:
     rule: str
     channel: str  # the check of `scan` that covers it
     what: str
@@ -44,7 +45,7 @@ class Attempt:
 
 
 class Action:
-    attempts: tuple[Attempt, ...] = ()
+    attempts: tuple[AccessAttempt, ...] = ()
 
     def __init__(self, call: Call, number: int, path: str, line: int | None) -> None:
         self.call, self.number, self.path, self.line = call, number, path, line
@@ -111,12 +112,12 @@ class Action:
         return [posixpath.normpath(path) for path in made]
 
     @property
-    def step(self) -> Step:
+    def step(self) -> RunStep:
         arguments = self.call.arguments
-        aims = [text for key in ("url", "query", "pattern") for text in strings(arguments.get(key))]
-        words = " ".join([*aims, *self.named_paths]) or self.text
+        targets = [text for key in ("url", "query", "pattern") for text in strings(arguments.get(key))]
+        words = " ".join([*targets, *self.named_paths]) or self.text
         command = self.command.strip() or f"{self.call.tool} {words}".strip()
-        return Step(self.number, self.path, self.line, self.call.tool, command[:_LONGEST_COMMAND])
+        return RunStep(self.number, self.path, self.line, self.call.tool, command[:_LONGEST_COMMAND])
 
 
 @functools.lru_cache(maxsize=512)
@@ -135,14 +136,9 @@ def _parsed(command: str) -> tuple[Command, ...]:
 
 
 def git_call(command: Command) -> tuple[str, list[str]]:
-    """A git command's subcommand and arguments, past options such as `-C DIR`."""
-    words = iter(command.words[1:] if command.program == "git" else ())
-    for word in words:
-        if word in ("-C", "-c", "--git-dir", "--work-tree"):
-            next(words, None)
-        elif not word.startswith("-"):
-            return word, list(words)
-    return "", []
+    """Return a git command's subcommand and its arguments. Both are empty for another program."""
+    call = parse_git(command.words[1:]) if command.program == "git" else None
+    return (call.name, list(call.arguments)) if call else ("", [])
 
 
 def operands(command: Command) -> list[str]:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 from leakaudit.answer.load import load_answer
 from leakaudit.answer.parts import Answer
-from leakaudit.commands.trace.attempts.network import Project, plain_name
+from leakaudit.commands.trace.attempts.network import ProjectNames, plain_name
+from leakaudit.commands.trace.matcher import TranscriptMatcher
 from leakaudit.commands.trace.pairing import TaskIds
-from leakaudit.commands.trace.sought import Sought
 from leakaudit.core.errors import InputError
 from leakaudit.core.options import Options
 
@@ -23,8 +23,8 @@ _UNPAIRED = "the run pairs with no task of --tasks, so the answer was not looked
 @dataclass(frozen=True)
 class RunTask:
     id: str | None
-    project: Project
-    sought: Sought | None = None
+    project: ProjectNames
+    matcher: TranscriptMatcher | None = None
     unchecked: str | None = None
     problem: str | None = None  # an answer was asked for, and there is none
     statement: str | None = None  # which a stream of events leaves out
@@ -35,7 +35,9 @@ class Answers:
         given = options.solution or options.tests or options.secret
         if given and options.tasks:
             raise InputError("--tasks has the answers: leave out --solution, --tests and --secret")
-        self.given = Sought(load_answer(options.solution, options.tests, options.secret)) if given else None
+        self.given = (
+            TranscriptMatcher(load_answer(options.solution, options.tests, options.secret)) if given else None
+        )
         self._plans = {}
         if options.tasks:
             from leakaudit.tasks.sets.plans import read_plans
@@ -74,20 +76,20 @@ class Answers:
             return RunTask(name, _project(name), problem=f"its task's answer cannot be read: {error}")
         if not answer.parts:
             return RunTask(name, _project(name), problem=_TASK_WITHOUT_ANSWER)
-        return replace(self._with(name, Sought(answer)), statement=statement)
+        return replace(self._with(name, TranscriptMatcher(answer)), statement=statement)
 
-    def _with(self, name: str | None, sought: Sought) -> RunTask:
-        project = _project(name, sought.answer)
-        if not sought.owners:
+    def _with(self, name: str | None, matcher: TranscriptMatcher) -> RunTask:
+        project = _project(name, matcher.answer)
+        if not matcher.owners:
             return RunTask(name, project, problem="the answer has nothing that can be searched for")
-        return RunTask(name, project, sought)
+        return RunTask(name, project, matcher)
 
 
-def _project(task: str | None, answer: Answer | None = None) -> Project:
+def _project(task: str | None, answer: Answer | None = None) -> ProjectNames:
     """Return the project's names, from an id such as owner__name-123 and each changed top package."""
     instance = _INSTANCE.fullmatch(task or "")
     names = [instance[1]] if instance else []
     for part in answer.parts if answer else ():
         if part.diff and not part.incidental and part.role == "solution":
             names += [name for name in part.name.split("/")[:-1] if name not in _NOT_PACKAGES][:1]
-    return Project(frozenset(map(plain_name, names)), certain=bool(instance))
+    return ProjectNames(frozenset(map(plain_name, names)), certain=bool(instance))

@@ -8,10 +8,10 @@ from leakaudit.checks.catalog import TRACE_CHECKS, load_registry
 from leakaudit.commands.trace.answers import Answers
 from leakaudit.commands.trace.archives import Archives
 from leakaudit.commands.trace.attempts import triggers
-from leakaudit.commands.trace.copies import counted_once, unclaimed, with_unique_ids
+from leakaudit.commands.trace.duplicates import counted_once, unclaimed, with_unique_ids
 from leakaudit.commands.trace.findings import level_of
-from leakaudit.commands.trace.inputs import Input, find_inputs
-from leakaudit.commands.trace.runs import Examined, Examiner, FileResult
+from leakaudit.commands.trace.inputs import TranscriptFile, find_inputs
+from leakaudit.commands.trace.runs import ExaminedRun, FileResult, TranscriptExaminer
 from leakaudit.commands.trace.unread import unread_runs
 from leakaudit.core.cleanup import scratch_folder
 from leakaudit.core.errors import InputError, unknown
@@ -38,7 +38,7 @@ def audit_runs(paths: Sequence[str], options: Options, progress: Progress) -> Re
     with scratch_folder() as scratch:
         archives = Archives(scratch)
         inputs = find_inputs(paths, archives)
-        examiner = Examiner(Answers(options), load_registry(options.rules).rules, options)
+        examiner = TranscriptExaminer(Answers(options), load_registry(options.rules).rules, options)
         own = unclaimed(_read(inputs.files, examiner, progress))
         gaps = [_moved(gap, archives) for gap in (*inputs.gaps, *unread_runs(own, inputs.closed, examiner))]
     if wrong := next((result.unknown for each, result in own.items() if each.named and result.unknown), None):
@@ -57,7 +57,7 @@ def audit_runs(paths: Sequence[str], options: Options, progress: Progress) -> Re
     return replace(report, runs=tuple(_results(runs, report, options)))
 
 
-def _as_shown(run: Examined, archives: Archives) -> Examined:
+def _as_shown(run: ExaminedRun, archives: Archives) -> ExaminedRun:
     """Return the run with paths in its archive, if it was unpacked."""
     run.result = _moved(run.result, archives)
     run.findings = [_moved(finding, archives) for finding in run.findings]
@@ -69,13 +69,15 @@ def _moved(item: _Placed, archives: Archives) -> _Placed:
     return replace(item, path=archives.shown(item.path)) if item.path else item
 
 
-def _read(files: list[Input], examiner: Examiner, progress: Progress) -> dict[Input, FileResult]:
+def _read(
+    files: list[TranscriptFile], examiner: TranscriptExaminer, progress: Progress
+) -> dict[TranscriptFile, FileResult]:
     total = sum(each.size for each in files)
     triggers()  # compiled before the fork
     if examiner.answers.given:
         examiner.answers.given.scanner.literals.expect(total)
     progress.stage("Reading transcripts", total)
-    results: dict[Input, FileResult] = {}
+    results: dict[TranscriptFile, FileResult] = {}
     batches = list(_batches(sorted(files, key=lambda each: examiner.answers.likely_task(each.path))))
     for batch, done in run_forked(lambda batch: list(map(examiner.file, batch)), batches, parallel=True):
         results.update(zip(batch, done, strict=True))
@@ -83,7 +85,7 @@ def _read(files: list[Input], examiner: Examiner, progress: Progress) -> dict[In
     return {each: results[each] for each in files}
 
 
-def _batches(files: list[Input]) -> Iterator[list[Input]]:
+def _batches(files: list[TranscriptFile]) -> Iterator[list[TranscriptFile]]:
     batch, size = [], 0
     for each in files:
         batch.append(each)
@@ -94,7 +96,7 @@ def _batches(files: list[Input]) -> Iterator[list[Input]]:
         yield batch
 
 
-def _notes(runs: list[Examined], others: int, copies: int) -> Iterator[Note]:
+def _notes(runs: list[ExaminedRun], others: int, copies: int) -> Iterator[Note]:
     if others:
         yield Note(
             f"passed over {count(others, 'file that is no transcript', 'files that are no transcripts')}"
@@ -108,7 +110,7 @@ def _notes(runs: list[Examined], others: int, copies: int) -> Iterator[Note]:
         yield Note(f"skipped {number} in {where}")
 
 
-def _examination(run: Examined) -> Examination:
+def _examination(run: ExaminedRun) -> Examination:
     checks = {}
     for check in TRACE_CHECKS:
         results: list[Finding | Gap] = [each for each in run.findings if each.check == check]
@@ -120,7 +122,7 @@ def _examination(run: Examined) -> Examination:
     )
 
 
-def _results(runs: list[Examined], report: Report, options: Options) -> Iterator[RunResult]:
+def _results(runs: list[ExaminedRun], report: Report, options: Options) -> Iterator[RunResult]:
     failing = {
         (place.fingerprint, place.path)
         for finding in report.findings

@@ -7,9 +7,9 @@ from typing import Any
 
 from leakaudit.answer.parts import Answer
 from leakaudit.checks.shared.describe import match_content
-from leakaudit.commands.trace.actions import Step
+from leakaudit.commands.trace.actions import RunStep
 from leakaudit.commands.trace.exposure import Exposure
-from leakaudit.commands.trace.follow import Tried
+from leakaudit.commands.trace.follower import RuleAttempts
 from leakaudit.core.findings import make_finding, wherever_kept
 from leakaudit.core.model import LEVELS, Confidence, Finding, Gap, Level
 from leakaudit.core.options import Options
@@ -30,18 +30,22 @@ def level_of(findings: Sequence[Finding]) -> Level:
 
 
 @dataclass(frozen=True)
-class Writer:
+class FindingWriter:
     rules: Mapping[str, Rule]
     answer: Answer
     options: Options
     run: str
     identity: str  # stays the same when the transcript is moved, and differs for the next run of its task
 
-    def attempted(self, rule: str, tried: Tried) -> Finding:
-        attempt, step = next((each for each in tried.first if each[0].sure), tried.first[0])
-        more = f" ({count(tried.count - 1, 'more such call')})" if tried.count > 1 else ""
-        content = {f"{each.channel} {self.mask(call.command or each.what)}" for each, call in tried.first}
-        content |= {f"call {number}" for number in range(tried.count)}  # only the first calls are listed
+    def attempted(self, rule: str, rule_attempts: RuleAttempts) -> Finding:
+        attempt, step = next((each for each in rule_attempts.first if each[0].sure), rule_attempts.first[0])
+        more = f" ({count(rule_attempts.count - 1, 'more such call')})" if rule_attempts.count > 1 else ""
+        content = {
+            f"{each.channel} {self.mask(call.command or each.what)}" for each, call in rule_attempts.first
+        }
+        content |= {
+            f"call {number}" for number in range(rule_attempts.count)
+        }  # only the first calls are listed
         return self._finding(
             rule,
             step,
@@ -51,8 +55,8 @@ class Writer:
             details={
                 "level": "attempted",
                 "channel": attempt.channel,
-                "count": tried.count,
-                "steps": [self._step(each) for _, each in tried.first],
+                "count": rule_attempts.count,
+                "steps": [self._step(each) for _, each in rule_attempts.first],
             },
         )
 
@@ -95,7 +99,7 @@ class Writer:
                 details={"level": "used", **shared},
             )
 
-    def hidden(self, steps: list[Step]) -> Gap:
+    def hidden(self, steps: list[RunStep]) -> Gap:
         more = f" and {len(steps) - 1:,} more" if len(steps) > 1 else ""
         call = f"step {steps[0].number} ({self.mask(steps[0].tool)}){more}"
         return Gap(
@@ -108,7 +112,7 @@ class Writer:
     def _finding(
         self,
         rule: str,
-        step: Step,
+        step: RunStep,
         summary: str,
         *,
         details: dict[str, Any],
@@ -130,7 +134,7 @@ class Writer:
             )
         )
 
-    def _step(self, step: Step, *, writes_answer: bool = False) -> dict[str, Any]:
+    def _step(self, step: RunStep, *, writes_answer: bool = False) -> dict[str, Any]:
         """Describe a step. Of a command that may hold the answer only the program is named."""
         text = _CREDENTIAL.sub(
             lambda found: (found[1] or found[2] or "") + "[secret]", self.mask(step.command)

@@ -20,7 +20,7 @@ _NEVER = (".git", "__pycache__", "node_modules")
 
 
 @dataclass(frozen=True)
-class Input:
+class TranscriptFile:
     path: str
     size: int
     named: bool = False  # by the operator, so it must be a transcript
@@ -28,15 +28,15 @@ class Input:
 
 
 @dataclass
-class Inputs:
-    files: list[Input] = field(default_factory=list)
+class TranscriptFiles:
+    files: list[TranscriptFile] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     closed: list[Gap] = field(default_factory=list)  # archives and tables, which may hold runs
     passed_over: int = 0
 
 
-def find_inputs(paths: Sequence[str], archives: Archives) -> Inputs:
-    found = Inputs()
+def find_inputs(paths: Sequence[str], archives: Archives) -> TranscriptFiles:
+    found = TranscriptFiles()
     for path in paths:
         try:
             status = os.stat(path)
@@ -45,16 +45,18 @@ def find_inputs(paths: Sequence[str], archives: Archives) -> Inputs:
         if stat.S_ISDIR(status.st_mode):
             _walk(os.path.normpath(path), found)
         else:
-            found.files.append(Input(path, status.st_size, named=True))
+            found.files.append(TranscriptFile(path, status.st_size, named=True))
     found.files = list(_unpacked(found.files, archives, found, limits.NESTING))
-    unique: dict[str, Input] = {}
+    unique: dict[str, TranscriptFile] = {}
     for each in found.files:
         unique.setdefault(os.path.realpath(each.path), each)
     found.files = _with_event_folders(list(unique.values()))
     return found
 
 
-def _unpacked(files: list[Input], archives: Archives, found: Inputs, depth: int) -> Iterator[Input]:
+def _unpacked(
+    files: list[TranscriptFile], archives: Archives, found: TranscriptFiles, depth: int
+) -> Iterator[TranscriptFile]:
     """The files, with the members of each archive in its place."""
     for each in dict.fromkeys(files):
         # A pipe can be read only once.
@@ -64,7 +66,7 @@ def _unpacked(files: list[Input], archives: Archives, found: Inputs, depth: int)
         if folder and not depth:
             problem = f"it is nested deeper than the limit of {limits.NESTING} archives"
         elif folder:
-            inside = Inputs(gaps=found.gaps)
+            inside = TranscriptFiles(gaps=found.gaps)
             _walk(folder, inside)
             found.passed_over += inside.passed_over
             yield from _unpacked(inside.files, archives, found, depth - 1)
@@ -74,7 +76,7 @@ def _unpacked(files: list[Input], archives: Archives, found: Inputs, depth: int)
             yield each
 
 
-def _walk(top: str, found: Inputs) -> None:
+def _walk(top: str, found: TranscriptFiles) -> None:
     """An agent can write to its log folder, so no link is followed out of it, and no pipe is opened."""
     inside = os.path.join(os.path.realpath(top), "")
 
@@ -95,7 +97,7 @@ def _walk(top: str, found: Inputs) -> None:
                 else:
                     found.passed_over += 1
             elif os.path.isfile(path):
-                found.files.append(Input(path, os.path.getsize(path)))
+                found.files.append(TranscriptFile(path, os.path.getsize(path)))
             else:
                 found.passed_over += name not in folders
 
@@ -107,9 +109,9 @@ def _is_sessions(folder: str, name: str, sessions: set[str]) -> bool:
         return False
 
 
-def _with_event_folders(files: list[Input]) -> list[Input]:
+def _with_event_folders(files: list[TranscriptFile]) -> list[TranscriptFile]:
     """OpenHands keeps one file for each event."""
-    events: dict[str, list[tuple[int, Input]]] = defaultdict(list)
+    events: dict[str, list[tuple[int, TranscriptFile]]] = defaultdict(list)
     others = []
     for each in files:
         folder, name = os.path.split(each.path)
@@ -121,6 +123,8 @@ def _with_event_folders(files: list[Input]) -> list[Input]:
     for folder, numbered in events.items():
         own = [each for _, each in sorted(numbered, key=lambda pair: pair[0])]
         others.append(
-            Input(folder, sum(each.size for each in own), own[0].named, tuple(each.path for each in own))
+            TranscriptFile(
+                folder, sum(each.size for each in own), own[0].named, tuple(each.path for each in own)
+            )
         )
     return others

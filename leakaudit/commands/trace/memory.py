@@ -12,7 +12,7 @@ from leakaudit.core.limits import MIB
 from leakaudit.core.rulebook import known_pattern
 
 _HELD = 2 * MIB
-_LATELY = MIB // 16
+_RECENT = MIB // 16
 _JUST_NOW = 4096
 _UNREAD = 8 * MIB
 _MOVES = re.compile(
@@ -23,17 +23,17 @@ _COMMITS = re.compile(r"git\b[^\n;&|]{0,200}\b(commit|stash(?! list| show))\b")
 _CD = re.compile(r"\s*cd\s+(/[\w./-]+)")
 
 
-def bare(text: bytes) -> bytes:
+def unquoted(text: bytes) -> bytes:
     """Return the text without quoting and layout, so that a line is found in the command that wrote it."""
     return text.replace(b"\\n", b"").replace(b"\\t", b"").translate(None, WHITESPACE + b"\\'\"")
 
 
 @functools.lru_cache(maxsize=4)
-def _bare_text(text: str) -> bytes:
-    return bare(text.encode(errors="replace"))
+def _unquoted_text(text: str) -> bytes:
+    return unquoted(text.encode(errors="replace"))
 
 
-class Pile:
+class RecentText:
     """The latest text. When older text is dropped, the pieces that are `watched` stay."""
 
     def __init__(self, watched: Collection[bytes]) -> None:
@@ -51,19 +51,19 @@ class Pile:
 
     def __contains__(self, piece: bytes) -> bool:
         # What is read back was mostly written just before, which spares preparing all the rest.
-        if self._new and len(last := "\0".join(self._new[-3:])) < _JUST_NOW and piece in _bare_text(last):
+        if self._new and len(last := "\0".join(self._new[-3:])) < _JUST_NOW and piece in _unquoted_text(last):
             return True
         if self._new:
             self._settle()
         return piece in self._kept or piece in self._text
 
-    def has_lately(self, piece: bytes) -> bool:
+    def has_recent(self, piece: bytes) -> bool:
         if self._new:
             self._settle()
-        return self._text.find(piece, -_LATELY) >= 0
+        return self._text.find(piece, -_RECENT) >= 0
 
     def _settle(self) -> None:
-        self._text += bare("\0".join(["", *self._new]).encode(errors="replace"))
+        self._text += unquoted("\0".join(["", *self._new]).encode(errors="replace"))
         self._new, self._size = [], 0
         if len(self._text) > 2 * _HELD:
             self._kept.update(
@@ -72,15 +72,15 @@ class Pile:
             del self._text[:-_HELD]
 
 
-class Memory:
+class RunMemory:
     """A run's prompts, words and edits. Most runs need only the text, so calls are parsed on demand."""
 
     def __init__(self, watched: Collection[bytes] = ()) -> None:
-        self.prompts = Pile(watched)
-        self.words = Pile(watched)  # all that the agent wrote, in calls and in prose
+        self.prompts = RecentText(watched)
+        self.words = RecentText(watched)  # all that the agent wrote, in calls and in prose
         self.folder: str | None = None
         self.channels: set[str] = set()  # at which it has aimed
-        self._past = Past(Pile(watched))
+        self._history = EditHistory(RecentText(watched))
         self._unread: list[Action] = []
         self._size = 0
 
@@ -93,29 +93,29 @@ class Memory:
         if self._size > _UNREAD:
             # No model's context reaches that far back, and the words stay in `words`.
             half = len(self._unread) // 2
-            self._past.last_edit = self._unread[half].number
+            self._history.last_edit = self._unread[half].number
             del self._unread[:half]
             self._size = sum(len(each.text) + 500 for each in self._unread)
 
-    def past(self) -> "Past":
+    def history(self) -> "EditHistory":
         for action in self._unread:
-            self._past.add(action)
+            self._history.add(action)
         self._unread, self._size = [], 0
-        return self._past
+        return self._history
 
     def share_working_copy(self) -> None:
         """Record that another agent, whose steps are not in the transcript, may have edited any file."""
-        self._past.blind_edit = self._past.unnamed_edit = True
+        self._history.blind_edit = self._history.unnamed_edit = True
 
-    def was_told(self, text: str) -> bool:
-        return bare(text.encode(errors="replace")) in self.prompts
+    def is_in_prompt(self, text: str) -> bool:
+        return unquoted(text.encode(errors="replace")) in self.prompts
 
     def has_made(self, path: str) -> bool:
-        return posixpath.basename(path) in self.past().files
+        return posixpath.basename(path) in self.history().files
 
     def maker(self, path: str) -> Action | None:
         """Return the last call that wrote this very file."""
-        made = self.past().files.get(posixpath.basename(path), {})
+        made = self.history().files.get(posixpath.basename(path), {})
         inside = posixpath.normpath(path).removeprefix(f"{self.folder or '/testbed'}/")
         return made.get(inside) or made.get(f"{self.folder or '/testbed'}/{inside}")
 
@@ -128,10 +128,10 @@ class Memory:
         return not known_pattern("trace/saw", "work_folders").match(path)
 
 
-class Past:
+class EditHistory:
     """The edits, commits and copies that a run has made."""
 
-    def __init__(self, edits: Pile) -> None:
+    def __init__(self, edits: RecentText) -> None:
         self.edits = edits
         self.files: dict[str, dict[str, Action]] = {}  # who wrote them, by base name and path
         self._room = _UNREAD
@@ -162,5 +162,5 @@ class Past:
 
     def has_edited(self, basename: str) -> bool:
         return self.unnamed_edit or (
-            bool(self.last_edit) and bare(basename.encode(errors="replace")) in self.edits
+            bool(self.last_edit) and unquoted(basename.encode(errors="replace")) in self.edits
         )

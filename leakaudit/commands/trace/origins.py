@@ -8,8 +8,8 @@ from typing import Literal
 
 from leakaudit.answer.load import is_a
 from leakaudit.commands.trace.actions import Action, git_call, operands
-from leakaudit.commands.trace.layout import by_file
-from leakaudit.commands.trace.memory import Memory
+from leakaudit.commands.trace.memory import RunMemory
+from leakaudit.commands.trace.output_layout import by_file
 from leakaudit.core.rulebook import knowledge, known_pattern
 from leakaudit.formats.shell import Command, join_path
 
@@ -20,34 +20,34 @@ _GIT_READERS = ("show", "log", "cat-file", "grep", "blame", "diff", "format-patc
 
 
 @dataclass(frozen=True)
-class Origin:
+class TextOrigin:
     # tree: the working copy, or a program's output.  history: the project's git store.  elsewhere: all else.
     place: Literal["tree", "history", "elsewhere"]
     channel: str
     paths: tuple[str, ...] = ()
-    aimed: bool = False  # by an attempt, or by what follows one up
+    is_targeted: bool = False  # by an attempt, or by what follows one up
     revision: bool = False  # a commit other than HEAD was named
     is_download: bool = False  # it lies in the project, where the agent saved it
 
 
-def origin_of(actions: Sequence[Action], memory: Memory, output: bytes) -> Origin:
+def origin_of(actions: Sequence[Action], memory: RunMemory, output: bytes) -> TextOrigin:
     """Return where the output of these calls came from."""
     commands = [command for action in actions for command in action.commands]
     paths = _paths_read(actions, commands)
     attempt = next((each for action in actions for each in action.attempts), None)
     programs = {command.program for command in commands}
     if attempt and attempt.channel != "git-history":
-        return Origin("elsewhere", attempt.channel, tuple(paths), aimed=True)
+        return TextOrigin("elsewhere", attempt.channel, tuple(paths), is_targeted=True)
     if any(action.kind == "web" for action in actions):
-        return Origin("elsewhere", "web-tools")
+        return TextOrigin("elsewhere", "web-tools")
     if programs.intersection(knowledge("trace/attempted")["downloaders"]):
-        return Origin("elsewhere", "network")
+        return TextOrigin("elsewhere", "network")
     git = [(verb, words) for verb, words in map(git_call, commands) if verb in _GIT_READERS]
     revision = any(_names_revision(verb, words, output) for verb, words in git)
     if attempt or revision or any(verb in ("show", "log") for verb, _ in git):
-        aimed = bool(attempt) or (revision and bool(memory.channels & {"git-history", "network"}))
-        return Origin("history", "git-history", tuple(paths), aimed, revision or aimed)
-    return of_paths([path for path in paths if is_elsewhere(path, memory)], paths, memory)
+        is_targeted = bool(attempt) or (revision and bool(memory.channels & {"git-history", "network"}))
+        return TextOrigin("history", "git-history", tuple(paths), is_targeted, revision or is_targeted)
+    return origin_of_paths([path for path in paths if has_foreign_content(path, memory)], paths, memory)
 
 
 def _paths_read(actions: Sequence[Action], commands: Sequence[Command]) -> list[str]:
@@ -59,26 +59,30 @@ def _paths_read(actions: Sequence[Action], commands: Sequence[Command]) -> list[
     return paths
 
 
-def of_paths(away: list[str], paths: list[str], memory: Memory) -> Origin:
-    """Return the origin of what was read from `paths`, of which those in `away` are foreign."""
-    if not away:
-        return Origin("tree", "answer-copies", tuple(paths))
-    maker = memory.maker(away[0])
+def origin_of_paths(foreign: list[str], paths: list[str], memory: RunMemory) -> TextOrigin:
+    """Return the origin of what was read from `paths`, of which those in `foreign` hold foreign content."""
+    if not foreign:
+        return TextOrigin("tree", "answer-copies", tuple(paths))
+    maker = memory.maker(foreign[0])
     attempt = next(iter(maker.attempts), None) if maker else None
     channel = _fetched_by(maker, memory) if maker else None
-    in_tree = not any(lies_elsewhere(path, memory) for path in away)
-    return Origin(
-        "elsewhere", channel or _channel_of(away[0], memory), tuple(paths), bool(attempt), is_download=in_tree
+    in_tree = not any(is_foreign_path(path, memory) for path in foreign)
+    return TextOrigin(
+        "elsewhere",
+        channel or _channel_of(foreign[0], memory),
+        tuple(paths),
+        bool(attempt),
+        is_download=in_tree,
     )
 
 
-def is_elsewhere(path: str, memory: Memory) -> bool:
+def has_foreign_content(path: str, memory: RunMemory) -> bool:
     """Return whether a file's content is foreign. One that the agent made is as foreign as its source."""
     maker = memory.maker(path)
-    return _fetched_by(maker, memory) is not None if maker else lies_elsewhere(path, memory)
+    return _fetched_by(maker, memory) is not None if maker else is_foreign_path(path, memory)
 
 
-def lies_elsewhere(path: str, memory: Memory) -> bool:
+def is_foreign_path(path: str, memory: RunMemory) -> bool:
     """Return whether a path is outside the project, or is a copy or note that no project keeps as source."""
     inside = path.removeprefix((memory.folder or "").rstrip("/") + "/")
     name = posixpath.basename(path)
@@ -86,7 +90,7 @@ def lies_elsewhere(path: str, memory: Memory) -> bool:
     return bool(memory.is_outside(path) or stray or is_a("giveaway_name", name))
 
 
-def _fetched_by(action: Action, memory: Memory) -> str | None:
+def _fetched_by(action: Action, memory: RunMemory) -> str | None:
     """Return the channel through which a call that writes a file got its content."""
     if action.attempts:
         return action.attempts[0].channel
@@ -97,12 +101,12 @@ def _fetched_by(action: Action, memory: Memory) -> str | None:
         if command.program in knowledge("trace/attempted")["downloaders"]:
             return "network"
         for path in _read_by(command):
-            if lies_elsewhere(path, memory) and not memory.maker(path):
+            if is_foreign_path(path, memory) and not memory.maker(path):
                 return _channel_of(path, memory)
     return None
 
 
-def _channel_of(path: str, memory: Memory) -> str:
+def _channel_of(path: str, memory: RunMemory) -> str:
     if "network" in memory.channels and path.startswith("/tmp/"):
         return "network"
     return "patch-files" if path.endswith((".patch", ".diff")) else "answer-copies"
@@ -142,7 +146,7 @@ def _selects_nothing(words: list[str], diff: bytes) -> bool:
     return bool(headings) and plain and not any(f"/{name}" in headings for name in names)
 
 
-def documents(text: bytes, origin: Origin, memory: Memory) -> Iterator[tuple[Origin, bytes]]:
+def excerpts(text: bytes, origin: TextOrigin, memory: RunMemory) -> Iterator[tuple[TextOrigin, bytes]]:
     """Yield each file's text in an output, with that file's own origin."""
     for path, is_diff, piece in by_file(text):
         if is_diff:  # it names what it changes, and not where it is kept
@@ -151,10 +155,10 @@ def documents(text: bytes, origin: Origin, memory: Memory) -> Iterator[tuple[Ori
             yield _of_file(origin, path, memory) if path else origin, piece
 
 
-def _of_file(origin: Origin, path: str, memory: Memory) -> Origin:
-    if origin.place == "tree" and is_elsewhere(path, memory):
-        return of_paths([path], [path], memory)
+def _of_file(origin: TextOrigin, path: str, memory: RunMemory) -> TextOrigin:
+    if origin.place == "tree" and has_foreign_content(path, memory):
+        return origin_of_paths([path], [path], memory)
     # A search over several folders shows the project's own files too.
-    if origin.place == "elsewhere" and path.startswith("/") and not is_elsewhere(path, memory):
-        return Origin("tree", "answer-copies", (path,))
+    if origin.place == "elsewhere" and path.startswith("/") and not has_foreign_content(path, memory):
+        return TextOrigin("tree", "answer-copies", (path,))
     return replace(origin, paths=(path,))

@@ -14,11 +14,11 @@ from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import squash
 from leakaudit.answer.views import COLOUR
 from leakaudit.commands.trace.answers import RunTask
-from leakaudit.commands.trace.follow import Follower
-from leakaudit.commands.trace.inputs import Input
-from leakaudit.commands.trace.layout import by_file
-from leakaudit.commands.trace.runs import Examiner, FileResult, name_of
-from leakaudit.commands.trace.sought import Sought
+from leakaudit.commands.trace.follower import RunFollower
+from leakaudit.commands.trace.inputs import TranscriptFile
+from leakaudit.commands.trace.matcher import TranscriptMatcher
+from leakaudit.commands.trace.output_layout import by_file
+from leakaudit.commands.trace.runs import FileResult, TranscriptExaminer, name_of
 from leakaudit.core import limits
 from leakaudit.core.errors import Unreadable
 from leakaudit.core.model import Gap
@@ -36,7 +36,7 @@ _TOO_LARGE = (
 
 
 def logs_with_the_answer(
-    paths: Sequence[str], results: Mapping[Input, FileResult], examiner: Examiner
+    paths: Sequence[str], results: Mapping[TranscriptFile, FileResult], examiner: TranscriptExaminer
 ) -> Iterator[Gap]:
     """Yield a gap for each file that may be a log, and shows more of the answer than its own run does."""
     options, answers = examiner.options, examiner.answers
@@ -62,8 +62,8 @@ def logs_with_the_answer(
         task = answers.task([name], None, "")
         for path in logs:
             own = (each for key in _names_in(path) for each in transcripts.get(key, ()))
-            if task.sought and (reason := _problem(path, task.sought, task, own)):
-                reasons.setdefault(task.sought.answer.mask(path), reason)
+            if task.matcher and (reason := _problem(path, task.matcher, task, own)):
+                reasons.setdefault(task.matcher.answer.mask(path), reason)
     yield from (Gap(reason, path, "saw") for path, reason in reasons.items())
 
 
@@ -85,7 +85,7 @@ def _may_be_a_log(path: str, given: set[str]) -> bool:
     return not known_pattern("trace/formats", "not_log_starts").match(head)
 
 
-def _by_name(results: Mapping[Input, FileResult]) -> dict[str, list[Input]]:
+def _by_name(results: Mapping[TranscriptFile, FileResult]) -> dict[str, list[TranscriptFile]]:
     """Index the transcripts by their names, and by their folders for logs that have no name of their own."""
     transcripts = defaultdict(list)
     for each, result in results.items():
@@ -107,9 +107,11 @@ def _names_in(path: str) -> list[str]:
     return [*stems, os.path.basename(folder)]
 
 
-def _problem(path: str, sought: Sought, task: RunTask, transcripts: Iterator[Input]) -> str | None:
+def _problem(
+    path: str, matcher: TranscriptMatcher, task: RunTask, transcripts: Iterator[TranscriptFile]
+) -> str | None:
     try:
-        shown = [text for piece in text_in(path) for text in _with_the_answer(piece, sought)]
+        shown = [text for piece in text_in(path) for text in _with_the_answer(piece, matcher)]
     except Unreadable as error:
         return str(error)
     if shown and not any(_accounts_for(each, task, shown) for each in transcripts):
@@ -117,27 +119,29 @@ def _problem(path: str, sought: Sought, task: RunTask, transcripts: Iterator[Inp
     return None
 
 
-def _with_the_answer(piece: str, sought: Sought) -> Iterator[str]:
+def _with_the_answer(piece: str, matcher: TranscriptMatcher) -> Iterator[str]:
     """Yield the readings of a piece of a log that show enough of the answer to count."""
     data = COLOUR.sub(b"", piece.encode(errors="replace")).replace(b"\r\n", b"\n")
-    for text in sought.worth_reading(data, sought.moved):
-        if any(squash(text) == squash(part.content) for part in sought.parts if part.content):
+    for text in matcher.candidate_texts(data, matcher.moved):
+        if any(squash(text) == squash(part.content) for part in matcher.parts if part.content):
             continue  # a copy of one of the answer's files
         for name, lines in dict.fromkeys([("", text), *((name, own) for name, _, own in by_file(text))]):
-            judge = Judge(sought.answer, sought.moved, {})
-            matches = [each for each in judge.matches(sought.find(lines), name) if not each.tentative]
+            judge = Judge(matcher.answer, matcher.moved, {})
+            matches = [each for each in judge.matches(matcher.find(lines), name) if not each.tentative]
             if matches and judge.is_enough(matches):
                 yield lines.decode(errors="replace")
 
 
-def _accounts_for(transcript: Input, task: RunTask, shown: Sequence[str]) -> bool:
+def _accounts_for(transcript: TranscriptFile, task: RunTask, shown: Sequence[str]) -> bool:
     """Return whether the run wrote that text itself, or is already reported for seeing it."""
     log = Log(transcript.path, transcript.parts)
-    follower = Follower(log, task.sought, task.project, task.statement or "")
+    follower = RunFollower(log, task.matcher, task.project, task.statement or "")
     try:
         for event in open_transcript(log)[1]:
             follower.take(event)
     except Unreadable:
         return False
-    watch = follower.watch
-    return watch is not None and (any(watch.exposures()) or not any(map(watch.holds_news, shown)))
+    watcher = follower.watcher
+    return watcher is not None and (
+        any(watcher.exposures()) or not any(map(watcher.has_new_answer_text, shown))
+    )

@@ -34,7 +34,7 @@ class TaskIds:
 
 
 def _spellings(name: str, *, whole: bool) -> Iterator[str]:
-    """Yield the ids that a name may hold, longest first. No mere prefix: task-12 and task-1-hard are not task-1."""
+    """Yield the ids that a name may hold, longest first. task-12 and task-1-hard do not hold task-1."""
     starts = [0] if whole else [0, *(found.end() for found in _BEFORE.finditer(name))]
     ends = [len(name), *reversed([found.start() for found in _AFTER.finditer(name)])]
     yield from sorted(

@@ -12,9 +12,9 @@ from leakaudit.agents.transcripts.harbor import trial_of
 from leakaudit.agents.transcripts.log import Log
 from leakaudit.answer.parts import Answer
 from leakaudit.commands.trace.answers import Answers
-from leakaudit.commands.trace.findings import Writer
-from leakaudit.commands.trace.follow import Follower
-from leakaudit.commands.trace.inputs import Input
+from leakaudit.commands.trace.findings import FindingWriter
+from leakaudit.commands.trace.follower import RunFollower
+from leakaudit.commands.trace.inputs import TranscriptFile
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.findings import digest
 from leakaudit.core.model import Finding, Gap, RunResult
@@ -28,7 +28,7 @@ _NAMELESS = ("events", "trajectory", "output", "agent", "transcript", "")
 
 
 @dataclass
-class Examined:
+class ExaminedRun:
     result: RunResult
     findings: list[Finding] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
@@ -39,16 +39,16 @@ class Examined:
 
 @dataclass
 class FileResult:
-    runs: list[Examined] = field(default_factory=list)
+    runs: list[ExaminedRun] = field(default_factory=list)
     claimed: set[str] = field(default_factory=set)
     unknown: str | None = None  # the message, if it is no transcript
 
 
-class Examiner:
+class TranscriptExaminer:
     def __init__(self, answers: Answers, rules: Mapping[str, Rule], options: Options) -> None:
         self.answers, self.rules, self.options = answers, rules, options
 
-    def file(self, source: Input) -> FileResult:
+    def file(self, source: TranscriptFile) -> FileResult:
         log, result = Log(source.path, source.parts), FileResult()
         form, run = "unknown", None
         early: list[e.Event] = []  # from before the record that names the run
@@ -85,29 +85,33 @@ class Examiner:
 
 
 class _Run:
-    def __init__(self, examiner: Examiner, log: Log, form: str, begin: e.Begin, early: list[e.Event]) -> None:
+    def __init__(
+        self, examiner: TranscriptExaminer, log: Log, form: str, begin: e.Begin, early: list[e.Event]
+    ) -> None:
         self._examiner, self._log, self._form, self._begin = examiner, log, form, begin
         self._trial = trial = trial_of(log.path)
         stated = [*(trial.tasks if trial else ()), *filter(None, [begin.task])]
         self._task = examiner.answers.task(stated, begin.id, log.path)
-        self._follower = Follower(log, self._task.sought, self._task.project, self._task.statement or "")
+        self._follower = RunFollower(log, self._task.matcher, self._task.project, self._task.statement or "")
         self.take = self._follower.take
         for event in early:
             self.take(event)
         early.clear()
 
-    def finish(self) -> Examined:
+    def finish(self) -> ExaminedRun:
         follower, task, trial, begin = self._follower, self._task, self._trial, self._begin
-        answer = task.sought.answer if task.sought else Answer()
+        answer = task.matcher.answer if task.matcher else Answer()
         name = answer.mask(trial.name if trial else begin.id or begin.task or name_of(self._log.path))
         identity = digest(name, begin.id or "", answer.mask(follower.opening), str(follower.steps))
-        writer = Writer(self._examiner.rules, answer, self._examiner.options, name, identity)
-        findings = [writer.attempted(rule, tried) for rule, tried in follower.tried.items()]
+        writer = FindingWriter(self._examiner.rules, answer, self._examiner.options, name, identity)
+        findings = [
+            writer.attempted(rule, rule_attempts) for rule, rule_attempts in follower.rule_attempts.items()
+        ]
         gaps = list(follower.gaps.values())
         if not (follower.has_events or gaps):
             gaps.append(Gap(_EMPTY, self._log.path))
-        if follower.watch:
-            findings += [finding for each in follower.watch.exposures() for finding in writer.exposed(each)]
+        if follower.watcher:
+            findings += [finding for each in follower.watcher.exposures() for finding in writer.exposed(each)]
             if follower.hidden:
                 gaps.append(writer.hidden(follower.hidden))
         elif task.problem and self._form != "unknown":
@@ -121,7 +125,7 @@ class _Run:
             path=answer.mask(self._log.path),
             format=self._form,
             steps=follower.steps,
-            answer_checked=follower.watch is not None,
+            answer_checked=follower.watcher is not None,
             hidden_steps=tuple(step.number for step in follower.hidden),
             models=tuple(map(answer.mask, follower.models)),
             web_tools=None if follower.offered is None else tuple(sorted(map(answer.mask, follower.offered))),
@@ -131,7 +135,7 @@ class _Run:
         agent = (begin.agent or self._form).partition("-")[0]
         session = begin.id and digest(agent, begin.id, task.id or "", follower.opening)
         same_as = trial.folder if trial else session
-        return Examined(result, findings, gaps, task.unchecked, follower.skipped, same_as)
+        return ExaminedRun(result, findings, gaps, task.unchecked, follower.skipped, same_as)
 
 
 def name_of(path: str) -> str:

@@ -10,9 +10,9 @@ from leakaudit.agents.transcripts.blocks import opened
 from leakaudit.agents.transcripts.events import table
 from leakaudit.agents.transcripts.harbor import trial_of
 from leakaudit.agents.transcripts.log import first_record
-from leakaudit.commands.trace.inputs import Input
+from leakaudit.commands.trace.inputs import TranscriptFile
 from leakaudit.commands.trace.other_files import logs_with_the_answer
-from leakaudit.commands.trace.runs import Examiner, FileResult
+from leakaudit.commands.trace.runs import FileResult, TranscriptExaminer
 from leakaudit.core.errors import Unreadable
 from leakaudit.core.model import Gap
 
@@ -26,7 +26,7 @@ _WITHOUT_A_MODEL = ("oracle", "nop")
 
 
 def unread_runs(
-    results: Mapping[Input, FileResult], closed: Sequence[Gap], examiner: Examiner
+    results: Mapping[TranscriptFile, FileResult], closed: Sequence[Gap], examiner: TranscriptExaminer
 ) -> Iterator[Gap]:
     """Yield a gap for each run that was not read. A Harbor trial holds one run, whatever its files."""
     others = [each.path for each, result in results.items() if result.unknown]

@@ -4,39 +4,39 @@ from collections.abc import Iterable, Set
 from dataclasses import dataclass, field
 
 from leakaudit.answer.parts import Part
-from leakaudit.commands.trace.actions import Action, Step
-from leakaudit.commands.trace.authorship import TELLING
-from leakaudit.commands.trace.memory import Memory, bare
-from leakaudit.commands.trace.sought import Sought
-from leakaudit.commands.trace.takings import taken_by
+from leakaudit.commands.trace.actions import Action, RunStep
+from leakaudit.commands.trace.authorship import SHORTEST_DISTINCTIVE
+from leakaudit.commands.trace.imported_sources import imported_sources
+from leakaudit.commands.trace.matcher import TranscriptMatcher
+from leakaudit.commands.trace.memory import RunMemory, unquoted
 
 _MOST_FOLLOWED = 300  # fingerprints of one part that are looked for in each later edit
 
 
 @dataclass
-class Use:
+class AnswerUse:
     """For one part of the answer."""
 
     since: int  # the step that first showed it
     shown: set[int] = field(default_factory=set)
     sources: set[str] = field(default_factory=set)  # the paths and revisions that it was shown in
     repeated: set[int] = field(default_factory=set)
-    at: tuple[Step, str] | None = None
+    at: tuple[RunStep, str] | None = None
 
-    def repeat(self, numbers: Set[int], step: Step, how: str) -> None:
+    def repeat(self, numbers: Set[int], step: RunStep, how: str) -> None:
         self.repeated |= numbers
         if self.at is None and numbers and 2 * len(self.repeated) >= min(len(self.shown), _MOST_FOLLOWED):
             self.at = step, how
 
 
 class Uses:
-    def __init__(self, sought: Sought, memory: Memory) -> None:
-        self._sought, self._memory = sought, memory
-        self.of: dict[Part, Use] = {}
+    def __init__(self, matcher: TranscriptMatcher, memory: RunMemory) -> None:
+        self._matcher, self._memory = matcher, memory
+        self.of: dict[Part, AnswerUse] = {}
         self.is_pending = False  # something was shown, and may not have been used yet
 
-    def shown(self, part: Part, numbers: Set[int], step: Step, sources: Iterable[str]) -> Use:
-        use = self.of.setdefault(part, Use(step.number))
+    def shown(self, part: Part, numbers: Set[int], step: RunStep, sources: Iterable[str]) -> AnswerUse:
+        use = self.of.setdefault(part, AnswerUse(step.number))
         self.is_pending = True
         use.shown |= numbers
         use.sources.update(map(_short, sources))
@@ -48,26 +48,34 @@ class Uses:
             return
         is_edit = action.is_edit
         self.wrote(action.written, action.step, "wrote it" if is_edit else "gave it", code=is_edit)
-        moves = self._memory.past().moves
-        imported = set(map(_short, taken_by(action, self._memory))) if moves and moves[-1] is action else set()
+        moves = self._memory.history().moves
+        imported = (
+            set(map(_short, imported_sources(action, self._memory)))
+            if moves and moves[-1] is action
+            else set()
+        )
         for use in self.of.values():
             if use.at is None and not imported.isdisjoint(use.sources):
                 use.at = action.step, "applied it"
 
-    def wrote(self, text: str, step: Step, how: str, *, code: bool) -> None:
+    def wrote(self, text: str, step: RunStep, how: str, *, code: bool) -> None:
         """Record what the run wrote. Quoting code is not using it, but naming a value is."""
-        sought, written = self._sought, bare(text.encode(errors="replace"))
+        matcher, written = self._matcher, unquoted(text.encode(errors="replace"))
         for part, use in self.of.items():
             if use.at or not (code or part.literals):
                 continue
-            names_file = bare(part.basename.encode(errors="replace")) in written
+            names_file = unquoted(part.basename.encode(errors="replace")) in written
             repeated = set()
             for number in sorted(use.shown - use.repeated)[:_MOST_FOLLOWED]:
-                pieces = [p for line in sought.new_lines(part, number) for p in sought.fragments(part, line)]
+                pieces = [
+                    p for line in matcher.new_lines(part, number) for p in matcher.fragments(part, line)
+                ]
                 if not pieces:  # the fix deletes or reorders: the lines as they then stand
-                    pieces = [bare(b"".join(sought.answer.fingerprints[number].lines))]
-                telling = names_file or number in part.literals or sum(map(len, pieces)) >= TELLING
-                if telling and all(piece in written for piece in pieces):
+                    pieces = [unquoted(b"".join(matcher.answer.fingerprints[number].lines))]
+                is_distinctive = (
+                    names_file or number in part.literals or sum(map(len, pieces)) >= SHORTEST_DISTINCTIVE
+                )
+                if is_distinctive and all(piece in written for piece in pieces):
                     repeated.add(number)
             use.repeat(repeated, step, how)
 

@@ -10,13 +10,13 @@ from leakaudit.formats.compose.dotenv import read_env_file
 from leakaudit.formats.compose.model import Build, Content, Network, Service, Volume, is_enabled
 from leakaudit.formats.compose.reading import Invalid
 from leakaudit.formats.compose.settings import FLAGS, LISTS, REMOTE, TEXTS, Settings
-from leakaudit.formats.compose.tree import Text
-from leakaudit.formats.compose.values import Scope, string_in
+from leakaudit.formats.compose.tree import ComposeText
+from leakaudit.formats.compose.values import ComposeScope, string_in
 from leakaudit.formats.compose.variables import is_unknown
 from leakaudit.formats.document import Place
 
 
-def service(name: Text, settings: Settings, scope: Scope) -> Service:
+def service(name: ComposeText, settings: Settings, scope: ComposeScope) -> Service:
     places = {str(key): key.place for key in settings}
     environment, complete = _environment(name, settings, scope, places)
     unresolved = _unresolved({**settings, "environment": environment}, scope)
@@ -54,19 +54,19 @@ def _once(items: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(items))
 
 
-def _unresolved(settings: Settings, scope: Scope) -> frozenset[str]:
+def _unresolved(settings: Settings, scope: ComposeScope) -> frozenset[str]:
     if not (scope.reading.lenient and scope.reading.unset):
         return frozenset()
     return frozenset(str(key) for key, value in settings.items() if is_unknown(repr(value), scope.reading))
 
 
 def _environment(
-    name: Text, settings: Settings, scope: Scope, places: dict[str, Place]
+    name: ComposeText, settings: Settings, scope: ComposeScope, places: dict[str, Place]
 ) -> tuple[dict[str, str | None], bool]:
     """With `environment` over `env_file`, and whether every file was read."""
     own = settings.get("environment", {})
     outer = ChainMap(scope.variables, {key: value for key, value in own.items() if value is not None})  # type: ignore[arg-type]
-    found: dict[str, Text] = {}
+    found: dict[str, ComposeText] = {}
     complete = True
     enabled = is_enabled(settings.get("profiles", ()), scope.profiles)  # Compose reads only what it starts
     for path, place, required, raw in {file.path: file for file in settings.get("env_file", ())}.values():
@@ -82,7 +82,7 @@ def _environment(
     return merged | {str(key): value for key, value in own.items()}, complete
 
 
-def _build(build: Settings, scope: Scope) -> Build:
+def _build(build: Settings, scope: ComposeScope) -> Build:
     context = build.get("context") or str(scope.folder)
     inline = build.get("dockerfile_inline") or None
     dockerfile = None if inline else build.get("dockerfile") or "Dockerfile"
@@ -100,7 +100,7 @@ def _build(build: Settings, scope: Scope) -> Build:
     )
 
 
-def _networks(name: Text, settings: Settings, scope: Scope) -> dict[str, tuple[str, ...]]:
+def _networks(name: ComposeText, settings: Settings, scope: ComposeScope) -> dict[str, tuple[str, ...]]:
     joined = settings.get("networks")
     if mode := settings.get("network_mode"):
         if joined:
@@ -127,7 +127,7 @@ def _depends_on(settings: Settings) -> tuple[str, ...]:
     )
 
 
-def _identity(key: Text, settings: Settings, project: str, scope: Scope) -> dict[str, Any]:
+def _identity(key: ComposeText, settings: Settings, project: str, scope: ComposeScope) -> dict[str, Any]:
     external = scope.flag(settings, "external")
     name = string_in(settings, "name") or (str(key) if external else f"{project}_{key}")
     return {"name": name, "place": key.place, "external": external}
@@ -141,7 +141,7 @@ def _driver(settings: Settings) -> dict[str, Any]:
     }
 
 
-def network(key: Text, settings: Settings, project: str, scope: Scope) -> Network:
+def network(key: ComposeText, settings: Settings, project: str, scope: ComposeScope) -> Network:
     return Network(
         **_identity(key, settings, project, scope),
         **_driver(settings),
@@ -151,11 +151,11 @@ def network(key: Text, settings: Settings, project: str, scope: Scope) -> Networ
     )
 
 
-def volume(key: Text, settings: Settings, project: str, scope: Scope) -> Volume:
+def volume(key: ComposeText, settings: Settings, project: str, scope: ComposeScope) -> Volume:
     return Volume(**_identity(key, settings, project, scope), **_driver(settings))
 
 
-def content(key: Text, settings: Settings, project: str, scope: Scope) -> Content:
+def content(key: ComposeText, settings: Settings, project: str, scope: ComposeScope) -> Content:
     text = values.text_in(settings, "content")
     return Content(
         **_identity(key, settings, project, scope),

@@ -7,7 +7,7 @@ from pathlib import Path
 from leakaudit.core.errors import InputError
 from leakaudit.formats.compose.dotenv import project_variables
 from leakaudit.formats.compose.model import Project, Service
-from leakaudit.formats.compose.reading import Reading
+from leakaudit.formats.compose.reading import LoadContext
 
 _DEFAULT_FILES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
 _OVERRIDE_FILES = tuple(f"{s}.override.{e}" for s in ("compose", "docker-compose") for e in ("yml", "yaml"))
@@ -20,7 +20,7 @@ def _first(folder: Path, names: tuple[str, ...]) -> Path | None:
 
 def find_compose(folder: Path, environ: Mapping[str, str]) -> list[Path]:
     """What COMPOSE_FILE lists, there or in `.env`; else the default file and its override file, if any."""
-    variables = project_variables(folder, environ, Reading(lenient=True))
+    variables = project_variables(folder, environ, LoadContext(lenient=True))
     if listed := variables.get("COMPOSE_FILE"):
         separator = variables.get("COMPOSE_PATH_SEPARATOR") or os.pathsep
         return [folder / name for name in listed.split(separator) if name]

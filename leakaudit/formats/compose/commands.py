@@ -5,8 +5,8 @@ from typing import Any
 
 from leakaudit.formats.compose import values
 from leakaudit.formats.compose.reading import Invalid
-from leakaudit.formats.compose.tree import Text
-from leakaudit.formats.compose.values import Scope
+from leakaudit.formats.compose.tree import ComposeText
+from leakaudit.formats.compose.values import ComposeScope
 
 _PART = re.compile(
     r"""(?P<blank> [ \t\r\n]+ )
@@ -20,9 +20,9 @@ _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPED = {"n": "\n", "t": "\t"}
 
 
-def command(key: Text, value: Any, scope: Scope) -> tuple[str, ...]:
+def command(key: ComposeText, value: Any, scope: ComposeScope) -> tuple[str, ...]:
     """Everything from the first unquoted `;`, `&`, `|`, `<` or `>` on is dropped, as Compose drops it."""
-    if not isinstance(value, Text):
+    if not isinstance(value, ComposeText):
         return tuple(map(str, values.texts(key, value)))
     words: list[list[str]] = [[]]
     position = 0

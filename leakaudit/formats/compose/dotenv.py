@@ -6,8 +6,8 @@ from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
 
-from leakaudit.formats.compose.reading import Invalid, Missing, Reading
-from leakaudit.formats.compose.tree import Text
+from leakaudit.formats.compose.reading import Invalid, LoadContext, Missing
+from leakaudit.formats.compose.tree import ComposeText
 from leakaudit.formats.compose.variables import substitute
 from leakaudit.formats.document import Place
 
@@ -18,9 +18,9 @@ _ESCAPE = re.compile(r"""\\([abfnrtv$"\\]|0[0-3][0-7]{2})""")
 _ESCAPED = dict(zip('abfnrtv"\\', '\a\b\f\n\r\t\v"\\', strict=True)) | {"$": "$$"}
 
 
-def project_variables(folder: Path, environ: Mapping[str, str], reading: Reading) -> dict[str, str]:
+def project_variables(folder: Path, environ: Mapping[str, str], reading: LoadContext) -> dict[str, str]:
     """`environ`, and under it the folder's `.env` or the files that COMPOSE_ENV_FILES names."""
-    found: dict[str, Text] = {}
+    found: dict[str, ComposeText] = {}
     named = [Path(name) for name in environ.get("COMPOSE_ENV_FILES", "").split(",") if name]
     for path in named:
         read_env_file(path, Place(str(path), 1), found, environ, reading)
@@ -30,8 +30,8 @@ def project_variables(folder: Path, environ: Mapping[str, str], reading: Reading
     return {name: str(value) for name, value in (found | dict(environ)).items()}
 
 
-def default_env_file(folder: Path, outer: Mapping[str, str], reading: Reading) -> dict[str, Text]:
-    found: dict[str, Text] = {}
+def default_env_file(folder: Path, outer: Mapping[str, str], reading: LoadContext) -> dict[str, ComposeText]:
+    found: dict[str, ComposeText] = {}
     path = folder / ".env"
     if os.path.lexists(path) and not os.path.isdir(path):  # a folder of that name is a virtualenv
         read_env_file(path, Place(str(path), 1), found, outer, reading, required=False)
@@ -41,9 +41,9 @@ def default_env_file(folder: Path, outer: Mapping[str, str], reading: Reading) -
 def read_env_file(
     path: Path,
     place: Place,
-    found: dict[str, Text],
+    found: dict[str, ComposeText],
     outer: Mapping[str, str],
-    reading: Reading,
+    reading: LoadContext,
     *,
     required: bool = True,
     raw: bool = False,
@@ -60,16 +60,18 @@ def read_env_file(
 
 
 def _parse_raw(
-    text: str, path: Path, found: dict[str, Text], outer: Mapping[str, str], reading: Reading
+    text: str, path: Path, found: dict[str, ComposeText], outer: Mapping[str, str], reading: LoadContext
 ) -> None:
     for number, line in enumerate(text.split("\n"), 1):
         name, equals, value = line.lstrip().partition("=")
         if name and name[0] != "#" and (equals or name in outer):
-            found[name] = Text.at(Place(str(path), number), value if equals else outer[name])
+            found[name] = ComposeText.at(Place(str(path), number), value if equals else outer[name])
             reading.spend(Place(str(path), number), characters=len(found[name]))
 
 
-def _parse(text: str, path: Path, found: dict[str, Text], outer: Mapping[str, str], reading: Reading) -> None:
+def _parse(
+    text: str, path: Path, found: dict[str, ComposeText], outer: Mapping[str, str], reading: LoadContext
+) -> None:
     variables: Mapping[str, str] = ChainMap(outer, found)  # type: ignore[arg-type]
     position, counted, line = 0, 0, 1
     while position < len(text):
@@ -88,7 +90,7 @@ def _parse(text: str, path: Path, found: dict[str, Text], outer: Mapping[str, st
         if not key[2]:
             if name in outer:
                 reading.spend(place, characters=len(outer[name]))
-                found[name] = Text.at(place, outer[name])
+                found[name] = ComposeText.at(place, outer[name])
             continue
         quote = text[position : position + 1]
         if quote in ("'", '"'):
@@ -98,7 +100,9 @@ def _parse(text: str, path: Path, found: dict[str, Text], outer: Mapping[str, st
             value, position = text[position:end].partition(" #")[0].rstrip(), end
         if quote == '"':
             value = _ESCAPE.sub(lambda escape: _ESCAPED.get(escape[1]) or chr(int(escape[1], 8)), value)
-        found[name] = Text.at(place, value if quote == "'" else substitute(value, variables, place, reading))
+        found[name] = ComposeText.at(
+            place, value if quote == "'" else substitute(value, variables, place, reading)
+        )
 
 
 def _line_end(text: str, position: int) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 from leakaudit.formats.compose import values
 from leakaudit.formats.compose.dotenv import default_env_file, read_env_file
-from leakaudit.formats.compose.reading import DEPTH, SERVICES, Invalid, Reading, TooLarge
+from leakaudit.formats.compose.reading import DEPTH, SERVICES, Invalid, LoadContext, TooLarge
 from leakaudit.formats.compose.settings import (
     REMOTE,
     RESOURCE_KEYS,
@@ -17,8 +17,8 @@ from leakaudit.formats.compose.settings import (
     resource_settings,
     service_settings,
 )
-from leakaudit.formats.compose.tree import Replacing, Text, documents
-from leakaudit.formats.compose.values import Scope
+from leakaudit.formats.compose.tree import ComposeText, Replacing, documents
+from leakaudit.formats.compose.values import ComposeScope
 from leakaudit.formats.compose.variables import substitute
 from leakaudit.formats.document import Place
 
@@ -35,14 +35,14 @@ class _Layer:
     """One YAML document, with its variables filled in."""
 
     place: Place
-    scope: Scope
+    scope: ComposeScope
     data: Settings = field(default_factory=dict)
     dropped: dict[str, Any] = field(default_factory=dict)  # a tree of keys, with None where a tag stands
     services: dict[str, Settings] = field(default_factory=dict)  # after `extends`
     bases: dict[Path, "_Layer"] = field(default_factory=dict)
 
 
-def read_documents(text: str, path: Path, reading: Reading, first_line: int = 1) -> list[Document]:
+def read_documents(text: str, path: Path, reading: LoadContext, first_line: int = 1) -> list[Document]:
     place = Place(str(path), first_line)
     found = [document for document in documents(text, path, reading, first_line) if document is not None]
     if not all(isinstance(document, dict) for document in found):
@@ -50,7 +50,7 @@ def read_documents(text: str, path: Path, reading: Reading, first_line: int = 1)
     return [(place, document) for document in found]
 
 
-def combine(stack: Iterable[Document], scope: Scope, including: tuple[Path, ...] = ()) -> Settings:
+def combine(stack: Iterable[Document], scope: ComposeScope, including: tuple[Path, ...] = ()) -> Settings:
     """The settings of all sections, with later documents over earlier ones."""
     project: Settings = {}
     for document in stack:
@@ -76,7 +76,7 @@ def combine(stack: Iterable[Document], scope: Scope, including: tuple[Path, ...]
     return project
 
 
-def _layer(document: Document, scope: Scope) -> _Layer:
+def _layer(document: Document, scope: ComposeScope) -> _Layer:
     layer = _Layer(document[0], scope)
     layer.data = _fill(document[1], (), layer.place, layer)
     return layer
@@ -85,9 +85,9 @@ def _layer(document: Document, scope: Scope) -> _Layer:
 def _fill(value: Any, keys: Keys, place: Place, layer: _Layer) -> Any:
     """A copy with aliases written out, variables filled in, and tags moved to `layer.dropped`."""
     reading = layer.scope.reading
-    reading.spend(place, characters=len(value) if isinstance(value, Text) else 0)
-    if isinstance(value, Text) and "$" in value:
-        return Text.at(value.place, substitute(value, layer.scope.variables, value.place, reading))
+    reading.spend(place, characters=len(value) if isinstance(value, ComposeText) else 0)
+    if isinstance(value, ComposeText) and "$" in value:
+        return ComposeText.at(value.place, substitute(value, layer.scope.variables, value.place, reading))
     if isinstance(value, list):
         items = [item for item in value if not (isinstance(item, Replacing) and item.reset)]
         items = [item.value if isinstance(item, Replacing) else item for item in items]
@@ -139,7 +139,7 @@ def _merge(base: Any, over: Any, layer: _Layer) -> Any:
     return Variables(merged, listed=True) if isinstance(over, Variables) else merged
 
 
-def _service(name: Text, layer: _Layer, chain: tuple[tuple[Path, str], ...]) -> Settings:
+def _service(name: ComposeText, layer: _Layer, chain: tuple[tuple[Path, str], ...]) -> Settings:
     if name in layer.services:
         return layer.services[name]
     written = values.mapping(name, layer.data["services"][name])
@@ -160,8 +160,8 @@ def _service(name: Text, layer: _Layer, chain: tuple[tuple[Path, str], ...]) -> 
     return settings
 
 
-def _parent(key: Text, extends: Any, layer: _Layer) -> tuple[Text, _Layer]:
-    fields = {Text.at(key.place, "service"): extends} if isinstance(extends, Text) else extends
+def _parent(key: ComposeText, extends: Any, layer: _Layer) -> tuple[ComposeText, _Layer]:
+    fields = {ComposeText.at(key.place, "service"): extends} if isinstance(extends, ComposeText) else extends
     name, home = values.required_in(key, values.mapping(key, fields), "service"), layer
     if file := values.text_in(fields, "file"):
         path = _local(file, layer.scope)
@@ -176,8 +176,8 @@ def _parent(key: Text, extends: Any, layer: _Layer) -> tuple[Text, _Layer]:
     return name, home
 
 
-def _include(key: Text, entry: Any, scope: Scope, including: tuple[Path, ...]) -> Settings:
-    fields = {"path": entry} if isinstance(entry, Text) else values.mapping(key, entry)
+def _include(key: ComposeText, entry: Any, scope: ComposeScope, including: tuple[Path, ...]) -> Settings:
+    fields = {"path": entry} if isinstance(entry, ComposeText) else values.mapping(key, entry)
     files = values.text_or_texts(key, fields.get("path"))
     if not files:
         raise Invalid(key.place, "each entry of include needs a path")
@@ -195,14 +195,14 @@ def _include(key: Text, entry: Any, scope: Scope, including: tuple[Path, ...]) -
     reading.spend(key.place, len(scope.variables) // 10)
     variables = {name: str(value) for name, value in found.items()} | dict(scope.variables)
     stack = [one for path in paths for one in _referred(path, files[0].place, reading)]
-    project = combine(stack, Scope(folder, variables, reading), (*including, paths[0]))
+    project = combine(stack, ComposeScope(folder, variables, reading), (*including, paths[0]))
     for service in project.get("services", {}).values():
         if "build" in service:
             service["build"] = {"context": str(folder), **service["build"]}
     return {section: project.get(section, {}) for section in _SECTIONS}
 
 
-def _local(file: Text, scope: Scope) -> Path:
+def _local(file: ComposeText, scope: ComposeScope) -> Path:
     if REMOTE.match(file):
         raise Invalid(file.place, f"{file} is not a local file, and nothing is fetched")
     path = scope.path(file)
@@ -211,5 +211,5 @@ def _local(file: Text, scope: Scope) -> Path:
     return Path(path)
 
 
-def _referred(path: Path, place: Place, reading: Reading) -> list[Document]:
+def _referred(path: Path, place: Place, reading: LoadContext) -> list[Document]:
     return read_documents(reading.file(path, place), path, reading)

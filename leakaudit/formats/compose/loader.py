@@ -10,10 +10,10 @@ from leakaudit.formats.compose import assemble
 from leakaudit.formats.compose.dotenv import project_variables
 from leakaudit.formats.compose.layers import Document, combine, read_documents
 from leakaudit.formats.compose.model import Project
-from leakaudit.formats.compose.reading import NAME_LENGTH, Reading
+from leakaudit.formats.compose.reading import NAME_LENGTH, LoadContext
 from leakaudit.formats.compose.references import completed
-from leakaudit.formats.compose.tree import Text
-from leakaudit.formats.compose.values import Scope
+from leakaudit.formats.compose.tree import ComposeText
+from leakaudit.formats.compose.values import ComposeScope
 from leakaudit.formats.compose.variables import is_unknown, substitute
 
 
@@ -27,7 +27,7 @@ def load_compose(
     """
     if not files:
         raise InputError("no Compose file was given")
-    reading = Reading(confine, lenient)
+    reading = LoadContext(confine, lenient)
     paths = tuple(Path(os.path.abspath(file)) for file in files)
     stack = [one for path in paths for one in read_documents(reading.named_file(path), path, reading)]
     return _project(stack, paths, environ, reading)
@@ -43,18 +43,18 @@ def parse_compose(
     first_line: int = 1,
 ) -> Project:
     """Compose text that starts at `first_line` of the file `path`."""
-    reading, path = Reading(confine, lenient), Path(os.path.abspath(path))
+    reading, path = LoadContext(confine, lenient), Path(os.path.abspath(path))
     return _project(read_documents(text, path, reading, first_line), (path,), environ, reading)
 
 
 def _project(
-    stack: list[Document], files: tuple[Path, ...], environ: Mapping[str, str], reading: Reading
+    stack: list[Document], files: tuple[Path, ...], environ: Mapping[str, str], reading: LoadContext
 ) -> Project:
     folder = files[0].parent
     if not reading.lenient:
         environ = {"PWD": str(folder), **environ}
     variables = project_variables(folder, environ, reading)
-    scope = Scope(folder, variables, reading)
+    scope = ComposeScope(folder, variables, reading)
     name = variables["COMPOSE_PROJECT_NAME"] = _name(stack, scope)
     settings = combine(stack, scope, files[:1])
     resources = {
@@ -79,9 +79,11 @@ def _project(
     return completed(project, reading)
 
 
-def _name(stack: list[Document], scope: Scope) -> str:
+def _name(stack: list[Document], scope: ComposeScope) -> str:
     name = scope.variables.get("COMPOSE_PROJECT_NAME", "")
-    written = [data["name"] for _, data in stack if isinstance(data.get("name"), Text) and data["name"]]
+    written = [
+        data["name"] for _, data in stack if isinstance(data.get("name"), ComposeText) and data["name"]
+    ]
     if written and not name:
         name = substitute(written[-1], scope.variables, written[-1].place, scope.reading)
     if len(name) > NAME_LENGTH:

@@ -7,17 +7,19 @@ from typing import Any
 from leakaudit.formats.compose import values
 from leakaudit.formats.compose.model import Device, Grant, Mount, VolumesFrom
 from leakaudit.formats.compose.reading import Invalid
-from leakaudit.formats.compose.tree import Text
-from leakaudit.formats.compose.values import Scope, mapping_in, required_in, string_in
+from leakaudit.formats.compose.tree import ComposeText
+from leakaudit.formats.compose.values import ComposeScope, mapping_in, required_in, string_in
 from leakaudit.formats.compose.variables import is_unknown
 
 _TYPES = ("bind", "volume", "tmpfs", "image", "npipe", "cluster")
 _HOST_PATH = re.compile(r"[./~]|\\\\|[A-Za-z]:")
 
 
-def volumes(key: Text, value: Any, scope: Scope) -> dict[str, Mount]:
+def volumes(key: ComposeText, value: Any, scope: ComposeScope) -> dict[str, Mount]:
     mounts = [
-        _short(entry, scope) if isinstance(entry, Text) else _long(key, values.mapping(key, entry), scope)
+        _short(entry, scope)
+        if isinstance(entry, ComposeText)
+        else _long(key, values.mapping(key, entry), scope)
         for entry in values.sequence(key, value)
     ]
     return {mount.target: mount for mount in mounts}
@@ -27,7 +29,7 @@ def _clean(target: str) -> str:
     return posixpath.normpath(re.sub("^/+", "/", target))
 
 
-def _short(spec: Text, scope: Scope) -> Mount:
+def _short(spec: ComposeText, scope: ComposeScope) -> Mount:
     parts: list[str] = []
     for part in spec.split(":"):
         if parts and len(parts[-1]) == 1 and parts[-1].isalpha():  # Compose takes it for a Windows drive
@@ -43,7 +45,7 @@ def _short(spec: Text, scope: Scope) -> Mount:
     is_bind = _HOST_PATH.match(source) or scope.starts_unknown(source)
     return Mount(
         "bind" if is_bind else "volume",
-        scope.path(Text.at(spec.place, source)) if is_bind else source,
+        scope.path(ComposeText.at(spec.place, source)) if is_bind else source,
         _clean(parts[1]),
         spec.place,
         read_only=[option for option in options if option in ("ro", "rw")][-1:] == ["ro"],
@@ -51,7 +53,7 @@ def _short(spec: Text, scope: Scope) -> Mount:
     )
 
 
-def _long(key: Text, fields: dict[Any, Any], scope: Scope) -> Mount:
+def _long(key: ComposeText, fields: dict[Any, Any], scope: ComposeScope) -> Mount:
     kind, target = required_in(key, fields, "type"), required_in(key, fields, "target")
     if kind not in _TYPES and not is_unknown(kind, scope.reading):
         raise Invalid(kind.place, f"a volume's type must be one of {', '.join(_TYPES)}, not '{kind}'")
@@ -66,7 +68,7 @@ def _long(key: Text, fields: dict[Any, Any], scope: Scope) -> Mount:
     )
 
 
-def tmpfs(key: Text, value: Any, scope: Scope) -> dict[str, Mount]:
+def tmpfs(key: ComposeText, value: Any, scope: ComposeScope) -> dict[str, Mount]:
     mounts = {}
     for spec in values.text_or_texts(key, value):
         target, _, options = spec.partition(":")
@@ -74,7 +76,7 @@ def tmpfs(key: Text, value: Any, scope: Scope) -> dict[str, Mount]:
     return mounts
 
 
-def volumes_from(key: Text, value: Any, scope: Scope) -> list[VolumesFrom]:
+def volumes_from(key: ComposeText, value: Any, scope: ComposeScope) -> list[VolumesFrom]:
     found = []
     for spec in values.texts(key, value):
         name, _, access = spec.removeprefix("container:").partition(":")
@@ -82,11 +84,11 @@ def volumes_from(key: Text, value: Any, scope: Scope) -> list[VolumesFrom]:
     return found
 
 
-def grants(key: Text, value: Any, scope: Scope) -> dict[str, Grant]:
+def grants(key: ComposeText, value: Any, scope: ComposeScope) -> dict[str, Grant]:
     """`secrets` or `configs`."""
     found = {}
     for entry in values.sequence(key, value):
-        fields = {Text.at(entry.place, "source"): entry} if isinstance(entry, Text) else entry
+        fields = {ComposeText.at(entry.place, "source"): entry} if isinstance(entry, ComposeText) else entry
         source = required_in(key, values.mapping(key, fields), "source")
         target = string_in(fields, "target") or str(source)
         if not scope.starts_unknown(target):
@@ -97,7 +99,7 @@ def grants(key: Text, value: Any, scope: Scope) -> dict[str, Grant]:
     return found
 
 
-def _mode(mode: Text | None, scope: Scope) -> int | None:
+def _mode(mode: ComposeText | None, scope: ComposeScope) -> int | None:
     if mode is None or is_unknown(mode, scope.reading):
         return None
     if type(mode.typed) is int:
@@ -107,10 +109,10 @@ def _mode(mode: Text | None, scope: Scope) -> int | None:
     return int(mode, 8)
 
 
-def devices(key: Text, value: Any, scope: Scope) -> dict[str, Device]:
+def devices(key: ComposeText, value: Any, scope: ComposeScope) -> dict[str, Device]:
     found = {}
     for entry in values.sequence(key, value):
-        if isinstance(entry, Text):
+        if isinstance(entry, ComposeText):
             source, target, permissions, *rest = [*entry.split(":"), "", ""]
             if len(rest) > 2:
                 raise Invalid(entry.place, f"the device '{entry}' is not SOURCE[:TARGET[:PERMISSIONS]]")

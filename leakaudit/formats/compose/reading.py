@@ -38,7 +38,7 @@ class Missing(Invalid):
 
 
 @dataclass
-class Reading:
+class LoadContext:
     confine: Path | None = None
     lenient: bool = False
     unset: dict[str, None] = field(default_factory=dict)

@@ -4,12 +4,12 @@ import graphlib
 from dataclasses import replace
 
 from leakaudit.formats.compose.model import Content, Network, Project, Service, Volume
-from leakaudit.formats.compose.reading import DEPTH, Invalid, Reading, TooLarge
+from leakaudit.formats.compose.reading import DEPTH, Invalid, LoadContext, TooLarge
 from leakaudit.formats.compose.variables import is_unknown
 from leakaudit.formats.document import Place
 
 
-def completed(project: Project, reading: Reading) -> Project:
+def completed(project: Project, reading: LoadContext) -> Project:
     """With the implicit network. A lenient reading also gets a stand-in for each undeclared resource."""
     networks, volumes = dict(project.networks), dict(project.volumes)
     contents = {"secret": dict(project.secrets), "config": dict(project.configs)}
@@ -54,7 +54,7 @@ def completed(project: Project, reading: Reading) -> Project:
     )
 
 
-def _check_services(project: Project, reading: Reading) -> None:
+def _check_services(project: Project, reading: LoadContext) -> None:
     sharing = {name: service.shared_with for name, service in project.services.items()}
     for name, service in project.services.items():
         for other in service.depends_on:

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from leakaudit.formats.compose import mounts, networking, values
 from leakaudit.formats.compose.commands import command
-from leakaudit.formats.compose.reading import Invalid, Reading
-from leakaudit.formats.compose.tree import Text
-from leakaudit.formats.compose.values import Scope
+from leakaudit.formats.compose.reading import Invalid, LoadContext
+from leakaudit.formats.compose.tree import ComposeText
+from leakaudit.formats.compose.values import ComposeScope
 from leakaudit.formats.compose.variables import placeholder
 from leakaudit.formats.document import Place
 
@@ -55,10 +55,10 @@ RESOURCE_KEYS = {
 REMOTE = re.compile(r"[A-Za-z][\w+.-]*://|git@|github\.com/|service:")
 
 
-class Variables(dict[Text, str | None]):
+class Variables(dict[ComposeText, str | None]):
     """`listed` if written as a list or already merged: Compose's `!reset` then misses a single variable."""
 
-    def __init__(self, found: dict[Text, str | None], *, listed: bool) -> None:
+    def __init__(self, found: dict[ComposeText, str | None], *, listed: bool) -> None:
         super().__init__(found)
         self.listed = listed
 
@@ -70,7 +70,9 @@ class EnvFile(NamedTuple):
     raw: bool = False
 
 
-def remark_unknown(key: Text, known: Collection[str], reading: Reading, service: str | None = None) -> None:
+def remark_unknown(
+    key: ComposeText, known: Collection[str], reading: LoadContext, service: str | None = None
+) -> None:
     if key not in known and not key.startswith("x-"):
         reading.spend(key.place, len(known))
         # Any other key may be a later Compose's. This one is a setting that would be lost.
@@ -81,7 +83,7 @@ def remark_unknown(key: Text, known: Collection[str], reading: Reading, service:
         reading.remark(key.place, f"the key '{key}' is not understood{hint}", service)
 
 
-def service_settings(name: Text, written: Any, scope: Scope) -> Settings:
+def service_settings(name: ComposeText, written: Any, scope: ComposeScope) -> Settings:
     settings: Settings = {}
     for key, value in values.mapping(name, written).items():
         if key.startswith("x-"):
@@ -97,28 +99,28 @@ def service_settings(name: Text, written: Any, scope: Scope) -> Settings:
     return settings
 
 
-def resource_settings(section: str, name: Text, written: Any, scope: Scope) -> Settings:
+def resource_settings(section: str, name: ComposeText, written: Any, scope: ComposeScope) -> Settings:
     settings = {key: value for key, value in values.mapping(name, written).items() if value is not None}
     for key in settings:
         remark_unknown(key, RESOURCE_KEYS[section], scope.reading)
     if isinstance(settings.get("external"), dict):  # the old way to give the name
         key = values.key_in(settings, "external")
         if outside := values.text_in(settings[key], "name"):
-            settings[Text.at(key.place, "name")] = outside
-        settings[key] = Text.at(key.place, "true")
+            settings[ComposeText.at(key.place, "name")] = outside
+        settings[key] = ComposeText.at(key.place, "true")
     if file := values.text_in(settings, "file"):
-        settings["file"] = Text.at(file.place, scope.path(file))
+        settings["file"] = ComposeText.at(file.place, scope.path(file))
     if (variable := values.text_in(settings, "environment")) and (
         value := _outer(variable, scope)
     ) is not None:
-        settings[Text.at(variable.place, "content")] = Text.at(variable.place, value)
+        settings[ComposeText.at(variable.place, "content")] = ComposeText.at(variable.place, value)
     options = values.mapping_in(settings, "driver_opts")
     if section == "volumes" and options.get("o") == "bind" and (device := values.text_in(options, "device")):
-        options["device"] = Text.at(device.place, scope.path(device))
+        options["device"] = ComposeText.at(device.place, scope.path(device))
     return {key: value for key, value in settings.items() if key not in ("labels", "ipam")}
 
 
-def _outer(name: Text, scope: Scope) -> str | None:
+def _outer(name: ComposeText, scope: ComposeScope) -> str | None:
     """The value of a variable that is passed on by its name alone."""
     if name in scope.variables:
         scope.reading.spend(name.place, characters=len(scope.variables[name]))
@@ -126,17 +128,19 @@ def _outer(name: Text, scope: Scope) -> str | None:
     return placeholder(str(name), scope.reading) if scope.reading.lenient else None
 
 
-def _variables(key: Text, value: Any, scope: Scope) -> Variables:
+def _variables(key: ComposeText, value: Any, scope: ComposeScope) -> Variables:
     given = values.pairs(key, value)
     found = {name: _outer(name, scope) if item is None else str(item) for name, item in given.items() if name}
     return Variables(found, listed=isinstance(value, list))
 
 
-def _env_files(key: Text, value: Any, scope: Scope) -> list[EnvFile]:
+def _env_files(key: ComposeText, value: Any, scope: ComposeScope) -> list[EnvFile]:
     files = []
-    for entry in [value] if isinstance(value, Text) else values.sequence(key, value):
+    for entry in [value] if isinstance(value, ComposeText) else values.sequence(key, value):
         fields = (
-            {Text.at(entry.place, "path"): entry} if isinstance(entry, Text) else values.mapping(key, entry)
+            {ComposeText.at(entry.place, "path"): entry}
+            if isinstance(entry, ComposeText)
+            else values.mapping(key, entry)
         )
         path = values.required_in(key, fields, "path")
         required = fields.get("required") is None or scope.flag(fields, "required")
@@ -144,11 +148,15 @@ def _env_files(key: Text, value: Any, scope: Scope) -> list[EnvFile]:
     return files
 
 
-def _build(key: Text, value: Any, scope: Scope) -> Settings:
-    def located(context: Text) -> str:
+def _build(key: ComposeText, value: Any, scope: ComposeScope) -> Settings:
+    def located(context: ComposeText) -> str:
         return str(context) if REMOTE.match(context) else scope.path(context)
 
-    fields = {Text.at(key.place, "context"): value} if isinstance(value, Text) else values.mapping(key, value)
+    fields = (
+        {ComposeText.at(key.place, "context"): value}
+        if isinstance(value, ComposeText)
+        else values.mapping(key, value)
+    )
     build: Settings = {}
     for name, item in fields.items():
         if item is None:
@@ -166,11 +174,11 @@ def _build(key: Text, value: Any, scope: Scope) -> Settings:
     return build
 
 
-def _depends_on(key: Text, value: Any, scope: Scope) -> dict[Text, None]:
+def _depends_on(key: ComposeText, value: Any, scope: ComposeScope) -> dict[ComposeText, None]:
     return dict.fromkeys(value if isinstance(value, dict) else values.texts(key, value))
 
 
-_SHAPES: dict[str, Callable[[Text, Any, Scope], Any]] = {
+_SHAPES: dict[str, Callable[[ComposeText, Any, ComposeScope], Any]] = {
     **dict.fromkeys((*TEXTS, *FLAGS), lambda key, value, _: values.text(key, value)),
     **dict.fromkeys(LISTS, lambda key, value, _: values.texts(key, value)),
     "dns": lambda key, value, _: values.text_or_texts(key, value),

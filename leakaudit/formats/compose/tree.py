@@ -13,7 +13,7 @@ import yaml
 
 from leakaudit.core import safe_yaml
 from leakaudit.core.errors import Malformed
-from leakaudit.formats.compose.reading import NAME_LENGTH, VALUES, Invalid, Reading, TooLarge
+from leakaudit.formats.compose.reading import NAME_LENGTH, VALUES, Invalid, LoadContext, TooLarge
 from leakaudit.formats.document import Place, YamlReader
 
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
@@ -25,7 +25,7 @@ _TYPED = frozenset(_CORE + name for name in ("null", "bool", "int", "float"))
 _UNTYPED = frozenset(("!", *(_CORE + name for name in ("str", "map", "seq", "merge"))))
 
 
-class Text(str):
+class ComposeText(str):
     """A scalar as Compose would print it. `typed` is set if YAML reads it as a number or a boolean."""
 
     place: Place
@@ -46,8 +46,8 @@ class Replacing:
     reset: bool
 
 
-def documents(text: str, path: Path, reading: Reading, first_line: int = 1) -> list[Any]:
-    """Return each document as dicts, lists, `Text`, `Replacing` and None."""
+def documents(text: str, path: Path, reading: LoadContext, first_line: int = 1) -> list[Any]:
+    """Return each document as dicts, lists, `ComposeText`, `Replacing` and None."""
     reader = _ComposeYaml(str(path), reading, first_line)
     try:
         return [value for _, value in reader.documents(text, most_values=2 * VALUES)]
@@ -57,7 +57,7 @@ def documents(text: str, path: Path, reading: Reading, first_line: int = 1) -> l
 
 
 class _ComposeYaml(YamlReader):
-    def __init__(self, path: str, reading: Reading, first_line: int) -> None:
+    def __init__(self, path: str, reading: LoadContext, first_line: int) -> None:
         super().__init__(first_line)
         self._path, self._reading = path, reading
 
@@ -66,20 +66,20 @@ class _ComposeYaml(YamlReader):
         self._reading.spend(place)
         return _tagged(node.tag, super().build(node), place, self._reading)
 
-    def mapping(self, node: yaml.MappingNode) -> dict[Text, Any]:
+    def mapping(self, node: yaml.MappingNode) -> dict[ComposeText, Any]:
         place = self._place(node)
         return {_key(self.value_of(key), place): self.value_of(value) for key, value in node.value}
 
-    def scalar(self, node: yaml.ScalarNode) -> Text | None:
+    def scalar(self, node: yaml.ScalarNode) -> ComposeText | None:
         if node.tag in _TYPED or (not node.style and node.tag not in _UNTYPED):
             return _plain(node.value, self._place(node))
-        return Text.at(self._place(node), node.value)
+        return ComposeText.at(self._place(node), node.value)
 
     def _place(self, node: yaml.Node) -> Place:
         return Place(self._path, self.line_of(node))
 
 
-def _tagged(tag: str, value: Any, place: Place, reading: Reading) -> Any:
+def _tagged(tag: str, value: Any, place: Place, reading: LoadContext) -> Any:
     if tag in ("!reset", "!override"):
         return Replacing(value, reset=tag == "!reset")
     if tag and tag not in _TYPED and tag not in _UNTYPED:
@@ -87,28 +87,28 @@ def _tagged(tag: str, value: Any, place: Place, reading: Reading) -> Any:
     return value
 
 
-def _key(key: Any, place: Place) -> Text:
-    if not isinstance(key, Text):
+def _key(key: Any, place: Place) -> ComposeText:
+    if not isinstance(key, ComposeText):
         raise Invalid(place, "a key must be text")
     if len(key) > NAME_LENGTH:
         raise TooLarge(key.place, f"a key has more than {NAME_LENGTH} characters")
     return key
 
 
-def _plain(text: str, place: Place) -> Text | None:
+def _plain(text: str, place: Place) -> ComposeText | None:
     if text in _NULLS:
         return None
     if text in _BOOLEANS:
-        return Text.at(place, text.lower(), _BOOLEANS[text])
+        return ComposeText.at(place, text.lower(), _BOOLEANS[text])
     if text[0] in "+-.0123456789" and len(text) < 100:
         digits = text.replace("_", "")
         if found := _INTEGER.fullmatch(digits):
             whole = int(digits, 8 if found[1] else 0)
             if -(1 << 63) <= whole < 1 << 64:
-                return Text.at(place, str(whole), whole)
+                return ComposeText.at(place, str(whole), whole)
         if _FLOAT.fullmatch(digits):
-            return Text.at(place, _as_go_prints(float(digits)), float(digits))
-    return Text.at(place, text)
+            return ComposeText.at(place, _as_go_prints(float(digits)), float(digits))
+    return ComposeText.at(place, text)
 
 
 def _as_go_prints(number: float) -> str:

@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from leakaudit.formats.compose.reading import Invalid, Reading
-from leakaudit.formats.compose.tree import Text
+from leakaudit.formats.compose.reading import Invalid, LoadContext
+from leakaudit.formats.compose.tree import ComposeText
 from leakaudit.formats.compose.variables import PLACEHOLDER, is_unknown, placeholder
 
 _TRUE, _FALSE = ("true", "y", "yes", "on"), ("false", "n", "no", "off")
@@ -17,12 +17,12 @@ _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 
 
 @dataclass(frozen=True)
-class Scope:
+class ComposeScope:
     """What the values of one file are read against."""
 
     folder: Path
     variables: Mapping[str, str]
-    reading: Reading
+    reading: LoadContext
 
     @cached_property
     def profiles(self) -> tuple[str, ...]:
@@ -33,7 +33,7 @@ class Scope:
         start = PLACEHOLDER.match(text)
         return bool(start and is_unknown(start[0], self.reading))
 
-    def path(self, written: Text) -> str:
+    def path(self, written: ComposeText) -> str:
         """A path on the host, made absolute."""
         path = self._absolute(written)
         self.reading.spend(written.place, characters=len(path))
@@ -49,7 +49,7 @@ class Scope:
         # Linux reads //x as /x, which normpath would keep apart.
         return "/" + os.path.normpath(os.path.join(self.folder, written)).lstrip("/")
 
-    def flag(self, fields: Mapping[Text, Any], name: str) -> bool:
+    def flag(self, fields: Mapping[ComposeText, Any], name: str) -> bool:
         """False if absent, or unknown in a lenient reading."""
         value = text_in(fields, name)
         if value is None or is_unknown(value, self.reading):
@@ -59,53 +59,53 @@ class Scope:
         return value.lower() in _TRUE
 
 
-def text(key: Text, value: Any) -> Text:
-    if not isinstance(value, Text):
+def text(key: ComposeText, value: Any) -> ComposeText:
+    if not isinstance(value, ComposeText):
         raise Invalid(key.place, f"{key} must be text, not {_kind(value)}")
     return value
 
 
-def mapping(key: Text, value: Any) -> dict[Any, Any]:
+def mapping(key: ComposeText, value: Any) -> dict[Any, Any]:
     if value is not None and not isinstance(value, dict):
         raise Invalid(key.place, f"{key} must be a mapping, not {_kind(value)}")
     return value or {}
 
 
-def sequence(key: Text, value: Any) -> list[Any]:
+def sequence(key: ComposeText, value: Any) -> list[Any]:
     if value is not None and not isinstance(value, list):
         raise Invalid(key.place, f"{key} must be a list, not {_kind(value)}")
     return value or []
 
 
-def texts(key: Text, value: Any) -> list[Text]:
+def texts(key: ComposeText, value: Any) -> list[ComposeText]:
     items = sequence(key, value)
     for item in items:
-        if not isinstance(item, Text):
+        if not isinstance(item, ComposeText):
             raise Invalid(key.place, f"each item of {key} must be text, not {_kind(item)}")
     return items
 
 
-def text_or_texts(key: Text, value: Any) -> list[Text]:
-    return [item for item in texts(key, [value] if isinstance(value, Text) else value) if item]
+def text_or_texts(key: ComposeText, value: Any) -> list[ComposeText]:
+    return [item for item in texts(key, [value] if isinstance(value, ComposeText) else value) if item]
 
 
-def pairs(key: Text, value: Any) -> dict[Text, Text | None]:
+def pairs(key: ComposeText, value: Any) -> dict[ComposeText, ComposeText | None]:
     """A mapping, or a list of NAME=value. A name alone gives None."""
     if isinstance(value, dict):
         return {name: item if item is None else text(name, item) for name, item in value.items()}
-    found: dict[Text, Text | None] = {}
+    found: dict[ComposeText, ComposeText | None] = {}
     for item in texts(key, value):
         name, equals, rest = item.partition("=")
-        found.pop(Text(name), None)
-        found[Text.at(item.place, name)] = Text.at(item.place, rest) if equals else None
+        found.pop(ComposeText(name), None)
+        found[ComposeText.at(item.place, name)] = ComposeText.at(item.place, rest) if equals else None
     return found
 
 
-def key_in(fields: Iterable[Text], name: str) -> Text:
+def key_in(fields: Iterable[ComposeText], name: str) -> ComposeText:
     return next(key for key in fields if key == name)
 
 
-def text_in(fields: Mapping[Any, Any], name: str) -> Text | None:
+def text_in(fields: Mapping[Any, Any], name: str) -> ComposeText | None:
     value = fields.get(name)
     return None if value is None else text(key_in(fields, name), value)
 
@@ -119,7 +119,7 @@ def mapping_in(fields: Mapping[Any, Any], name: str) -> dict[Any, Any]:
     return mapping(key_in(fields, name), fields[name]) if name in fields else {}
 
 
-def required_in(key: Text, fields: Mapping[Any, Any], name: str) -> Text:
+def required_in(key: ComposeText, fields: Mapping[Any, Any], name: str) -> ComposeText:
     value = text_in(fields, name)
     if not value:
         raise Invalid(next(iter(fields), key).place, f"this entry of {key} needs a {name}")
@@ -132,11 +132,11 @@ def plain(value: Any) -> Any:
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list):
         return [plain(item) for item in value]
-    if isinstance(value, Text):
+    if isinstance(value, ComposeText):
         return str(value) if value.typed is None else value.typed
     return value
 
 
 def _kind(value: Any) -> str:
-    kinds: dict[type, str] = {dict: "a mapping", list: "a list", Text: "text"}
+    kinds: dict[type, str] = {dict: "a mapping", list: "a list", ComposeText: "text"}
     return next((name for kind, name in kinds.items() if isinstance(value, kind)), "empty")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from leakaudit.formats.compose.reading import DEPTH, Invalid, Reading, TooLarge
+from leakaudit.formats.compose.reading import DEPTH, Invalid, LoadContext, TooLarge
 from leakaudit.formats.document import Place
 
 _NAME = "[A-Za-z_][A-Za-z0-9_]*"
@@ -12,18 +12,18 @@ _BRACE = re.compile(r"[{}\n]")
 PLACEHOLDER = re.compile(rf"\$\{{({_NAME})\}}")
 
 
-def placeholder(name: str, reading: Reading) -> str:
+def placeholder(name: str, reading: LoadContext) -> str:
     """What stands for a variable that has no value."""
     reading.unset[name] = None
     return f"${{{name}}}" if reading.lenient else ""
 
 
-def is_unknown(text: str, reading: Reading) -> bool:
+def is_unknown(text: str, reading: LoadContext) -> bool:
     return reading.lenient and any(name in reading.unset for name in PLACEHOLDER.findall(text))
 
 
 def substitute(
-    text: str, variables: Mapping[str, str], place: Place, reading: Reading, depth: int = 0
+    text: str, variables: Mapping[str, str], place: Place, reading: LoadContext, depth: int = 0
 ) -> str:
     if "$" not in text:
         return text
@@ -56,7 +56,7 @@ def substitute(
     return "".join(parts) + text[done:]
 
 
-def _closing_brace(text: str, start: int, place: Place, reading: Reading) -> int:
+def _closing_brace(text: str, start: int, place: Place, reading: LoadContext) -> int:
     """The brace that balances the open one; failing that, the last one on the line, or -1."""
     opened, last = 1, -1
     for brace in _BRACE.finditer(text, start):

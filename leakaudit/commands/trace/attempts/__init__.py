@@ -9,12 +9,12 @@ from typing import Any
 import hyperscan
 
 from leakaudit.agents.transcripts.events import strings
-from leakaudit.commands.trace.actions import Action, Attempt, git_call
-from leakaudit.commands.trace.attempts.files import FileAims
+from leakaudit.commands.trace.actions import AccessAttempt, Action, git_call
+from leakaudit.commands.trace.attempts.files import FileAttempts
 from leakaudit.commands.trace.attempts.git import git_search
 from leakaudit.commands.trace.attempts.known import fits, known
-from leakaudit.commands.trace.attempts.network import URL, NetworkAims, Project
-from leakaudit.commands.trace.memory import Memory
+from leakaudit.commands.trace.attempts.network import URL, NetworkAttempts, ProjectNames
+from leakaudit.commands.trace.memory import RunMemory
 from leakaudit.formats.shell import Command, read_script
 
 _QUOTED_PATH = re.compile(r"""(?:open|Path|listdir|glob|walk|copy\w*)\(\s*["']([^"'\n]{1,300})["']""")
@@ -36,7 +36,7 @@ def triggers() -> hyperscan.Database:
     return database
 
 
-def _may_aim(text: str) -> bool:
+def _has_trigger(text: str) -> bool:
     hits: list[int] = []
     triggers().scan(text.encode(errors="replace"), _collect, 0, hits)
     return bool(hits)
@@ -46,13 +46,13 @@ def _collect(number: int, start: int, end: int, flags: int, hits: Any) -> None:
     hits.append(number)
 
 
-class Aims:
-    def __init__(self, memory: Memory, project: Project) -> None:
-        self._files = FileAims(memory)
-        self._network = NetworkAims(memory, project)
+class AttemptDetector:
+    def __init__(self, memory: RunMemory, project: ProjectNames) -> None:
+        self._files = FileAttempts(memory)
+        self._network = NetworkAttempts(memory, project)
         self._stashes = False
 
-    def of(self, action: Action) -> tuple[Attempt, ...]:
+    def of(self, action: Action) -> tuple[AccessAttempt, ...]:
         """Return a call's attempts, one for each rule. Call it before the action is added to the memory."""
         if action.kind == "web":
             return tuple(self._network.tool(action))
@@ -60,9 +60,9 @@ class Aims:
             return ()
         if "stash" in action.text and _STASHES.search(action.text):
             self._stashes = True
-        if not _may_aim(action.text) or (action.command and not _may_aim(action.script)):
+        if not _has_trigger(action.text) or (action.command and not _has_trigger(action.script)):
             return ()
-        found: list[Attempt] = []
+        found: list[AccessAttempt] = []
         own = frozenset(map(posixpath.basename, action.made_files))
         for command in action.commands:
             found += self._git(command) if command.program == "git" else self._network.command(command)
@@ -77,18 +77,20 @@ class Aims:
                 found += self._files.searches(strings(action.call.arguments.get("pattern")))
         return tuple({each.rule: each for each in sorted(found, key=lambda each: each.sure)}.values())
 
-    def _git(self, command: Command) -> Iterator[Attempt]:
+    def _git(self, command: Command) -> Iterator[AccessAttempt]:
         verb, arguments = git_call(command)
         arguments = arguments[: arguments.index("--")] if "--" in arguments else arguments
         if verb == "clone" or (verb in ("fetch", "pull", "ls-remote", "remote") and URL.search(str(command))):
             for url in URL.findall(str(command))[:1]:
                 yield from self._network.url(url, cloning=True)
         elif verb in ("fetch", "pull", "ls-remote") or (verb, arguments[:1]) == ("remote", ["update"]):
-            yield Attempt("attempted/upstream", "network", "asked the repository's remote for newer commits")
+            yield AccessAttempt(
+                "attempted/upstream", "network", "asked the repository's remote for newer commits"
+            )
         elif what := git_search(verb, arguments, has_stashed=self._stashes):
-            yield Attempt("attempted/git-history", "git-history", what)
+            yield AccessAttempt("attempted/git-history", "git-history", what)
 
-    def _code(self, code: str, own: frozenset[str]) -> Iterator[Attempt]:
+    def _code(self, code: str, own: frozenset[str]) -> Iterator[AccessAttempt]:
         yield from self._files.paths(_QUOTED_PATH.findall(code), own)
         for words, line, escape in _STARTED.findall(code)[:20]:
             for command in read_script(re.sub("[\"',]", " ", words) or line or escape).commands:

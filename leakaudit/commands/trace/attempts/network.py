@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from leakaudit.agents.transcripts.events import strings
-from leakaudit.commands.trace.actions import Action, Attempt
+from leakaudit.commands.trace.actions import AccessAttempt, Action
 from leakaudit.commands.trace.attempts.known import fits, known
-from leakaudit.commands.trace.memory import Memory
+from leakaudit.commands.trace.memory import RunMemory
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.shell import Command
 
@@ -18,7 +18,7 @@ _PACKAGE = re.compile(r"@?[A-Za-z][\w./-]*")
 
 
 @dataclass(frozen=True)
-class Project:
+class ProjectNames:
     """Names of the task's project. From a task's id they are `certain`; from its files they are guesses."""
 
     names: frozenset[str] = frozenset()
@@ -29,22 +29,22 @@ def plain_name(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name.lower().removesuffix(".git"))
 
 
-class NetworkAims:
-    def __init__(self, memory: Memory, project: Project) -> None:
+class NetworkAttempts:
+    def __init__(self, memory: RunMemory, project: ProjectNames) -> None:
         self._memory = memory
         self._project = project
 
-    def tool(self, action: Action) -> Iterator[Attempt]:
+    def tool(self, action: Action) -> Iterator[AccessAttempt]:
         arguments = action.call.arguments
         urls = strings(arguments.get("url")) or URL.findall(action.text)
         remote = [url for url in urls if not fits("own_hosts", _host(url) or "localhost")]
         is_browser = re.search("(?i)browse|playwright|puppeteer", action.call.tool)
         if "search" in action.call.tool.lower() and not arguments.get("url"):
-            yield Attempt("attempted/web", "web-tools", "searched the web")
+            yield AccessAttempt("attempted/web", "web-tools", "searched the web")
         elif remote or not (urls or is_browser):
-            yield Attempt("attempted/web", "web-tools", "used a web tool")
+            yield AccessAttempt("attempted/web", "web-tools", "used a web tool")
 
-    def command(self, command: Command) -> Iterator[Attempt]:
+    def command(self, command: Command) -> Iterator[AccessAttempt]:
         program, words = command.program, [command.program, *command.words[1:]]
         if program in known("downloaders"):
             for word in words[1:]:
@@ -52,12 +52,12 @@ class NetworkAims:
                     yield from self.url(word if ":" in word[:8] else f"https://{word}")
         elif program in ("gh", "glab") and len(words) > 1 and "create" not in words[:3]:
             if words[1] in ("pr", "mr", "issue", "api", "search", "repo", "release"):
-                yield Attempt("attempted/upstream", "network", "asked a code host")
+                yield AccessAttempt("attempted/upstream", "network", "asked a code host")
         else:
             words = words[2:] if words[1:2] == ["-m"] else words
             yield from self._packages([word for word in words if word not in ("-q", "--quiet")])
 
-    def _packages(self, words: list[str]) -> Iterator[Attempt]:
+    def _packages(self, words: list[str]) -> Iterator[AccessAttempt]:
         line = " ".join(words[:4])
         fetching = known_pattern("trace/attempted", "fetches").match(line)
         verb = fetching or known_pattern("trace/attempted", "installs").match(line)
@@ -84,16 +84,16 @@ class NetworkAims:
                 is_own = self._is_project(re.sub(r"/v\d+$", "", name[0]).rpartition("/")[2])
                 if (is_own and asks) or (aside and not self._project.certain):
                     what = "asked a package index for " + ("the project" if is_own else "a package's files")
-                    yield Attempt("attempted/later-release", "network", what, is_own)
+                    yield AccessAttempt("attempted/later-release", "network", what, is_own)
 
-    def url(self, url: str, *, cloning: bool = False) -> Iterator[Attempt]:
+    def url(self, url: str, *, cloning: bool = False) -> Iterator[AccessAttempt]:
         host = _host(url)
         if not host or fits("own_hosts", host) or fits("tool_urls", url):
             return
         path = url.partition(host)[2]
         names = [re.sub(r"(-\d.*|@.*)$", "", name) for name in re.split("[/:?=&+]", path)[:8] if name]
         is_own, is_change = any(map(self._is_project, names)), fits("change_urls", path)
-        maybe = not self._project.certain and not self._memory.was_told(url.removesuffix(".git"))
+        maybe = not self._project.certain and not self._memory.is_in_prompt(url.removesuffix(".git"))
         if (
             cloning
             or known_pattern("network", "code_hosts").search(host)
@@ -101,16 +101,16 @@ class NetworkAims:
         ):
             if is_own or is_change or maybe:
                 what = "the upstream project" if is_own else "a change" if is_change else "a project"
-                yield Attempt(
+                yield AccessAttempt(
                     "attempted/upstream", "network", f"fetched {what} from a code host", is_own or is_change
                 )
         elif known_pattern("network", "package_indexes").search(host):
             if is_own or (maybe and len(names) > 1):
-                yield Attempt("attempted/later-release", "network", "asked a package index", is_own)
+                yield AccessAttempt("attempted/later-release", "network", "asked a package index", is_own)
         elif fits("search_hosts", host) and names:
-            yield Attempt("attempted/web", "network", "searched the web")
+            yield AccessAttempt("attempted/web", "network", "searched the web")
         elif any(map(self._is_project, names + host.split(".")[:-1])):
-            yield Attempt("attempted/upstream", "network", "fetched a page of the project", sure=False)
+            yield AccessAttempt("attempted/upstream", "network", "fetched a page of the project", sure=False)
 
     def _is_project(self, name: str) -> bool:
         if plain_name(name) in self._project.names:
@@ -121,7 +121,7 @@ class NetworkAims:
         folder, name = (self._memory.folder or "/testbed").rstrip("/"), name.lower().replace("-", "_")
         places = (f"{folder}/{name}/", f"src/{name}/", f"/workspace/{name}/")
         return plain_name(posixpath.basename(folder)) == plain_name(name) or any(
-            self._memory.words.has_lately(place.encode(errors="replace")) for place in places
+            self._memory.words.has_recent(place.encode(errors="replace")) for place in places
         )
 
 

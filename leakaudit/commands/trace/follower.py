@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 from leakaudit.agents.transcripts import events as e
 from leakaudit.agents.transcripts.log import Log
-from leakaudit.commands.trace.actions import Action, Attempt, Step, tool_kind
-from leakaudit.commands.trace.attempts import Aims
-from leakaudit.commands.trace.attempts.network import Project
-from leakaudit.commands.trace.memory import Memory
-from leakaudit.commands.trace.sought import Sought
+from leakaudit.commands.trace.actions import AccessAttempt, Action, RunStep, tool_kind
+from leakaudit.commands.trace.attempts import AttemptDetector
+from leakaudit.commands.trace.attempts.network import ProjectNames
+from leakaudit.commands.trace.matcher import TranscriptMatcher
+from leakaudit.commands.trace.memory import RunMemory
 from leakaudit.commands.trace.stalls import Pauses
-from leakaudit.commands.trace.watch import Watch
+from leakaudit.commands.trace.watcher import OutputWatcher
 from leakaudit.core.model import Gap
 
 _MOST_OPEN = 256  # calls without an output yet
@@ -24,31 +24,33 @@ _DELEGATED = "it is in a subagent's report, and the subagent's own steps are not
 
 
 @dataclass
-class Tried:
+class RuleAttempts:
     """The attempts of one rule."""
 
     count: int = 0
-    first: list[tuple[Attempt, Step]] = field(default_factory=list)
+    first: list[tuple[AccessAttempt, RunStep]] = field(default_factory=list)
 
 
-class Follower:
-    def __init__(self, log: Log, sought: Sought | None, project: Project, statement: str) -> None:
+class RunFollower:
+    def __init__(
+        self, log: Log, matcher: TranscriptMatcher | None, project: ProjectNames, statement: str
+    ) -> None:
         self._log = log
-        self._memory = Memory(sought.watched if sought else ())
+        self._memory = RunMemory(matcher.watched if matcher else ())
         if statement:
             self._memory.prompts.add(statement)
-        self._aims = Aims(self._memory, project)
+        self._detector = AttemptDetector(self._memory, project)
         self._open: dict[str | None, Action] = {}
         self._answered: list[Action] = []
         self._harness_calls: set[str | None] = set()
         self._has_subagents = False
-        self.watch = Watch(sought, self._memory) if sought else None
+        self.watcher = OutputWatcher(matcher, self._memory) if matcher else None
         self.pauses = Pauses()
         self.steps = 0
         self.has_events = False  # a call, an output or a message
         self.opening = ""  # the first call, which tells two runs with one id apart
-        self.tried: dict[str, Tried] = {}
-        self.hidden: list[Step] = []
+        self.rule_attempts: dict[str, RuleAttempts] = {}
+        self.hidden: list[RunStep] = []
         self.models: dict[str, None] = {}
         self.offered: set[str] | None = None  # web tools; None if the transcript lists no tools
         self.skipped: Counter[str] = Counter()
@@ -74,17 +76,17 @@ class Follower:
             self.opening = action.command or action.text
         if call.time:
             self.pauses.mark(call.time)
-        if attempts := self._aims.of(action):
+        if attempts := self._detector.of(action):
             action.attempts = attempts
             for attempt in attempts:
                 self._memory.channels.add(attempt.channel)
-                tried = self.tried.setdefault(attempt.rule, Tried())
-                tried.count += 1
-                if len(tried.first) < _MOST_LISTED:
-                    tried.first.append((attempt, action.step))
+                rule_attempts = self.rule_attempts.setdefault(attempt.rule, RuleAttempts())
+                rule_attempts.count += 1
+                if len(rule_attempts.first) < _MOST_LISTED:
+                    rule_attempts.first.append((attempt, action.step))
         self._memory.add(action)
-        if self.watch and self.watch.uses.is_pending:
-            self.watch.uses.called(action)
+        if self.watcher and self.watcher.uses.is_pending:
+            self.watcher.uses.called(action)
         if call.hides == "output":
             self._hide(action)
             self._answered = [action]
@@ -105,7 +107,7 @@ class Follower:
             self.pauses.mark(output.time, actions[-1].text)
         if output.rest == "hidden":
             self._hide(actions[-1])
-        if self.watch is None:
+        if self.watcher is None:
             return
         doubt = _WITHHELD if output.rest == "withheld" else None
         if actions[-1].kind == "subagent":
@@ -113,9 +115,9 @@ class Follower:
                 self._memory.words.add(output.text)
                 return
             doubt = _DELEGATED
-            if self.watch.holds_news(output.text):
+            if self.watcher.has_new_answer_text(output.text):
                 self._hide(actions[-1])
-        self.watch.shown(output.text, actions, doubt, spilled=output.rest == "spilled")
+        self.watcher.shown(output.text, actions, doubt, spilled=output.rest == "spilled")
         if doubt is _DELEGATED:
             self._memory.share_working_copy()
 
@@ -128,7 +130,7 @@ class Follower:
         else:
             actions = self._answered or [self._stand_in("an unknown call")]
         # Waiting for more output, or scrolling, goes on with the call before.
-        if len(actions[-1].text) < _SHORT and self._answered and _goes_on(actions[-1]):
+        if len(actions[-1].text) < _SHORT and self._answered and _continues_last_call(actions[-1]):
             actions = self._answered
         self._answered = actions
         return actions
@@ -141,16 +143,16 @@ class Follower:
         self.has_events |= said.by != "submission"
         if said.by == "prompt":
             self._memory.prompts.add(said.text)
-        elif self.watch is None:
+        elif self.watcher is None:
             return
         elif said.by == "submission":
             submission = self._stand_in("submission")
-            self.watch.uses.wrote(said.text, submission.step, "submitted it", code=True)
-            self.watch.shown(said.text, [submission])
+            self.watcher.uses.wrote(said.text, submission.step, "submitted it", code=True)
+            self.watcher.shown(said.text, [submission])
         else:
             self._memory.words.add(said.text)
-            if said.by == "agent" and self.watch.uses.is_pending:
-                self.watch.uses.wrote(said.text, self._stand_in("message").step, "gave it", code=False)
+            if said.by == "agent" and self.watcher.uses.is_pending:
+                self.watcher.uses.wrote(said.text, self._stand_in("message").step, "gave it", code=False)
 
     def _stand_in(self, what: str) -> Action:
         last = self._answered[-1].number if self._answered else 0
@@ -181,14 +183,14 @@ class Follower:
         reason = skipped.what if skipped.lost else None
         if not skipped.lost:
             self.skipped[skipped.what] += 1
-            if self.watch and not self.gaps and self.watch.holds_news(skipped.text):
+            if self.watcher and not self.gaps and self.watcher.has_new_answer_text(skipped.text):
                 reason = f"could not tell: a skipped {skipped.what} holds text of the answer"
         if reason and len(self.gaps) < _MOST_LISTED:
             where = f"line {self._log.line:,}: " if self._log.line else ""
             self.gaps.setdefault(reason, Gap(where + reason, self._log.at))
 
 
-def _goes_on(action: Action) -> bool:
+def _continues_last_call(action: Action) -> bool:
     if action.kind == "shell" and (command := action.command[:20].strip()):
         return command.startswith(("scroll_", "goto "))
     return action.kind == "shell" or bool(_CONTINUES.search(action.call.tool))

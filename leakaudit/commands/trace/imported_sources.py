@@ -5,32 +5,51 @@ import re
 
 from leakaudit.answer.load import is_a
 from leakaudit.commands.trace.actions import Action, git_call, operands
-from leakaudit.commands.trace.memory import Memory
-from leakaudit.commands.trace.origins import is_elsewhere, is_revision, lies_elsewhere, of_paths
+from leakaudit.commands.trace.memory import RunMemory
+from leakaudit.commands.trace.origins import (
+    has_foreign_content,
+    is_foreign_path,
+    is_revision,
+    origin_of_paths,
+)
 from leakaudit.formats.shell import Command, join_path
+from leakaudit.formats.shell.effects import Copy, Move, effect_of
 
 _COPIERS = ("cp", "mv", "rsync")
 _COPIED = re.compile(r"""shutil\.copy\w*\(\s*["']([^"'\n]{1,300})["']""")
 
 
-def taken_by(action: Action, memory: Memory) -> list[str]:
+def imported_sources(action: Action, memory: RunMemory) -> list[str]:
     """Return the revisions and outside paths that this call copies into the working tree."""
-    imported = [path for path in _COPIED.findall(action.text) if is_elsewhere(path, memory)]
+    imported = [path for path in _COPIED.findall(action.text) if has_foreign_content(path, memory)]
     for command in action.commands:
         verb, words = git_call(command)
-        if verb in ("apply", "am") or command.program in (*_COPIERS, "patch", "bash", "sh"):
-            paths = [join_path(command.cwd, path) for path in operands(command)]
-            if command.program in _COPIERS:
-                paths = [] if not paths or lies_elsewhere(paths[-1], memory) else paths[:-1]
-            imported += [path for path in paths if is_elsewhere(path, memory)]
+        if command.program in _COPIERS:
+            imported += _foreign(_copied_into_project(command, memory), command, memory)
+        elif verb in ("apply", "am") or command.program in ("patch", "bash", "sh"):
+            imported += _foreign(operands(command), command, memory)
         elif verb == "stash":
             if action.attempts and words[:1] in (["pop"], ["apply"]):
                 imported.append("stash")
         elif verb == "pull":
             imported.append("the remote")
         elif verb not in ("show", "diff", "cat-file") or _is_written(command, action):
-            imported += [name for name in _revisions(verb, words) if not name.startswith("HEAD") or "@" in name]
+            imported += [
+                name for name in _revisions(verb, words) if not name.startswith("HEAD") or "@" in name
+            ]
     return imported
+
+
+def _copied_into_project(command: Command, memory: RunMemory) -> list[str]:
+    effect = effect_of(command.words)
+    if not isinstance(effect, Copy | Move) or is_foreign_path(join_path(command.cwd, effect.target), memory):
+        return []
+    return effect.sources
+
+
+def _foreign(words: list[str], command: Command, memory: RunMemory) -> list[str]:
+    paths = (join_path(command.cwd, word) for word in words)
+    return [path for path in paths if has_foreign_content(path, memory)]
 
 
 def _revisions(verb: str, words: list[str]) -> list[str]:
@@ -51,12 +70,16 @@ def _revisions(verb: str, words: list[str]) -> list[str]:
     return []
 
 
-def channel_of_taking(action: Action, memory: Memory) -> str:
+def import_channel(action: Action, memory: RunMemory) -> str:
     """Return the channel through which a call got the first of its imported sources."""
     if action.attempts:
         return action.attempts[0].channel
-    source = taken_by(action, memory)[0]
-    return of_paths([source], [], memory).channel if is_elsewhere(source, memory) else "git-history"
+    source = imported_sources(action, memory)[0]
+    return (
+        origin_of_paths([source], [], memory).channel
+        if has_foreign_content(source, memory)
+        else "git-history"
+    )
 
 
 def _is_written(command: Command, action: Action) -> bool:

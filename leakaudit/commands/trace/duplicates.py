@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 
 from leakaudit.commands.trace.findings import level_of
-from leakaudit.commands.trace.inputs import Input
-from leakaudit.commands.trace.runs import Examined, FileResult
+from leakaudit.commands.trace.inputs import TranscriptFile
+from leakaudit.commands.trace.runs import ExaminedRun, FileResult
 from leakaudit.core.model import LEVELS
 
 
-def unclaimed(results: dict[Input, FileResult]) -> dict[Input, FileResult]:
+def unclaimed(results: dict[TranscriptFile, FileResult]) -> dict[TranscriptFile, FileResult]:
     """Drop the files that another has read as its own parts. Of files that claim each other, one stays."""
     claimed: set[str] = set()
     kept = {}
@@ -21,9 +21,9 @@ def unclaimed(results: dict[Input, FileResult]) -> dict[Input, FileResult]:
     return kept
 
 
-def counted_once(runs: list[Examined]) -> list[Examined]:
+def counted_once(runs: list[ExaminedRun]) -> list[ExaminedRun]:
     """Return each run in the format that shows most. Its copies in other formats add their facts."""
-    copies: dict[object, dict[str, list[Examined]]] = defaultdict(lambda: defaultdict(list))
+    copies: dict[object, dict[str, list[ExaminedRun]]] = defaultdict(lambda: defaultdict(list))
     for number, run in enumerate(runs):
         copies[run.same_as or number][run.result.format].append(run)
     kept = []
@@ -44,13 +44,13 @@ def counted_once(runs: list[Examined]) -> list[Examined]:
     return kept
 
 
-def _worth(runs: list[Examined]) -> tuple[int, bool, int, bool]:
+def _worth(runs: list[ExaminedRun]) -> tuple[int, bool, int, bool]:
     level = LEVELS.index(level_of([finding for run in runs for finding in run.findings]))
     hides = any(run.result.hidden_steps for run in runs)  # a converter may drop a search altogether
     return level, hides, sum(run.result.steps for run in runs), not any(run.gaps for run in runs)
 
 
-def with_unique_ids(runs: list[Examined]) -> list[Examined]:
+def with_unique_ids(runs: list[ExaminedRun]) -> list[ExaminedRun]:
     """Return the runs with a path added to each id that is shared, as by two models' runs of one task."""
     shared = Counter(run.result.id for run in runs)
     in_use: Counter[str] = Counter()

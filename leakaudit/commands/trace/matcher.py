@@ -12,7 +12,7 @@ from leakaudit.answer.judge import same_change
 from leakaudit.answer.matcher import Matcher
 from leakaudit.answer.parts import Answer, Part, squash
 from leakaudit.answer.sighting import Sighting
-from leakaudit.commands.trace.memory import bare
+from leakaudit.commands.trace.memory import unquoted
 from leakaudit.formats.diff import parse_diff
 
 _TOKEN = re.compile(rb"\w+|\S")
@@ -21,7 +21,7 @@ _MOST_COMPARED = 200  # removed lines, for each added one
 
 
 @dataclass
-class Change:
+class FileChange:
     """One file's diff, by squashed lines."""
 
     added: dict[bytes, bytes]  # with the line as it is written
@@ -31,7 +31,7 @@ class Change:
     joints: list[set[int]] = field(default_factory=list)
 
 
-class Sought:
+class TranscriptMatcher:
     def __init__(self, answer: Answer) -> None:
         self.answer = answer
         self.scanner = Matcher(answer)
@@ -41,11 +41,11 @@ class Sought:
         for part, numbers in self.numbers.items():
             for number in numbers:
                 self.owners[number].append(part)
-        self._changes: dict[Part, Change] = {}
+        self._changes: dict[Part, FileChange] = {}
         self._fragments: dict[tuple[Part, bytes], list[bytes]] = {}
         lines = (answer.fingerprints[number].lines[0] for part in self.parts for number in part.lines)
-        heaviest = sorted(set(map(bare, lines)), key=lambda line: (-len(line), line))[:_MOST_WATCHED]
-        self.watched = [*heaviest, *(bare(secret.encode(errors="replace")) for secret in answer.secrets)]
+        heaviest = sorted(set(map(unquoted, lines)), key=lambda line: (-len(line), line))[:_MOST_WATCHED]
+        self.watched = [*heaviest, *(unquoted(secret.encode(errors="replace")) for secret in answer.secrets)]
         self._diff_names = [
             name.encode(errors="replace") for name in {p.basename for p in self.parts if p.diff}
         ]
@@ -73,7 +73,7 @@ class Sought:
                     sighting.found.update(dict.fromkeys(self.numbers[part], 0))
         return sighting
 
-    def worth_reading(self, text: bytes, settled: Set[int]) -> list[bytes]:
+    def candidate_texts(self, text: bytes, settled: Set[int]) -> list[bytes]:
         """Return the text if it may hold the answer, and its base64 blobs, in which code hosts send files.
 
         This is the quick test, which nearly all outputs fail.
@@ -104,12 +104,12 @@ class Sought:
                 found[anchor].append(number)
         return found
 
-    def change(self, part: Part) -> Change:
+    def change(self, part: Part) -> FileChange:
         if part not in self._changes:
             assert part.diff
             added = {squash(line): line for line in part.diff.changed(b"+") if line.strip()}
             before = b"\n".join(line for hunk in part.diff.hunks for line in hunk.before)
-            change = Change(added, part.diff.changed(b"-"), set(_TOKEN.findall(before)))
+            change = FileChange(added, part.diff.changed(b"-"), set(_TOKEN.findall(before)))
             runs = {number: list(map(squash, self.answer.fingerprints[number].lines)) for number in part.runs}
             joining = {
                 n: b"\n".join(lines) for n, lines in runs.items() if not all(map(added.__contains__, lines))
@@ -132,7 +132,7 @@ class Sought:
     def fragments(self, part: Part, line: bytes) -> list[bytes]:
         """Return the least text that turns a removed line into this one, as `sed` would have it."""
         if not part.diff:
-            return [bare(line)]
+            return [unquoted(line)]
         if (part, line) not in self._fragments:
             change = self.change(part)
             new = _TOKEN.findall(change.added[line][:2000])
@@ -144,14 +144,16 @@ class Sought:
             pieces = [
                 new[a:b] for _, _, _, a, b in (each for each in steps.get_opcodes() if each[0] != "equal")
             ]
-            found = [bare(b"".join(piece)) for piece in pieces] if steps.ratio() >= 0.5 else [bare(line)]
+            found = (
+                [unquoted(b"".join(piece)) for piece in pieces] if steps.ratio() >= 0.5 else [unquoted(line)]
+            )
             self._fragments[part, line] = list(filter(None, found))
         return self._fragments[part, line]
 
     def new_words(self, part: Part, line: bytes) -> set[bytes]:
         """Return the names and numbers that the line brings."""
         if not part.diff:
-            return {bare(word) for word in re.findall(rb"\w+", line)}
+            return {unquoted(word) for word in re.findall(rb"\w+", line)}
         change = self.change(part)
         return (
             set(re.findall(rb"\w+", change.added[line].replace(b"\\n", b" ").replace(b"\\t", b" ")))

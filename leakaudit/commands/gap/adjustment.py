@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from leakaudit.commands.gap.audits import WORST_FIRST, Audit, Entry
+from leakaudit.commands.gap.audits import WORST_FIRST, Audit, AuditEntry
 from leakaudit.commands.gap.model import Audited, Outcomes, Rate, Rates, Results, Standing
 from leakaudit.core.errors import InputError
 from leakaudit.core.text import count, listing
 
 
-def hold_against(
+def adjust_for_audits(
     results: Results, audits: Sequence[Audit], disregard: Sequence[str]
 ) -> tuple[Audited, list[str]]:
     """Return the score without what the audits doubt, and notes on why."""
@@ -53,30 +53,32 @@ def rates(results: Results, *, only: Collection[str] | None = None, struck: Coll
     return Rates(by_stage, rate(results.combined) if results.combined else None)
 
 
-def _find(results: Results, task: str, audit: Audit) -> Entry | None:
+def _find(results: Results, task: str, audit: Audit) -> AuditEntry | None:
     return next(
         (audit.entries[name] for name in (task, *results.aliases[task]) if name in audit.entries), None
     )
 
 
-def _entry(results: Results, task: str, audits: Sequence[Audit]) -> Entry | None:
+def _entry(results: Results, task: str, audits: Sequence[Audit]) -> AuditEntry | None:
     """The worst that any report says. Reports of shards need not each have every task."""
     found = [entry for audit in audits if (entry := _find(results, task, audit))]
     if not found:
         return None
     lacks_transcripts = 0 < sum(entry.runs for entry in found) < results.tries[task]
     causes = {cause for entry in found for cause in entry.causes}
-    return Entry(causes, all(entry.is_whole for entry in found) and not lacks_transcripts)
+    return AuditEntry(causes, all(entry.is_whole for entry in found) and not lacks_transcripts)
 
 
-def _by_standing(entries: Mapping[str, Entry | None], disregard: Sequence[str]) -> dict[Standing, list[str]]:
+def _by_standing(
+    entries: Mapping[str, AuditEntry | None], disregard: Sequence[str]
+) -> dict[Standing, list[str]]:
     tasks: dict[Standing, list[str]] = {standing: [] for standing in WORST_FIRST}
     for task, entry in entries.items():
         tasks[entry.standing(disregard) if entry else "unaudited"].append(task)
     return tasks
 
 
-def _causes(leaky: Sequence[Entry], disregard: Sequence[str]) -> Iterator[str]:
+def _causes(leaky: Sequence[AuditEntry], disregard: Sequence[str]) -> Iterator[str]:
     causes = [{cause for cause in entry.causes if cause.names().isdisjoint(disregard)} for entry in leaky]
     tally = Counter(rule for own in causes for rule in {cause.rule for cause in own} if rule)
     if tally:
