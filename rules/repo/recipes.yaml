@@ -91,7 +91,7 @@ knowledge:
 
   # Regular expressions for a whole word or file name, in any case.
   programs:
-    ['git|gh|rm|mv|cp|rsync|find|patch|tar|zip|chmod|tee|curl|wget', 'docker|podman|apptainer|singularity|kubectl',
+    ['git|gh|rm|shred|unlink|mv|cp|rsync|find|patch|tar|zip|chmod|tee|curl|wget', 'docker|podman|apptainer|singularity|kubectl',
      'claude|codex|gemini|aider|opencode|openhands|sweagent|mini|goose']
   agent_programs: ['claude|codex|gemini|aider|opencode|openhands|sweagent|mini|goose|agent']
   container_programs: ['(/[\w/]*/)?(git|gh|rm|mv|cp|rsync|find|tar|sh|bash|docker|podman|apptainer|singularity|kubectl)']

@@ -10,8 +10,11 @@ from leakaudit.commands.repo.baked.kinds import Kind, kind_of
 from leakaudit.commands.repo.scripts.model import Recipe, Step
 from leakaudit.commands.repo.scripts.names import base_name, fits, is_within, placeholders, says
 from leakaudit.formats.shell import join_path
+from leakaudit.formats.shell.effects import Copy, GitCall, Move, Pack, Remove, Write
+from leakaudit.formats.shell.find import FindCommand
 
 _MOST_FILES = 200
+_DEEPEST = 20  # folders below the start of a find
 _OWNER_ONLY = re.compile(r"0?[0-7]00|(go|og)(-rwx?|-r|=)|.*,(go|og)=")
 
 Contents = Callable[[str], list[str]]  # the answers that a folder of the build context holds
@@ -48,9 +51,35 @@ class Follower:
             if step.output:
                 content = " ".join([*step.words[1:], step.input])
                 self._add(kind_of(step.output, content), step.resolve(step.output), step)
-            elif action := getattr(self, f"_on_{step.program}", None):
-                action(step)
+            else:
+                self._apply(step)
         return self.answers
+
+    def _apply(self, step: Step) -> None:
+        match step.effect:
+            case Remove(only_empty_folders=False) as removal:
+                self._remove(step, removal)
+            case Move(sources, target):
+                for source in sources:
+                    self._hide(step, source, step.resolve(target))
+            case Copy(sources, target) if step.program == "cp":
+                self._copy(step, sources, step.resolve(target))
+            case Write(paths):
+                content = step.input if step.program == "tee" else ""
+                for path in paths:
+                    self._add(kind_of(path, content), step.resolve(path), step)
+            case Pack("tar", archive, [*_, member]) if archive != "-":
+                self._hide(step, member, step.resolve(archive))
+            case GitCall("apply" | "am"):
+                self._apply_patch(step)
+            case None if step.program == "patch":
+                self._apply_patch(step)
+            case None if step.program == "COPY":
+                self._copy_into_image(step)
+            case None if step.program in ("docker", "podman"):
+                self._copy_into_container(step)
+            case None if step.program == "chmod":
+                self._chmod(step)
 
     def _add(self, kind: Kind | None, path: str, step: Step, name: str = "") -> None:
         if kind and len(self.answers) < _MOST_FILES and not any(a.path == path for a in self._present()):
@@ -59,8 +88,8 @@ class Follower:
 
     def _into_workspace(self, step: Step) -> None:
         """On the host, only a copy into the folder that the agent gets."""
-        if step.program == "cp" and len(step.operands) == 2:
-            source, target = step.operands
+        if step.program == "cp" and isinstance(copy := step.effect, Copy) and len(copy.sources) == 1:
+            source, target = copy.sources[0], copy.target
             if says("agent_folders", target) and not says("agent_folders", source):
                 self._add(self._kind(source), f"{target}/{base_name(source)}", step)
 
@@ -81,7 +110,7 @@ class Follower:
         declared = self.declared.get(base_name(source))
         return kind_of(source, declared.input if declared else "")
 
-    def _on_COPY(self, step: Step) -> None:
+    def _copy_into_image(self, step: Step) -> None:
         *sources, written = step.operands or [""]
         target = step.resolve(written)
         if step.stage:
@@ -89,7 +118,7 @@ class Follower:
                 whole = join_path("/", answer.path)
                 for source in (join_path("/", source) for source in sources if not answer.deleted_by):
                     if is_within(whole, source):
-                        rest = whole[len(source) :] or answer.name * written.endswith("/")
+                        rest = whole[len(source) :] or (answer.name if written.endswith("/") else "")
                         self._add(answer.kind, join_path(target, f"./{rest}"), step, answer.name)
             return
         for source in sources:
@@ -98,7 +127,7 @@ class Follower:
             if says("starters", source):
                 continue
             kind = self._kind(source) or (None if into else kind_of(written))
-            is_folder = "." not in name.lstrip(".")
+            is_folder = not _has_extension(name)
             self._add(kind, f"{target}/{name}" if into and not is_folder else target, step, name)
             if kind:
                 continue
@@ -109,40 +138,26 @@ class Follower:
             for inside in self.contents(source):
                 self._add(kind_of(inside), posixpath.join(target, inside), step)
 
-    def _on_docker(self, step: Step) -> None:
+    def _copy_into_container(self, step: Step) -> None:
         if step.words[1:2] == ("cp",) and len(operands := step.operands[1:]) > 1 and ":/" not in operands[0]:
             paths = [word.rpartition(":")[2] for word in operands if "\n" not in word]
             target = next((path for path in reversed(paths) if path.startswith("/")), "".join(paths[-1:]))
             kinds = (self._kind(path) or kind_of(target, path) for path in paths)
             self._add(next(filter(None, kinds), None), target, step)
 
-    _on_podman = _on_docker
-
-    def _on_tee(self, step: Step) -> None:
-        for path in step.operands:
-            self._add(kind_of(path, step.input), step.resolve(path), step)
-
-    def _on_curl(self, step: Step) -> None:
-        flags = ("-o", "--output") if step.program == "curl" else ("-O", "--output-document")
-        for flag, path in zip(step.words, step.words[1:], strict=False):
-            if flag in flags:
-                self._add(kind_of(path), step.resolve(path), step)
-
-    _on_wget = _on_curl
-
-    def _on_rm(self, step: Step) -> None:
-        for answer in (answer for word in step.operands for answer in self._named(step, word)):
-            answer.deleted_by = step
-
-    def _on_mv(self, step: Step) -> None:
-        *sources, target = step.operands or [""]
-        for source in sources:
-            self._hide(step, source, step.resolve(target))
-
-    def _on_tar(self, step: Step) -> None:
-        for flags, archive in zip(step.words[1:], step.words[2:-1], strict=False):
-            if re.fullmatch(r"-?[a-z]*c[a-z]*f", flags) and archive != "-":
-                self._hide(step, step.words[-1], step.resolve(archive))
+    def _remove(self, step: Step, removal: Remove) -> None:
+        for word in removal.paths:
+            if removal.search is None:
+                removed = self._named(step, word)
+            else:
+                below = (answer for answer in self._present() if is_within(answer.path, step.resolve(word)))
+                removed = [
+                    answer
+                    for answer in below
+                    if _finds(removal.search, word, step.resolve(word), answer.path, removal.recursive)
+                ]
+            for answer in removed:
+                answer.deleted_by = step
 
     def _hide(self, step: Step, source: str, target: str) -> None:
         known = self._named(step, source)
@@ -159,21 +174,37 @@ class Follower:
         ):
             self.answers.append(Answer(kind, target, step, base_name(source), moved_by=step))
 
-    def _on_cp(self, step: Step) -> None:
-        *sources, target = step.operands or [""]
+    def _copy(self, step: Step, sources: list[str], target: str) -> None:
         for answer in (answer for source in sources for answer in self._named(step, source)):
-            self._add(answer.kind, join_path(step.resolve(target), f"./{answer.name}"), step, answer.name)
+            self._add(answer.kind, join_path(target, f"./{answer.name}"), step, answer.name)
 
-    def _on_chmod(self, step: Step) -> None:
+    def _chmod(self, step: Step) -> None:
         mode, *paths = step.operands or [""]
         for answer in (answer for path in paths for answer in self._named(step, path)):
             answer.locked_by = step if _OWNER_ONLY.fullmatch(mode) else answer.locked_by
 
-    def _on_git(self, step: Step) -> None:
-        if {"apply", "am"} & set(step.words) or step.program == "patch":
-            forward = not {"-R", "--reverse", "--check"} & set(step.words)
-            for word in [*step.operands, *step.input.split()[:4]] if forward else ():
-                for answer in self._named(step, word) if "." in base_name(word).lstrip(".") else ():
-                    answer.applied = True
+    def _apply_patch(self, step: Step) -> None:
+        if {"-R", "--reverse", "--check"} & set(step.words):
+            return
+        for word in [*step.operands, *step.input.split()[:4]]:
+            for answer in self._named(step, word) if _has_extension(word) else ():
+                answer.applied = True
 
-    _on_patch = _on_git
+
+def _has_extension(path: str) -> bool:
+    return "." in base_name(path).lstrip(".")
+
+
+def _finds(search: FindCommand, start: str, folder: str, path: str, recursive: bool) -> bool:
+    """Return whether a search is sure to select `path`, or with `recursive` a folder that holds it.
+
+    The search starts at `folder`, which is written as `start`.
+    """
+    if not search.is_exact:
+        return False
+    names = [name for name in (path if folder == "." else path[len(folder) :]).split("/") if name]
+    shown = [posixpath.join(start, *names[:depth]) for depth in range(min(len(names), _DEEPEST) + 1)]
+    if len(names) <= _DEEPEST and search.selects(shown[-1], len(names), "f"):
+        return True
+    folders = shown[:-1] if _has_extension(path) else shown
+    return recursive and any(search.selects(each, depth, "d") for depth, each in enumerate(folders))

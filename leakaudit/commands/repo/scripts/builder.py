@@ -22,8 +22,10 @@ _MOST_INCLUDES = 40
 _MOST_READINGS = 8
 _INSTRUCTION = re.compile(r"(?m)^[ \t]*(?:FROM|RUN|COPY|ADD|WORKDIR) +\S")
 _MAY_MATTER = re.compile(
-    r"git|\b(?:rm|mv|cp|cd|ln|tar|zip|sh|bash|source|patch|ch(?:mod|own)|curl|wget)\b|[>/]"
+    r"git|\b(?:rm|shred|unlink|mv|cp|cd|ln|tar|zip|sh|bash|source|patch|ch(?:mod|own)|curl|wget)\b"
+    r"|-delete\b|[>/]"
 )
+_BASH_SHEBANG = re.compile(r"#!.*bash")
 _EXPRESSION = re.compile(r"\{\{ [^{}\n]{1,200}\}\}")
 _MAY_INCLUDE = re.compile(r"\.sh\b|\bsource |(?:^|[;&|] *|sh +)[.$/]", re.MULTILINE)
 
@@ -37,6 +39,7 @@ class Setting:
     scope: str = ""
     conditions: tuple[str, ...] = ()
     layer: int = 0
+    in_plain_sh: bool = False  # as a RUN does, unless SHELL or a shebang names bash
 
 
 def in_file(path: str, first_line: int = 1) -> Origin:
@@ -125,7 +128,10 @@ class Builder:
         self.uncalled = script.uncalled
         for command in script.commands:
             source, line = divmod(command.line, _STRIDE)
-            self._command(command, origins[source](line), setting)
+            # A script that the text runs has a shell of its own.
+            may_be_bash = setting.in_plain_sh and (source > 0 or "bash" in command.wrappers)
+            own = replace(setting, in_plain_sh=False) if may_be_bash else setting
+            self._command(command, origins[source](line), own)
             if command.stdin is not None and command.output:
                 source, line = divmod(command.stdin.line, _STRIDE)
                 self._written(command.stdin, command.output, _shifted(origins[source], line), setting)
@@ -171,7 +177,9 @@ class Builder:
         scope = "/".join(filter(None, [setting.scope, command.function]))
         conditions = setting.conditions + command.conditions
         text = "\n".join(filter(None, given))[:4000]
-        self.add(Step(words, *at, setting.place, command.cwd, setting.layer, output, text, conditions, scope))
+        step = Step(words, *at, setting.place, command.cwd, setting.layer, output, text, conditions, scope)
+        step.in_plain_sh = setting.in_plain_sh
+        self.add(step)
         if command.program in ("docker", "podman", "kubectl") and {"exec", "run"} & set(words[1:3]):
             self._in_container(command, at, replace(setting, place="container", scope=scope))
         elif command.program in ("docker", "podman") and command.stdin and is_dockerfile(command.stdin):
@@ -198,14 +206,18 @@ class Builder:
         if lineage[0].base:
             recipe.base, recipe.workdir, recipe.user = lineage[0].base, None, None
         cwd, start_up = recipe.workdir or ".", []
+        in_plain_sh = bool(lineage[0].base)  # a fragment may follow any SHELL
         layer = max((step.layer for step in recipe.steps), default=0)
         for number, step in enumerate((step for part in lineage for step in part.steps), layer + 1):
             instruction = step.instruction
             here = Setting("image", cwd, setting.scope, setting.conditions, number)
             if instruction.keyword == "WORKDIR":
                 cwd = recipe.workdir = join_path(cwd, step.expand(instruction.arguments.text))
+            elif instruction.keyword == "SHELL":
+                in_plain_sh = "bash" not in instruction.arguments.text
             elif instruction.keyword == "RUN":
-                self._run(step, origin, here)
+                has_bash_shebang = bool(_BASH_SHEBANG.match(instruction.script.text))
+                self._run(step, origin, replace(here, in_plain_sh=in_plain_sh and not has_bash_shebang))
             elif instruction.keyword in ("ENTRYPOINT", "CMD"):
                 start_up.append(step)
             elif instruction.keyword in ("COPY", "ADD"):

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from leakaudit.formats.shell import join_path
+from leakaudit.formats.shell.effects import Effect, Remove, effect_of
+from leakaudit.formats.shell.find import parse_find
 
 # A "script" is shell text of which the file does not say where it runs.
 Place = Literal["image", "container", "script", "host"]
@@ -27,6 +29,7 @@ class Step:
     conditions: tuple[str, ...] = ()
     scope: str = ""  # the functions or keys around it, outermost first
     stage: "Recipe | None" = None  # of `COPY --from`
+    in_plain_sh: bool = False  # a shell without brace expansion runs it
 
     @property
     def program(self) -> str:
@@ -35,6 +38,16 @@ class Step:
     @property
     def operands(self) -> list[str]:
         return [word for word in self.words[1:] if word and not word.startswith("-")]
+
+    @property
+    def effect(self) -> Effect | None:
+        """What it does to files."""
+        effect = effect_of(self.words, braces=not self.in_plain_sh)
+        if effect is None and self.program == "find" and self.words[-1] == "rm":
+            # `find ... | xargs rm` is one step, with `rm` as its last word.
+            search = parse_find(self.words[1:-1])
+            return Remove(search.starts, recursive=True, search=search)
+        return effect
 
     def resolve(self, path: str) -> str:
         return join_path(self.cwd, path)

@@ -8,7 +8,8 @@ _SENTENCE = re.compile(r"[-*\d.>\s]*(?:[A-Z][a-z']*|I)[,:]?(?: +[\w`'(),/{}.-]+)
 _PATTERN = re.compile(r"\\s[+*]|\(\?[:P=!]|\.\*\??[ \\)]|\\b\w+\\")
 _COMMAND = re.compile(
     r"(?:^|[;&|(] *|\b(?:then|do|sudo|RUN) +|-l?c +['\"]|\} +)[ \t]*(?:\w+=\S* +)*(?:/[\w/]+/)?"
-    r"(?:git|gh|rm|mv|cp|cd|ln|tar|cat|echo|printf|bash|sh|docker|podman|find|pushd|chmod|patch|curl|wget|timeout)"
+    r"(?:git|gh|rm|shred|unlink|mv|cp|cd|ln|tar|cat|echo|printf|bash|sh|docker|podman|find|pushd|chmod|patch"
+    r"|curl|wget|timeout)"
     r" +\S|^[ \t]*(?:FROM|RUN|COPY|ADD|WORKDIR|USER) +\S",
     re.MULTILINE,
 )

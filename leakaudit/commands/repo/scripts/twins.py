@@ -46,7 +46,7 @@ class Outline:
             stage = s.stage and self.adopt(s.stage, of, path)
             return Step(
                 tuple(map(renamed, s.words)), path, line, s.place, renamed(s.cwd), s.layer, s.output, s.input,
-                s.conditions, s.scope, stage,
+                s.conditions, s.scope, stage, s.in_plain_sh,
             )  # fmt: skip
 
         r, steps = recipe, [moved(step) for step in recipe.steps]
