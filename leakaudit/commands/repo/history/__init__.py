@@ -76,8 +76,8 @@ def judge_recipe(
 
 def _is_modelled(step: Step) -> bool:
     """Submodules have stores of their own, which are not followed."""
-    call = git_call(step) if step.program == "git" else None
-    if call is None or call.has("--recursive", "--recurse-submodules", "--separate-git-dir"):
+    call = git_call(step)
+    if call is None or call.options.has("recursive", "recurse-submodules", "separate-git-dir"):
         return False
     return call.name in ("clone", "fetch", "pull")
 

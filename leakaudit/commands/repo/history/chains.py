@@ -64,8 +64,8 @@ def _goes_on(start: Recipe, part: Recipe) -> bool:
 
 
 def _worked_in(step: Step) -> str:
-    call = git_call(step) if step.program == "git" else None
-    return call.folder if call else step.cwd
+    call = git_call(step)
+    return call.repository_folder(step.cwd) if call else step.cwd
 
 
 def _folder_name(recipe: Recipe) -> str:

@@ -5,24 +5,24 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-from leakaudit.commands.repo.history.calls import GitCall, git_call, is_pinned, source_and_target
+from leakaudit.commands.repo.history.calls import git_call, is_pinned, source_and_target
 from leakaudit.commands.repo.history.store import Holder, Store
 from leakaudit.commands.repo.scripts.model import OFF, Step
 from leakaudit.commands.repo.scripts.names import base_name, fits, is_within, says
 from leakaudit.formats.shell import has_placeholder, join_path
+from leakaudit.formats.shell.braces import expand_braces
+from leakaudit.formats.shell.effects import Copy, GitCall, Move, Remove, Transfer
 
 MOST_STORES = 200
 _IN_GIT = re.compile(r"(?:(.*)/)?\.git\*?(?:/(.*))?")
-_BRACES = re.compile(r"(.*)\{([\w./*-]*(?:,[\w./*-]*)+)\}(.*)")
 
 
 def follow(steps: Iterable[Step]) -> list[Store]:
     """Every store that the steps make or use, deleted ones included, as it is at the end."""
     stores = _Stores()
     for step in steps:
-        program = "agent" if fits("agent_programs", step.program) else step.program
-        if len(stores.all) < MOST_STORES and (action := getattr(stores, f"on_{program}", None)):
-            action(step)
+        if len(stores.all) < MOST_STORES:
+            stores.apply(step)
     return stores.all
 
 
@@ -30,6 +30,25 @@ class _Stores:
     def __init__(self) -> None:
         self.all: list[Store] = []
         self._gone: set[int] = set()
+
+    def apply(self, step: Step) -> None:
+        """Change the stores as the step would."""
+        if call := git_call(step):
+            self._git(call, step)
+            return
+        match step.effect:
+            case Remove(paths, search=None, only_empty_folders=False):
+                self._remove_paths(paths, step)
+            case Remove([start, *_], only_empty_folders=False):
+                self._remove_found(start, step)
+            case Move() as move:
+                self._transfer(move, step)
+            case Copy() as copy if not (copy.excluded and ".git" in str(step)):
+                self._transfer(copy, step)
+            case None:
+                program = "agent" if fits("agent_programs", step.program) else step.program
+                if action := getattr(self, f"on_{program}", None):
+                    action(step)
 
     def _present(self, step: Step) -> list[Store]:
         """On the step's side of the container's wall, newest first."""
@@ -67,21 +86,20 @@ class _Stores:
         store.delete(step)
         self._gone.add(id(store))
 
-    def on_git(self, step: Step) -> None:
-        if not (call := git_call(step)):
-            return
+    def _git(self, call: GitCall, step: Step) -> None:
+        folder = call.repository_folder(step.cwd)
         if call.name == "clone":
             if call.operands:
                 self._clone(call, step)
         elif call.name == "init":
-            path = join_path(call.folder, call.operands[0]) if call.operands else call.folder
+            path = join_path(folder, call.operands[0]) if call.operands else folder
             if not any(store.path == path for store in self._present(step)):
                 self.all.append(Store(path, step, at_tip=False, has_commits=False))
         else:
             injects = call.name == "revert" or (
                 call.name in ("apply", "am", "rm", "commit") and _makes_the_task(step)
             )
-            for store in self._alike(self._at(call.folder, step) or self._inherit(call.folder, step), step):
+            for store in self._alike(self._at(folder, step) or self._inherit(folder, step), step):
                 if injects and store.has_commits:
                     store.injection = store.injection or step
                 store.run(call, step)
@@ -95,18 +113,21 @@ class _Stores:
         return self.all[-1]
 
     def _clone(self, call: GitCall, step: Step) -> None:
-        url, path = source_and_target(call)
-        local = join_path(call.folder, url.removeprefix("file://")).removesuffix("/.git")
+        folder = call.repository_folder(step.cwd)
+        url, path = source_and_target(call, folder)
+        local = join_path(folder, url.removeprefix("file://")).removesuffix("/.git")
         source = next((store for store in self._present(step) if store.path == local), None)
         # Git copies all objects from a plain path, whatever the options say.
-        copies = url.startswith(("/", ".")) and not call.has("--no-local")
+        copies = url.startswith(("/", ".")) and not call.options.has("no-local")
         store = Store(path, step, source.url if source else url, holders=set(Holder))
-        store.shallow = call.has("--depth") and not copies
-        store.single_branch = call.has("--single-branch", "--depth") and not call.has("--no-single-branch")
-        store.no_tags = call.has("--no-tags")
-        if store.no_tags or call.value("--depth") == "1":
+        store.shallow = call.options.has("depth") and not copies
+        store.single_branch = call.options.has("single-branch", "depth") and not call.options.has(
+            "no-single-branch"
+        )
+        store.no_tags = call.options.has("no-tags")
+        if store.no_tags or call.options.value("depth") == "1":
             store.holders.discard(Holder.TAGS)
-        wanted = call.value("--revision", "--branch", "-b")
+        wanted = call.options.value("revision", "branch", "b")
         if source and source.move and not wanted:
             store.revision, store.move, store.at_tip = source.revision, step, False
             narrow = store.single_branch and not copies and source.on_default_branch
@@ -116,7 +137,7 @@ class _Stores:
         elif wanted and is_pinned(wanted) and store.go_to(wanted, step):
             store.holders -= {Holder.BRANCH, Holder.REFLOG}
             store.on_default_branch = False
-            if call.has("--revision") or (store.single_branch and not copies):
+            if call.options.has("revision") or (store.single_branch and not copies):
                 store.holders.clear()
         if not store.holders:
             store.sealed_by = step
@@ -129,16 +150,17 @@ class _Stores:
     def on_gh(self, step: Step) -> None:
         if step.words[1:3] == ("repo", "clone"):
             words = [word for word in step.words[3:] if word != "--"]
-            self.on_git(Step(("git", "clone", *words), step.path, step.line, step.place, step.cwd))
+            self.apply(Step(("git", "clone", *words), step.path, step.line, step.place, step.cwd))
 
     def on_patch(self, step: Step) -> None:
         if _makes_the_task(step) and (store := self._at(step.cwd, step)):
             store.injection = store.injection or step
 
-    def on_rm(self, step: Step) -> None:
+    def _remove_paths(self, words: list[str], step: Step) -> None:
         if "except" in step.conditions and ".git" not in str(step):
             return  # what a failed attempt has left
-        for path in (step.resolve(word) for operand in step.operands for word in _unbraced(operand)):
+        # A base image may have made bash the shell, so braces count in any RUN.
+        for path in map(step.resolve, expand_braces(words)):
             if inside := _IN_GIT.fullmatch(path):
                 self._remove_in_git(inside[1] or ("/" if path.startswith("/") else "."), inside[2], step)
                 continue
@@ -161,32 +183,19 @@ class _Stores:
             else:
                 self._remove(store, step)
 
-    def on_find(self, step: Step) -> None:
-        """`find DIR -name .git -exec rm …`, also with xargs, which is given the command as its input."""
-        if (
-            ".git" in step.words
-            and {"rm", "-delete"} & set(step.words)
-            and not {"-not", "!"} & set(step.words)
-        ):
-            top = step.resolve(step.words[1])
+    def _remove_found(self, start: str, step: Step) -> None:
+        """Follow `find START -name .git -exec rm …`."""
+        if ".git" in step.words and not {"-not", "!"} & set(step.words):
+            top = step.resolve(start)
             stores = [store for store in self._present(step) if is_within(store.path, top)]
             for store in stores or filter(None, [self._at(top, step, below=False)]):
                 self._remove(store, step)
 
-    def on_mv(self, step: Step) -> None:
-        self._transfer(step, moves=True)
-
-    def on_cp(self, step: Step) -> None:
-        if not any(word.startswith("--exclude") for word in step.words) or ".git" not in str(step):
-            self._transfer(step, moves=False)
-
-    on_rsync = on_cp
-
-    def _transfer(self, step: Step, *, moves: bool) -> None:
-        operands = step.operands
-        if len(operands) != 2 or operands[0].endswith("*"):
+    def _transfer(self, transfer: Transfer, step: Step) -> None:
+        if len(transfer.sources) != 1 or transfer.sources[0].endswith("*") or transfer.target_is_folder:
             return
-        source, target = step.resolve(operands[0]), step.resolve(operands[1])
+        source, target = step.resolve(transfer.sources[0]), step.resolve(transfer.target)
+        moves = isinstance(transfer, Move)
         if base_name(source) == ".git":
             store = self._at(posixpath.dirname(source) or ".", step, below=False)
             if store and moves and step.place == "host":
@@ -250,14 +259,10 @@ def _is_certain(path: str) -> bool:
     return path.startswith("/") and not has_placeholder(path)
 
 
-def _unbraced(word: str) -> list[str]:
-    found = _BRACES.fullmatch(word)
-    return [found[1] + part + found[3] for part in found[2].split(",")] if found else [word]
-
-
 def _makes_the_task(step: Step) -> bool:
     """Whether it injects a bug, takes out the fix or removes the hidden tests."""
-    names = [base_name(word) for word in step.operands[step.program == "git" :]] + step.input.split()[:4]
+    operands = step.operands[1:] if step.program == "git" else step.operands
+    names = [base_name(word) for word in operands] + step.input.split()[:4]
     if "commit" in step.words:
         return any(says("injection_messages", word) for word in step.words)
     if step.words[1:2] == ("rm",):

@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from leakaudit.commands.repo.history.calls import GitCall, is_fix, is_pinned
+from leakaudit.commands.repo.history.calls import is_fix, is_pinned
 from leakaudit.commands.repo.scripts.model import Step
 from leakaudit.commands.repo.scripts.names import fits, says
 from leakaudit.formats.shell import has_placeholder
+from leakaudit.formats.shell.effects import GitCall
 
 
 class Holder(StrEnum):
@@ -109,15 +110,15 @@ class Store:
     def _on_checkout(self, call: GitCall, step: Step) -> None:
         if call.paths or len(call.operands) > 1:
             return
-        branch = call.value("-b", "-B", "-c", "-C", "--orphan")
-        if call.has("--orphan") and self.injection:
+        branch = call.options.value("b", "B", "c", "C", "orphan")
+        if call.options.has("orphan") and self.injection:
             self.injection = None
         moved = bool(call.operands) and self.go_to(call.operands[0], step)
-        if call.has("-B", "-C") and branch and _is_default(branch):
+        if call.options.has("B", "C") and branch and _is_default(branch):
             self.on_default_branch = True
             if not self.at_tip:
                 self.holders.discard(Holder.BRANCH)
-        elif moved or branch is not None or call.has("--detach"):
+        elif moved or call.options.has("b", "B", "c", "C", "orphan", "detach"):
             self.on_default_branch = False
         elif call.operands and fits("default_branches", call.operands[0]):
             self.on_default_branch = True
@@ -138,13 +139,13 @@ class Store:
         wanted = [word.lstrip("+").partition(":")[0] for word in call.operands[1:]]
         self.fetched, self.has_commits = wanted[0] if wanted else "", True
         self.url = self.url or next((word for word in call.operands[:1] if word != "origin"), "")
-        brought: set[Holder] = {Holder.TAGS} if call.has("--tags", "-t") else set()
+        brought: set[Holder] = {Holder.TAGS} if call.options.has("tags", "t") else set()
         if any(is_fix(name) for name in wanted):
             brought.add(Holder.OBJECTS)
         elif not wanted or not all(is_pinned(name) for name in wanted):
-            deepens = call.has("--unshallow", "--deepen") and self.single_branch and not self.holders
+            deepens = call.options.has("unshallow", "deepen") and self.single_branch and not self.holders
             brought |= set() if deepens else {Holder.REMOTE}
-            if not (wanted or deepens or self.no_tags or call.has("--no-tags", "-n", "--depth")):
+            if not (wanted or deepens or self.no_tags or call.options.has("no-tags", "n", "depth")):
                 brought.add(Holder.TAGS)
         if brought:
             self.holders |= brought | {Holder.OBJECTS}
@@ -163,18 +164,18 @@ class Store:
 
     def _on_branch(self, call: GitCall, step: Step) -> None:
         named = " ".join([*call.operands, step.input])
-        if call.has("-d", "-D", "--delete"):
-            if call.has("-r", "--remotes"):
+        if call.options.has("d", "D", "delete"):
+            if call.options.has("r", "remotes"):
                 if step.input or has_placeholder(named):
                     self.drop(step, Holder.REMOTE)
             elif not self.on_default_branch and (step.input or any(map(_is_default, call.operands))):
                 self.drop(step, Holder.BRANCH)
-        elif call.has("-M", "-f", "--force") and not self.at_tip and any(map(_is_default, call.operands)):
+        elif call.options.has("M", "f", "force") and not self.at_tip and any(map(_is_default, call.operands)):
             self.drop(step, Holder.BRANCH)
 
     def _on_tag(self, call: GitCall, step: Step) -> None:
         chosen = " ".join([*call.operands, step.input])
-        if not call.has("-d", "--delete") or not (step.input or has_placeholder(chosen)):
+        if not call.options.has("d", "delete") or not (step.input or has_placeholder(chosen)):
             return
         if not _ONLY_PAST.search(chosen):
             self.drop(step, Holder.TAGS)
@@ -184,7 +185,7 @@ class Store:
     def _on_update_ref(self, call: GitCall, step: Step) -> None:
         chosen = _EXCLUDED.sub("", " ".join([*call.operands[:1], step.input]))
         holders = {holder for name, holder in _NAMESPACES.items() if f"refs/{name}" in chosen}
-        if not call.has("-d", "--stdin"):
+        if not call.options.has("d", "stdin"):
             if Holder.BRANCH in holders and not self.at_tip:
                 self.drop(step, Holder.BRANCH)
         elif _LISTS_REFS.search(chosen) or has_placeholder(chosen):
@@ -193,21 +194,27 @@ class Store:
             self.drop(step, Holder.BRANCH)
 
     def _on_reflog(self, call: GitCall, step: Step) -> None:
+        if call.operands[:1] != ["expire"]:
+            return
         # Entries count as unreachable only once no ref leads to them.
-        unreachable = call.value("--expire-unreachable") in _NOW and not self.holders & {
-            *_NAMESPACES.values()
-        }
-        if call.operands[:1] == ["expire"] and (call.value("--expire") in _NOW or unreachable):
+        has_refs = not self.holders.isdisjoint(_NAMESPACES.values())
+        expires_unreachable = call.options.value("expire-unreachable") in _NOW
+        if call.options.value("expire") in _NOW or (expires_unreachable and not has_refs):
             self.drop(step, Holder.REFLOG)
 
     def _on_gc(self, call: GitCall, step: Step) -> None:
-        if re.search(r"gc\.reflogexpire(unreachable)?=(now|all|0)", call.settings):
+        settings = " ".join(call.settings).lower()
+        if re.search(r"gc\.reflogexpire(unreachable)?=(now|all|0)", settings):
             self.drop(step, Holder.REFLOG)
-        if call.value("--prune") in _NOW or "gc.pruneexpire=now" in call.settings:
+        if call.options.value("prune") in _NOW or "gc.pruneexpire=now" in settings:
             self._prune(step)
 
     def _on_repack(self, call: GitCall, step: Step) -> None:
-        if call.has("-a", "-A") and call.has("-d") and not call.has("-k", "--keep-unreachable", "--cruft"):
+        if (
+            call.options.has("a", "A")
+            and call.options.has("d")
+            and not call.options.has("k", "keep-unreachable", "cruft")
+        ):
             self._prune(step)
 
     def _prune(self, step: Step) -> None:
@@ -219,7 +226,7 @@ class Store:
 
     def _on_log(self, call: GitCall, step: Step) -> None:
         """A recipe that counts the later commits stops if a tag was missed."""
-        if call.has("--all") and call.has("--since", "--after", "--not"):
+        if call.options.has("all") and call.options.has("since", "after", "not"):
             self.dates_as_text = None
 
     _on_rev_list = _on_log
