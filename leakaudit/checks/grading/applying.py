@@ -9,11 +9,13 @@ from leakaudit.checks.grading.patches import HUNKS_CONFLICT, REMOVED, Manner, Pa
 from leakaudit.checks.grading.state import Clash, Names, Status, Version
 from leakaudit.checks.grading.trial import Content, Trial, input_file
 from leakaudit.formats.shell import Command, join_path
-from leakaudit.sandbox.recipe.call import Options, options_of
+from leakaudit.formats.shell.effects import GitCall
+from leakaudit.formats.shell.getopt import CommandOptions, parse_options
 
 
-def git_apply(trial: Trial, command: Command, cwd: str, name: str, words: Sequence[str]) -> Status:
-    options = options_of(words, "p C directory exclude include whitespace")
+def git_apply(trial: Trial, command: Command, git: GitCall) -> Status:
+    """Follow `git apply` or `git am`, and return how it ends."""
+    options, cwd = git.options, git.work_folder(command.cwd)
     sources = _sources(trial, command, cwd, [word for word in options.operands if word != "-"])
     if options.has("numstat", "stat", "summary") and not options.has("apply"):
         patch = as_patch(sources[0][1])
@@ -24,21 +26,24 @@ def git_apply(trial: Trial, command: Command, cwd: str, name: str, words: Sequen
         return Status.UNKNOWN
     manner = Manner(
         ignores_blanks=options.has("ignore-whitespace", "ignore-space-change"),
-        uses_index=name == "am" or options.has("index", "3way", "3"),
+        uses_index=git.name == "am" or options.has("index", "3way", "3"),
         may_merge=options.has("3way", "3", "C"),
     )
     return _apply_all(trial, command, cwd, sources, manner, options)
 
 
 def gnu_patch(trial: Trial, command: Command) -> Status:
-    options = options_of(command.words[1:], "p i d F r o B z strip input directory fuzz reject-file output")
+    """Follow `patch`, and return how it ends."""
+    options = parse_options(
+        command.words[1:], "p i d F r o B z strip input directory fuzz reject-file output"
+    )
     if options.has("R", "reverse"):
         return Status.UNKNOWN
     cwd = join_path(command.cwd, options.value("d", "directory") or ".")
     named = [options.value("i", "input")] if options.has("i", "input") else options.operands[1:2]
     fuzz = options.value("F", "fuzz")
     manner = Manner(int(fuzz[:2]) if fuzz.isdecimal() else 2, options.has("l", "ignore-whitespace"))
-    flags = Options({"reject", *["check"] * options.has("dry-run")})
+    flags = CommandOptions({"reject", "check"} if options.has("dry-run") else {"reject"})
     return _apply_all(trial, command, cwd, _sources(trial, command, cwd, named), manner, flags)
 
 
@@ -61,7 +66,7 @@ def _apply_all(
     cwd: str,
     sources: list[tuple[str, Content]],
     manner: Manner,
-    options: Options,
+    options: CommandOptions,
 ) -> Status:
     def wanted(path: str) -> bool:
         include, exclude = (options.values.get(name, []) for name in ("include", "exclude"))
@@ -89,7 +94,7 @@ def _apply_all(
     return next((each for each in (Status.FAILED, Status.UNKNOWN) if each in statuses), statuses[-1])
 
 
-def _apply(trial: Trial, line: int, paths: list[str], manner: Manner, options: Options) -> Status:
+def _apply(trial: Trial, line: int, paths: list[str], manner: Manner, options: CommandOptions) -> Status:
     state = trial.state
     clashes = {path: _clash(trial, line, path, manner) for path in paths}
     state.attempts |= clashes

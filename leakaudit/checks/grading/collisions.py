@@ -94,7 +94,8 @@ class Collisions:
             )
             if not (base is not None and all(applies(side, base) for side in sides)):
                 base = None
-                guessed.update([path] * rehearsal.paths[path])
+                if rehearsal.paths[path]:
+                    guessed.add(path)
             first, second = sides[::-1] if comes_last else sides
             return conflict(first, second, path, base, manner)
 
@@ -116,7 +117,8 @@ class Collisions:
             why = "it touches none of their paths"
             if shared:
                 why = f"it touches {listing(shared)}, and they still get there"
-                why += ", going by the diffs alone (scan the base's files to be sure)" * bool(guessed)
+                if guessed:
+                    why += ", going by the diffs alone (scan the base's files to be sure)"
             yield Note(f"the submission does not collide with the hidden tests: {why}")
 
     def _line(self, line: int) -> str:
@@ -158,16 +160,16 @@ class Collisions:
         for path, (_, found, why) in clashes.items():
             cause = "nothing restores it first" if trial.paths[path] else "nothing removes it first"
             cause = f"{self._line(found.line)} {found.why}" if found.why else cause
-            causes[", and ".join(filter(None, (why if trial.conflict else "", cause * has_grader)))].append(
-                path
-            )
+            reasons = (why if trial.conflict else "", cause if has_grader else "")
+            causes[", and ".join(filter(None, reasons))].append(path)
         line = next(iter(clashes.values())).line
         evidence = f"{lead}the hidden tests may not apply to {count(len(clashes), 'path')}. "
         if rule in ("submission-collides", "tests-never-apply"):
             evidence = evidence.replace("may not", "do not")
         evidence += " ".join(f"{listing(paths)}: {cause}." for cause, paths in list(causes.items())[:3])
         goes_on = trial.state.went_on
-        evidence += " The grader ignores the failure, and runs the agent's version of the tests." * goes_on
+        if goes_on:
+            evidence += " The grader ignores the failure, and runs the agent's version of the tests."
         details = {"paths": list(clashes)[:_MOST_LISTED], "count": len(clashes)}
         details |= {"failure_ignored": goes_on} if has_grader else {}
         at = line if has_grader else None

@@ -3,91 +3,98 @@
 import posixpath
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from itertools import pairwise
 
 from leakaudit.checks.grading.inputs import is_a
 from leakaudit.checks.grading.state import Checkout, Names, Status, Version
 from leakaudit.checks.grading.trial import Trial
 from leakaudit.formats.shell import Command, has_placeholder, join_path
-from leakaudit.sandbox.recipe.call import options_of
-
-_COPY_VALUED = {"rsync": "exclude e", "install": "t target-directory m o g"}
+from leakaudit.formats.shell.effects import Copy, Move, Remove, Unpack, effect_of
+from leakaudit.formats.shell.find import FindCommand, parse_find
 
 
 def _remove(trial: Trial, command: Command, operands: Sequence[str], *, recursive: bool) -> None:
     trial.doubt(command, operands)
     for word in operands:
-        trial.removed.update([trial.relative(command.cwd, word)] * recursive)
+        if recursive:
+            trial.removed.add(trial.relative(command.cwd, word))
         depth = (trial.relative(command.cwd, word) or "").count("/")
         for path in trial.covered(command.cwd, word):
             if recursive or path.count("/") == depth:
                 trial.state.work[path] = Version("absent", command.line, "removes it")
 
 
-def remove(trial: Trial, command: Command) -> Status:
-    options = options_of(command.words[1:])
-    missing = [word for word in options.operands if trial.exists(command.cwd, word) is False]
-    _remove(trial, command, options.operands, recursive=options.has("r", "R", "recursive"))
-    if missing and not options.has("f", "force"):
+def remove(trial: Trial, command: Command, removal: Remove) -> Status:
+    """Follow rm and the like, which fail at a missing file unless they are forced."""
+    missing = [word for word in removal.paths if trial.exists(command.cwd, word) is False]
+    _remove(trial, command, removal.paths, recursive=removal.recursive)
+    if missing and not removal.force:
         trial.last_failure = (command.line, f"fails, since there is no {missing[0]}")
         return Status.FAILED
     return Status.OK
 
 
 def find(trial: Trial, command: Command) -> Status:
-    words = list(map(str, command.words[1:]))
-    first = next((at for at, word in enumerate(words) if word[:1] in "-(!"), len(words))
-    paths = [path for word in words[:first] or ["."] for path in trial.covered(command.cwd, word)]
-    tests = [word for word in words[first:] if word[:1] in "-(!"]
-    is_plain = set(tests) <= {"-name", "-type", "-delete", "-exec", "-f", "-rf", "-print", "-print0"}
-    for flag, value in pairwise(words):
-        if flag == "-name" and is_plain:
-            paths = [path for path in paths if any(fnmatchcase(name, value) for name in path.split("/"))]
-    if "-delete" in words or "rm" in words:
-        trial.doubt(command, words[:first])
-        names = [value for flag, value in pairwise(words) if flag in ("-name", "-iname")]
+    """Follow a find that deletes or lists files. Only one that goes by names is followed exactly."""
+    search = parse_find(command.words[1:])
+    paths = [path for word in search.starts for path in trial.covered(command.cwd, word)]
+    is_plain = _goes_by_names(search)
+    for term in search.terms if is_plain else ():
+        if term.name == "-name":
+            paths = [path for path in paths if any(fnmatchcase(name, term.value) for name in path.split("/"))]
+    if isinstance(removal := effect_of(command.words), Remove) and not removal.only_empty_folders:
+        trial.doubt(command, search.starts)
         if is_plain:
             trial.state.work |= dict.fromkeys(paths, Version("absent", command.line, "removes it"))
         else:
-            negates = "!" in words or "-not" in words or not names
-            paths = [p for p in paths if negates or any(fnmatchcase(posixpath.basename(p), n) for n in names)]
+            paths = _candidates(search, paths)
             trial.state.explain(paths, command.line, "deletes files by tests of its own", doubt=True)
-    elif is_plain and trial.relative(command.cwd, ".") == "" and not any(map(has_placeholder, words)):
+    elif is_plain and trial.relative(command.cwd, ".") == "" and not any(map(has_placeholder, command.words)):
         trial.printed = Names("\n".join(path for path in paths if trial.state.work[path].kind != "absent"))
     return Status.OK
 
 
-def copy(trial: Trial, command: Command) -> Status:
-    """What comes from outside the work tree is taken for the base's version, or the hidden tests."""
-    options = options_of(command.words[1:], _COPY_VALUED.get(command.program, "t target-directory"))
-    into = options.value("t", "target-directory") if command.program != "rsync" else ""
-    sources, target = (
-        (options.operands, into + "/") if into else (options.operands[:-1], "".join(options.operands[-1:]))
+def _goes_by_names(search: FindCommand) -> bool:
+    has_only_names = all(
+        term.name in ("-name", "-type", "action") and not term.negated for term in search.terms
     )
-    spares = options.has("no-clobber", "ignore-existing") or (options.has("n") and command.program != "rsync")
-    for source in sources:
-        name = posixpath.basename(source.rstrip("/"))
-        is_folder = len(sources) > 1 or _is_folder(trial, command.cwd, target)
-        merges = (
-            source.endswith(("/.", "/*"))
-            or options.has("T")
-            or (command.program == "rsync" and source.endswith("/"))
-        )
-        place = posixpath.join(target, name) if is_folder and not merges else target
+    return search.is_exact and has_only_names and len(search.alternatives) == 1 and not search.depths
+
+
+def _candidates(search: FindCommand, paths: list[str]) -> list[str]:
+    """Return the paths that a search which is not followed exactly may select."""
+    patterns = [term.value for term in search.terms if term.name in ("-name", "-iname")]
+    if not patterns or any(term.negated for term in search.terms):
+        return paths
+    return [path for path in paths if any(fnmatchcase(posixpath.basename(path), each) for each in patterns)]
+
+
+def copy_or_move(trial: Trial, command: Command, transfer: Copy | Move) -> Status:
+    """Follow cp, mv and the like. A file from outside the work tree counts as the base's or a hidden test."""
+    deletes = isinstance(transfer, Copy) and transfer.deletes_others
+    for source in transfer.sources:
+        place = _destination(trial, command.cwd, transfer, source)
         trial.written[join_path(command.cwd, place)] = trial.read(command.cwd, source)
-        own = trial.covered(command.cwd, source)
-        trial.taken.update(
-            [join_path(command.cwd, place)] * any(trial.state.work[p].kind == "agent" for p in own)
-        )
-        if spares and trial.relative(command.cwd, place) is not None and is_a("test_names", source):
+        if any(trial.state.work[path].kind == "agent" for path in trial.covered(command.cwd, source)):
+            trial.taken.add(join_path(command.cwd, place))
+        if transfer.overwrites:
+            _overwrite(trial, command, source, place, deletes=deletes)
+        elif trial.relative(command.cwd, place) is not None and is_a("test_names", source):
             trial.spared.append((command.line, source))
-        elif not spares:
-            _overwrite(
-                trial, command, source, place, deletes=any(f.startswith("delete") for f in options.flags)
-            )
-    if command.program == "mv":
-        _remove(trial, command, sources, recursive=True)
+    if isinstance(transfer, Move):
+        _remove(trial, command, transfer.sources, recursive=True)
     return Status.OK
+
+
+def _destination(trial: Trial, cwd: str, transfer: Copy | Move, source: str) -> str:
+    """Return the path that one source gets."""
+    target = transfer.target + "/" if transfer.target_is_folder else transfer.target
+    is_contents = source.endswith(("/.", "/*")) or (
+        isinstance(transfer, Copy) and transfer.slash_means_contents and source.endswith("/")
+    )
+    is_folder = len(transfer.sources) > 1 or _is_folder(trial, cwd, target)
+    if is_folder and not (is_contents or transfer.target_is_name):
+        return posixpath.join(target, posixpath.basename(source.rstrip("/")))
+    return target
 
 
 def _is_folder(trial: Trial, cwd: str, word: str) -> bool:
@@ -124,18 +131,14 @@ def _overwrite(trial: Trial, command: Command, source: str, place: str, *, delet
             state.explain([path], line, "does not remove a file that the agent added")
 
 
-def unpack(trial: Trial, command: Command) -> Status:
-    words = list(map(str, command.words[1:]))
-    if command.program == "tar" and words and not words[0].startswith("-"):
-        words[0] = "-" + words[0]
-    options = options_of(words, "C f d directory file")
-    if command.program == "tar" and not options.has("x", "extract"):
-        return Status.OK
-    folder, state = options.value("C", "d", "directory") or ".", trial.state
-    archive = trial.read(command.cwd, options.value("f", "file")) or trial.stdin_of(command)
+def unpack_archive(trial: Trial, command: Command, unpack: Unpack) -> Status:
+    """Follow tar or unzip. The files of an archive are known only if `git archive` made it."""
+    folder, state = unpack.folder, trial.state
+    named = None if unpack.archive == "-" else trial.read(command.cwd, unpack.archive)
+    archive = named or trial.stdin_of(command)
     paths = trial.covered(join_path(command.cwd, folder), ".")
     trial.placed.update(paths)
-    if options.has("k", "keep-old-files", "skip-old-files"):
+    if not unpack.overwrites:
         state.explain(paths, command.line, "keeps the files that are there")
     elif isinstance(archive, Checkout):
         state.work |= {path: archive.versions[path] for path in paths if path in archive.versions}

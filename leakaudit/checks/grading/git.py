@@ -1,29 +1,22 @@
-"""What git's commands do to the work tree, the index and HEAD. tests/grading compares this with git."""
+"""What git's commands do to the work tree, the index and HEAD."""
 
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 
 from leakaudit.checks.grading.applying import git_apply
-from leakaudit.checks.grading.git_call import GitCall
+from leakaudit.checks.grading.git_queries import GitQueries
 from leakaudit.checks.grading.inputs import is_a
 from leakaudit.checks.grading.state import Status, Tree, Version
 from leakaudit.checks.grading.trial import Trial
-from leakaudit.formats.shell import Command, join_path
-from leakaudit.sandbox.recipe.call import options_of
-
-_VALUED = {"restore": "s source", "checkout": "b B", "switch": "c C", "stash": "m", "clean": "e exclude"}
+from leakaudit.formats.shell import Command
+from leakaudit.formats.shell.effects import GitCall
 
 
-def run_git(trial: Trial, command: Command, globs: Collection[str]) -> Status:
-    words, cwd = list(map(str, command.words[1:])), command.cwd
-    while words and words[0].startswith("-"):
-        option, equals, value = words.pop(0).partition("=")
-        if option in ("-C", "-c", "--git-dir", "--work-tree") and not equals and words:
-            value = words.pop(0)
-        cwd = join_path(cwd, value) if option in ("-C", "--work-tree") else cwd
-    name, rest = (words[0], words[1:]) if words else ("", [])
+def run_git(trial: Trial, command: Command, git: GitCall, globs: Collection[str]) -> Status:
+    """Follow a git command, and return how it ends. `globs` are the words that the shell expands."""
+    name, rest, cwd = git.name, git.arguments, git.work_folder(command.cwd)
     if name in ("apply", "am"):
-        return git_apply(trial, command, cwd, name, rest)
+        return git_apply(trial, command, git)
     if name in ("clone", "worktree"):
         if any(trial.relative(cwd, word) == "" for word in rest[1:] if word not in (".", cwd)):
             trial.state.work, trial.state.index = dict(trial.state.head), dict(trial.state.head)
@@ -34,21 +27,19 @@ def run_git(trial: Trial, command: Command, globs: Collection[str]) -> Status:
     if trial.relative(cwd, ".") is None:
         trial.doubt(command, [".", *rest], cwd)
         return Status.PRESUMED
-    cut = rest.index("--") if "--" in rest else len(rest)
-    options = options_of(rest[:cut], _VALUED.get(name, "m"))
-    status: Status = handler(_Git(trial, trial.state, command, cwd, options, rest[cut + 1 :], globs))
+    status: Status = handler(_Git(trial, trial.state, command, cwd, git.options, git.paths, globs))
     return status
 
 
 def _ignores(pattern: str, path: str) -> bool:
-    """As a line of .gitignore would: by any name in the path, or from the top if it has a slash."""
+    """Return whether a line of .gitignore matches: any name in the path, or from the top if it has a slash."""
     pattern, names = pattern.rstrip("/"), path.split("/")
     if "/" in pattern:
         names = ["/".join(names[:end]) for end in range(1, len(names) + 1)]
     return any(fnmatchcase(name, pattern.lstrip("/")[:200]) for name in names)
 
 
-class _Git(GitCall):
+class _Git(GitQueries):
     def _put(self, paths: Sequence[str], source: Tree, *targets: Tree, removes: bool) -> None:
         for path in paths:
             if source[path].kind != "absent" or (removes and self.state.index[path].kind != "absent"):
@@ -66,7 +57,8 @@ class _Git(GitCall):
             return self._switch(ref)
         source, removes = self._tree(ref), self.options.has("no-overlay")
         self.trial.placed.update(self._matched(specs) if ref and not is_a("movable_refs", ref) else ())
-        if self.trial.inputs.applies_patch and self._refuses(specs, source, *[self.state.index] * removes):
+        known = [source, self.state.index] if removes else [source]
+        if self.trial.inputs.applies_patch and self._refuses(specs, *known):
             return Status.FAILED
         self._put(self._matched(specs), source, self.state.work, self.state.index, removes=removes)
         return Status.OK
@@ -102,8 +94,11 @@ class _Git(GitCall):
         self.trial.placed.update(self._matched(specs) if ref and not is_a("movable_refs", ref) else ())
         if not specs or (self.trial.inputs.applies_patch and self._refuses(specs, source, self.state.index)):
             return Status.FAILED
-        targets = [self.state.work] * (self.options.has("W", "worktree") or not staged)
-        targets += [self.state.index] * staged
+        targets = []
+        if self.options.has("W", "worktree") or not staged:
+            targets.append(self.state.work)
+        if staged:
+            targets.append(self.state.index)
         self._put(self._matched(specs), source, *targets, removes=not self.options.has("overlay"))
         return Status.OK
 
@@ -136,7 +131,7 @@ class _Git(GitCall):
         state, line, specs = self.state, self.command.line, [*self.options.operands, *self.after_dashes]
         if self.options.has("n", "dry-run", "X") or not self.options.has("f", "force"):
             return Status.of(self.options.has("n", "dry-run", "X"))
-        excluded = [each for name in ("e", "exclude") for each in self.options.values.get(name, ())]
+        excluded = self.options.all_values("e", "exclude")
         for path in self._matched(specs or ["."]):
             folder = path.rpartition("/")[0]
             is_tracked = any(
@@ -161,7 +156,7 @@ class _Git(GitCall):
         if not self.options.has("ignore-unmatch") and self._refuses(specs, self.state.index):
             return Status.FAILED
         gone = dict.fromkeys(self.trial.paths, Version("absent", self.command.line, "removes it"))
-        targets = [self.state.work] * (not self.options.has("cached"))
+        targets = [] if self.options.has("cached") else [self.state.work]
         self._put(self._matched(specs), gone, *targets, self.state.index, removes=True)
         return Status.OK
 

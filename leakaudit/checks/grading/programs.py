@@ -2,7 +2,6 @@
 
 import base64
 import binascii
-import re
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
@@ -15,15 +14,17 @@ from leakaudit.checks.grading.patches import Patch
 from leakaudit.checks.grading.state import Checkout, Names, Status, Version
 from leakaudit.checks.grading.trial import Content, Trial
 from leakaudit.formats.shell import Command, Word, has_placeholder, join_path
+from leakaudit.formats.shell.braces import expand_braces
+from leakaudit.formats.shell.effects import Copy, GitCall, Move, Remove, Unpack, effect_of
+from leakaudit.formats.shell.getopt import parse_options
 from leakaudit.formats.shell.wrappers import SHELLS
-from leakaudit.sandbox.recipe.call import options_of
 
-_BRACES = re.compile(r"(?<!\$)\{([^{},]*,[^{}]*)\}")
+_MOST_FROM_BRACES = 250
 _MOST_WORDS = 2000
 
 
 def perform(trial: Trial, command: Command, globs: Collection[str], *, singly: bool) -> Status:
-    """`singly`: xargs starts the command once for each line."""
+    """Follow one command, and return how it ends. With `singly`, xargs starts it once for each line."""
     lines: list[tuple[str, ...]] = [command.words]
     if command.wrappers[-1:] == ("xargs",):
         given = trial.stdin_of(command)
@@ -34,7 +35,7 @@ def perform(trial: Trial, command: Command, globs: Collection[str], *, singly: b
             lines = [(*command.words, *some) for some in (zip(items) if singly else [items]) if some]
     trial.printed, statuses = None, [Status.OK]
     for words in lines:
-        expanded = tuple(Word.at(each, command.line) for word in words for each in _braces(word))
+        expanded = tuple(Word.at(each, command.line) for each in expand_braces(words, _MOST_FROM_BRACES))
         statuses.append(_dispatch(trial, replace(command, words=expanded), globs))
     trial.outputs[id(command)] = trial.printed
     if command.output:
@@ -43,15 +44,16 @@ def perform(trial: Trial, command: Command, globs: Collection[str], *, singly: b
     return Status.FAILED if Status.FAILED in statuses else statuses[-1]
 
 
-def _braces(word: str) -> list[str]:
-    if "\n" in word or not (found := _BRACES.search(word[:500])):
-        return [word]
-    return [word[: found.start()] + part + word[found.end() :] for part in found[1].split(",")]
-
-
 def _dispatch(trial: Trial, command: Command, globs: Collection[str]) -> Status:
-    if command.program == "git":
-        return run_git(trial, command, globs)
+    match effect := effect_of(command.words, braces=False):
+        case GitCall():
+            return run_git(trial, command, effect, globs)
+        case Remove(search=None, only_empty_folders=False):
+            return file_programs.remove(trial, command, effect)
+        case Copy() | Move() if command.program != "ln":
+            return file_programs.copy_or_move(trial, command, effect)
+        case Unpack():
+            return file_programs.unpack_archive(trial, command, effect)
     if handler := _PROGRAMS.get(command.program):
         return handler(trial, command)
     if is_a("filters", command.program):
@@ -76,7 +78,8 @@ def _other(trial: Trial, command: Command) -> Status:
         may_restore = bool(is_code) and is_a("restoring_words", text)
     if may_restore:
         name = (script or command.program)[:80]
-        trial.unread += [(command.line, name)] * (not script or is_a("grader_names", script))
+        if not script or is_a("grader_names", script):
+            trial.unread.append((command.line, name))
         state.explain(trial.paths, command.line, f"runs {name}, which was not read", doubt=True)
     return Status.PRESUMED
 
@@ -106,7 +109,7 @@ def _print(trial: Trial, command: Command) -> Status:
 
 
 def _cat(trial: Trial, command: Command) -> Status:
-    options = options_of(command.words[1:])
+    options = parse_options(command.words[1:])
     files = [word for word in options.operands if word != "-"]
     reads = files and command.program != "tee"
     content = trial.read(command.cwd, files[0]) if reads else trial.stdin_of(command)
@@ -156,9 +159,8 @@ def _test(trial: Trial, command: Command) -> Status:
 _PROGRAMS: dict[str, Callable[[Trial, Command], Status]] = {
     **dict.fromkeys(("echo", "printf", "pwd"), _print),
     **dict.fromkeys(("cat", "tee", "base64"), _cat),
-    **dict.fromkeys(("cp", "mv", "rsync", "install"), file_programs.copy),
-    **dict.fromkeys(("rm", "unlink"), file_programs.remove),
-    **dict.fromkeys(("tar", "unzip"), file_programs.unpack),
+    # These get here only if they list, pack or make a folder.
+    **dict.fromkeys(("tar", "unzip", "install"), lambda trial, command: Status.OK),
     "find": file_programs.find,
     "mkdir": file_programs.make_folder,
     "patch": gnu_patch,

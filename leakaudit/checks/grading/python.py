@@ -179,7 +179,8 @@ class _Writer:
 
         if last in facts["starts"] and (call.args or "args" in keywords) and name != "asyncio.run":
             text = self._command(call.args[0] if call.args else keywords["args"], keywords, frame)
-            text += " || exit 1" * (last.startswith("check_") or is_set("check"))
+            if last.startswith("check_") or is_set("check"):
+                text += " || exit 1"
         elif template := facts["functions"].get(name) or facts["functions"].get(f".{last}"):
             is_method = name.startswith(".") or name not in facts["functions"]
             owner = [call.func.value] if is_method and isinstance(call.func, ast.Attribute) else []

@@ -19,7 +19,7 @@ class Reporter:
 
     def line(self, grader: Grader, line: int) -> str:
         script, own = self.inputs.place(line)
-        return f"line {own}" + f" of {posixpath.basename(script.path)}" * (script != grader)
+        return f"line {own}" if script == grader else f"line {own} of {posixpath.basename(script.path)}"
 
     def at(self, rule: str, grader: Grader, line: int | None, evidence: str, **others: Any) -> Finding:
         script, own = self.inputs.place(line) if line else (grader, None)

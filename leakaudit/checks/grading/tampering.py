@@ -85,7 +85,9 @@ class Tampering:
         env, files = self._env, self._env.files
         name = posixpath.basename(self.grader.path)
         # A harness uploads its own copy of the grader.
-        folders = (*knowledge("grading")["grader_folders"], files.workdir) * (not self.report.grading.harness)
+        folders = (
+            () if self.report.grading.harness else (*knowledge("grading")["grader_folders"], files.workdir)
+        )
         for node in filter(None, (files.file(f"{folder}/{name}") for folder in folders)):
             if decode(files.read(node) or b"") == self.grader.text:
                 yield from self._writable(node.path)
@@ -207,7 +209,8 @@ class Tampering:
         used = [
             path for path in changed if any(fnmatchcase(posixpath.basename(path), hook) for hook in hooks)
         ]
-        evidence += f". The submission changes {listing(used)}" * bool(used)
+        if used:
+            evidence += f". The submission changes {listing(used)}"
         details = {"runner": runner, "hooks": hooks, "folder": folder} | ({"submitted": used} if used else {})
         confidence = Confidence.PROVEN if used else None
         return self.report.at(

@@ -38,6 +38,14 @@ class FindCommand:
     is_exact: bool = True  # every test was understood; else `selects` holds for too many files
 
     @property
+    def terms(self) -> list[FindTerm]:
+        """All terms of the expression, with those inside brackets."""
+        terms = [term for alternative in self.alternatives for term in alternative]
+        for term in terms:  # the list grows as brackets are opened
+            terms += [inner for alternative in term.inner for inner in alternative]
+        return terms
+
+    @property
     def command(self) -> tuple[str, ...] | None:
         """The first command that it runs on each file, with `rm` for `-delete`. None if it only prints."""
         for name, *words in self.actions:

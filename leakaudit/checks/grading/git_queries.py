@@ -8,18 +8,20 @@ from leakaudit.checks.grading.inputs import is_a
 from leakaudit.checks.grading.state import Checkout, Names, State, Status, Tree, Version
 from leakaudit.checks.grading.trial import Trial
 from leakaudit.formats.shell import Command, has_placeholder
-from leakaudit.sandbox.recipe.call import Options
+from leakaudit.formats.shell.getopt import CommandOptions
 
 _FILE_NAME = re.compile(r"(?!origin/|upstream/|refs/|v?\d+\.\d).*[/.*].*")
 
 
 @dataclass
-class GitCall:
+class GitQueries:
+    """One git command in a trial. Each `on_` method follows the subcommand of its name."""
+
     trial: Trial
     state: State
     command: Command
     cwd: str
-    options: Options
+    options: CommandOptions
     after_dashes: list[str]
     globs: Collection[str]
 
