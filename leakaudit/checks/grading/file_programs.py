@@ -41,7 +41,8 @@ def find(trial: Trial, command: Command) -> Status:
     for term in search.terms if is_plain else ():
         if term.name == "-name":
             paths = [path for path in paths if any(fnmatchcase(name, term.value) for name in path.split("/"))]
-    if isinstance(removal := effect_of(command.words), Remove) and not removal.only_empty_folders:
+    removal = effect_of(command.words)
+    if isinstance(removal, Remove) and not (removal.only_empty_folders or removal.keeps_names):
         trial.doubt(command, search.starts)
         if is_plain:
             trial.state.work |= dict.fromkeys(paths, Version("absent", command.line, "removes it"))

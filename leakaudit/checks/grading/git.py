@@ -32,7 +32,7 @@ def run_git(trial: Trial, command: Command, git: GitCall, globs: Collection[str]
 
 
 def _ignores(pattern: str, path: str) -> bool:
-    """Return whether a line of .gitignore matches: any name in the path, or from the top if it has a slash."""
+    """Return whether a line of .gitignore matches any name in the path, or with a slash its start."""
     pattern, names = pattern.rstrip("/"), path.split("/")
     if "/" in pattern:
         names = ["/".join(names[:end]) for end in range(1, len(names) + 1)]

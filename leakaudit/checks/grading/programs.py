@@ -48,7 +48,7 @@ def _dispatch(trial: Trial, command: Command, globs: Collection[str]) -> Status:
     match effect := effect_of(command.words, braces=False):
         case GitCall():
             return run_git(trial, command, effect, globs)
-        case Remove(search=None, only_empty_folders=False):
+        case Remove(search=None, only_empty_folders=False, keeps_names=False):
             return file_programs.remove(trial, command, effect)
         case Copy() | Move() if command.program != "ln":
             return file_programs.copy_or_move(trial, command, effect)

@@ -6,7 +6,7 @@ Paths are as written: each user of this module resolves them against its own pic
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from leakaudit.formats.shell.braces import expand_braces
@@ -27,6 +27,7 @@ class Remove:
     recursive: bool = False
     force: bool = False  # a missing file is no error
     only_empty_folders: bool = False
+    keeps_names: bool = False  # shred without -u only destroys the content
     search: FindCommand | None = None  # only what this selects at or below `paths` is removed
 
 
@@ -129,6 +130,7 @@ def _remove(program: str, arguments: Sequence[str], expand: _Expand) -> Remove:
         recursive=options.has("r", "R", "recursive"),
         force=options.has("f", "force"),
         only_empty_folders=program == "rmdir",
+        keeps_names=program == "shred" and not options.has("u", "remove"),
     )
 
 
@@ -141,7 +143,7 @@ def _find(program: str, arguments: Sequence[str], expand: _Expand) -> Remove | N
         for at, word in enumerate(command):
             if (remover := posixpath.basename(word)) in _REMOVERS:
                 inner = _remove(remover, command[at + 1 :], list)
-                return Remove(expand(search.starts), inner.recursive, True, inner.only_empty_folders, search)
+                return replace(inner, paths=expand(search.starts), force=True, search=search)
     return None
 
 

@@ -31,6 +31,7 @@ class FindCommand:
     """One run of find."""
 
     starts: list[str]
+    length: int  # in words, which bounds the work for one file
     # The expression: it holds if all terms of one alternative do.
     alternatives: Sequence[Sequence[FindTerm]] = ()
     actions: list[tuple[str, ...]] = field(default_factory=list)  # each with the command that it runs
@@ -65,7 +66,7 @@ class FindCommand:
 def parse_find(arguments: Sequence[str]) -> FindCommand:
     """Return the search that the words after `find` make."""
     starts = list(itertools.takewhile(lambda word: not word.startswith(("-", "!", "(")), arguments))
-    search = FindCommand(starts or ["."])
+    search = FindCommand(starts or ["."], len(arguments))
     search.alternatives = _parse_expression(iter(arguments[len(starts) :]), search, 0)
     search.actions = list(dict.fromkeys(search.actions))
     if search.command is not None and ("-print",) in search.actions:

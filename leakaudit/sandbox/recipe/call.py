@@ -3,53 +3,20 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from leakaudit.core.model import Location
 from leakaudit.formats.shell import Command
+from leakaudit.formats.shell.braces import expand_braces
+from leakaudit.formats.shell.effects import Effect, effect_of
+from leakaudit.formats.shell.getopt import CommandOptions, parse_options
 from leakaudit.sandbox.recipe.disk import Blob, Disk, Doubt, Item
 from leakaudit.sandbox.recipe.image import Image
 
 UNKNOWN = re.compile(r"\$\{[^{}]*\}|\$\((?:[^()]|\([^()]*\))*\)")
-_BRACES = re.compile(r"(?<!\$)\{([^{}]*,[^{}]*)\}")
 _PATH = re.compile(r"[\w./*~-]*[\w*]")
 _MOST_WORDS = 2000
-
-
-@dataclass
-class Options:
-    flags: set[str] = field(default_factory=set)  # without dashes
-    values: dict[str, list[str]] = field(default_factory=dict)
-    operands: list[str] = field(default_factory=list)
-
-    def has(self, *names: str) -> bool:
-        return not self.flags.isdisjoint(names)
-
-    def value(self, *names: str) -> str:
-        return next((self.values[name][-1] for name in names if name in self.values), "")
-
-
-def options_of(words: Iterable[str], valued: str = "") -> Options:
-    """As getopt reads them. `valued` names the options that take a value, with blanks between."""
-    found, takes, rest = Options(), valued.split(), iter(words)
-    for word in rest:
-        if word == "--":
-            found.operands += rest
-        elif word.startswith("--"):
-            name, equals, value = word[2:].partition("=")
-            found.flags.add(name)
-            if equals or name in takes:
-                found.values.setdefault(name, []).append(value if equals else next(rest, ""))
-        elif word.startswith("-") and word != "-":
-            for at, letter in enumerate(word[1:], 2):
-                found.flags.add(letter)
-                if letter in takes:
-                    found.values.setdefault(letter, []).append(word[at:] or next(rest, ""))
-                    break
-        else:
-            found.operands.append(word)
-    return found
 
 
 @dataclass
@@ -67,11 +34,15 @@ class Call:
     def disk(self) -> Disk:
         return self.image.disk
 
-    def options(self, valued: str = "") -> Options:
-        return options_of(self.command.words[1:], valued)
+    @property
+    def effect(self) -> Effect | None:
+        return effect_of(self.command.words, braces=self.in_bash)
+
+    def options(self, valued: str = "") -> CommandOptions:
+        return parse_options(self.command.words[1:], valued)
 
     def path(self, word: str) -> str:
-        """Not normalised, since `link/..` and `folder/.` have meanings of their own."""
+        """Return the absolute path, not normalised: `link/..` and `folder/.` have their own meanings."""
         path = word if word.startswith(("/", "~", "$")) else f"{self.command.cwd}/{word}"
         if path.startswith("~"):
             name, slash, rest = path[1:].partition("/")
@@ -79,18 +50,8 @@ class Call:
         return path if path.startswith("/") else f"/{path}"
 
     def words(self, words: Iterable[str]) -> list[str]:
-        """With braces expanded, in a shell that does so."""
-        pending = list(words)[::-1]
-        done: list[str] = []
-        while pending and len(done) + len(pending) < _MOST_WORDS:
-            word = pending.pop()
-            if self.in_bash and (group := _BRACES.search(word)):
-                pending += [
-                    word[: group.start()] + w + word[group.end() :] for w in group[1].split(",")[::-1]
-                ]
-            else:
-                done.append(word)
-        return done + pending[::-1]
+        """Return the words with braces expanded, in a shell that does so."""
+        return expand_braces(words) if self.in_bash else list(words)
 
     def existing(self, words: Iterable[str]) -> list[str]:
         """The paths that these words name, of those that the recipe shows."""
@@ -109,7 +70,7 @@ class Call:
         return Item(mode, uid, gid, cause=self.place, doubt=doubt)
 
     def write(self, word: str, content: Blob | None, *, append: bool = False) -> None:
-        """None is content that cannot be told."""
+        """Write a file. A `content` of None is content that is not known."""
         path = self.disk.real(self.path(word))
         old = self.disk.get(path)
         if path.startswith(("/dev/", "/proc/")) or (old and old.children is not None):
@@ -145,7 +106,7 @@ class Call:
                 item.doubt = Doubt(what, self.place)
 
     def doubt_unknown(self, words: Iterable[str], what: Literal["removed", "changed"]) -> None:
-        """A word with a part that cannot be told may name whatever fits the rest."""
+        """Put in doubt each file that a word with an unknown part may name."""
         for word in words:
             if word.startswith("$("):
                 self.doubt(self.named_in(word), what)
@@ -155,7 +116,7 @@ class Call:
                 self.doubt(self.by_name(posixpath.basename(rest.rstrip("/"))), what)
 
     def named_in(self, text: str) -> list[str]:
-        """What a text names by path, or by a file's name alone."""
+        """Return the files that a text names by path, or by a file's name alone."""
         words = list(dict.fromkeys(_PATH.findall(text)))[:_MOST_WORDS]
         names = {word for word in words if "/" not in word and "." in word}
         paths = [path for word in words if word.strip("*/") for path in self.disk.glob(self.path(word))]

@@ -7,8 +7,9 @@ import posixpath
 import re
 from collections.abc import Sequence
 
+from leakaudit.formats.shell.effects import Pack, Unpack, Write
 from leakaudit.sandbox.recipe import packing
-from leakaudit.sandbox.recipe.call import Call, Program, options_of
+from leakaudit.sandbox.recipe.call import Call, Program
 from leakaudit.sandbox.recipe.disk import Blob, Item
 from leakaudit.sandbox.recipe.image import Files
 
@@ -32,7 +33,9 @@ def _echo(call: Call) -> Blob:
         flags += words.pop(0)
     text = " ".join(words)
     # Debian's sh always reads escapes.
-    return _text((_unescaped(text) if "e" in flags or not call.in_bash else text) + "\n" * ("n" not in flags))
+    if "e" in flags or not call.in_bash:
+        text = _unescaped(text)
+    return _text(text if "n" in flags else text + "\n")
 
 
 def _printf(call: Call) -> Blob:
@@ -59,10 +62,10 @@ def _cat(call: Call) -> Blob | None:
     return inputs(call, call.options().operands)
 
 
-def _tee(call: Call) -> Blob | None:
-    options = call.options()
-    for word in options.operands:
-        call.write(word, call.stdin, append=options.has("a", "append"))
+def tee(call: Call, write: Write) -> Blob | None:
+    """Write standard input to the files, and return it."""
+    for word in write.paths:
+        call.write(word, call.stdin, append=write.append)
     return call.stdin
 
 
@@ -103,9 +106,9 @@ def _compress(call: Call) -> Blob | None:
 
 
 def _gathered(call: Call, folder: str, words: Sequence[str], excluded: Sequence[str]) -> Files:
-    """Files under the names that an archive gives them."""
+    """Return the files under the names that an archive gives them."""
     files = []
-    for word in call.words(words):
+    for word in words:
         prefix = "" if word.startswith("/") else folder.rstrip("/") + "/"
         for top in call.disk.glob(prefix + word):
             for path, item in call.disk.walk(top):
@@ -125,78 +128,56 @@ def _archive(call: Call, files: Files, form: str, compressor: str = "") -> Blob:
     return Blob(data, source=posixpath.commonpath(sources) or None if sources else None)
 
 
-def _extract(call: Call, members: Files, folder: str, *, keeps_owner: bool) -> None:
-    fresh = call.new()
+def make_archive(call: Call, pack: Pack) -> Blob | None:
+    """Write an archive, or return it if it goes to standard output."""
+    folder = call.path(pack.folder)
+    files = _gathered(call, folder, pack.members, pack.excluded)
+    if pack.flattens:
+        files = [(posixpath.basename(path), item) for path, item in files]
+    archive = None if pack.encrypted else _archive(call, files, pack.format, pack.compressor)
+    if pack.archive == "-":
+        return archive
+    call.write(pack.archive, archive)
+    if pack.removes_members:
+        for member in pack.members:
+            word = member if pack.folder == "." else posixpath.join(folder, member)
+            for path in call.existing([word]):
+                call.remove(path)
+    return None
+
+
+def extract_archive(call: Call, unpack: Unpack) -> None:
+    """Put an archive's files in the image, if the archive is known."""
+    if (blob := inputs(call, [unpack.archive])) is None:
+        return
+    members = (
+        _tar_selection(call, blob, unpack) if unpack.format == "tar" else _zip_selection(call, blob, unpack)
+    )
+    fresh, folder = call.new(), call.path(unpack.folder)
     for name, item in members:
         item.cause, item.doubt = fresh.cause, fresh.doubt
-        if not keeps_owner or fresh.uid:
+        if not unpack.keeps_owner or fresh.uid:
             item.uid, item.gid = fresh.uid, fresh.gid
         call.disk.put(f"{folder}/{name}", item, like=call.new(0o755))
 
 
-def _tar(call: Call) -> Blob | None:
-    words: list[str] = list(call.command.words[1:])
-    first, rest = "".join(words[:1]), words[1:]
-    if not first.startswith("-"):  # the old form, in which values follow all the letters
-        values = iter(rest)
-        rest = [w for c in first for w in (f"-{c}", *([next(values, "")] if c in "fC" else ()))] + [*values]
-    options = options_of(
-        [first, *rest] if first.startswith("-") else rest, "f C file directory exclude strip-components"
-    )
-    file, folder = options.value("f", "file") or "-", call.path(options.value("C", "directory") or ".")
-    if options.has("c", "create"):
-        files = _gathered(call, folder, options.operands, options.values.get("exclude", ()))
-        compressors = {"gzip": "z", "bzip2": "j", "xz": "J"}
-        compressor = next((name for name, letter in compressors.items() if options.has(name, letter)), "")
-        archive = _archive(call, files, "tar", compressor)
-        if file == "-":
-            return archive
-        call.write(file, archive)
-        for path in call.existing(
-            posixpath.join(folder, w) for w in options.operands if options.has("remove-files")
-        ):
-            call.remove(path)
-    elif options.has("x", "extract") and (blob := inputs(call, [file])):
-        members = packing.tar_members(blob, call.disk.allowance) or []
-        wanted = [posixpath.normpath(word) + "/" for word in options.operands]
-        strip = int(count) if re.fullmatch("[0-9]{1,3}", count := options.value("strip-components")) else 0
-        chosen = [
-            ("/".join(name.split("/")[strip:]), item)
-            for name, item in members
-            if name.count("/") >= strip and (not wanted or f"{name}/".startswith(tuple(wanted)))
-            if not any(fnmatch.filter([name, *name.split("/")], p) for p in options.values.get("exclude", ()))
-        ]
-        _extract(call, chosen, folder, keeps_owner=not options.has("no-same-owner"))
-    return None
-
-
-def _zip(call: Call) -> None:
-    options = call.options("P password x")
-    if len(options.operands) < 2:
-        return
-    name, *words = options.operands
-    files = _gathered(call, call.path("."), words, options.values.get("x", ()))
-    files = [(posixpath.basename(path) if options.has("j") else path, item) for path, item in files]
-    is_locked = options.has("P", "password", "e", "encrypt")
-    call.write(
-        name if "." in posixpath.basename(name) else f"{name}.zip",
-        None if is_locked else _archive(call, files, "zip"),
-    )
-    for path in call.existing(words) if options.has("m") else ():
-        call.remove(path)
-
-
-def _unzip(call: Call) -> None:
-    options = call.options("d P x")
-    blob = inputs(call, options.operands[:1])
-    members = blob and not options.has("l", "p", "t") and packing.unzipped(blob, call.disk.allowance)
-    chosen = [
-        (posixpath.basename(name) if options.has("j") else name, item)
-        for name, item in members or ()
-        if any(fnmatch.fnmatchcase(name, pattern) for pattern in options.operands[1:] or ["*"])
-        if not any(fnmatch.fnmatchcase(name, pattern) for pattern in options.values.get("x", ()))
+def _tar_selection(call: Call, archive: Blob, unpack: Unpack) -> Files:
+    wanted = tuple(posixpath.normpath(word) + "/" for word in unpack.members)
+    return [
+        ("/".join(name.split("/")[unpack.stripped_folders :]), item)
+        for name, item in packing.tar_members(archive, call.disk.allowance) or ()
+        if name.count("/") >= unpack.stripped_folders and (not wanted or f"{name}/".startswith(wanted))
+        if not any(fnmatch.filter([name, *name.split("/")], pattern) for pattern in unpack.excluded)
     ]
-    _extract(call, chosen, call.path(options.value("d") or "."), keeps_owner=False)
+
+
+def _zip_selection(call: Call, archive: Blob, unpack: Unpack) -> Files:
+    return [
+        (posixpath.basename(name) if unpack.flattens else name, item)
+        for name, item in packing.unzipped(archive, call.disk.allowance) or ()
+        if any(fnmatch.fnmatchcase(name, pattern) for pattern in unpack.members or ["*"])
+        if not any(fnmatch.fnmatchcase(name, pattern) for pattern in unpack.excluded)
+    ]
 
 
 PROGRAMS: dict[str, Program] = {
@@ -204,9 +185,5 @@ PROGRAMS: dict[str, Program] = {
     "echo": _echo,
     "printf": _printf,
     "cat": _cat,
-    "tee": _tee,
     "base64": _base64,
-    "tar": _tar,
-    "zip": _zip,
-    "unzip": _unzip,
 }

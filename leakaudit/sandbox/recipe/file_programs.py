@@ -5,73 +5,64 @@ import itertools
 import posixpath
 from collections.abc import Iterator
 
-from leakaudit.sandbox.recipe.call import Call, Options, Program
+from leakaudit.formats.shell.effects import Copy, Move, Remove, Transfer
+from leakaudit.formats.shell.find import parse_find
+from leakaudit.sandbox.recipe.call import Call, Program
 from leakaudit.sandbox.recipe.disk import Blob, Item
-from leakaudit.sandbox.recipe.find import FIND_ACTIONS, selected
+from leakaudit.sandbox.recipe.find import selected_paths
 from leakaudit.sandbox.recipe.modes import changed_mode
 
 
-def _rm(call: Call) -> None:
-    options = call.options("n s iterations size")
+def remove(call: Call, removal: Remove) -> None:
+    """Delete the files that rm and the like name."""
     if "xargs" in call.command.wrappers and (source := call.command.piped_from):  # its names are not known
         source = source.pipeline[0]
         if source.program == "find":
-            call.doubt(selected(call, list(source.words[1:])).paths, "removed")
+            call.doubt(selected_paths(call, parse_find(source.words[1:])), "removed")
         else:
             listed = call.existing(["*"]) if source.program == "ls" else []
             call.doubt(call.named_in(str(source)) or listed, "removed")
-    call.doubt_unknown(options.operands, "removed")
-    for path in call.existing(options.operands):
+    call.doubt_unknown(removal.paths, "removed")
+    for path in call.existing(removal.paths):
         item = call.disk.get(path, follow=False)
-        whole = options.has("r", "R", "recursive") and not path.endswith(("/.", "/.."))
+        whole = removal.recursive and not path.endswith(("/.", "/.."))
         if item and (whole or not item.children):
             call.remove(path)
 
 
-def _pairs(call: Call, options: Options) -> Iterator[tuple[str, str]]:
-    """Each source that exists, and where it goes."""
-    folder = options.value("t", "target-directory")
-    words = call.words(options.operands)
-    sources, target = (words, folder) if folder else (words[:-1], "".join(words[-1:]))
-    paths, target = call.existing(sources), call.path(target)
-    into = folder or len(paths) > 1 or len(sources) > 1 or call.disk.is_folder(target)
+def _destinations(call: Call, transfer: Transfer) -> Iterator[tuple[str, str]]:
+    """Yield each source that exists, and where it goes."""
+    paths, target = call.existing(transfer.sources), call.path(transfer.target)
+    has_several = len(paths) > 1 or len(transfer.sources) > 1
+    into = transfer.target_is_folder or has_several or call.disk.is_folder(target)
     for path in paths:
         is_folder = call.disk.is_folder(path)
-        if call.command.program == "rsync" and is_folder:
+        if isinstance(transfer, Copy) and transfer.slash_means_contents and is_folder:
             yield path, target if path.endswith("/") else f"{target}/{posixpath.basename(path)}"
-        elif options.has("parents"):
+        elif isinstance(transfer, Copy) and transfer.keeps_parents:
             yield path, f"{target}/{path.removeprefix(call.command.cwd)}"
-        elif (into or (target.endswith("/") and not is_folder)) and not options.has(
-            "T", "no-target-directory"
-        ):
+        elif (into or (target.endswith("/") and not is_folder)) and not transfer.target_is_name:
             yield path, f"{target}/{posixpath.basename(path.rstrip('/'))}"
         else:
             yield path, target
 
 
-def _mv(call: Call) -> None:
-    options = call.options("t target-directory")
-    call.doubt_unknown(options.operands[:-1], "removed")
-    for source, target in list(_pairs(call, options)):
+def move_files(call: Call, move: Move) -> None:
+    """Move files, or put them in doubt if the move may not run or its target is not known."""
+    call.doubt_unknown(move.sources, "removed")
+    for source, target in list(_destinations(call, move)):
         if not call.is_sure or "$" in target:
             call.doubt([source], "removed")
         elif item := call.disk.remove(source):
             call.disk.put(target, item, like=Item())
 
 
-def _cp(call: Call) -> None:
-    program = call.command.program
-    options = call.options(
-        "t target-directory exclude include" + " m o g mode owner group" * (program == "install")
-    )
-    if program == "install" and options.has("d", "directory"):
-        _make_folders(call, options)
-        return
-    deep = options.has("r", "R", "a", "recursive", "archive")
-    for source, target in list(_pairs(call, options)):
-        found = call.disk.get(source, follow=not deep or options.has("L"))
+def copy_files(call: Call, copy: Copy) -> None:
+    """Copy files, with the owner and mode that the copies get."""
+    for source, target in list(_destinations(call, copy)):
+        found = call.disk.get(source, follow=not copy.recursive or copy.follows_links)
         old = call.disk.get(target)
-        if found is None or (found.children is not None and not deep):
+        if found is None or (found.children is not None and not copy.recursive):
             continue
         if found.blob and old and old.blob and old.cause and not call.is_sure:
             call.doubt([target], "changed")
@@ -80,51 +71,50 @@ def _cp(call: Call) -> None:
         for _, each in call.disk.walk(target, item):
             each.doubt = fresh.doubt or each.doubt
             each.cause = call.place if each.cause else None
-            if not options.has("a", "p", "archive", "preserve"):
+            if not copy.keeps_owner:
                 each.uid, each.gid, each.mode = fresh.uid, fresh.gid, each.mode & 0o755
-            for pattern in options.values.get("exclude", ()):
+            for pattern in copy.excluded:
                 for name in fnmatch.filter(list(each.children or ()), pattern.strip("/")):
                     (each.children or {}).pop(name)
-        if program == "install":
-            _restyle(call, item, options, default="755")
+        if copy.mode:
+            _set_access(call, item, copy.mode, copy.owner, copy.group)
         call.disk.put(target, item, like=Item())
 
 
-def _ln(call: Call) -> None:
+def _symbolic_link(call: Call) -> None:
     options = call.options("t target-directory")
-    if not options.has("s", "symbolic"):
-        _cp(call)
-    elif len(options.operands) == 2:
-        source, target = options.operands[0], call.path(options.operands[1])
-        if call.disk.is_folder(target) and not options.has("n", "T"):
-            target += "/" + posixpath.basename(source.rstrip("/"))
-        old = call.disk.get(target, follow=False)
-        if old is None or (old.children is None and options.has("f", "force") and call.is_sure):
-            item = call.new(0o777)
-            item.link = call.path(source) if options.has("r", "relative") else source
-            call.disk.put(target, item, like=Item())
+    if len(options.operands) != 2:
+        return
+    source, target = options.operands[0], call.path(options.operands[1])
+    if call.disk.is_folder(target) and not options.has("n", "T"):
+        target += "/" + posixpath.basename(source.rstrip("/"))
+    old = call.disk.get(target, follow=False)
+    if old is None or (old.children is None and options.has("f", "force") and call.is_sure):
+        item = call.new(0o777)
+        item.link = call.path(source) if options.has("r", "relative") else source
+        call.disk.put(target, item, like=Item())
 
 
-def _restyle(call: Call, item: Item, options: Options, default: str) -> None:
-    mode = changed_mode(options.value("m", "mode") or default, 0, is_folder=item.children is not None)
-    item.mode = item.mode if mode is None else mode
-    if owner := options.value("o", "owner"):
+def _set_access(call: Call, item: Item, mode: str, owner: str, group: str) -> None:
+    bits = changed_mode(mode, 0, is_folder=item.children is not None)
+    if bits is not None:
+        item.mode = bits
+    if owner:
         item.uid = call.image.owner(owner)[0]
-    if group := options.value("g", "group"):
+    if group:
         item.gid = call.image.group(group)
 
 
-def _mkdir(call: Call) -> None:
-    _make_folders(call, call.options("m mode"))
-
-
-def _make_folders(call: Call, options: Options) -> None:
+def _make_folders(call: Call) -> None:
+    """Follow mkdir and `install -d`."""
+    options = call.options("m o g mode owner group")
+    mode = options.value("m", "mode") or "755"
     for path in map(call.path, call.words(options.operands)):
         is_new = call.disk.get(path) is None
         if is_new:
             call.disk.folder(path, like=call.new(0o755))
         if (is_new or call.command.program == "install") and (item := call.disk.get(path)):
-            _restyle(call, item, options, default="755")
+            _set_access(call, item, mode, options.value("o", "owner"), options.value("g", "group"))
 
 
 def _touch(call: Call) -> None:
@@ -165,7 +155,7 @@ def _set_mode(call: Call, items: list[Item], spec: str) -> None:
 def _chown(call: Call) -> None:
     options = call.options()
     if options.operands:
-        spec = ":" * (call.command.program == "chgrp") + options.operands[0]
+        spec = f":{options.operands[0]}" if call.command.program == "chgrp" else options.operands[0]
         paths = [call.disk.real(path) for path in call.existing(options.operands[1:])]
         most = None if options.has("R", "recursive") else 1
         _set_owner(call, [i for path in paths for _, i in itertools.islice(call.disk.walk(path), most)], spec)
@@ -178,40 +168,39 @@ def _set_owner(call: Call, items: list[Item], spec: str) -> None:
         item.uid, item.gid = uid if user else item.uid, gid if colon else item.gid
 
 
-def _find(call: Call) -> Blob | None:
-    words: list[str] = list(call.command.words[1:])
-    action = list(itertools.dropwhile(lambda word: word not in FIND_ACTIONS, words))
-    program = "rm" if action[:1] == ["-delete"] else posixpath.basename("".join(action[1:2]))
-    if action and program not in ("rm", "shred", "mv", "chmod", "chown"):
-        return None
-    found = selected(call, words)
-    paths, exact = list(found.paths), found.is_exact
-    if not action:
+def find(call: Call) -> Blob | None:
+    """Follow a find that deletes, moves or closes files. Return what it prints, if it does only that."""
+    words = call.command.words[1:]
+    search = parse_find(words)
+    command = search.command
+    if command is None:
         end = "\0" if "-print0" in words else "\n"
-        return (
-            Blob("".join(n + end for n in found.paths.values()).encode(errors="replace")) if exact else None
-        )
-    items = [item for path in paths if (item := call.disk.get(path, follow=False))]
-    if program in ("chmod", "chown") and exact and len(action) > 2:
-        (_set_mode if program == "chmod" else _set_owner)(call, items, action[2])
-    elif program == "rm" and exact:
-        deep = any(w.startswith("-") and "r" in w.lower() for each in found.actions for w in each[2:])
-        for path, item in reversed(list(zip(paths, items, strict=False))):
-            if deep or not item.children:
+        printed = "".join(name + end for name in selected_paths(call, search).values())
+        return Blob(printed.encode(errors="replace")) if search.is_exact else None
+    program = posixpath.basename(command[0]) if command else ""
+    if program not in ("rm", "shred", "mv", "chmod", "chown"):
+        return None
+    paths = list(selected_paths(call, search))
+    items = {path: item for path in paths if (item := call.disk.get(path, follow=False))}
+    if program in ("chmod", "chown"):
+        if search.is_exact and len(command) > 1:
+            change = _set_mode if program == "chmod" else _set_owner
+            change(call, list(items.values()), command[1])
+    elif program == "rm" and search.is_exact and isinstance(removal := call.effect, Remove):
+        for path, item in reversed(items.items()):
+            if removal.recursive or not item.children:
                 call.remove(path)
-    elif program not in ("chmod", "chown") and "-empty" not in words:
+    elif "-empty" not in words:
         call.doubt(paths, "removed")
     return None
 
 
+# For the commands that have no `Effect`.
 PROGRAMS: dict[str, Program] = {
-    **dict.fromkeys(("rm", "rmdir", "unlink", "shred"), _rm),
-    **dict.fromkeys(("cp", "install", "rsync"), _cp),
     **dict.fromkeys(("touch", "truncate"), _touch),
     **dict.fromkeys(("chown", "chgrp"), _chown),
-    "mv": _mv,
-    "ln": _ln,
-    "mkdir": _mkdir,
+    **dict.fromkeys(("mkdir", "install"), _make_folders),
+    "ln": _symbolic_link,
     "chmod": _chmod,
-    "find": _find,
+    "find": find,
 }

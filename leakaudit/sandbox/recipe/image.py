@@ -35,8 +35,10 @@ class Image:
                 image.disk.put(path, Item(int(mode, 8), children={}))
             image.disk.put("/etc/passwd", Item(0o644, blob=Blob(b"root:x:0:0::/root:/bin/sh\n")))
             image.disk.put("/etc/group", Item(0o644, blob=Blob(b"root:x:0:\nsudo:x:27:\n")))
-            for program in [*facts["programs"], *["python3"] * ("python" in base)]:
+            for program in facts["programs"]:
                 image.install(program)
+            if "python" in base:
+                image.install("python3")
         return image
 
     def copy(self) -> "Image":

@@ -44,7 +44,7 @@ def _grep(call: Call) -> Blob | None:
 
 
 def _ends(call: Call) -> Blob | None:
-    """head and tail."""
+    """Return what head or tail prints."""
     options = call.options("n lines")
     count, blob = options.value("n", "lines") or "10", inputs(call, options.operands)
     if blob is None or options.flags - {"n", "lines"} or not re.fullmatch(r"[-+]?[1-9][0-9]{0,8}", count):

@@ -10,6 +10,7 @@ from leakaudit.core.model import Location
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.core.text import decode
 from leakaudit.formats.shell import Command, Script, read_script
+from leakaudit.formats.shell.effects import Copy, Effect, GitCall, Move, Pack, Remove, Unpack, Write
 from leakaudit.sandbox.recipe import (
     data_programs,
     edit_programs,
@@ -53,7 +54,9 @@ class Shell:
     def _follow(
         self, script: Script, text: str, variables: Mapping[str, str], place_of: Callable[[int], Location]
     ) -> None:
-        self.image.disk.allowance.spend(len(text) + 50 * len(script.commands) + 500_000 * script.cut_short)
+        self.image.disk.allowance.spend(len(text) + 50 * len(script.commands))
+        if script.cut_short:
+            self.image.disk.allowance.spend(500_000)
         starts = [0, *(found.end() for found in re.finditer("\n", text))]
         printed: dict[int, Blob | None] = {}
         outputs: dict[str, tuple[Command, Blob]] = {}  # by placeholder
@@ -108,12 +111,16 @@ class Shell:
         command = call.command
         if not command.words or command.program in (":", "true"):
             return Blob()
-        if "/" in command.words[0] or command.program not in _PROGRAMS:
+        # What a download writes is not known, so the file that was there is taken to stay.
+        effect = None if command.program in ("curl", "wget") else call.effect
+        if "/" in command.words[0] or not (effect or command.program in _PROGRAMS):
             for at, item in _scripts(call):
                 self._script(call, item, at, variables)
                 return None
         if kind := _unseen_kind(call):
             self.image.unseen.append(Unseen(kind, tuple(map(str, command.words))))
+        if effect:
+            return _apply(call, effect)
         if program := _PROGRAMS.get(command.program):
             return program(call)
         if known_pattern("repo/tasks", "interpreters").fullmatch(command.program):
@@ -149,6 +156,28 @@ class Shell:
             variables,
             lambda at: Location(source, text.count("\n", 0, at) + 1) if source else call.place,
         )
+
+
+def _apply(call: Call, effect: Effect) -> Blob | None:
+    """Change the image as a command would. Return what the command prints, if that is known."""
+    match effect:
+        case Remove(search=None):
+            file_programs.remove(call, effect)
+        case Remove():
+            return file_programs.find(call)
+        case Copy():
+            file_programs.copy_files(call, effect)
+        case Move():
+            file_programs.move_files(call, effect)
+        case Write():
+            return data_programs.tee(call, effect)
+        case Pack():
+            return data_programs.make_archive(call, effect)
+        case Unpack():
+            data_programs.extract_archive(call, effect)
+        case GitCall():
+            edit_programs.run_git(call, effect)
+    return None
 
 
 def _stdin(call: Call, printed: Mapping[int, Blob | None]) -> Blob | None:

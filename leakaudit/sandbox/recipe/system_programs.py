@@ -9,7 +9,7 @@ _VALUED = "u g G d s c p k K e uid gid groups home home-dir shell comment gecos 
 
 def _add_user(call: Call) -> None:
     is_useradd = call.command.program == "useradd"
-    options = call.options(_VALUED + " h" * (not is_useradd))
+    options = call.options(_VALUED if is_useradd else f"{_VALUED} h")
     if not options.operands:
         return
     name, *joined = options.operands
@@ -33,7 +33,7 @@ def _add_group(call: Call) -> None:
 
 
 def _change_user(call: Call) -> None:
-    options = call.options(_VALUED + " a" * (call.command.program == "gpasswd"))
+    options = call.options(f"{_VALUED} a" if call.command.program == "gpasswd" else _VALUED)
     last = "".join(options.operands[-1:])
     user, groups = (options.value("a"), last) if options.value("a") else (last, options.value("G", "groups"))
     for group in filter(None, groups.split(",")):

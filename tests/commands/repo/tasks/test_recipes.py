@@ -56,6 +56,9 @@ RECIPES = {
     "from an earlier stage": ("COPY . /app\nFROM debian:12\nCOPY --from=0 /app /app\n", {}, PROVEN, 5),
     "inherited": ("FROM debian:12 AS one\nCOPY . /app\nFROM one\n", {}, PROVEN, 4),
     "deleted later": (ONE + "RUN rm -f solution.sh\n", {}, DELETED, 3),
+    "shredded": (ONE + "RUN shred -u solution.sh\n", {}, DELETED, 3),
+    "deleted by bash's braces": (ONE + "RUN bash -c 'rm -f /app/{solution.sh,x}'\n", {}, DELETED, 3),
+    "sh has no braces": (ONE + "RUN rm -f /app/{solution.sh,x}\n", {}, PROVEN, 3),
     "deleted by find": (ONE + "RUN find /app -name '*.sh' -delete\n", {}, DELETED, 3),
     "deleted by find with brackets": (
         ONE + "RUN find . \\( -name a -o -name '*.sh' \\) -exec rm {} +\n",
