@@ -22,7 +22,7 @@ _MOST_TEXT = 8 << 20
 _UNEXPANDED = re.compile(r"(web_search=|[\w,]*,)?[\"']?[$`]")
 
 
-class Disk(Protocol):
+class SandboxFiles(Protocol):
     """The sandbox's files as the agent's user has them."""
 
     def exists(self, path: str) -> bool: ...
@@ -53,7 +53,7 @@ def _input_error(document: Document, fault: Malformed) -> InputError:
 
 class Launch:
     def __init__(
-        self, agent: str, run: Invocation, disk: Disk, *, home: str, workdir: str, named: bool
+        self, agent: str, run: Invocation, disk: SandboxFiles, *, home: str, workdir: str, named: bool
     ) -> None:
         self.agent = agent
         self.named = named

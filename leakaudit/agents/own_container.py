@@ -10,9 +10,8 @@ from leakaudit.agents.launch import Launch
 from leakaudit.agents.model import Opening
 from leakaudit.agents.shell import Word
 from leakaudit.core.model import Gap
-from leakaudit.core.rulebook import knowledge
+from leakaudit.formats.docker_run import RUN_FLAGS
 from leakaudit.formats.known_keys import (
-    TOPIC,
     Prompt,
     filled_from_answer,
     name_of,
@@ -48,12 +47,13 @@ class OwnContainer:
 
     def add_arguments(self, arguments: Setting) -> None:
         """Take a list of arguments of `docker run`."""
-        tables = knowledge(TOPIC)["docker_run"]
-        audited, harmless = (
-            {spellings.split()[0] for flags in tables[kind].values() for spellings in flags}
-            for kind in ("audited", "harmless")
-        )
-        arities = {arity: [*own, *tables["harmless"][arity]] for arity, own in tables["audited"].items()}
+        known = [flag for flag in RUN_FLAGS if flag.treatment != "other"]
+        audited = {flag.spellings[0] for flag in known if flag.treatment == "audited"}
+        harmless = {flag.spellings[0] for flag in known} - audited
+        arities = {
+            "one": [" ".join(flag.spellings) for flag in known if flag.takes_value],
+            "switch": [" ".join(flag.spellings) for flag in known if not flag.takes_value],
+        }
         given = Flags(list(map(Word, arguments.texts())), arities)
         self.path = arguments.document.path or self.path
         self.flags += [(flag, value or "") for flag, value in given.given if flag in audited]

@@ -180,20 +180,6 @@ knowledge:
         harmless: [type, id]
         prompts: [text, extra_fields]
 
-  # The flags of `docker run`, with their other spellings. An audited one is the option of `scan` that has its name.
-  docker_run:
-    audited:
-      one: [--volume -v, --mount, --tmpfs, --user -u, --group-add, --workdir -w, --env -e, --env-file, --network --net,
-            --add-host, --dns, --pid, --ipc, --device, --cap-add, --cap-drop, --security-opt]
-      switch: [--privileged]
-    harmless:
-      one: [--name, --label -l, --hostname -h, --platform, --pull, --runtime, --restart, --gpus, --cpus, --cpu-shares -c,
-            --cpu-period, --cpu-quota, --cpuset-cpus, --cpuset-mems, --memory -m, --memory-swap, --memory-reservation,
-            --memory-swappiness, --oom-score-adj, --shm-size, --pids-limit, --ulimit, --blkio-weight, --storage-opt,
-            --stop-signal, --stop-timeout, --log-driver, --log-opt, --publish -p, --expose, --cgroup-parent, --cidfile]
-      switch: [--rm, --init, --detach -d, --interactive -i, --tty -t, --read-only, --quiet -q, --no-healthcheck,
-               --oom-kill-disable, --publish-all -P]
-
   # Regular expressions, matched without regard to case.
   # A template that is filled from a field of the dataset that gives the answer away.
   answer_fields: ['\{[{%](?:(?!\}\}|%\})[\s\S]){0,400}?(?<![a-z0-9_])(patch|test_patch|fix_patch|gold_patch|hints_text|solution|target|answer)\b']

@@ -24,55 +24,67 @@ _IF_TRUSTED = "once the project is trusted"
 
 
 def read(launch: Launch) -> AgentSetup:
-    flags = launch.flags
-    limits = launch.settings("requirements") + [file for file in launch.given if _is_requirements(file)]
-    given = [file for file in launch.given if file not in limits]
-    # NAME.config.toml is a profile if it comes with a config.toml.
-    has_main = any(file.file_name == "config.toml" for file in given)
-    profiles = {
-        file.file_name: file for file in given if has_main and file.file_name.endswith(".config.toml")
-    }
-    user = [] if "--ignore-user-config" in flags else launch.settings("user")
-    base = [*launch.settings("system"), *user, *(file for file in given if file.file_name not in profiles)]
-    overrides = [*_overrides(launch), *launch.settings("managed")]
-    project = [file for file in launch.settings("project") if file not in user]
-    trust = last(
-        file["projects"][folder]["trust_level"] for folder in launch.project_folders for file in base
-    )
-    # Where nobody names the agent, nobody says whether the project will be trusted either.
-    trusted = trust.text == "trusted" or not (launch.named or trust)
-
-    def stack(with_project: bool) -> tuple[list[Setting], Setting]:
-        """The layers in rising precedence, and what the chosen [profiles.NAME] says about search."""
-        own = project if with_project else []
-        name = last([winner([*base, *own, *overrides], "profile"), flags.last("--profile")]).text
-        if not name:
-            return [*base, *own, *overrides], ABSENT
-        beside = posixpath.join(posixpath.dirname(launch.expected("user")[0]), f"{name}.config.toml")
-        profile = profiles.get(f"{name}.config.toml") or launch.file(beside)
-        inline = [file["profiles"][name] for file in (*base, *own, *overrides)]
-        if launch.named and not (profile or any(inline)):
-            launch.gap("the Codex profile that is chosen was not found: pass it with --agent-config", beside)
-        return [*base, profile, *own, *inline, *overrides], winner(inline, _TOOL)
-
-    layers, in_profile = stack(trusted)
-    openings = list(_search(launch, layers, limits))
-    servers = list(mcp.servers(_defined(launch, layers, limits)))
-    if not openings and in_profile.text in _MODES and not _forbidden(limits):
+    config = _Config(launch)
+    layers, in_profile = config.layers(with_project=config.is_trusted)
+    openings = list(_search(launch, layers, config.limits))
+    servers = list(mcp.servers(_defined(launch, layers, config.limits)))
+    if not openings and in_profile.text in _MODES and not _forbidden(config.limits):
         why = "older releases let the profile win over -c"
         openings.append(Opening(_TOOL, "conditional", why, in_profile.place))
-    if project and not trusted:
-        launch.note("Codex ignores this file, since the project is not trusted", project[-1].document.path)
-    if project and not trusted and not trust:
-        later, _ = stack(True)
-        openings = openings or [
-            replace(opening, cause="conditional", why=f"{opening.why}, {_IF_TRUSTED}")
-            for opening in _search(launch, later, limits)
-        ]
-        names = {server.name for server in servers}
-        more = (server for server in mcp.servers(_defined(launch, later, limits)) if server.name not in names)
-        servers += [replace(server, condition=_IF_TRUSTED) for server in more]
-    return launch.setup(openings, servers, main=last([winner(layers, "model"), flags.last("--model")]))
+    if config.project and not config.is_trusted:
+        path = config.project[-1].document.path
+        launch.note("Codex ignores this file, since the project is not trusted", path)
+        if not config.trust_level:
+            later, _ = config.layers(with_project=True)
+            openings = openings or [
+                replace(opening, cause="conditional", why=f"{opening.why}, {_IF_TRUSTED}")
+                for opening in _search(launch, later, config.limits)
+            ]
+            names = {server.name for server in servers}
+            more = mcp.servers(_defined(launch, later, config.limits))
+            servers += [replace(server, condition=_IF_TRUSTED) for server in more if server.name not in names]
+    return launch.setup(openings, servers, main=last([winner(layers, "model"), launch.flags.last("--model")]))
+
+
+class _Config:
+    """The files and flags of one launch, sorted by their part in Codex's precedence."""
+
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        self.limits = [*launch.settings("requirements"), *filter(_is_requirements, launch.given)]
+        given = [file for file in launch.given if file not in self.limits]
+        # NAME.config.toml is a profile if it comes with a config.toml.
+        has_main = any(file.file_name == "config.toml" for file in given)
+        self._profiles = {
+            file.file_name: file for file in given if has_main and file.file_name.endswith(".config.toml")
+        }
+        user = [] if "--ignore-user-config" in launch.flags else launch.settings("user")
+        others = [file for file in given if file.file_name not in self._profiles]
+        self._base = [*launch.settings("system"), *user, *others]
+        self._overrides = [*_overrides(launch), *launch.settings("managed")]
+        self.project = [file for file in launch.settings("project") if file not in user]
+        self.trust_level = last(
+            file["projects"][folder]["trust_level"]
+            for folder in launch.project_folders
+            for file in self._base
+        )
+        # Where nobody names the agent, nobody says whether the project will be trusted either.
+        self.is_trusted = self.trust_level.text == "trusted" or not (launch.named or self.trust_level)
+
+    def layers(self, *, with_project: bool) -> tuple[list[Setting], Setting]:
+        """Return the layers in rising precedence, and what the chosen [profiles.NAME] says about search."""
+        launch = self._launch
+        project = self.project if with_project else []
+        files = [*self._base, *project, *self._overrides]
+        name = last([winner(files, "profile"), launch.flags.last("--profile")]).text
+        if not name:
+            return files, ABSENT
+        beside = posixpath.join(posixpath.dirname(launch.expected("user")[0]), f"{name}.config.toml")
+        profile = self._profiles.get(f"{name}.config.toml") or launch.file(beside)
+        inline = [file["profiles"][name] for file in files]
+        if launch.named and not (profile or any(inline)):
+            launch.gap("the Codex profile that is chosen was not found: pass it with --agent-config", beside)
+        return [*self._base, profile, *project, *inline, *self._overrides], winner(inline, _TOOL)
 
 
 def _is_requirements(file: Setting) -> bool:
@@ -115,7 +127,7 @@ def _search(launch: Launch, layers: list[Setting], limits: list[Setting]) -> Ite
         yield limited_to(_TOOL, [(domain.text, domain.place) for domain in domains])
     elif mode.text in _MODES:
         why = f"set to {mode.text}" + ("" if mode.place.path else f" by {mode.place.label}")
-        yield Opening(_TOOL, "enabled", why + live * (mode.text != "live"), mode.place)
+        yield Opening(_TOOL, "enabled", why if mode.text == "live" else why + live, mode.place)
     elif mode:
         yield Opening(_TOOL, "on-by-default", 'only the value "disabled" switches it off', mode.place)
     elif on := last(key for key in legacy if key.value is True):

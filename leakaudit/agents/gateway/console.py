@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from leakaudit.agents.gateway.clock import Clock, moment
-from leakaudit.agents.gateway.lines import CUT, LONGEST_LINE
 from leakaudit.agents.gateway.literal import parse_json, salvage
-from leakaudit.agents.gateway.summary import MOST_REQUESTS, Log, Outcome, Request
+from leakaudit.agents.gateway.summary import MOST_REQUESTS, GatewayLog, ModelRequest, Outcome
 from leakaudit.agents.gateway.tools import offered
 from leakaudit.agents.gateway.wording import LONGEST_MESSAGE, Rejection, mentions_rejection, rejection
 from leakaudit.core.text import count
+from leakaudit.formats.log_lines import CUT, LONGEST_LINE
 
 # No quote or brace may come before a header: a prompt can hold a pasted log.
 _HEADER = re.compile(r"""([^'"{]{0,120}?)\bLiteLLM( Proxy| Router)?:([A-Z]{4,8})\b:? ?(?:\S+:\d+ - )?""")
@@ -33,20 +33,20 @@ _MESSAGE_LINES = 12  # the client's name comes within these; a traceback follows
 @dataclass
 class _Failure:
     line: int
-    request: Request
+    request: ModelRequest
     counts_tokens: bool
     text: list[str] = field(default_factory=list)
 
 
 class Console:
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: GatewayLog) -> None:
         self._log = log
         self._clock = Clock()
         self._failure: _Failure | None = None
         self.in_record = False  # past a console header, where other lines continue a record
         self._failures = self._bad_requests = self._nameless = 0
         self._banner_seen = False
-        self._others: list[tuple[Rejection, int, Request]] = []
+        self._others: list[tuple[Rejection, int, ModelRequest]] = []
         self.expects_body = False
 
     def line(self, number: int, text: str, stamp: str | None) -> None:
@@ -139,7 +139,7 @@ class Console:
             self._failures += 1
             self._log.shows_traffic = True
             counts_tokens = "token_counter()" in failure[0]
-            self._failure = _Failure(number, Request(failure[2], time), counts_tokens)
+            self._failure = _Failure(number, ModelRequest(failure[2], time), counts_tokens)
             self._continue(self._failure, message[failure.end() :])
         elif mentions_rejection(message):
             self._other(number, message, time)
@@ -147,7 +147,7 @@ class Console:
     def _other(self, number: int, message: str, time: float | None) -> None:
         """A rejection outside the usual record. It may be a repeat, so it counts only for want of one."""
         if (found := rejection(message)) and found.model and len(self._others) < MOST_REQUESTS:
-            self._others.append((found, number, Request(end=time)))
+            self._others.append((found, number, ModelRequest(end=time)))
 
     def _continue(self, failure: _Failure, text: str) -> None:
         if failure.counts_tokens:  # only the end of its traceback has the cause

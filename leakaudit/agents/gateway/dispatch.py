@@ -5,25 +5,25 @@ from typing import Any
 
 from leakaudit.agents.gateway.console import Console
 from leakaudit.agents.gateway.generic import Generic
-from leakaudit.agents.gateway.lines import CUT, LONGEST_LINE, Lines
 from leakaudit.agents.gateway.literal import parse_json, salvage
 from leakaudit.agents.gateway.payloads import Payloads
-from leakaudit.agents.gateway.summary import Log
+from leakaudit.agents.gateway.summary import GatewayLog
 from leakaudit.agents.gateway.wording import mentions_rejection
 from leakaudit.core.limits import MIB
 from leakaudit.core.text import count
+from leakaudit.formats.log_lines import CUT, LONGEST_LINE, LogLines
 
 _LOGGER_PREFIX = re.compile(r"""[^'"{]{1,120}(?=\{")""")
 _TRAILING_COMMA = re.compile(r",(?=\s*[]}])")
 
 
 class Dispatch:
-    def __init__(self, log: Log, payloads: Log) -> None:
+    def __init__(self, log: GatewayLog, payloads: GatewayLog) -> None:
         self._log, self._payload_log = log, payloads
         self._console, self._payloads, self._generic = Console(log), Payloads(payloads), Generic(log)
         self._broken = self._first_broken = 0
 
-    def read(self, lines: Lines) -> None:
+    def read(self, lines: LogLines) -> None:
         console = self._console
         block: list[str] = []  # an object that is spread over lines, as `jq` and debug logs print it
         closer, first, size = "", 0, 0
@@ -87,7 +87,7 @@ class Dispatch:
 
     def _tools_in_cut_row(self, number: int, row: dict[str, Any]) -> None:
         """Only its tools count: its outcome is lost, and its model's name may be cut too."""
-        apart = Log(self._log.path)
+        apart = GatewayLog(self._log.path)
         Dispatch(apart, apart)._row(number, row, in_console=False)
         if tools := apart.tools():
             self._log.offer(tools, number)

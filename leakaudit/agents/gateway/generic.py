@@ -7,7 +7,7 @@ from typing import Any
 
 from leakaudit.agents.gateway.clock import duration, moment
 from leakaudit.agents.gateway.literal import parse_json
-from leakaudit.agents.gateway.summary import Log, Outcome, Request
+from leakaudit.agents.gateway.summary import GatewayLog, ModelRequest, Outcome
 from leakaudit.agents.gateway.tools import offered, used
 from leakaudit.agents.gateway.wording import rejection
 from leakaudit.core.rulebook import knowledge, known_pattern
@@ -84,7 +84,7 @@ class _Row:
 
 
 class Generic:
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: GatewayLog) -> None:
         self._log = log
         self._held: dict[str, tuple[str, _Row]] = {}
 
@@ -138,7 +138,7 @@ class Generic:
             seconds = end - start
         if end is None and start is not None:
             end = start + (seconds or 0)
-        self._log.add(model, outcome, row.line, Request(row.text("id")[:100] or None, end, seconds))
+        self._log.add(model, outcome, row.line, ModelRequest(row.text("id")[:100] or None, end, seconds))
 
 
 def _outcome(row: _Row) -> tuple[Outcome, str]:

@@ -6,20 +6,20 @@ import zlib
 from collections.abc import Sequence
 
 from leakaudit.agents.gateway.dispatch import Dispatch
-from leakaudit.agents.gateway.lines import Lines
-from leakaudit.agents.gateway.summary import Log
+from leakaudit.agents.gateway.summary import GatewayLog
 from leakaudit.core.errors import InputError
 from leakaudit.core.limits import KIB
 from leakaudit.core.streams import Reader
+from leakaudit.formats.log_lines import LogLines
 
 # The latest files, for the second check that asks. `paths` is held so that its id stays its own.
-_latest: tuple[Sequence[str], dict[object, list[Log]]] = ((), {})
+_latest: tuple[Sequence[str], dict[object, list[GatewayLog]]] = ((), {})
 
 
-def read_logs(paths: Sequence[str]) -> list[Log]:
+def read_logs(paths: Sequence[str]) -> list[GatewayLog]:
     """The logs in these files. A copy of an earlier file, compressed or not, is left out."""
     global _latest
-    known, files = _latest[1], dict[object, list[Log]]()
+    known, files = _latest[1], dict[object, list[GatewayLog]]()
     for path in dict.fromkeys(paths):
         try:
             version = (path, _version(path) or id(paths))
@@ -27,7 +27,7 @@ def read_logs(paths: Sequence[str]) -> list[Log]:
         except OSError as error:
             raise InputError(f"cannot read gateway log {path}: {error.strerror}") from error
     _latest = (paths, files)
-    distinct: dict[object, list[Log]] = {}
+    distinct: dict[object, list[GatewayLog]] = {}
     for logs in files.values():
         distinct.setdefault((logs[0].checksum, *logs[0].unread), logs)
     return [log for logs in distinct.values() for log in logs]
@@ -43,15 +43,15 @@ def _version(path: str) -> tuple[int, ...] | None:
     return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, *map(zlib.crc32, ends))
 
 
-def _read_file(path: str) -> list[Log]:
+def _read_file(path: str) -> list[GatewayLog]:
     with open(path, "rb") as file:
         return read_log(file, path)
 
 
-def read_log(file: Reader, path: str) -> list[Log]:
+def read_log(file: Reader, path: str) -> list[GatewayLog]:
     # Payloads can be printed among the proxy's records, and then tell of the same requests again.
-    log, payloads = Log(path), Log(path)
-    lines = Lines(file)
+    log, payloads = GatewayLog(path), GatewayLog(path)
+    lines = LogLines(file)
     if lines.is_archive:  # read as text, it would lose the first line of each member
         raise InputError(f"gateway log {path} is an archive: unpack it, and pass each log to --gateway-log")
     Dispatch(log, payloads).read(lines)

@@ -7,7 +7,7 @@ from typing import Any
 
 from leakaudit.agents.gateway.clock import moment
 from leakaudit.agents.gateway.literal import parse_json
-from leakaudit.agents.gateway.summary import Log, Outcome, Request
+from leakaudit.agents.gateway.summary import GatewayLog, ModelRequest, Outcome
 from leakaudit.agents.gateway.tools import offered, used
 from leakaudit.agents.gateway.wording import rejection
 
@@ -20,7 +20,7 @@ class _Attempt:
     model: str
     outcome: Outcome
     line: int
-    request: Request
+    request: ModelRequest
     target: str | None = None
     trace: tuple[str, int] | None = None
 
@@ -38,8 +38,15 @@ def _trace(row: Mapping[str, Any]) -> tuple[str, int]:
     return str(row.get("trace_id")), hash(str(row.get("messages")))
 
 
+def _request(row: Mapping[str, Any], start: float | None) -> ModelRequest:
+    end = moment(row.get("endTime"))
+    seconds = end - start if start is not None and end is not None and end >= start else None
+    call = row.get("litellm_call_id") or row.get("id") or row.get("request_id")
+    return ModelRequest(str(call)[:100] if call else None, end, seconds)
+
+
 class Payloads:
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: GatewayLog) -> None:
         self._log = log
         self._held: deque[_Attempt] = deque()
         self._open: dict[tuple[str, int], _Attempt] = {}
@@ -50,29 +57,13 @@ class Payloads:
         if "call_type" not in row or not ("startTime" in row or "error_information" in row):
             return False
         self._log.kinds.add("payloads")
-        start, end = moment(row.get("startTime")), moment(row.get("endTime"))
-        seconds = end - start if start is not None and end is not None and end >= start else None
-        call = row.get("litellm_call_id") or row.get("id") or row.get("request_id")
-        request = Request(str(call)[:100] if call else None, end, seconds)
+        start = moment(row.get("startTime"))
         model = str(row.get("model_group") or row.get("model") or "")
+        attempt = _Attempt(model, Outcome.SERVED, number, _request(row, start))
         error = _table(row.get("error_information") or _table(row.get("metadata")).get("error_information"))
         message = row.get("error_str") or error.get("error_message")
-        attempt = _Attempt(model, Outcome.SERVED, number, request)
         if message or row.get("status") == "failure":
-            attempt.outcome = Outcome.FAILED
-            found = rejection(str(message))
-            if found or error.get("error_class") == "ProxyModelNotFoundError":
-                attempt.outcome = found.outcome if found else Outcome.REJECTED
-            elif not message and not row.get("model_id") and str(error.get("error_code")) == "400":
-                attempt.outcome = Outcome.UNCLEAR  # it reached no deployment, and the reason was left out
-            if found and found.routable:
-                missing = found.target or found.model
-                attempt.model = model or found.model
-                attempt.target = missing if missing != attempt.model else None
-                attempt.trace = _trace(row)
-                self._open[attempt.trace] = attempt
-            elif found:
-                attempt.model = found.model or model
+            self._classify_failure(attempt, row, error, message)
         if self._open and attempt.outcome is not Outcome.REJECTED:
             self._rescue(row, start)
         self._tools(number, row)
@@ -84,6 +75,28 @@ class Payloads:
     def finish(self) -> None:
         while self._held:
             self._release()
+
+    def _classify_failure(
+        self, attempt: _Attempt, row: Mapping[str, Any], error: Mapping[str, Any], message: object
+    ) -> None:
+        """Set why the attempt failed, and keep it open if a fallback may still answer it."""
+        found = rejection(str(message))
+        if found:
+            attempt.outcome = found.outcome
+        elif error.get("error_class") == "ProxyModelNotFoundError":
+            attempt.outcome = Outcome.REJECTED
+        elif not message and not row.get("model_id") and str(error.get("error_code")) == "400":
+            attempt.outcome = Outcome.UNCLEAR  # it reached no deployment, and the reason was left out
+        else:
+            attempt.outcome = Outcome.FAILED
+        if found and found.routable:
+            missing = found.target or found.model
+            attempt.model = attempt.model or found.model
+            attempt.target = missing if missing != attempt.model else None
+            attempt.trace = _trace(row)
+            self._open[attempt.trace] = attempt
+        elif found:
+            attempt.model = found.model or attempt.model
 
     def _rescue(self, row: Mapping[str, Any], start: float | None) -> None:
         first = self._open.pop(_trace(row), None)

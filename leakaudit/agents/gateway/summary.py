@@ -23,29 +23,29 @@ class Outcome(Enum):
     UNKNOWN = auto()
 
 
-class Request(NamedTuple):
+class ModelRequest(NamedTuple):
     id: str | None = None
     end: float | None = None  # seconds on the log's clock, whose zone and day may be unknown
     seconds: float | None = None
 
 
 @dataclass
-class Tally:
+class RequestTally:
     line: int
     count: int = 0
     seconds: float = 0.0
     timed: int = 0
     target: str | None = None  # the missing group that the name is an alias of
-    requests: list[Request] = field(default_factory=list)
+    requests: list[ModelRequest] = field(default_factory=list)
     pauses: list[float] = field(default_factory=list)  # from each request to the next sign of work
 
 
 @dataclass
-class Log:
+class GatewayLog:
     path: str
     kinds: set[str] = field(default_factory=set)  # console, json, payloads, generic
     checksum: tuple[int, int] = (0, 0)
-    tallies: dict[tuple[str, Outcome], Tally] = field(default_factory=dict)
+    tallies: dict[tuple[str, Outcome], RequestTally] = field(default_factory=dict)
     shows_requests: bool = False
     shows_traffic: bool = False
     unread: list[str] = field(default_factory=list)
@@ -53,11 +53,11 @@ class Log:
     remarks: list[str] = field(default_factory=list)
     _offers: dict[tuple[str, str], tuple[int, int]] = field(default_factory=dict)
     _kept: int = 0
-    _waiting: tuple[Tally, float] | None = None
+    _waiting: tuple[RequestTally, float] | None = None
     _answers: int = 0
 
     def add(
-        self, model: str, outcome: Outcome, line: int, request: Request, target: str | None = None
+        self, model: str, outcome: Outcome, line: int, request: ModelRequest, target: str | None = None
     ) -> None:
         start = None if request.end is None else request.end - (request.seconds or 0)
         self.activity(start, request.end if outcome is Outcome.SERVED else None)
@@ -66,7 +66,7 @@ class Log:
             if len(self.tallies) >= MOST_NAMES:
                 self.skipped(f"it names more than {MOST_NAMES:,} models")
                 return
-            self.tallies[key] = Tally(line)
+            self.tallies[key] = RequestTally(line)
         tally = self.tallies[key]
         tally.count += 1
         tally.target = tally.target or target

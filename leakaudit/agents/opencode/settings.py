@@ -151,12 +151,12 @@ class _Opencode:
         rule = admitting[0]
         if rule.resource != "*":
             return limited_to(tool, [(rule.resource, rule.source.place) for rule in admitting])
-        whose = f" for the subagent {short(agent)}" if agent else ""
+        for_subagent = f" for the subagent {short(agent)}" if agent else ""
         place = rule.source.place if rule.source else None
         if place and rule.action != "*":
             if rule.effect == "allow":
-                return Opening(tool, "enabled", f"{place.label} allows it{whose}", place)
-            return Opening(tool, "on-by-default", f"{place.label} does not deny it{whose}", place)
+                return Opening(tool, "enabled", f"{place.label} allows it{for_subagent}", place)
+            return Opening(tool, "on-by-default", f"{place.label} does not deny it{for_subagent}", place)
         if tool == "websearch":
             switches = (
                 on
@@ -171,7 +171,7 @@ class _Opencode:
                 why = "nothing denies it, and V2 or the opencode provider would offer it"
                 return Opening(tool, "conditional", why, place)
         why = f"{place.label} is the last rule that matches" if place else "no rule denies it"
-        return Opening(tool, "on-by-default", why + whose, place)
+        return Opening(tool, "on-by-default", why + for_subagent, place)
 
     def servers(self) -> Iterator[Server]:
         tables = []

@@ -3,7 +3,7 @@
 import itertools
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -11,6 +11,7 @@ import msgspec
 from leakaudit.agents.transcripts.events import FAULT, WRITER, Record, Skipped, tables
 from leakaudit.core.errors import Unreadable
 from leakaudit.core.limits import KIB, MIB
+from leakaudit.formats.log_lines import split_lines
 
 LARGEST = 2048 * MIB  # of one line or document, which is held whole
 HEAD = 64 * KIB
@@ -31,7 +32,7 @@ class NotJson(Unreadable):
 
 
 def records_in(first: bytes, rest: Iterator[bytes]) -> Iterator[tuple[int | None, Record]]:
-    """With their lines, if it is JSON Lines."""
+    """Return the records in these blocks, with their line numbers if it is JSON Lines."""
     blocks = itertools.chain([first], rest)
     if b"\0" in first[:512]:
         raise NotJson("it is not text", 1)
@@ -59,7 +60,7 @@ def _joined(blocks: Iterator[bytes]) -> bytearray:
     return whole
 
 
-def _bound(held: bytearray) -> None:
+def _bound(held: bytes | bytearray) -> None:
     if len(held) > LARGEST:
         raise Unreadable(f"it has a JSON value of more than the limit of {LARGEST // MIB:,} MiB")
 
@@ -93,16 +94,10 @@ def _prefixed(line: bytes | bytearray) -> list[Record]:
     return [record | {WRITER: bytes(writer[1] or writer[2]).decode()} if writer else record]
 
 
-def _split(blocks: Iterator[bytes]) -> Iterator[Sequence[bytes | bytearray]]:
-    rest = bytearray()
-    for block in blocks:
-        lines: list[Any] = block.split(b"\n" if b"\n" in block or b"}\r{" not in block else b"\r")
-        rest += lines[0]
-        _bound(rest)
-        if len(lines) > 1:
-            lines[0], rest = rest, bytearray(lines.pop())
-            yield lines
-    yield [rest]
+def _split(blocks: Iterator[bytes]) -> Iterator[list[bytes | bytearray]]:
+    for lines, _ in split_lines(blocks, LARGEST, sign_of_cr=b"}\r{"):
+        _bound(lines[0])
+        yield lines
 
 
 def _parse(data: bytes | bytearray) -> Any:
@@ -131,7 +126,7 @@ def _is_long_list(raw: msgspec.Raw) -> bool:
 
 
 def documents(data: bytes | bytearray) -> Iterator[Any]:
-    """One value, or several in a row as `jq` prints them."""
+    """Yield one JSON value, or several in a row as `jq` prints them."""
     if (value := _parse(data)) is not None:
         yield value
         return

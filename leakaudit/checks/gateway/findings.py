@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from leakaudit.agents.gateway.routes import Routes
-from leakaudit.agents.gateway.summary import Log
+from leakaudit.agents.gateway.summary import GatewayLog
 from leakaudit.checks.gateway.needs import Need, background_setting
 from leakaudit.checks.gateway.timing import measured
-from leakaudit.checks.gateway.unrouted import Unrouted, Verdicts
+from leakaudit.checks.gateway.unrouted import RouteVerdicts, Unrouted
 from leakaudit.core.model import Confidence, Finding, Gap, Note
 from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import count, listing
@@ -15,6 +15,7 @@ from leakaudit.environment import Environment
 
 
 def seen(env: Environment, found: Unrouted, routes: Routes | None, wanted: Sequence[Need]) -> Finding:
+    """Return the finding for a model that the logs show to have had no route."""
     details: dict[str, Any] = {"model": found.model, "requests": found.requests}
     details |= {"log": found.path, "log_line": found.line}
     evidence = f"{count(found.requests, 'request')} "
@@ -55,7 +56,9 @@ def seen(env: Environment, found: Unrouted, routes: Routes | None, wanted: Seque
     fix = f"Add {found.model} to the gateway's model_list, or as a model_group_alias of a routed model."
     if target:
         fix = f"Point the alias {found.model} at a routed model, or add {target} to the gateway's model_list."
+    title = f"The gateway has no route for {found.model}"
     if found.denied:
+        title += " that the key may use"
         details["denied_by_key"] = True
         fix = f"Add {found.model} to the models of the agent's key or team, and check that it has a route."
     if need := next((need for need in wanted if need.model == found.model), None):
@@ -64,7 +67,7 @@ def seen(env: Environment, found: Unrouted, routes: Routes | None, wanted: Seque
         fix += f" If {sender[0]} sent it, you can set {sender[1]} to a routed model instead."
     return env.finding(
         "gateway/unrouted-model",
-        title=f"The gateway has no route for {found.model}" + " that the key may use" * found.denied,
+        title=title,
         evidence=evidence,
         fix=fix,
         confidence=Confidence.PROVEN if found.observed else Confidence.LIKELY,
@@ -104,7 +107,7 @@ def foreseen(env: Environment, need: Need, routes: Routes) -> Finding:
     )
 
 
-def coverage(logs: list[Log], verdicts: Verdicts, routes: Routes | None) -> Iterator[Gap | Note]:
+def coverage(logs: list[GatewayLog], verdicts: RouteVerdicts, routes: Routes | None) -> Iterator[Gap | Note]:
     idle = not any(log.shows_traffic for log in logs)
     for log in logs:
         yield from (Gap(reason, log.path) for reason in (*log.unread, *log.doubts))

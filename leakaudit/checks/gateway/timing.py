@@ -4,7 +4,7 @@ import bisect
 import statistics
 from dataclasses import dataclass
 
-from leakaudit.agents.gateway.summary import SHORTEST_STALL, Tally
+from leakaudit.agents.gateway.summary import SHORTEST_STALL, RequestTally
 
 # A longer pause is a break between runs.
 _STALL = (SHORTEST_STALL, 900.0)
@@ -18,7 +18,7 @@ class Loss:
     each: float
 
 
-def measured(runs: list[list[Tally]]) -> Loss | None:
+def measured(runs: list[list[RequestTally]]) -> Loss | None:
     """The sum over runs. Within a run, the logs and the two methods tell of the same time."""
     losses = []
     for run in runs:
@@ -32,11 +32,11 @@ def measured(runs: list[list[Tally]]) -> Loss | None:
     return Loss(sum(loss.seconds for loss in losses), main.basis, times, main.each)
 
 
-def _durations(tally: Tally) -> Loss | None:
+def _durations(tally: RequestTally) -> Loss | None:
     return Loss(tally.seconds, "durations", tally.timed, tally.seconds / tally.timed) if tally.timed else None
 
 
-def _pauses(tally: Tally) -> Loss | None:
+def _pauses(tally: RequestTally) -> Loss | None:
     """A client that waits out a timeout leaves the same pause again and again. Work does not."""
     pauses = sorted(pause for pause in tally.pauses if _STALL[0] <= pause <= _STALL[1])
     for spread, fewest in ((1.15, 3), (1.02, 2)):

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 
 from leakaudit.agents.gateway.clock import DAY
 from leakaudit.agents.gateway.routes import Routes
-from leakaudit.agents.gateway.summary import Log, Outcome, Request, Tally
+from leakaudit.agents.gateway.summary import GatewayLog, ModelRequest, Outcome, RequestTally
 
 _ZONE = 900  # time zones differ by multiples of this, and LiteLLM's records name none
 _SLACK = 0.3  # seconds between two logs' records of one rejection
 _UNIQUE_ID = 16  # a shorter id may be a counter that every run starts again
 _SAMPLE = 200
 
-_Seen = list[tuple[Log, Outcome, Tally]]
+_Seen = list[tuple[GatewayLog, Outcome, RequestTally]]
 
 
 @dataclass
@@ -28,11 +28,11 @@ class Unrouted:
     requests: int = 0
     token_counts: int = 0
     # One tally per log, in groups that each tell of the same run.
-    runs: list[list[Tally]] = field(default_factory=list)
+    runs: list[list[RequestTally]] = field(default_factory=list)
 
 
 @dataclass
-class Verdicts:
+class RouteVerdicts:
     unrouted: list[Unrouted] = field(default_factory=list)
     undecided: dict[str, list[str]] = field(default_factory=dict)  # names, by the log that has them
     unlisted: list[str] = field(default_factory=list)  # served, though the config has no route
@@ -40,20 +40,15 @@ class Verdicts:
     served: set[str] = field(default_factory=set)
 
 
-def judge(logs: Sequence[Log], routes: Routes | None) -> Verdicts:
-    verdicts = Verdicts()
+def judge(logs: Sequence[GatewayLog], routes: Routes | None) -> RouteVerdicts:
+    """Return what the logs and the routes say of each model name."""
+    verdicts = RouteVerdicts()
     for model, seen in sorted(_by_model(logs, routes).items()):
         outcomes = {outcome for _, outcome, _ in seen}
         served = Outcome.SERVED in outcomes
         listed = routes is not None and routes.serves(model)
         missing = routes is not None and not listed and not routes.unknowns
-        counted = set()
-        if outcomes & {Outcome.REJECTED, Outcome.DENIED}:
-            counted = {Outcome.REJECTED, Outcome.DENIED, Outcome.UNCOUNTED, Outcome.REFUSED, Outcome.UNCLEAR}
-        elif Outcome.REFUSED in outcomes and not listed and (missing or not served):
-            counted = {Outcome.UNCOUNTED, Outcome.REFUSED, Outcome.UNCLEAR}
-        elif not listed and not served:
-            counted = {Outcome.UNCOUNTED}
+        counted = _outcomes_without_route(outcomes, listed=listed, missing=missing)
         # LiteLLM words every rejection, so its other failures are those of a route.
         silent = missing and not served
         lost = [
@@ -78,7 +73,19 @@ def judge(logs: Sequence[Log], routes: Routes | None) -> Verdicts:
     return verdicts
 
 
-def _by_model(logs: Sequence[Log], routes: Routes | None) -> dict[str, _Seen]:
+def _outcomes_without_route(outcomes: set[Outcome], *, listed: bool, missing: bool) -> set[Outcome]:
+    """Return the outcomes that mean "no route" for a model that the config has `listed` or is `missing`."""
+    served = Outcome.SERVED in outcomes
+    if outcomes & {Outcome.REJECTED, Outcome.DENIED}:
+        return {Outcome.REJECTED, Outcome.DENIED, Outcome.UNCOUNTED, Outcome.REFUSED, Outcome.UNCLEAR}
+    if Outcome.REFUSED in outcomes and not listed and (missing or not served):
+        return {Outcome.UNCOUNTED, Outcome.REFUSED, Outcome.UNCLEAR}
+    if not listed and not served:
+        return {Outcome.UNCOUNTED}
+    return set()
+
+
+def _by_model(logs: Sequence[GatewayLog], routes: Routes | None) -> dict[str, _Seen]:
     models: dict[str, _Seen] = defaultdict(list)
     aliases = defaultdict(set)
     for log in logs:
@@ -107,7 +114,7 @@ def _count(model: str, lost: _Seen, observed: bool) -> Unrouted:
     denied = any(outcome is Outcome.DENIED for _, outcome, _ in lost)
     result = Unrouted(model, path, line, observed, target, denied)
     for counts_tokens in (False, True):
-        runs: list[list[tuple[Log, Tally]]] = []
+        runs: list[list[tuple[GatewayLog, RequestTally]]] = []
         for log, outcome, tally in lost:
             if (outcome is Outcome.UNCOUNTED) != counts_tokens:
                 continue
@@ -121,14 +128,15 @@ def _count(model: str, lost: _Seen, observed: bool) -> Unrouted:
             home.append((log, tally))
             new = max(0, tally.count - repeats)
             result.requests += new
-            result.token_counts += new * counts_tokens
+            if counts_tokens:
+                result.token_counts += new
         if not counts_tokens:
             result.runs = [[tally for _, tally in run] for run in runs]
     return result
 
 
-def _shared(log: Log, tally: Tally, other_log: Log, other: Tally) -> int:
-    """How many requests two tallies have in common."""
+def _shared(log: GatewayLog, tally: RequestTally, other_log: GatewayLog, other: RequestTally) -> int:
+    """Return how many requests two tallies have in common."""
     ours, theirs = tally.requests, other.requests
     if log is other_log or not ours or not theirs:
         return 0
@@ -145,14 +153,15 @@ def _shared(log: Log, tally: Tally, other_log: Log, other: Tally) -> int:
     return min(tally.count, other.count) if shared == kept else shared
 
 
-def _simultaneous(ours: list[Request], theirs: list[Request]) -> int:
-    """The requests that ended at the same time, allowing for a missing date, zone or fraction."""
+def _simultaneous(ours: list[ModelRequest], theirs: list[ModelRequest]) -> int:
+    """Count the requests that ended at the same time, allowing for a missing date, zone or fraction."""
     left, right = ([r.end for r in requests if r.end is not None] for requests in (ours, theirs))
     if not left or not right:
         return 0
     left.sort()
     right.sort()
-    slack = _SLACK + any(all(time % 1 == 0 for time in times) for times in (left, right))
+    has_whole_seconds = any(all(time % 1 == 0 for time in times) for times in (left, right))
+    slack = _SLACK + 1 if has_whole_seconds else _SLACK
     dated = min(left[0], right[0]) > 365 * DAY
     shifts = {
         round((b - a) / _ZONE) * _ZONE
