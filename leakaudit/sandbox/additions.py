@@ -94,7 +94,7 @@ def _follow(source: Source, shell: SetupShell, script: Prompt, run: RunSettings)
 
 
 def _add_files(source: Source, items: list[tuple[str, Item]]) -> None:
-    """A mount would hide a layer's file, so a file below one becomes a mount of its own."""
+    """Add the files as a layer. A mount would hide one below it, so that becomes a mount of its own."""
     mounted = ["/"] if source.directory else [mount.target for mount in source.start.mounts]
     layer, mounts = [], []
     for path, item in items:

@@ -30,10 +30,12 @@ class Mount:
 
 
 def absolute(path: str) -> str:
+    """Return a path in the sandbox as a normalised absolute one."""
     return posixpath.normpath("/" + path.lstrip("/"))
 
 
 def mounts_in(options: Options) -> list[Mount]:
+    """Return the mounts of --volume, --mount and --tmpfs. Raises `InputError` for a malformed one."""
     mounts = [*map(_volume, options.volume), *map(_mount, options.mount)]
     mounts += [Mount("tmpfs", "", _target(spec.partition(":")[0], spec)) for spec in options.tmpfs]
     targets = [mount.target for mount in mounts]
@@ -43,11 +45,12 @@ def mounts_in(options: Options) -> list[Mount]:
 
 
 def is_engine_socket(path: str) -> bool:
-    """By name, since the audit often runs where the socket does not exist."""
+    """Return whether a path is named like an engine's socket, which need not exist on this machine."""
     return bool(known_pattern("privileges", "engine_sockets").search(path))
 
 
 def is_host_system(mount: Mount) -> bool:
+    """Return whether a mount binds the host's root or one of its system folders."""
     pattern = known_pattern("mounts", "host_system")
     paths = (mount.source, os.path.realpath(mount.source))
     return mount.kind == "bind" and any(pattern.fullmatch(path) for path in paths)

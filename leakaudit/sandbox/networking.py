@@ -52,7 +52,7 @@ class Network:
         options: Mapping[str, str],
         compose_key: str | None,
     ) -> "Network":
-        """From what the engine or a Compose file says about it."""
+        """Return a network as the engine or a Compose file describes it."""
 
         def is_on(option: str, default: bool) -> bool:
             return options.get(_BRIDGE + option, str(default)).lower() in ("true", "t", "1")
@@ -99,7 +99,7 @@ class Networking:
 
 
 def named_networking(specs: Sequence[str], origin: str) -> Networking:
-    """What names in the syntax of `--network` tell without an engine."""
+    """Return what names in the syntax of `--network` tell without an engine."""
     names = [
         dict(field.partition("=")[::2] for field in spec.split(",")).get("name") or spec for spec in specs
     ]
@@ -121,7 +121,7 @@ def named_networking(specs: Sequence[str], origin: str) -> Networking:
 
 
 def host_entry(spec: str) -> tuple[str, str]:
-    """`NAME=ADDRESS` or `NAME:ADDRESS`, as `--add-host` takes it."""
+    """Return the name and address in `NAME=ADDRESS` or `NAME:ADDRESS`, as `--add-host` takes them."""
     name, _, address = spec.partition("=" if "=" in spec else ":")
     if not (name and address):
         raise InputError(f"host entry '{spec}': expected NAME:ADDRESS")

@@ -10,14 +10,14 @@ from leakaudit.checks.catalog import Registry
 from leakaudit.commands.repo.baked import examine_baked
 from leakaudit.commands.repo.files import Checkout
 from leakaudit.commands.repo.history import examine_history
+from leakaudit.commands.repo.launch.agent_starts import agent_starts
 from leakaudit.commands.repo.launch.budget import stated_budget
 from leakaudit.commands.repo.launch.gather import gather
-from leakaudit.commands.repo.launch.knowledge import facts
+from leakaudit.commands.repo.launch.knowledge import launcher_data
 from leakaudit.commands.repo.launch.mounts import judge_mounts
 from leakaudit.commands.repo.launch.network import judge_network
 from leakaudit.commands.repo.launch.privileges import judge_privileges
-from leakaudit.commands.repo.launch.settle import agent_starts
-from leakaudit.commands.repo.launch.verdicts import Verdicts
+from leakaudit.commands.repo.launch.verdicts import ChannelVerdicts
 from leakaudit.commands.repo.launch.web import judge_web_tools
 from leakaudit.core.examination import CheckRun, Examination
 from leakaudit.core.model import Gap, Location
@@ -39,10 +39,13 @@ _CHANNELS = {
 def examine_harness(
     checkout: Checkout, task_folders: Sequence[str], options: Options, registry: Registry
 ) -> Examination:
-    """Call it last: it lists every file that the checkout could not read or parse."""
+    """Return the results of the checks on a repository's harness code.
+
+    Call it last: it lists every file that the checkout could not read or parse.
+    """
     enabled = registry.enabled(options)
 
-    def recipes() -> _Part:
+    def builds() -> _Part:
         runs: dict[str, CheckRun] = {}
         for covered, examine in ((("git-history",), examine_history), (_BAKED, examine_baked)):
             if enabled.intersection(covered):
@@ -53,15 +56,12 @@ def examine_harness(
         if not enabled.intersection(_CHANNELS):
             return {}, None, {}
         runs, budget = examine_launchers(checkout, task_folders, registry.rules)
-        if task_folders:
-            # The tasks' own framework starts the agent, so having no launcher leaves nothing unknown.
-            runs = {name: run for name, run in runs.items() if run.skipped != _CHANNELS[name]}
         return runs, budget, checkout.unread
 
     is_large = len(checkout.live("python", "shell", "dockerfile", outside=task_folders)) >= _PARALLEL_FROM
     with without_collector():
-        parts = dict(run_forked(lambda part: part(), [recipes, launchers], parallel=is_large))
-    (checks, _, unread), (launched, budget, unread_too) = parts[recipes], parts[launchers]
+        parts = dict(run_forked(lambda part: part(), [builds, launchers], parallel=is_large))
+    (checks, _, unread), (launched, budget, unread_too) = parts[builds], parts[launchers]
     checks |= {name: _joined(checks.get(name), run) for name, run in launched.items()}
     checkout.unread = unread_too | unread
     return Examination(
@@ -90,16 +90,21 @@ def _joined(first: CheckRun | None, second: CheckRun) -> CheckRun:
 def examine_launchers(
     checkout: Checkout, task_folders: Sequence[str], rules: Mapping[str, Rule]
 ) -> tuple[dict[str, CheckRun], Location | None]:
-    """The channels that are decided when the agent is started, and where its time budget is stated."""
+    """Return the checks that the agent's start decides, and where its time budget is stated."""
     harness = gather(checkout, task_folders)
     starts = agent_starts(checkout, harness, has_tasks=bool(task_folders))
-    verdicts = {name: Verdicts(rules) for name in _CHANNELS}
-    answers = GitIgnoreSpec.from_lines(facts("answer_files"), backend="simple")
+    verdicts = {name: ChannelVerdicts(rules) for name in _CHANNELS}
+    answers = GitIgnoreSpec.from_lines(launcher_data("answer_files"), backend="simple")
     judge_mounts(starts, checkout, task_folders, answers, verdicts["mounts"])
     judge_privileges(starts, harness, checkout, task_folders, verdicts["privileges"])
     judge_network(starts, harness, verdicts["network"])
     judge_web_tools(harness, checkout, verdicts["web-tools"])
     launchers = [start.place.path for start in starts if start.role.who == "agent"]
     launchers += [agent.words[0].place.path for agent in harness.agents if agent.role.may_be_agent]
-    runs = {name: verdicts[name].run(reason) for name, reason in _CHANNELS.items()}
+    # With task folders, their own framework starts the agent, so having no launcher leaves nothing unknown.
+    runs = {
+        name: verdicts[name].run(reason)
+        for name, reason in _CHANNELS.items()
+        if not (task_folders and verdicts[name].is_empty)
+    }
     return runs, stated_budget(checkout, launchers, task_folders)

@@ -9,14 +9,26 @@ from typing import Literal, cast
 from leakaudit.core.rulebook import knowledge, known_pattern
 
 Who = Literal["agent", "grader", "builder", "sidecar", "developer", "unknown"]
+# What a role is read from: a word in a name, the code around the container, its callers, or anything else.
+RoleKind = Literal["name", "code", "caller", "other"]
 _SIGNS_NEEDED = 2
+# Commands and containers for the agent are built and evaluated too.
+_VAGUE_WORDS = ("build", "builder", "run evaluation", "evaluator")
 
 
 @dataclass(frozen=True)
 class Role:
+    """Whose a container is, and why."""
+
     who: Who
-    reason: str
+    reason: str  # for people to read; code goes by `kind` and `word`
     sure: bool = True  # False if only a weak hint speaks for it
+    kind: RoleKind = "other"
+    word: str = ""  # the one that decided, if `kind` is "name"
+
+    @property
+    def is_surely_agent(self) -> bool:
+        return self.who == "agent" and self.sure
 
     @property
     def may_be_agent(self) -> bool:
@@ -27,8 +39,9 @@ UNKNOWN = Role("unknown", "nothing around it says whose container this is", sure
 
 
 def role_of(path: str, names: Iterable[str] = (), code: str = "") -> Role:
-    """`names` are those nearest to the container, nearest first: its service, image, function and class.
+    """Return the role of a container that the file at `path` starts or builds.
 
+    `names` are those nearest to the container, nearest first: its service, image, function and class.
     The nearest name with a telling word decides, then the file's name and its folders from the inside out.
     `code` is the function or script around it, and counts for less than a telling word.
     """
@@ -39,26 +52,25 @@ def role_of(path: str, names: Iterable[str] = (), code: str = "") -> Role:
     labelled = [(name, f"'{name}'") for name in names if name]
     labelled += [(re.sub(r"\.(py|sh|ya?ml|toml|json)$", "", file), f"the file name {file}")]
     if role := _named(labelled, "strong"):
-        products = known_pattern("repo/roles", "products")
-        rest = [(products.sub("", words(name)), label) for name, label in labelled]
-        chore = _named(rest, "strong") if role.who == "agent" else None
-        return chore if chore and chore.who in ("grader", "builder") and not _is_vague(chore) else role
-    shown, by_folder = shown_by(code), _by_folder(folders)
-    telling_folder = by_folder if by_folder and by_folder.sure else None
-    if shown and not (telling_folder and telling_folder.who in ("developer", shown.who)):
+        return (_chore_named(labelled) or role) if role.who == "agent" else role
+    shown, by_folder = role_from_code(code), _by_folder(folders)
+    deciding_folder = by_folder if by_folder and by_folder.sure else None
+    if shown and not (deciding_folder and deciding_folder.who in ("developer", shown.who)):
         return shown
     hints = list(filter(None, (_named([name], "weak") for name in labelled)))
     # Graders have sandboxes and environments too.
     hinted = next((hint for hint in hints if hint.who == "grader"), hints[0] if hints else None)
     # A project's own package is often named after agents, and then says little about one file in it.
-    if telling_folder and telling_folder.who == "agent" and hinted and hinted.who != "agent" and not shown:
+    if deciding_folder and deciding_folder.who == "agent" and hinted and hinted.who != "agent" and not shown:
         return UNKNOWN
-    return telling_folder or hinted or by_folder or UNKNOWN
+    return deciding_folder or hinted or by_folder or UNKNOWN
 
 
-def _is_vague(role: Role) -> bool:
-    """Commands and containers for the agent are built too."""
-    return role.reason.endswith(("'build'", "'builder'", "'run evaluation'", "'evaluator'"))
+def _chore_named(names: list[tuple[str, str]]) -> Role | None:
+    """Return the grader or builder that the names show once those of coding agents are taken out."""
+    products = known_pattern("repo/roles", "products")
+    role = _named([(products.sub("", words(name)), label) for name, label in names], "strong")
+    return role if role and role.who in ("grader", "builder") and role.word not in _VAGUE_WORDS else None
 
 
 def _by_folder(folders: list[str]) -> Role | None:
@@ -75,8 +87,8 @@ def _by_folder(folders: list[str]) -> Role | None:
     return hinted
 
 
-def telling(names: Iterable[str]) -> list[str]:
-    """Of a container's own names (its image, its script), those that say whose it is."""
+def names_with_a_role(names: Iterable[str]) -> list[str]:
+    """Return those of a container's own names (its image, its script) that say whose it is."""
     kept = []
     for name in (name.rpartition("/")[2] for name in names if not name.startswith("-")):
         # A variable that is all of the name describes the container. One among others is only filled in.
@@ -89,18 +101,19 @@ def telling(names: Iterable[str]) -> list[str]:
 
 
 @functools.lru_cache(maxsize=64)
-def shown_by(code: str) -> Role | None:
-    """What the words in some code show it to be for."""
+def role_from_code(code: str) -> Role | None:
+    """Return the role that the words in some code point to, if they clearly favour one."""
     code = code.lower()
     signs = {who: sorted({m[0] for m in pattern.finditer(code)}) for who, pattern in _signs().items()}
     (most, who), (fewer, _) = sorted(((len(found), who) for who, found in signs.items()), reverse=True)
     if most - fewer < _SIGNS_NEEDED:
         return None
-    return Role(cast("Who", who), f"the code around it has {' and '.join(signs[who][:2])}")
+    return Role(cast("Who", who), f"the code around it has {' and '.join(signs[who][:2])}", kind="code")
 
 
 @functools.lru_cache(maxsize=1 << 14)
 def words(name: str) -> str:
+    """Return a name as words in lower case: `runAgent` and `run_agent` give "run agent"."""
     spaced = re.sub(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name[:400])
     return " ".join(re.findall(r"[a-z\d]+", spaced.lower()))
 
@@ -113,7 +126,8 @@ def _named(names: list[tuple[str, str]], strength: str) -> Role | None:
         # `agent_proxy` is a proxy, and `grade_agent` grades.
         for who in knowledge("repo/roles")[strength]:
             if who in found:
-                return Role(cast("Who", who), f"{label} says '{found[who]}'", sure=strength == "strong")
+                word, sure = found[who], strength == "strong"
+                return Role(cast("Who", who), f"{label} says '{word}'", sure, kind="name", word=word)
     return None
 
 

@@ -3,9 +3,9 @@
 import ast
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from leakaudit.formats.python import names, strings
+from leakaudit.formats.python.evaluation import Evaluation
 from leakaudit.formats.python.frames import Frame
 from leakaudit.formats.python.operations import element, overridable, present
 from leakaudit.formats.python.render import known_text, render
@@ -26,25 +26,10 @@ from leakaudit.formats.python.values import (
     updated,
 )
 
-if TYPE_CHECKING:
-    from leakaudit.formats.python.evaluate import Evaluator
-
 # As far as a command line or a setting is concerned, these give back what they are given.
 _SAME_AS_ARGUMENT = {
-    *(
-        "str",
-        "list",
-        "tuple",
-        "set",
-        "frozenset",
-        "sorted",
-        "int",
-        "float",
-        "bool",
-        "fspath",
-        "copy",
-        "deepcopy",
-    ),
+    *("str", "list", "tuple", "set", "frozenset", "sorted", "int", "float", "bool"),
+    *("fspath", "copy", "deepcopy"),
     *("abspath", "realpath", "normpath", "expanduser", "expandvars", "Template", "from_string", "asdict"),
 }
 _SAME_AS_OWNER = {
@@ -62,7 +47,8 @@ _STYLES = {
 }
 
 
-def result(evaluator: "Evaluator", call: ast.Call, frame: Frame) -> Value:
+def result(evaluator: Evaluation, call: ast.Call, frame: Frame) -> Value:
+    """Return the value of a call."""
     name, place = dotted(call.func), frame.place(call)
     last = name.rpartition(".")[2]
     value = _library(evaluator, call, name, frame)
@@ -85,7 +71,7 @@ def result(evaluator: "Evaluator", call: ast.Call, frame: Frame) -> Value:
     return value or Unknown(place, name.removeprefix("self."))
 
 
-def _callee(evaluator: "Evaluator", call: ast.Call, frame: Frame) -> tuple[Scope | None, Made | None]:
+def _callee(evaluator: Evaluation, call: ast.Call, frame: Frame) -> tuple[Scope | None, Made | None]:
     project, name = evaluator.project, dotted(call.func)
     if name.startswith("self.") and frame.instance:
         return project.scope_named(frame.instance.frame.scope, name), frame.instance
@@ -100,7 +86,7 @@ def _callee(evaluator: "Evaluator", call: ast.Call, frame: Frame) -> tuple[Scope
     return owner_class and project.scope_named(owner_class, f"self.{call.func.attr}"), None
 
 
-def _library(evaluator: "Evaluator", call: ast.Call, name: str, frame: Frame) -> Value | None:
+def _library(evaluator: Evaluation, call: ast.Call, name: str, frame: Frame) -> Value | None:
     last, place = name.rpartition(".")[2], frame.place(call)
 
     def argument(index: int) -> Value:
@@ -115,11 +101,9 @@ def _library(evaluator: "Evaluator", call: ast.Call, name: str, frame: Frame) ->
         if factory := given.get("default_factory"):
             made = ast.copy_location(ast.Call(factory, [], []), factory)
             return evaluator.value(factory.body if isinstance(factory, ast.Lambda) else made, frame)
-        return (
-            evaluator.value(given["default"], frame)
-            if "default" in given
-            else (call.args and argument(0)) or None
-        )
+        if "default" in given:
+            return evaluator.value(given["default"], frame)
+        return argument(0) if call.args else None
     if not call.args:
         return None
     if last in _SAME_AS_ARGUMENT:
@@ -149,7 +133,7 @@ def _library(evaluator: "Evaluator", call: ast.Call, name: str, frame: Frame) ->
     return None
 
 
-def _method(evaluator: "Evaluator", call: ast.Call, method: ast.Attribute, frame: Frame) -> Value | None:
+def _method(evaluator: Evaluation, call: ast.Call, method: ast.Attribute, frame: Frame) -> Value | None:
     name, place = method.attr, frame.place(call)
     if name not in (*_SAME_AS_OWNER, *_STYLES, "join", "joinpath", "split", "replace", "get", "pop", "items"):
         return None

@@ -56,16 +56,18 @@ class TooMuchWork(Exception):
 
 
 class Evaluator:
+    """Works out the values of a project's expressions, within a budget of steps. Nothing is run."""
+
     def __init__(self, project: Project) -> None:
         self.project = project
-        self.asking: set[object] = set()  # the names being looked up, so that a cycle ends
-        self.hops = 0  # from a parameter out to the calls that pass it
+        self.asking: set[object] = set()
+        self.hops = 0
         self._depth = 0
         self._steps = self._last_step = 0
         self._limit = math.inf
 
     def value(self, node: ast.expr, frame: Frame, most_steps: int = _MOST_STEPS) -> Value:
-        """What is not reached within the steps is unknown."""
+        """Return the value of an expression. What is not reached within the steps is unknown."""
         if self._steps > self._limit:
             raise TooMuchWork
         allowed = self._last_step
@@ -73,19 +75,19 @@ class Evaluator:
         self._steps += 1
         self._depth += 1
         try:
-            if _is_cheap(node, frame) or (self._depth <= _DEEPEST and self._steps <= self._last_step):
-                return (
-                    self._value(node, frame)
-                    if self._depth <= 2 * _DEEPEST
-                    else Unknown(frame.place(node), "")
-                )
-            return Unknown(frame.place(node), dotted(node))
+            within_budget = self._depth <= _DEEPEST and self._steps <= self._last_step
+            if not (_is_cheap(node, frame) or within_budget):
+                return Unknown(frame.place(node), dotted(node))
+            if self._depth > 2 * _DEEPEST:
+                return Unknown(frame.place(node), "")
+            return self._value(node, frame)
         finally:
             self._depth -= 1
             self._last_step = allowed
 
     @contextmanager
     def at_most(self, steps: int) -> Iterator[None]:
+        """Raise `TooMuchWork` if the questions inside the block take more steps than this in all."""
         self._limit = self._steps + steps
         try:
             yield
@@ -100,7 +102,7 @@ class Evaluator:
         return truth(self.value(test, frame, _SIDE_STEPS))
 
     def keywords(self, call: ast.Call, frame: Frame, only: frozenset[str] | None = None) -> Table:
-        """A call's keyword arguments, through `**`."""
+        """Return a call's keyword arguments, also through `**`."""
         table = Table(frame.place(call), {})
         for keyword in call.keywords:
             if keyword.arg is None:
@@ -208,7 +210,7 @@ class Evaluator:
         left, right = self.value(node.left, frame), self.value(node.right, frame)
         numbers = [side.value for side in map(default, (left, right)) if isinstance(side, Constant)]
         if isinstance(node.op, ast.Mult) and len(numbers) == 2 and all(n and abs(n) < 1e9 for n in numbers):
-            return Constant(frame.place(node), (numbers[0] or 0) * (numbers[1] or 0))
+            return Constant(frame.place(node), math.prod(filter(None, numbers)))
         if isinstance(node.op, ast.Add | ast.BitOr):
             return added(left, right)
         if isinstance(node.op, ast.Div) and not numbers:

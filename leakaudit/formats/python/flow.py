@@ -4,8 +4,8 @@ import ast
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import TYPE_CHECKING
 
+from leakaudit.formats.python.evaluation import Evaluation
 from leakaudit.formats.python.frames import Frame
 from leakaudit.formats.python.operations import added, each, element
 from leakaudit.formats.python.render import render
@@ -26,14 +26,11 @@ from leakaudit.formats.python.values import (
     updated,
 )
 
-if TYPE_CHECKING:
-    from leakaudit.formats.python.evaluate import Evaluator
-
 _MOST_BINDINGS = 200
 
 
 def reaching(name: str, frame: Frame) -> list[Binding]:
-    """The bindings that can have run, from the last one that certainly replaced the value."""
+    """Return the bindings that can have run, from the last one that certainly replaced the value."""
     found: list[Binding] = []
     for binding in frame.scope.bindings.get(name, ())[:_MOST_BINDINGS]:
         node, guards = binding.statement.node, binding.statement.guards
@@ -48,6 +45,7 @@ def reaching(name: str, frame: Frame) -> list[Binding]:
 
 
 def starts_afresh(binding: Binding, frame: Frame) -> bool:
+    """Return whether the binding certainly replaces the whole value before the frame's position."""
     guards = binding.statement.guards
     return (
         binding.operation in ("assign", "each") and not binding.keys and guards == frame.guards[: len(guards)]
@@ -55,8 +53,10 @@ def starts_afresh(binding: Binding, frame: Frame) -> bool:
 
 
 def followed(
-    evaluator: "Evaluator", name: str, value: Value, bindings: Sequence[Binding], frame: Frame, depth: int = 0
+    evaluator: Evaluation, name: str, value: Value, bindings: Sequence[Binding], frame: Frame, depth: int = 0
 ) -> Value:
+    """Return the variable's value after the bindings, given its value before them."""
+
     def branch_of(binding: Binding) -> ast.stmt | None:
         return next((branch for branch, _ in binding.statement.guards[depth:]), None)
 
@@ -73,7 +73,7 @@ def followed(
 
 
 def _branched(
-    evaluator: "Evaluator", name: str, value: Value, group: list[Binding], frame: Frame, depth: int
+    evaluator: Evaluation, name: str, value: Value, group: list[Binding], frame: Frame, depth: int
 ) -> Value:
     guards = group[0].statement.guards
     branch = guards[depth][0]
@@ -107,7 +107,7 @@ def _branched(
     return merge(frame.place(branch), then, otherwise, isinstance(branch, ast.Try) or None)
 
 
-def _applied(evaluator: "Evaluator", name: str, value: Value, binding: Binding, frame: Frame) -> Value:
+def _applied(evaluator: Evaluation, name: str, value: Value, binding: Binding, frame: Frame) -> Value:
     if not isinstance(value, Absent):
         frame = replace(frame, fixed={**frame.fixed, name: value})
     keys = [render(evaluator.value(key, frame)).text for key in binding.keys]
@@ -124,7 +124,7 @@ def _applied(evaluator: "Evaluator", name: str, value: Value, binding: Binding, 
     return changed(value, keys)
 
 
-def _changed(evaluator: "Evaluator", old: Value, binding: Binding, frame: Frame) -> Value:
+def _changed(evaluator: Evaluation, old: Value, binding: Binding, frame: Frame) -> Value:
     node, place = binding.node, frame.place(binding.node)
     if binding.operation in ("assign", "each", "add"):
         new = evaluator.value(node, frame)
@@ -153,8 +153,8 @@ def _changed(evaluator: "Evaluator", old: Value, binding: Binding, frame: Frame)
     return listed(old.place, (Spread(old.place, old), last))
 
 
-def _after_call(evaluator: "Evaluator", old: Value, call: ast.Call, index: int, frame: Frame) -> Value:
-    """A list or a table that a helper is given to add to."""
+def _after_call(evaluator: Evaluation, old: Value, call: ast.Call, index: int, frame: Frame) -> Value:
+    """Return a list or a table after a helper that it is passed to has added to it."""
     if not isinstance(old, Items | Table) or call in evaluator.asking:
         return old
     helper = evaluator.project.scope_named(frame.scope, dotted(call.func))

@@ -33,7 +33,7 @@ class Frame:
         return replace(self, position=position, guards=statement.guards)
 
     def binding(self, target: ast.expr, value: Value) -> "Frame":
-        """With a loop's variables set."""
+        """Return the frame with a loop's variables set."""
         if isinstance(target, ast.Name):
             return replace(self, fixed={**self.fixed, target.id: value})
         frame = self
@@ -49,7 +49,7 @@ class Frame:
         return self.scope.module.lines[node.lineno - 1 : node.end_lineno]
 
     def spelling(self, node: ast.expr) -> str:
-        """The first line of an expression as it is written."""
+        """Return the first line of an expression as it is written."""
         line = "".join(self.source(node)[:1]).encode(errors="replace")
         end = node.end_col_offset if node.end_lineno == node.lineno else None
         return line[node.col_offset : end][:80].decode(errors="replace")

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from leakaudit.formats.python import flow
+from leakaudit.formats.python.evaluation import Evaluation
 from leakaudit.formats.python.frames import Frame
 from leakaudit.formats.python.operations import overridable, present
 from leakaudit.formats.python.render import render
@@ -27,9 +27,6 @@ from leakaudit.formats.python.values import (
     options,
 )
 
-if TYPE_CHECKING:
-    from leakaudit.formats.python.evaluate import Evaluator
-
 Call = tuple[ast.Call, Frame]
 _MOST_HOPS = 3
 _ARGUMENT_STEPS = 300
@@ -42,14 +39,15 @@ _FLAG_HOLDERS = {"args", "arguments", "opts", "options", "flags", "ns", "cli_arg
 _SETTINGS_HOLDERS = ("config", "cfg", "conf", "settings", "params", "options", "opts", "args")
 
 
-def variable(evaluator: "Evaluator", name: str, frame: Frame, place: Place) -> Value:
+def variable(evaluator: Evaluation, name: str, frame: Frame, place: Place) -> Value:
+    """Return the value that a name has at a point in the code."""
     if name in frame.fixed:
         return frame.fixed[name]
     value = _once(evaluator, (frame.scope, name, frame.position), lambda: _variable(evaluator, name, frame))
     return Unknown(place, name) if value is None or type(value) in (Unknown, Absent) else value
 
 
-def _once(evaluator: "Evaluator", question: object, answer: Callable[[], Value | None]) -> Value | None:
+def _once(evaluator: Evaluation, question: object, answer: Callable[[], Value | None]) -> Value | None:
     if question in evaluator.asking:
         return None
     evaluator.asking.add(question)
@@ -59,7 +57,7 @@ def _once(evaluator: "Evaluator", question: object, answer: Callable[[], Value |
         evaluator.asking.discard(question)
 
 
-def _variable(evaluator: "Evaluator", name: str, frame: Frame) -> Value | None:
+def _variable(evaluator: Evaluation, name: str, frame: Frame) -> Value | None:
     scope = frame.scope
     bindings = flow.reaching(name, frame)
     start: Value | None = None
@@ -82,14 +80,14 @@ def _catch_alls(function: Function) -> list[str]:
     return [arg.arg for arg in (function.args.vararg, function.args.kwarg) if arg]
 
 
-def _global(evaluator: "Evaluator", top: Scope, name: str) -> Value | None:
+def _global(evaluator: Evaluation, top: Scope, name: str) -> Value | None:
     first, _, rest = name.partition(".")
     if rest and first in top.children:
         return _member(evaluator, top.children[first], rest, None)
     return _once(evaluator, (top, name), lambda: _variable(evaluator, name, Frame(top))) if name else None
 
 
-def _parameter(evaluator: "Evaluator", name: str, frame: Frame) -> Value:
+def _parameter(evaluator: Evaluation, name: str, frame: Frame) -> Value:
     scope = frame.scope
     assert isinstance(scope.node, Function)
     unknown = Unknown(frame.place(scope.node), name)
@@ -111,8 +109,8 @@ def _parameter(evaluator: "Evaluator", name: str, frame: Frame) -> Value:
 
 
 @contextmanager
-def _calls(evaluator: "Evaluator", scope: Scope, known: Call | None) -> Iterator[list[Call]]:
-    """The call that is being followed, or else those in the repository. Far out, defaults must do."""
+def _calls(evaluator: Evaluation, scope: Scope, known: Call | None) -> Iterator[list[Call]]:
+    """Give the call that is being followed, or else the repository's. Far out, defaults must do."""
     if known or evaluator.hops >= _MOST_HOPS or evaluator.exhausted:
         yield [known] if known else []
         return
@@ -127,7 +125,7 @@ def _or_default(fallback: Value | None, unknown: Unknown) -> Value:
     return Choice(unknown.place, (unknown, fallback), condition=unknown.name) if fallback else unknown
 
 
-def _argument(evaluator: "Evaluator", scope: Scope, name: str, call: ast.Call, caller: Frame) -> Value | None:
+def _argument(evaluator: Evaluation, scope: Scope, name: str, call: ast.Call, caller: Frame) -> Value | None:
     assert isinstance(scope.node, Function)
     ordered = [arg.arg for arg in (*scope.node.args.posonlyargs, *scope.node.args.args)]
     ordered = ordered[1:] if ordered[:1] in (["self"], ["cls"]) else ordered
@@ -141,7 +139,8 @@ def _argument(evaluator: "Evaluator", scope: Scope, name: str, call: ast.Call, c
     return evaluator.keywords(call, caller, frozenset([name])).entries.get(name)
 
 
-def attribute(evaluator: "Evaluator", node: ast.Attribute, frame: Frame) -> Value:
+def attribute(evaluator: Evaluation, node: ast.Attribute, frame: Frame) -> Value:
+    """Return the value of `owner.name`."""
     name = dotted(node)
     value = frame.fixed.get(name) or _once(evaluator, node, lambda: _attribute(evaluator, node, frame))
     if value is None or type(value) in (Unknown, Absent):
@@ -149,7 +148,7 @@ def attribute(evaluator: "Evaluator", node: ast.Attribute, frame: Frame) -> Valu
     return value
 
 
-def _attribute(evaluator: "Evaluator", node: ast.Attribute, frame: Frame) -> Value | None:
+def _attribute(evaluator: Evaluation, node: ast.Attribute, frame: Frame) -> Value | None:
     project, scope, holder = evaluator.project, frame.scope, dotted(node.value)
     if holder in ("self", "cls") and scope.owner:
         owner = frame.instance.frame.scope if frame.instance else scope.owner
@@ -177,7 +176,8 @@ def _attribute(evaluator: "Evaluator", node: ast.Attribute, frame: Frame) -> Val
     return setting(evaluator, holder, node.attr, frame)
 
 
-def annotated_class(evaluator: "Evaluator", name: str, scope: Scope) -> Scope | None:
+def annotated_class(evaluator: Evaluation, name: str, scope: Scope) -> Scope | None:
+    """Return the class of the repository that a name is annotated with."""
     places = [(scope, name)]
     if name.startswith("self.") and scope.owner:
         for owner in evaluator.project.lineage(scope.owner):
@@ -194,9 +194,9 @@ def annotated_class(evaluator: "Evaluator", name: str, scope: Scope) -> Scope | 
 
 
 def _member(
-    evaluator: "Evaluator", owner: Scope, name: str, instance: Made | None, reader: Frame | None = None
+    evaluator: Evaluation, owner: Scope, name: str, instance: Made | None, reader: Frame | None = None
 ) -> Value | None:
-    """A property, a class's field, or what its methods assign to `self`."""
+    """Return a property, a class's field, or what its methods assign to `self`."""
     classes = evaluator.project.lineage(owner)
     key, value = f"self.{name}", None
     for each_class in classes:
@@ -228,9 +228,9 @@ def _is_unset(value: Value) -> bool:
 
 
 def _field(
-    evaluator: "Evaluator", owner: Scope, name: str, fallback: Value | None, instance: Made | None
+    evaluator: Evaluation, owner: Scope, name: str, fallback: Value | None, instance: Made | None
 ) -> Value | None:
-    """A field of a data class: what its constructor is passed, or else the default."""
+    """Return a field of a data class: what its constructor is passed, or else the default."""
     passed, fields = [], list(owner.annotations)
     with _calls(evaluator, owner, instance.frame.call if instance else None) as calls:
         for call, caller in calls:
@@ -245,7 +245,8 @@ def _field(
     return Choice(passed[0].place, (*passed, *rest), len(passed + rest) == 1, name)
 
 
-def returned(evaluator: "Evaluator", frame: Frame) -> Value | None:
+def returned(evaluator: Evaluation, frame: Frame) -> Value | None:
+    """Return what the frame's function returns, or None if it has no `return` with a value."""
     result = None
     for statement in frame.scope.returns[:12][::-1]:
         assert isinstance(statement.node, ast.Return) and statement.node.value
@@ -265,8 +266,8 @@ def returned(evaluator: "Evaluator", frame: Frame) -> Value | None:
     return result
 
 
-def setting(evaluator: "Evaluator", holder: str, name: str, frame: Frame) -> Value | None:
-    """For `args.name` or `config.name` of no known type: the nearest flag or field of that name."""
+def setting(evaluator: Evaluation, holder: str, name: str, frame: Frame) -> Value | None:
+    """Return the nearest flag or field of that name, for `args.name` or `config.name` of no known type."""
     holder = holder.rpartition(".")[2].lower().lstrip("_")
     if holder not in _FLAG_HOLDERS and not holder.endswith(_SETTINGS_HOLDERS):
         return None
@@ -276,7 +277,7 @@ def setting(evaluator: "Evaluator", holder: str, name: str, frame: Frame) -> Val
     return next((value for search in searches for value in search(evaluator, name, frame)), None)
 
 
-def _flags(evaluator: "Evaluator", name: str, frame: Frame) -> Iterator[Value]:
+def _flags(evaluator: Evaluation, name: str, frame: Frame) -> Iterator[Value]:
     home, dashed = frame.scope.module, name.replace("_", "-")
     words = (f"--{dashed}", f"--{name}", f'dest="{name}"', f"dest='{name}'")
     others = (module for word in words[:3] for module in evaluator.project.mentioning(word, home.path))
@@ -287,7 +288,7 @@ def _flags(evaluator: "Evaluator", name: str, frame: Frame) -> Iterator[Value]:
                     yield overridable(_flag_default(evaluator, call, Frame.at(statement)), f"--{dashed}")
 
 
-def _fields(evaluator: "Evaluator", name: str, frame: Frame) -> Iterator[Value]:
+def _fields(evaluator: Evaluation, name: str, frame: Frame) -> Iterator[Value]:
     for module in islice(evaluator.project.mentioning(f"\n    {name}: ", frame.scope.module.path), 3):
         for scope in module.scopes:
             if scope.is_class and name in scope.annotations and name in scope.bindings:
@@ -303,7 +304,7 @@ def _declares(call: ast.Call, name: str) -> bool:
     return any(word.lstrip("-").replace("-", "_") == name for word in spellings)
 
 
-def _flag_default(evaluator: "Evaluator", call: ast.Call, frame: Frame) -> Value:
+def _flag_default(evaluator: Evaluation, call: ast.Call, frame: Frame) -> Value:
     given = evaluator.keywords(call, frame, frozenset(["default", "action", "is_flag", "required"])).entries
     place, action = frame.place(call), render(given["action"]).text if "action" in given else ""
     if "default" in given:

@@ -37,7 +37,7 @@ def added(left: Value, right: Value) -> Value:
 
 
 def each(value: Value) -> list[Value] | None:
-    """What a loop goes through by default, if that is known."""
+    """Return what a loop goes through by default, if that is known."""
     value = default(value)
     if isinstance(value, Table):
         return [text(entry.place, key) for key, entry in list(value.entries.items())[:_MOST_TURNS]]
@@ -53,7 +53,7 @@ def each(value: Value) -> list[Value] | None:
 
 
 def element(owner: Value, key: Value) -> Value | None:
-    """`owner[key]`. With an unknown key, any of a table's values."""
+    """Return `owner[key]`. With an unknown key, any of a table's values."""
     first, index = default(owner), default(key)
     if isinstance(first, Items):
         if (
@@ -73,7 +73,7 @@ def element(owner: Value, key: Value) -> Value | None:
 
 
 def compared(left: Value, operator: ast.cmpop, right: Value) -> bool | None:
-    """By default, and if known."""
+    """Return the result of a comparison by default, or None if it is not known."""
     answers = {_compared(option, operator, default(right)) for option in options(left, defaults_only=True)}
     answer = answers.pop() if len(answers) == 1 else None
     return None if answer is None else answer != isinstance(operator, ast.NotEq | ast.IsNot | ast.NotIn)
@@ -100,12 +100,12 @@ def _equal(left: Value, right: Value) -> bool | None:
 
 
 def present(value: Value, fallback: Value) -> Value:
-    """The value, with `fallback` where it is not set."""
+    """Return the value, with `fallback` where it is not set."""
     if isinstance(value, Choice):
         return replace(value, options=tuple(fallback if isinstance(o, Absent) else o for o in value.options))
     return fallback if isinstance(value, Absent) else value
 
 
 def overridable(fallback: Value, name: str) -> Value:
-    """A default that a flag, a variable or a settings file can replace."""
+    """Return a default that a flag, a variable or a settings file can replace."""
     return Choice(fallback.place, (fallback, Unknown(fallback.place, name)), True, name)

@@ -59,7 +59,7 @@ class Project:
         return self._imported[key]
 
     def definition(self, module: Module, name: str, depth: int = 0) -> tuple[Module, str] | None:
-        """The module that defines a global, and its name there; that is empty if it is the module itself."""
+        """Return the module that defines a global, and its name there (empty for the module itself)."""
         if (module, name) not in self._definitions:
             self._definitions[module, name] = None  # imports may go round in a circle
             self._definitions[module, name] = self._definition(module, name, depth)
@@ -83,7 +83,7 @@ class Project:
         return None
 
     def scope_named(self, scope: Scope, name: str) -> Scope | None:
-        """The function or class that a dotted name means in a scope."""
+        """Return the function or class that a dotted name means in a scope."""
         first, _, rest = name.partition(".")
         if first in ("self", "cls", "super") and scope.owner:
             classes = self.lineage(scope.owner)[first == "super" :]
@@ -98,7 +98,7 @@ class Project:
         return outer
 
     def lineage(self, owner: Scope) -> list[Scope]:
-        """A class, then those of its bases that the repository defines."""
+        """Return a class, then those of its bases that the repository defines."""
         if owner in self._lineages:
             return self._lineages[owner]
         classes = self._lineages[owner] = [owner]
@@ -111,13 +111,13 @@ class Project:
         return classes
 
     def mentioning(self, word: str, near: str) -> Iterator[Module]:
-        """The nearest few modules whose source holds the word."""
+        """Return the nearest few modules whose source holds the word."""
         if (word, near) not in self._nearest:
             self._nearest[word, near] = _nearest(self._holding(word), near)[:_MOST_FILES]
         return filter(None, map(self.module, self._nearest[word, near]))
 
     def callers(self, function: Scope) -> list[tuple[Statement, ast.Call]]:
-        """Calls of a function; for `__init__` or a class, those of the class."""
+        """Return the calls of a function; for `__init__` or a class, those of the class."""
         if function.name == "__init__" and function.parent:
             function = function.parent
         if function not in self._callers:

@@ -51,7 +51,7 @@ class Rendered:
         return self.spans[index - 1] if index else None
 
     def place(self, offset: int = 0) -> Place:
-        """Where the character at `offset` was written."""
+        """Return where the character at `offset` was written."""
         span = self.span(offset)
         if span is None:
             return self.origin
@@ -60,7 +60,7 @@ class Rendered:
         return span.part.place
 
     def place_of_line(self, line: int) -> Place:
-        """Where the text's own line, counted from 1, was written."""
+        """Return where the text's own line, counted from 1, was written."""
         lines = self.text.split("\n")[:line]
         return self.place(
             sum(len(text) + 1 for text in lines[:-1]) + len(lines[-1]) - len(lines[-1].lstrip())
@@ -129,12 +129,12 @@ def _spelt(part: Piece | Value) -> str:
 
 
 def render(value: Value) -> Rendered:
-    """The text with every default, and with every undecided `if` taken."""
+    """Return the text with every default, and with every undecided `if` taken."""
     return _Variant().text(value, (0, 0))
 
 
 def texts(value: Value) -> list[Rendered]:
-    """`render(value)`, and then a few more variants that show the other options."""
+    """Return `render(value)`, and then a few more variants that show the other options."""
     found: dict[str, Rendered] = {}
     for skips in _VARIANTS:
         variant = _Variant()
@@ -146,7 +146,7 @@ def texts(value: Value) -> list[Rendered]:
 
 
 def word_lists(value: Value) -> list[list[Rendered]]:
-    """As `texts`, for a list."""
+    """Return the words of a list by default, and then a few variants that show the other options."""
     found: dict[tuple[str, ...], list[Rendered]] = {}
     for skips in _VARIANTS:
         variant = _Variant()
@@ -158,7 +158,7 @@ def word_lists(value: Value) -> list[list[Rendered]]:
 
 
 def known_text(value: Value) -> str | None:
-    """The string that the value is by default, if all of it is known."""
+    """Return the string that the value is by default, if all of it is known."""
     value = default(value)
     if not isinstance(value, Text):
         return None

@@ -19,7 +19,7 @@ class Statement:
     guards: tuple[Guard, ...]
 
     def expressions(self) -> Iterator[ast.expr]:
-        """Its own, not those of the statements in its body."""
+        """Return the statement's own expressions, not those of the statements in its body."""
         for child in ast.iter_child_nodes(self.node):
             if isinstance(child, ast.withitem):
                 yield child.context_expr
@@ -35,7 +35,9 @@ class Statement:
 
 @dataclass(frozen=True, eq=False)
 class Binding:
-    """`operation` is assign, add, each (a loop's variable), passed (to a call), or a method's name."""
+    """One change to a variable.
+
+    `operation` is assign, add, each (a loop's variable), passed (to a call), or a method's name."""
 
     statement: Statement
     operation: str
@@ -74,7 +76,7 @@ class Scope:
 
     @cached_property
     def parameters(self) -> dict[str, ast.expr | None]:
-        """In order, with their defaults."""
+        """The function's parameters in order, with their defaults."""
         if not isinstance(self.node, Function):
             return {}
         given = self.node.args
@@ -98,7 +100,7 @@ class Module:
         self._block(tree.body, self.top, ())
 
     def statements_with(self, *words: str) -> list[Statement]:
-        """The innermost statements on whose lines one of the words stands, bar docstrings."""
+        """Return the innermost statements on whose lines one of the words stands, bar docstrings."""
         if words not in self._with:
             held = [word for word in words if word in self.source]
             numbers = {n for word in held for n, line in enumerate(self.lines, 1) if word in line}
@@ -210,7 +212,7 @@ def _bind(
 
 
 def dotted(node: ast.AST) -> str:
-    """`a.b.c`, also for `a().b.c`; empty for what has no name."""
+    """Return `a.b.c`, also for `a().b.c`; empty for what has no name."""
     if isinstance(node, ast.Name):
         return node.id
     if isinstance(node, ast.Attribute):

@@ -32,7 +32,7 @@ def cut(piece: Piece, start: int, end: int | None = None) -> Piece:
 
 
 def substitute(value: Value, pattern: re.Pattern[str], replacement: Replacement, depth: int = 0) -> Value:
-    """`replacement` is given each match, and the piece that it covers."""
+    """Return the text with each match replaced. `replacement` gets the match and the piece it covers."""
     if isinstance(value, Choice) and depth < _DEEPEST:
         changed = (substitute(option, pattern, replacement, depth + 1) for option in value.options)
         return replace(value, options=tuple(changed))
@@ -55,7 +55,7 @@ def substitute(value: Value, pattern: re.Pattern[str], replacement: Replacement,
 
 
 def filled(template: Value, style: str, args: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
-    """`style` is the method's name: format, substitute or render; or `%`."""
+    """Return a template with its fields filled in. `style` is format, substitute, render or `%`."""
     pattern = {"format": _FORMAT, "%": _PERCENT, "substitute": _DOLLAR, "render": _JINJA}[style]
     following = iter(args)
 
@@ -104,7 +104,7 @@ def _joined(separator: Value, value: Value, depth: int, *, first: bool) -> Itera
 
 
 def split(value: Value, separator: str | None) -> Value:
-    """On blanks, quotes hold a word together, as for `shlex.split`."""
+    """Return a text's parts as a list. Without a separator, quotes hold a word together."""
     if not isinstance(value, Text):
         return value
     words: list[list[Piece | Value]] = [[]]

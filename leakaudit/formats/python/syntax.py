@@ -27,7 +27,7 @@ def _close_field(lines: list[str], number: int) -> bool:
 
 
 def parse(text: str) -> ast.Module:
-    """Raises `Malformed`."""
+    """Return the syntax tree of a file. Raises `Malformed`."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return _repaired(text)

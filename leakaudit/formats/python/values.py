@@ -105,7 +105,7 @@ class Made(Unknown):
 
 @dataclass(frozen=True, eq=False)
 class Choice(Value):
-    """If `decided`, the first option holds unless someone overrides a default."""
+    """Several possible values. If `decided`, the first option holds unless someone overrides a default."""
 
     options: tuple[Value, ...]
     decided: bool = False
@@ -143,7 +143,7 @@ def default(value: Value) -> Value:
 
 
 def options(value: Value, *, defaults_only: bool = False, most: int = 24) -> list[Value]:
-    """The alternatives at the top of a value, the default first."""
+    """Return the alternatives at the top of a value, the default first."""
     found: list[Value] = []
     pending = [value]
     while pending and len(found) < most:
@@ -156,7 +156,7 @@ def options(value: Value, *, defaults_only: bool = False, most: int = 24) -> lis
 
 
 def truth(value: Value) -> bool | None:
-    """What `bool()` gives by default, if that is known."""
+    """Return what `bool()` gives by default, if that is known."""
     answers = {_truth(option) for option in options(value, defaults_only=True)}
     return answers.pop() if len(answers) == 1 else None
 
@@ -178,7 +178,7 @@ def _truth(value: Value) -> bool | None:
 
 
 def merge(place: Place, then: Value, otherwise: Value, holds: bool | None, condition: str = "") -> Value:
-    """The value after a branch. What both sides share stays outside the choice."""
+    """Return the value after a branch. What both sides share stays outside the choice."""
 
     def choice(first: Value, second: Value) -> Value:
         if first is second:
@@ -215,7 +215,7 @@ def _shared(first: Sequence[object], second: Sequence[object]) -> int:
 
 
 def updated(table: Value, other: Value) -> Table:
-    """`{**table, **other}`."""
+    """Return `{**table, **other}`."""
     first, second = as_table(table), as_table(other)
     entries = dict(first.entries)
     for key, value in second.entries.items():

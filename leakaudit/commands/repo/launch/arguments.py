@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from leakaudit.commands.repo.launch.knowledge import facts, has
-from leakaudit.commands.repo.launch.model import Said
+from leakaudit.commands.repo.launch.knowledge import HARMLESS_ARGUMENTS, MORE_ARGUMENTS, launcher_data
+from leakaudit.commands.repo.launch.model import SourceValue
 from leakaudit.formats.docker_run import BY_SPELLING, PRIVILEGE_FLAGS
 
 MANY = "${many:"  # how a word starts that stands for any number of unknown words
@@ -16,14 +16,14 @@ _ONLY_PLACEHOLDERS = re.compile(r"(?:\$\{[^{}]*\}|\$\([^()]*\)|\$[\w@*]+|\{+[^{}
 
 @dataclass
 class Arguments:
-    settings: list[tuple[str, Said]] = field(default_factory=list)
-    operand: Said | None = None  # the image, or the container
-    command: Sequence[Said] = ()
+    settings: list[tuple[str, SourceValue]] = field(default_factory=list)
+    operand: SourceValue | None = None  # the image, or the container
+    command: Sequence[SourceValue] = ()
     unknown: bool = False  # some arguments are only known at run time, and could set anything
 
 
-def read_arguments(words: Sequence[Said], *, on_host: bool = False) -> Arguments:
-    """`on_host` is for Apptainer, whose flags differ."""
+def read_arguments(words: Sequence[SourceValue], *, on_host: bool = False) -> Arguments:
+    """Return the settings, image and command in the words after the verb. `on_host` is for Apptainer."""
     result, rest = Arguments(), list(words)[::-1]
     while rest:
         word = rest.pop()
@@ -33,7 +33,7 @@ def read_arguments(words: Sequence[Said], *, on_host: bool = False) -> Arguments
             if not _stands_for_flags(word, rest):
                 result.operand, result.command = word, rest[::-1]
                 break
-            result.unknown |= not has("harmless_arguments", word.text.removeprefix(MANY))
+            result.unknown |= not HARMLESS_ARGUMENTS.search(word.text.removeprefix(MANY))
             continue
         flag, separator, attached = (*re.split(r"([= ])", word.text, maxsplit=1), "", "")[:3]
         if not separator and flag[:2] in ("-u", "-v", "-e", "-w", "-p") and flag[2:]:
@@ -60,7 +60,7 @@ def read_arguments(words: Sequence[Said], *, on_host: bool = False) -> Arguments
 
 def _is_switch(spelling: str, *, on_host: bool) -> bool:
     if on_host:
-        return bool(re.fullmatch(facts("host_switches"), spelling))
+        return bool(re.fullmatch(launcher_data("host_switches"), spelling))
     is_bundle = re.fullmatch(r"-\w+", spelling)  # such as -it
     spellings = [f"-{letter}" for letter in spelling[1:]] if is_bundle else [spelling]
     return all(each in BY_SPELLING and not BY_SPELLING[each].takes_value for each in spellings)
@@ -68,7 +68,7 @@ def _is_switch(spelling: str, *, on_host: bool) -> bool:
 
 def _setting_of(spelling: str, *, on_host: bool) -> str | None:
     if on_host:
-        host_flags: dict[str, str] = facts("host_flags")
+        host_flags: dict[str, str] = launcher_data("host_flags")
         return host_flags.get(spelling)
     if spelling not in BY_SPELLING:
         return None
@@ -78,11 +78,11 @@ def _setting_of(spelling: str, *, on_host: bool) -> str | None:
     return setting if setting in _JUDGED else None
 
 
-def _stands_for_flags(word: Said, following: list[Said]) -> bool:
+def _stands_for_flags(word: SourceValue, following: list[SourceValue]) -> bool:
     if not _ONLY_PLACEHOLDERS.fullmatch(word.text) or re.search(r"(?i)image|img|tag\b", word.text):
         return False
     if following and following[-1].text.rpartition("/")[2] in (
-        *facts("chores"),
+        *launcher_data("chores"),
         "sh",
         "bash",
         "sleep",
@@ -92,7 +92,7 @@ def _stands_for_flags(word: Said, following: list[Said]) -> bool:
     if (
         word.text.startswith(MANY)
         or (word.text == "${unset}" and following)
-        or has("more_arguments", word.text)
+        or MORE_ARGUMENTS.search(word.text)
     ):
         return True
     return bool(following) and following[-1].text.startswith("-")

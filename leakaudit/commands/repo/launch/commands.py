@@ -2,47 +2,57 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from leakaudit.agents.command import invocations
-from leakaudit.commands.repo.launch.arguments import read_arguments
-from leakaudit.commands.repo.launch.knowledge import facts, has
-from leakaudit.commands.repo.launch.model import AgentStart, Harness, Mention, Said, Start
-from leakaudit.commands.repo.launch.shell_lines import Line, Source, engine_verb, lines_of
-from leakaudit.commands.repo.roles import Role, telling
+from leakaudit.commands.repo.launch.arguments import Arguments, read_arguments
+from leakaudit.commands.repo.launch.knowledge import CHORE_PROMPTS, launcher_data
+from leakaudit.commands.repo.launch.model import AgentStart, ContainerStart, Harness, Mention, SourceValue
+from leakaudit.commands.repo.launch.shell_lines import ShellLine, ShellText, engine_verb, lines_of
+from leakaudit.commands.repo.roles import Role, names_with_a_role
 from leakaudit.core.errors import InputError
 from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.python.evaluate import TooMuchWork
 from leakaudit.formats.python.values import Place
 from leakaudit.formats.shell import has_placeholder
 
-# Given the names nearest to a container (its own, its image's), whose it is and a stable name for it.
-Whose = Callable[[Sequence[str]], tuple[Role, str]]
+# Given the names nearest to a container (its own, its image's), returns its role and a stable name for it.
+RoleLookup = Callable[[Sequence[str]], tuple[Role, str]]
 _MOST_COMMANDS = 500  # of interest, in one script
 _AGENT_WORD = re.compile(r"(?i)claude|codex|gemini|opencode")
 _AGENT_VARIABLE = re.compile(
     r"(?i)[${].*(claude|codex|gemini|opencode)(?!.*(model|key|home|dir|log|version))"
 )
+_NETWORK_FLAG_WITH_VALUE = re.compile(r"-(?!-internal|-attachable)[^=]*$")
 _SWITCHING_WRAPPERS = {"su", "runuser", "gosu", "su-exec", "setpriv", "sudo"}
 
 
-def always(whose: Whose) -> Callable[[Line], Whose]:
-    return lambda _: whose
+def always(role_for: RoleLookup) -> Callable[[ShellLine], RoleLookup]:
+    """Return a function that gives every line the same look-up of roles."""
+    return lambda _: role_for
 
 
-def collect(variants: Iterable[Source], whose: Callable[[Line], Whose], harness: Harness) -> None:
-    """The first variant is what runs by default; the others show what could be switched on."""
-    starts: dict[Place, Start] = {}
+def collect(
+    variants: Iterable[ShellText], role_for: Callable[[ShellLine], RoleLookup], harness: Harness
+) -> None:
+    """Add to the harness what the commands in some shell text do.
+
+    The first variant is what runs by default; the others show what could be switched on.
+    """
+    starts: dict[Place, ContainerStart] = {}
     first = len(harness.agents)
     for number, source in enumerate(variants):
         for count, line in enumerate(lines_of(source)):
             if count > _MOST_COMMANDS:
                 raise TooMuchWork
             verb, rest = engine_verb(line.words)
-            if verb and (verb.text in ("run", "create") or line.command.program in facts("host_engines")):
-                _start(line, verb, rest, whose(line), harness, starts)
-            elif agent := _agent(line, whose(line)):
+            if verb and (
+                verb.text in ("run", "create") or line.command.program in launcher_data("host_engines")
+            ):
+                _start(line, verb, rest, role_for(line), harness, starts)
+            elif agent := _agent(line, role_for(line)):
                 same = (
                     i
                     for i in range(first, len(harness.agents))
@@ -54,69 +64,85 @@ def collect(variants: Iterable[Source], whose: Callable[[Line], Whose], harness:
                 else:
                     harness.agents.append(agent)
             if not number:
-                _other(line, verb, rest, whose(line), harness)
+                _read_other(line, verb, rest, role_for(line), harness)
 
 
 def _start(
-    line: Line, verb: Said, rest: Sequence[Said], whose: Whose, harness: Harness, starts: dict[Place, Start]
+    line: ShellLine,
+    verb: SourceValue,
+    rest: Sequence[SourceValue],
+    role_for: RoleLookup,
+    harness: Harness,
+    starts: dict[Place, ContainerStart],
 ) -> None:
-    arguments = read_arguments(rest, on_host=line.command.program in facts("host_engines"))
+    arguments = read_arguments(rest, on_host=line.command.program in launcher_data("host_engines"))
     if not (arguments.settings or (rest and rest[0].text.startswith(("-", "$", "{"))) or len(rest) in (1, 2)):
         return  # a sentence that begins with these words
     start = starts.get(verb.place)
     if start is None:
-        names = [said.text for key, said in arguments.settings if key == "name"]
-        names += [arguments.operand.text] if arguments.operand else []
-        names += [word.text for word in arguments.command[:3] if " " not in word.text]
-        role, name = whose(telling(names))
-        if chore := chore_in([word.text for word in arguments.command]):
-            role = Role("builder", f"it only runs {chore}")
-        elif (
-            verb.text == "create"
-            and not arguments.command
-            and {key for key, _ in arguments.settings} <= {"name"}
-            and len(rest) < 6
-            and not any(re.fullmatch("-[it]+", word.text) for word in rest)
-        ):
-            role = Role("builder", "it is created with nothing to run, as for copying files out of an image")
+        role, name = _role_of_start(verb, rest, arguments, role_for)
         program = line.words[0]
         near = program.place.path == verb.place.path and 0 <= verb.place.line - program.place.line <= 1
         how = f"{program.text.rpartition('/')[2] if program.known else 'docker'} {verb.text}"
-        start = starts[verb.place] = Start(how, program.place if near else verb.place, role, name)
+        start = starts[verb.place] = ContainerStart(how, program.place if near else verb.place, role, name)
         start.unknown_arguments = arguments.unknown or not arguments.operand
         start.add("image", filter(None, [arguments.operand]))
         start.add("command", arguments.command)
         harness.starts.append(start)
-        if line.command.program in facts("host_engines"):
+        if line.command.program in launcher_data("host_engines"):
             start.hosted = True
             if not any(key == "network" for key, _ in arguments.settings):
                 start.add(
-                    "network", [Said("host", start.place, label="it has the host's network by default")]
+                    "network",
+                    [SourceValue("host", start.place, label="it has the host's network by default")],
                 )
-    for key, said in arguments.settings:
-        start.add(key, [said])
+    for key, value in arguments.settings:
+        start.add(key, [value])
+
+
+def _role_of_start(
+    verb: SourceValue, rest: Sequence[SourceValue], arguments: Arguments, role_for: RoleLookup
+) -> tuple[Role, str]:
+    names = [value.text for key, value in arguments.settings if key == "name"]
+    if arguments.operand:
+        names.append(arguments.operand.text)
+    names += [word.text for word in arguments.command[:3] if " " not in word.text]
+    role, name = role_for(names_with_a_role(names))
+    if chore := chore_in([word.text for word in arguments.command]):
+        role = Role("builder", f"it only runs {chore}")
+    elif verb.text == "create" and _has_nothing_to_run(rest, arguments):
+        role = Role("builder", "it is created with nothing to run, as for copying files out of an image")
+    return role, name
+
+
+def _has_nothing_to_run(words: Sequence[SourceValue], arguments: Arguments) -> bool:
+    is_interactive = any(re.fullmatch("-[it]+", word.text) for word in words)
+    is_only_named = all(key == "name" for key, _ in arguments.settings)
+    return is_only_named and len(words) < 6 and not (arguments.command or is_interactive)
 
 
 def chore_in(command: Sequence[str]) -> str | None:
-    """The program, if a container's command only copies, lists or removes files."""
+    """Return the program, if a container's command only copies, lists or removes files."""
     script = [word for word in command if word not in ("sh", "bash", "/bin/sh", "/bin/bash", "-c", "-lc")]
     parts = (part.split() for part in re.split(r"[;|&\n]+", " ".join(script)[:2000]))
     programs = [words[0] for words in parts if words and words[0] not in ("set", "cd")]
-    is_chore = programs and all(program in facts("chores") for program in programs) and script != ["cat"]
+    is_chore = (
+        programs and all(program in launcher_data("chores") for program in programs) and script != ["cat"]
+    )
     return programs[0] if is_chore else None
 
 
-def _agent(line: Line, whose: Whose) -> AgentStart | None:
+def _agent(line: ShellLine, role_for: RoleLookup) -> AgentStart | None:
     texts = line.texts
-    told = next(filter(None, map(facts("telling_flags").get, texts)), None)
-    if not (told or any(map(_AGENT_WORD.search, texts[:6]))):
+    by_own_flag = next(filter(None, map(launcher_data("telling_flags").get, texts)), None)
+    if not (by_own_flag or any(map(_AGENT_WORD.search, texts[:6]))):
         return None
     if engine_verb(line.words)[0]:
         return None
     if named := _AGENT_VARIABLE.match(texts[0]):
         texts[0] = named[1].lower()
-    elif told and has_placeholder(texts[0]):
-        texts[0] = told
+    elif by_own_flag and has_placeholder(texts[0]):
+        texts[0] = by_own_flag
     try:
         runs = [run for run in invocations(shlex.join(texts), line.command.env, "/root") if run.agent]
     except InputError:
@@ -130,54 +156,72 @@ def _agent(line: Line, whose: Whose) -> AgentStart | None:
     if not (any(word.startswith("-") for word in run.args) or run.args[0] in ("exec", "run")):
         return None
     words = line.words[-len(run.args) - 1 :]
-    role, name = whose(())
-    if chore := next((word for word in run.args if has("chore_prompts", word)), None):
+    role, name = role_for(())
+    if chore := next((word for word in run.args if CHORE_PROMPTS.search(word)), None):
         role = Role("builder", f"its prompt begins with '{chore[:30]}'")
     return AgentStart(str(run.agent), words, dict(run.env), role, name)
 
 
-def _other(line: Line, verb: Said | None, rest: Sequence[Said], whose: Whose, harness: Harness) -> None:
-    command, first, texts = line.command, line.words[0], line.texts
+def _read_other(
+    line: ShellLine,
+    verb: SourceValue | None,
+    rest: Sequence[SourceValue],
+    role_for: RoleLookup,
+    harness: Harness,
+) -> None:
+    """Record what a command does besides starting a container or an agent."""
+    command = line.command
     if verb and verb.text == "network" and len(rest) > 1:
         if rest[0].text == "create":
-            internal = any(word.text in ("--internal", "--internal=true") for word in rest)
-            after = zip(rest[1:], rest, strict=False)
-            names = (
-                word
-                for word, before in after
-                if not re.match(r"-(?!-internal|-attachable)[^=]*$", before.text)
-            )
-            name = next((word.text for word in names if not word.text.startswith("-")), rest[-1].text)
-            harness.networks.append((name, Said("internal" if internal else "open", verb.place)))
+            harness.networks.append(_created_network(verb, rest))
         elif rest[0].text == "disconnect":
             harness.disconnects.append(rest[0])
     elif verb and verb.text == "exec":
-        users = (said for key, said in read_arguments(rest).settings if key == "user")
-        harness.users += [Mention(user, *whose(())) for user in users]
+        users = (value for key, value in read_arguments(rest).settings if key == "user")
+        harness.users += [Mention(user, *role_for(())) for user in users]
     elif command.user and (wrappers := sorted(_SWITCHING_WRAPPERS.intersection(command.wrappers))):
-        label = f"{wrappers[0]} {command.user}"
-        harness.users.append(Mention(Said(command.user, first.place, label=label), *whose(())))
+        user = SourceValue(command.user, line.words[0].place, label=f"{wrappers[0]} {command.user}")
+        harness.users.append(Mention(user, *role_for(())))
+    harness.starts += _framework_starts(line)
+    harness.grants += [Mention(grant, *role_for(())) for grant in _grants(line)]
+
+
+def _created_network(verb: SourceValue, rest: Sequence[SourceValue]) -> tuple[str, SourceValue]:
+    """Return the name that `docker network create` gives, and whether the network is internal or open."""
+    internal = any(word.text in ("--internal", "--internal=true") for word in rest)
+    operands = (
+        word.text
+        for before, word in pairwise(rest)
+        if not word.text.startswith("-") and not _NETWORK_FLAG_WITH_VALUE.match(before.text)
+    )
+    return next(operands, rest[-1].text), SourceValue("internal" if internal else "open", verb.place)
+
+
+def _framework_starts(line: ShellLine) -> Iterator[ContainerStart]:
+    """Yield a start for each flag, such as `--env.deployment.docker_args`, that is passed on to Docker."""
     for index, word in enumerate(line.words[1:], 2):
-        flag, equals, value = word.text.partition("=")
+        flag, equals, attached = word.text.partition("=")
         if flag.startswith("--") and flag.endswith(".docker_args"):
-            given = value if equals else "".join(texts[index : index + 1])
-            start = Start(
-                f"{command.program} {flag}", word.place, Role("agent", "an agent framework is started"), flag
-            )
-            for key, said in read_arguments(
-                [replace(word, text=t) for t in re.findall(r"[^\s\[\]\"',]+", given)]
-            ).settings:
-                start.add(key, [said])
-            harness.starts.append(start)
+            given = attached if equals else "".join(line.texts[index : index + 1])
+            passed = [replace(word, text=text) for text in re.findall(r"[^\s\[\]\"',]+", given)]
+            role = Role("agent", "an agent framework is started")
+            start = ContainerStart(f"{line.command.program} {flag}", word.place, role, flag)
+            for key, value in read_arguments(passed).settings:
+                start.add(key, [value])
+            yield start
+
+
+def _grants(line: ShellLine) -> Iterator[SourceValue]:
+    """Yield each sudoers rule without a password, and each membership of the docker group, that is made."""
+    command, first = line.command, line.words[0]
     if command.program in ("echo", "printf", "tee", "cat", "sed"):
-        printed = [*line.words, *([replace(first, text=command.stdin)] if command.stdin else [])]
+        printed = list(line.words)
+        if command.stdin:
+            printed.append(replace(first, text=command.stdin))
         for word in printed:
             if re.search(r"NOPASSWD:\s*ALL", word.text):
-                said = Said("sudo", word.place, label=" ".join(word.text.split())[:80])
-                harness.grants.append(Mention(said, *whose(())))
+                yield SourceValue("sudo", word.place, label=" ".join(word.text.split())[:80])
     elif command.program in ("usermod", "useradd", "adduser", "gpasswd", "addgroup"):
         on_host = re.search(r"\$\{?(SUDO_)?USER\b|whoami", str(command)) or "sudo" in command.wrappers
-        if not on_host and any("docker" in text.split(",") for text in texts[2:]):
-            harness.grants.append(
-                Mention(Said("docker-group", first.place, label=str(command)[:80]), *whose(()))
-            )
+        if not on_host and any("docker" in text.split(",") for text in line.texts[2:]):
+            yield SourceValue("docker-group", first.place, label=str(command)[:80])

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from leakaudit.commands.repo.files import Checkout, File
-from leakaudit.commands.repo.launch.commands import Whose
-from leakaudit.commands.repo.launch.model import Harness, Said, Start
+from leakaudit.commands.repo.launch.commands import RoleLookup
+from leakaudit.commands.repo.launch.model import ContainerStart, Harness, SourceValue
 from leakaudit.commands.repo.launch.tables import service_role
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.formats.python.values import Place
@@ -15,8 +15,11 @@ if TYPE_CHECKING:
     from leakaudit.formats.compose import Service
 
 
-def read_services(checkout: Checkout, file: File, whose: Whose, harness: Harness) -> bool:
-    """False if Compose would reject the file, which may still be a template or an override."""
+def read_services(checkout: Checkout, file: File, role_for: RoleLookup, harness: Harness) -> bool:
+    """Add the services to the harness, and return whether Compose would accept the file.
+
+    One that it rejects may still be a template or an override.
+    """
     from leakaudit.formats import compose
 
     root = checkout.root.resolve()
@@ -32,11 +35,11 @@ def read_services(checkout: Checkout, file: File, whose: Whose, harness: Harness
         return Place(inside(place.file), place.line)
 
     networks = {
-        key: Said("internal" if network.internal else "open", at(network.place))
+        key: SourceValue("internal" if network.internal else "open", at(network.place))
         for key, network in project.networks.items()
         if not network.external and "internal" not in network.unresolved
     }
-    harness.networks += [(project.networks[key].name, said) for key, said in networks.items()]
+    harness.networks += [(project.networks[key].name, stated) for key, stated in networks.items()]
     for name, service in project.services.items():
         marked = str(service.extensions.get("x-default")).lower() == "true"
         alone, serves = len(project.services) == 1, bool(service.ports)
@@ -47,9 +50,9 @@ def read_services(checkout: Checkout, file: File, whose: Whose, harness: Harness
             alone=alone,
             serves=serves,
             command=str(service.command),
-            whose=whose,
+            role_for=role_for,
         )
-        start = Start(f"the service '{name}'", at(service.defined), role, name, networks=networks)
+        start = ContainerStart(f"the service '{name}'", at(service.defined), role, name, networks=networks)
         start.partial = not (service.image or service.build)
         start.dockerfile = inside(service.build.dockerfile) if service.build else None
         joined = [
@@ -57,12 +60,12 @@ def read_services(checkout: Checkout, file: File, whose: Whose, harness: Harness
             for key in service.networks
             if key in project.networks
         ]
-        if joined == ["default"] and networks.get("default", Said("", start.place)).text == "open":
+        if joined == ["default"] and networks.get("default", SourceValue("", start.place)).text == "open":
             joined = []
         for setting, key, value in _stated_settings(service, joined):
-            start.add(setting, [Said(value, at(service.place(key)), label=f"{key}: {value}")])
+            start.add(setting, [SourceValue(value, at(service.place(key)), label=f"{key}: {value}")])
         binds = (mount for mount in service.mounts if mount.type == "bind")
-        start.add("mount", (Said(f"{inside(m.source)}:{m.target}", at(m.place)) for m in binds))
+        start.add("mount", (SourceValue(f"{inside(m.source)}:{m.target}", at(m.place)) for m in binds))
         harness.starts.append(start)
     return True
 

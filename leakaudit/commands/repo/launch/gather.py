@@ -6,13 +6,19 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from leakaudit.commands.repo.files import Checkout, File, Kind
-from leakaudit.commands.repo.launch.commands import Whose, always, collect
+from leakaudit.commands.repo.launch.commands import RoleLookup, always, collect
 from leakaudit.commands.repo.launch.compose_services import read_services
 from leakaudit.commands.repo.launch.documents import read_document
-from leakaudit.commands.repo.launch.knowledge import facts, has
+from leakaudit.commands.repo.launch.knowledge import (
+    PROSE_NAMES,
+    RECORDS,
+    SETTINGS_PATHS,
+    TASK_MATERIAL,
+    launcher_data,
+)
 from leakaudit.commands.repo.launch.model import Harness
 from leakaudit.commands.repo.launch.python_code import PythonReader
-from leakaudit.commands.repo.launch.shell_lines import Line, Source
+from leakaudit.commands.repo.launch.shell_lines import ShellLine, ShellText
 from leakaudit.commands.repo.launch.tables import read_tables
 from leakaudit.commands.repo.launch.triggers import triggered
 from leakaudit.commands.repo.roles import Role, role_of
@@ -36,14 +42,15 @@ _JSON_SETTING = re.compile(
 
 
 def gather(checkout: Checkout, task_folders: Sequence[str]) -> Harness:
+    """Return what the live files outside the task folders start, set and offer."""
     harness = Harness()
     python = PythonReader(checkout.python, harness)
     for file in checkout.live(*_KINDS, outside=task_folders):
-        if has("task_material", file.path) or (file.kind == "json" and not _may_be_settings(file)):
+        if TASK_MATERIAL.search(file.path) or (file.kind == "json" and not _may_be_settings(file)):
             continue
         data = checkout.data(file.path) or b""
         if file.kind == "json" and len(data) > _LARGEST_SETTINGS:
-            if not has("records", file.path) and "settings" in triggered(data) and _JSON_SETTING.search(data):
+            if not RECORDS.search(file.path) and "settings" in triggered(data) and _JSON_SETTING.search(data):
                 checkout.not_checked(file.path, "it may hold settings, but is over 200 kB and taken for data")
             continue
         lines = triggered(data)
@@ -58,7 +65,7 @@ def gather(checkout: Checkout, task_folders: Sequence[str]) -> Harness:
                         python.read(module, lines)
             elif file.kind in ("shell", "make"):
                 _script(file, checkout.text(file.path) or "", harness)
-            elif not has("records", file.path):
+            elif not RECORDS.search(file.path):
                 _settings(checkout, file, harness, commands="commands" in lines)
         except (TooMuchWork, RecursionError):
             checkout.not_checked(file.path, "too involved to follow to its end")
@@ -70,21 +77,21 @@ def gather(checkout: Checkout, task_folders: Sequence[str]) -> Harness:
 
 
 def _may_be_settings(file: File) -> bool:
-    """Data sets come as thousands of JSON files."""
-    return file.path.count("/") < 3 or has("settings_paths", file.path)
+    """Return whether a JSON file lies where settings do. Data sets come as thousands of them."""
+    return file.path.count("/") < 3 or SETTINGS_PATHS.search(file.path)
 
 
 def _names_a_program(data: bytes) -> bool:
     lower = data.lower()
-    return any(name.encode() in lower for name in facts("programs"))
+    return any(name.encode() in lower for name in launcher_data("programs"))
 
 
-def _whose(path: str, code: str, scope: str = "") -> Whose:
+def _role_lookup(path: str, code: str, scope: str = "") -> RoleLookup:
     @functools.cache
-    def whose(names: tuple[str, ...]) -> tuple[Role, str]:
+    def role_for(names: tuple[str, ...]) -> tuple[Role, str]:
         return role_of(path, [*names, scope], code), scope or ".".join(filter(None, names[::-1]))
 
-    return lambda names: whose(tuple(names))
+    return lambda names: role_for(tuple(names))
 
 
 def _code(text: str) -> str:
@@ -97,17 +104,17 @@ def _script(file: File, text: str, harness: Harness) -> None:
     if file.kind == "make":
         text, targets = as_script(text)
 
-    def whose(line: Line) -> Whose:
+    def role_for(line: ShellLine) -> RoleLookup:
         target = targets.get(line.command.line)
         near = "\n".join(lines[max(line.command.line - _AROUND, 0) : line.command.line + _AROUND])
         around = str(line.command) if target else _code(near) if len(lines) > 4 * _AROUND else code
-        return _whose(file.path, around, target or line.command.function or "")
+        return _role_lookup(file.path, around, target or line.command.function or "")
 
-    collect([Source.of_file(file.path, text)], whose, harness)
+    collect([ShellText.of_file(file.path, text)], role_for, harness)
     for block in _COMPOSE_HEREDOC.finditer(text):
         first = text.count("\n", 0, block.start(2))
         for document in read_document(block[2], "yaml", partial(_shifted, file.path, first)):
-            read_tables(document, [], _whose(file.path, code), harness)
+            read_tables(document, [], _role_lookup(file.path, code), harness)
 
 
 def _shifted(path: str, by: int, line: int) -> Place:
@@ -116,23 +123,23 @@ def _shifted(path: str, by: int, line: int) -> Place:
 
 def _settings(checkout: Checkout, file: File, harness: Harness, *, commands: bool) -> None:
     text = checkout.text(file.path) or ""
-    whose = _whose(file.path, _code(text))
-    if file.kind == "compose" and not file.templated and read_services(checkout, file, whose, harness):
+    role_for = _role_lookup(file.path, _code(text))
+    if file.kind == "compose" and not file.templated and read_services(checkout, file, role_for, harness):
         return
     for document in read_document(
         text, "yaml" if file.kind == "compose" else file.kind, partial(Place, file.path)
     ):
-        read_tables(document, [], whose, harness)
+        read_tables(document, [], role_for, harness)
         for keys, value in _strings(document, ()) if commands else ():
-            scoped = _whose(file.path, _code(text), keys[1] if keys[1:] else "")
-            collect([Source.of_text(render(value))], always(scoped), harness)
+            scoped = _role_lookup(file.path, _code(text), keys[1] if keys[1:] else "")
+            collect([ShellText.of_text(render(value))], always(scoped), harness)
 
 
 def _strings(value: Value, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Value]]:
-    """The values that are commands, by their keys."""
+    """Yield the values that are commands, with their keys."""
     if isinstance(value, Table):
         for key, entry in value.entries.items():
-            if not has("prose_names", key) and "template" not in key:
+            if not PROSE_NAMES.search(key) and "template" not in key:
                 yield from _strings(entry, (key, *keys))
     elif keys and re.search(r"(?i)cmd|command|script|run|entrypoint|exec|setup|launch", keys[0]):
         for item in value.items if isinstance(value, Items) else [value]:

@@ -8,16 +8,16 @@ from functools import partial
 
 from leakaudit.commands.repo.files import Checkout, File
 from leakaudit.commands.repo.launch.commands import collect
-from leakaudit.commands.repo.launch.knowledge import has
-from leakaudit.commands.repo.launch.model import Harness, Mention, Said, Start
-from leakaudit.commands.repo.launch.shell_lines import Source
+from leakaudit.commands.repo.launch.knowledge import ROOT_IMAGES
+from leakaudit.commands.repo.launch.model import ContainerStart, Harness, Mention, SourceValue
+from leakaudit.commands.repo.launch.shell_lines import ShellText
 from leakaudit.commands.repo.roles import Role, role_of, words
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.dockerfile import Instruction, parse_dockerfile
 from leakaudit.formats.python.values import Place
 
 _MOST_IMAGES = 60
-_LONGEST_RECIPE = 40_000
+_LONGEST_DOCKERFILE = 40_000
 
 
 _PLAIN_WORDS = {
@@ -35,37 +35,42 @@ _PLAIN_WORDS = {
 
 
 @dataclass(frozen=True)
-class Image:
+class AgentImage:
     path: str
     role: Role
-    user: Said | None  # the last USER
-    base: Said
+    user: SourceValue | None  # the last USER
+    base: SourceValue
     grants: Sequence[Mention]
     switches_user: bool  # its entry point drops to another account
 
     @property
     def doubt(self) -> str | None:
-        certain = self.user or has("root_images", self.base.text)
+        certain = self.user or ROOT_IMAGES.search(self.base.text)
         return None if certain else f"that is root unless {self.base.text} has a USER"
 
 
-def is_root(user: Said) -> bool:
+def is_root(user: SourceValue) -> bool:
+    """Return whether a value of `--user` or USER is root."""
     return user.text.partition(":")[0].strip("\"'") in ("root", "0")
 
 
-def recipe_of(start: Start, recipes: Sequence[File]) -> File | None:
-    """The one that the service builds, or that is named like its image, or the only one beside it."""
+def dockerfile_of(start: ContainerStart, dockerfiles: Sequence[File]) -> File | None:
+    """Return the Dockerfile that the service builds, or is named like its image, or alone beside it."""
     if start.dockerfile:
-        return next((recipe for recipe in recipes if recipe.path == start.dockerfile), None)
+        return next((dockerfile for dockerfile in dockerfiles if dockerfile.path == start.dockerfile), None)
     image = next(iter(start.all("image")), None)
-    if image is None or has("root_images", image.text) or len(recipes) > 50 * _MOST_IMAGES:
+    if image is None or ROOT_IMAGES.search(image.text) or len(dockerfiles) > 50 * _MOST_IMAGES:
         return None
     wanted = set(words(image.text.rpartition("/")[2]).split()) - _PLAIN_WORDS
     candidates = [
-        recipe for recipe in recipes if role_of(recipe.path).who not in ("developer", "sidecar", "grader")
+        dockerfile
+        for dockerfile in dockerfiles
+        if role_of(dockerfile.path).who not in ("developer", "sidecar", "grader")
     ]
     named = [r for r in candidates if wanted & set(words("/".join(r.path.split("/")[-2:])).split())]
-    beside = [recipe for recipe in candidates if recipe.folder == posixpath.dirname(start.place.path)]
+    beside = [
+        dockerfile for dockerfile in candidates if dockerfile.folder == posixpath.dirname(start.place.path)
+    ]
     is_local = image.known and "/" not in image.text
     for found in (named if image.known else [], beside, candidates if is_local else []):
         if len(found) == 1:
@@ -74,71 +79,86 @@ def recipe_of(start: Start, recipes: Sequence[File]) -> File | None:
 
 
 def agent_images(
-    checkout: Checkout, recipes: Sequence[File], used: dict[str, Role], *, guess: bool
-) -> Iterator[Image]:
-    """With `guess`, also those that are not named for the agent, but look like a place for one."""
-    roles = ((recipe, used.get(recipe.path) or _role(checkout, recipe)) for recipe in recipes)
+    checkout: Checkout, dockerfiles: Sequence[File], used: dict[str, Role], *, guess: bool
+) -> Iterator[AgentImage]:
+    """Return the agent's images. With `guess`, also those that only look like a place for an agent."""
+    roles = (
+        (dockerfile, used.get(dockerfile.path) or _role(checkout, dockerfile)) for dockerfile in dockerfiles
+    )
     chosen = [
-        (recipe, role) for recipe, role in roles if role and (role.sure or guess or recipe.path in used)
+        (dockerfile, role)
+        for dockerfile, role in roles
+        if role and (role.sure or guess or dockerfile.path in used)
     ]
     chosen.sort(key=lambda pair: not pair[1].sure)
-    for recipe, _ in chosen[_MOST_IMAGES : _MOST_IMAGES + 1]:
-        checkout.not_checked(recipe.path, f"the user of this image and {len(chosen) - _MOST_IMAGES - 1} more")
-    return filter(None, (read_image(checkout, recipe, role) for recipe, role in chosen[:_MOST_IMAGES]))
+    for dockerfile, _ in chosen[_MOST_IMAGES : _MOST_IMAGES + 1]:
+        checkout.not_checked(
+            dockerfile.path, f"the user of this image and {len(chosen) - _MOST_IMAGES - 1} more"
+        )
+    return filter(
+        None, (read_image(checkout, dockerfile, role) for dockerfile, role in chosen[:_MOST_IMAGES])
+    )
 
 
-def _role(checkout: Checkout, recipe: File) -> Role | None:
-    near, whole = role_of("/".join(recipe.path.split("/")[-3:])), role_of(recipe.path)
+def _role(checkout: Checkout, dockerfile: File) -> Role | None:
+    near, whole = role_of("/".join(dockerfile.path.split("/")[-3:])), role_of(dockerfile.path)
     if near.who == whole.who == "agent" and near.sure:
         return whole
-    text = checkout.text(recipe.path) or ""
+    text = checkout.text(dockerfile.path) or ""
     if whole.who == "unknown" and re.search(r"NOPASSWD:\s*ALL", text) and re.search(r"(?m)^USER ", text):
         return whole
     return guessed_role(whole, text)
 
 
 def guessed_role(named: Role, text: str) -> Role | None:
+    """Return an unsure role if a Dockerfile's name or text suggests that an agent works in it."""
     if named.sure and named.who not in ("agent", "builder"):
         return None
-    if sign := known_pattern("repo/launchers", "agent_image_signs").search(text[:_LONGEST_RECIPE]):
+    if sign := known_pattern("repo/launchers", "agent_image_signs").search(text[:_LONGEST_DOCKERFILE]):
         return Role("agent", f"it has '{' '.join(sign[0].split())[:60]}'", sure=False)
     return replace(named, sure=False) if named.who == "agent" else None
 
 
-def read_image(checkout: Checkout, recipe: File, role: Role) -> Image | None:
+def read_image(checkout: Checkout, dockerfile: File, role: Role) -> AgentImage | None:
+    """Return the image that a Dockerfile of the repository builds, or None if it has no base."""
+
     def start_up_scripts(names: set[str]) -> list[str]:
-        scripts = (f for f in checkout.live("shell") if f.name in names and f.path.startswith(recipe.folder))
+        scripts = (
+            f for f in checkout.live("shell") if f.name in names and f.path.startswith(dockerfile.folder)
+        )
         return [checkout.text(script.path) or "" for script in scripts]
 
-    return image_of(checkout.text(recipe.path) or "", partial(Place, recipe.path), role, start_up_scripts)
+    return image_of(
+        checkout.text(dockerfile.path) or "", partial(Place, dockerfile.path), role, start_up_scripts
+    )
 
 
 def image_of(
     text: str, place: Callable[[int], Place], role: Role, scripts: Callable[[set[str]], list[str]]
-) -> Image | None:
-    """`place` says where a line of the text was written."""
+) -> AgentImage | None:
+    """Return the image that a Dockerfile's text builds. `place` says where a line of it was written."""
     stages = parse_dockerfile(text).stages
     if not stages or not stages[-1].lineage[0].base:
         return None
-    base = Said(stages[-1].lineage[0].base, place(stages[-1].line))
+    base = SourceValue(stages[-1].lineage[0].base, place(stages[-1].line))
     built, started, user = Harness(), Harness(), None
     for step in (step for stage in stages[-1].lineage for step in stage.steps):
         instruction = step.instruction
         if instruction.keyword == "USER":
-            user = Said("".join(step.words[:1]), place(instruction.line))
+            user = SourceValue("".join(step.words[:1]), place(instruction.line))
         elif instruction.keyword == "RUN" and re.search("NOPASSWD|docker", instruction.script.text):
-            _read(Source(instruction.script.text, partial(_at, place, instruction)), role, built)
+            _read(ShellText(instruction.script.text, partial(_at, place, instruction)), role, built)
         elif instruction.keyword in ("ENTRYPOINT", "CMD"):
             command = instruction.argv or step.words
             for script in (" ".join(command), *scripts({posixpath.basename(word) for word in command})):
-                _read(Source.of_file(base.place.path, script), role, started)
-    switches = any(not is_root(mention.said) for mention in started.users)
-    return Image(base.place.path, role, user, base, built.grants, switches)
+                _read(ShellText.of_file(base.place.path, script), role, started)
+    switches = any(not is_root(mention.value) for mention in started.users)
+    return AgentImage(base.place.path, role, user, base, built.grants, switches)
 
 
 def _at(place: Callable[[int], Place], instruction: Instruction, offset: int) -> tuple[Place, None]:
     return place(instruction.script.line_at(offset)), None
 
 
-def _read(source: Source, role: Role, found: Harness) -> None:
+def _read(source: ShellText, role: Role, found: Harness) -> None:
     collect([source], lambda _: lambda _: (role, ""), found)

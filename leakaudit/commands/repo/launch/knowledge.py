@@ -2,6 +2,7 @@
 
 import functools
 import re
+from dataclasses import dataclass
 from typing import Any
 
 from leakaudit.core.rulebook import knowledge, known_pattern
@@ -11,26 +12,59 @@ _TOPIC = "repo/launchers"
 _LONGEST = 300
 
 
-def facts(name: str) -> Any:
+def launcher_data(name: str) -> Any:
+    """Return a list or a table of the file."""
     return knowledge(_TOPIC)[name]
 
 
-def has(table: str, text: str) -> bool:
-    return bool(known_pattern(_TOPIC, table).search(text[:_LONGEST]))
+@dataclass(frozen=True)
+class LauncherPatterns:
+    """One of the file's lists of regular expressions. They match in any case."""
+
+    name: str
+
+    def search(self, text: str) -> bool:
+        """Return whether one of them occurs near the start of the text."""
+        return bool(known_pattern(_TOPIC, self.name).search(text[:_LONGEST]))
+
+    def fullmatch(self, text: str) -> bool:
+        """Return whether one of them is the whole text."""
+        return len(text) <= _LONGEST and bool(known_pattern(_TOPIC, self.name).fullmatch(text))
+
+    def find_word(self, words: str) -> str | None:
+        """Return the first of these lower-case words, or run of them, that one of the expressions matches."""
+        found = re.search(rf"\b(?:{known_pattern(_TOPIC, self.name).pattern})\b", words)
+        return found[0] if found else None
 
 
-def fits(table: str, text: str) -> bool:
-    return len(text) <= _LONGEST and bool(known_pattern(_TOPIC, table).fullmatch(text))
+ALLOW_LISTS = LauncherPatterns("allow_lists")
+ANSWER_SOURCES = LauncherPatterns("answer_sources")
+BROWSER_PRESETS = LauncherPatterns("browser_presets")
+BUDGETS = LauncherPatterns("budgets")
+CATALOGUES = LauncherPatterns("catalogues")
+CHORE_PROMPTS = LauncherPatterns("chore_prompts")
+DENY_LISTS = LauncherPatterns("deny_lists")
+FETCH_CALLS = LauncherPatterns("fetch_calls")
+HARMLESS_ARGUMENTS = LauncherPatterns("harmless_arguments")
+HARMLESS_SOURCES = LauncherPatterns("harmless_sources")
+MORE_ARGUMENTS = LauncherPatterns("more_arguments")
+PROSE_CALLS = LauncherPatterns("prose_calls")
+PROSE_NAMES = LauncherPatterns("prose_names")
+PROVIDER_TOOL_CALLS = LauncherPatterns("provider_tool_calls")
+RECORDS = LauncherPatterns("records")
+ROOT_IMAGES = LauncherPatterns("root_images")
+SEARCH_CALLS = LauncherPatterns("search_calls")
+SETTINGS_PATHS = LauncherPatterns("settings_paths")
+TASK_MATERIAL = LauncherPatterns("task_material")
+TASK_SOURCES = LauncherPatterns("task_sources")
+WEB_SWITCHES = LauncherPatterns("web_switches")
+WEB_TOOL_CALLS = LauncherPatterns("web_tool_calls")
+WEB_TOOLS = LauncherPatterns("web_tools")
 
 
-def word_in(table: str, words: str) -> str | None:
-    found = re.search(rf"\b(?:{known_pattern(_TOPIC, table).pattern})\b", words)
-    return found[0] if found else None
-
-
-def meaning(key: str) -> str | None:
-    """What a key of an SDK call or a settings file sets, however it is spelt."""
-    return _meanings().get(_letters(key))
+def setting_for_key(key: str) -> str | None:
+    """Return what a key of an SDK call or a settings file sets, however it is spelt."""
+    return _settings_by_key().get(_letters(key))
 
 
 def _letters(key: str) -> str:
@@ -38,9 +72,9 @@ def _letters(key: str) -> str:
 
 
 @functools.cache
-def _meanings() -> dict[str, str]:
-    meanings = {spelling: name for name, spellings in facts("keys").items() for spelling in spellings}
+def _settings_by_key() -> dict[str, str]:
+    settings = {spelling: name for name, spellings in launcher_data("keys").items() for spelling in spellings}
     for flag in PRIVILEGE_FLAGS:
         for key in filter(None, (flag.compose_key, *flag.sdk_keys)):
-            meanings[_letters(key)] = flag.setting
-    return meanings
+            settings[_letters(key)] = flag.setting
+    return settings

@@ -10,7 +10,7 @@ from leakaudit.formats.shell import has_placeholder
 
 
 @dataclass(frozen=True)
-class Said:
+class SourceValue:
     """A word or a setting's value, with `${name}` for what is not known."""
 
     text: str
@@ -28,31 +28,33 @@ class Said:
 
 
 @dataclass
-class Start:
-    """One way to start a container. Settings are network, user, privileged, capability, pid, mount..."""
+class ContainerStart:
+    """One way to start a container. Its settings go by the flags of `docker run`, such as `cap_add`."""
 
     how: str  # such as "docker run"
     place: Place
     role: Role
     name: str  # of the function, service or key; it survives moved lines
-    settings: dict[str, list[Said]] = field(default_factory=dict)
+    settings: dict[str, list[SourceValue]] = field(default_factory=dict)
     # What a flag or a setting could add, and by default does not.
-    optional: dict[str, list[Said]] = field(default_factory=dict)
+    optional: dict[str, list[SourceValue]] = field(default_factory=dict)
     unknown_arguments: bool = False
     # Only some settings of a start that is made elsewhere, so that an omission means nothing.
     partial: bool = False
     hosted: bool = False  # not a local engine's container: its user is not known
     dockerfile: str | None = None
     # Networks that the same file declares, with whether each is internal.
-    networks: dict[str, Said] = field(default_factory=dict)
+    networks: dict[str, SourceValue] = field(default_factory=dict)
 
-    def add(self, key: str, values: Iterable[Said], *, optional: bool = False) -> None:
+    def add(self, key: str, values: Iterable[SourceValue], *, optional: bool = False) -> None:
+        """Record the values of a setting, each once."""
         for value in values:
             table = self.optional if optional or value.condition == OFF_BY_DEFAULT else self.settings
             if all((old.text, old.place) != (value.text, value.place) for old in self.all(key)):
                 table.setdefault(key, []).append(value)
 
-    def all(self, key: str) -> list[Said]:
+    def all(self, key: str) -> list[SourceValue]:
+        """Return the values that a setting has by default."""
         return self.settings.get(key, [])
 
 
@@ -61,30 +63,33 @@ class AgentStart:
     """A command line of a CLI agent, or the SDK options that stand for one."""
 
     agent: str
-    words: tuple[Said, ...]  # the program, then its arguments
+    words: tuple[SourceValue, ...]  # the program, then its arguments
     env: dict[str, str]
     role: Role
     name: str
-    optional: tuple[Said, ...] = ()
+    optional: tuple[SourceValue, ...] = ()
     only_settings: bool = False  # code elsewhere makes the command line from them
 
 
 @dataclass(frozen=True)
 class Mention:
-    """A single fact, with whose it is."""
+    """A single fact about a harness, with the role of the code that states it."""
 
-    said: Said
+    value: SourceValue
     role: Role
     name: str = ""
+    in_list: bool = False  # a tool that a list names, and no switch
 
 
 @dataclass
 class Harness:
-    starts: list[Start] = field(default_factory=list)
+    """Everything that was read from a repository's harness code."""
+
+    starts: list[ContainerStart] = field(default_factory=list)
     agents: list[AgentStart] = field(default_factory=list)
     # Networks that are created, by name; the text is "internal" or "open".
-    networks: list[tuple[str, Said]] = field(default_factory=list)
-    disconnects: list[Said] = field(default_factory=list)
+    networks: list[tuple[str, SourceValue]] = field(default_factory=list)
+    disconnects: list[SourceValue] = field(default_factory=list)
     network_policies: list[Place] = field(default_factory=list)
     allowed_hosts: list[Mention] = field(default_factory=list)
     # Whom commands are run as in a container that is already up.

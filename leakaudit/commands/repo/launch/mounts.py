@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathspec import GitIgnoreSpec
 
 from leakaudit.commands.repo.files import Checkout
-from leakaudit.commands.repo.launch.knowledge import word_in
-from leakaudit.commands.repo.launch.model import Said, Start
-from leakaudit.commands.repo.launch.verdicts import Verdicts
+from leakaudit.commands.repo.launch.knowledge import ANSWER_SOURCES, HARMLESS_SOURCES, TASK_SOURCES
+from leakaudit.commands.repo.launch.model import ContainerStart, SourceValue
+from leakaudit.commands.repo.launch.verdicts import ChannelVerdicts
 from leakaudit.commands.repo.roles import words
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.sandbox.mounts import is_engine_socket
@@ -18,28 +18,29 @@ _CURRENT = re.compile(r"\.|\$\(pwd\)|\$\{?(PWD|CURDIR|os_getcwd|Path_cwd|(REPO|P
 _HOME = re.compile(r"~|\$\{?(HOME|Path_home)\}?")
 
 
-def split_mount(said: Said) -> tuple[str, str]:
-    source, *rest = re.split(r":(?![^{]*\})", said.text[:1000])
+def split_mount(value: SourceValue) -> tuple[str, str]:
+    """Return the source and the target of a mount."""
+    source, *rest = re.split(r":(?![^{]*\})", value.text[:1000])
     return (source.rstrip("/") or source), "".join(rest[:1])
 
 
-def mounts_engine_socket(said: Said) -> bool:
+def mounts_engine_socket(value: SourceValue) -> bool:
     """Return whether a mount gives an engine's socket. Its target tells where its source is not known."""
-    source, target = split_mount(said)
+    source, target = split_mount(value)
     return is_engine_socket(source) or (target.endswith(".sock") and is_engine_socket(target))
 
 
 def judge_mounts(
-    starts: Sequence[Start],
+    starts: Sequence[ContainerStart],
     checkout: Checkout,
     task_folders: Sequence[str],
     answers: GitIgnoreSpec,
-    verdicts: Verdicts,
+    verdicts: ChannelVerdicts,
 ) -> None:
-    """`answers` are the names that benchmarks give to solutions and graders."""
+    """Record the mounts that leak. `answers` are the names that benchmarks give to solutions and graders."""
     for start in starts:
-        mounts = [said for said in start.all("mount") if not mounts_engine_socket(said)]
-        judged = [_judge(start, said, checkout, task_folders, answers, verdicts) for said in mounts]
+        mounts = [value for value in start.all("mount") if not mounts_engine_socket(value)]
+        judged = [_judge(start, value, checkout, task_folders, answers, verdicts) for value in mounts]
         if start.partial or any(judged) or start.role.who != "agent":
             continue
         if start.unknown_arguments or mounts:
@@ -49,20 +50,20 @@ def judge_mounts(
 
 
 def _judge(
-    start: Start,
-    said: Said,
+    start: ContainerStart,
+    value: SourceValue,
     checkout: Checkout,
     task_folders: Sequence[str],
     answers: GitIgnoreSpec,
-    verdicts: Verdicts,
+    verdicts: ChannelVerdicts,
 ) -> bool:
-    source, target = split_mount(said)
+    source, target = split_mount(value)
 
     def leak(rule: str, why: str, held: Sequence[str] = ()) -> bool:
-        doubt = said.condition and f"that holds if {said.condition}"
+        doubt = value.condition and f"that holds if {value.condition}"
         evidence = f"{start.how} mounts {source}{f' at {target}' if target else ''}{why}"
         key = f"{start.name} {target}"
-        verdicts.leak(rule, said.place, evidence, start.role, key, doubt=doubt, content=[source, *held])
+        verdicts.leak(rule, value.place, evidence, start.role, key, doubt=doubt, content=[source, *held])
         return True
 
     if source and (known_pattern("mounts", "host_system").fullmatch(source) or _HOME.fullmatch(source)):
@@ -77,12 +78,12 @@ def _judge(
             return leak("mounts/answer-source", f", which holds {held[0]}", held)
     # The last parts say what it is; a data set's name further up does not.
     last = words(source.rpartition("/")[2])
-    if word_in("harmless_sources", f"{last} {words(target.rpartition('/')[2])}") or start.role.who != "agent":
+    if HARMLESS_SOURCES.find_word(f"{last} {words(target.rpartition('/')[2])}") or start.role.who != "agent":
         return False
-    if word := word_in("answer_sources", last) or (
-        not said.known and word_in("answer_sources", words(target))
+    if word := ANSWER_SOURCES.find_word(last) or (
+        not value.known and ANSWER_SOURCES.find_word(words(target))
     ):
         return leak("mounts/answer-source", f", whose name says '{word}'")
-    if word_in("task_sources", last):
+    if TASK_SOURCES.find_word(last):
         return leak("mounts/task-files", ", which is named like a task's own folder")
     return False

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from leakaudit.commands.repo.launch.arguments import MANY, read_arguments
-from leakaudit.commands.repo.launch.knowledge import meaning
-from leakaudit.commands.repo.launch.model import Said, Start
+from leakaudit.commands.repo.launch.knowledge import setting_for_key
+from leakaudit.commands.repo.launch.model import ContainerStart, SourceValue
 from leakaudit.formats.python import strings
 from leakaudit.formats.python.render import Rendered, render, texts, word_lists
 from leakaudit.formats.python.values import (
@@ -48,18 +48,22 @@ _SWITCHES = {
 _FALLBACK = re.compile(r"\$\{\w+:?-([^{}]*)\}")
 
 
-def said(rendered: Rendered) -> Said:
+def source_value(rendered: Rendered) -> SourceValue:
+    """Return rendered text as a value. `${NAME:-fallback}` becomes its fallback."""
     condition = next((span.condition for span in rendered.spans if span.condition), None)
     text = MANY + rendered.text[2:] if rendered.many else _FALLBACK.sub(r"\1", rendered.text)
-    return Said(text, rendered.place(), condition)
+    return SourceValue(text, rendered.place(), condition)
 
 
 def switch(value: Value) -> bool | None:
-    return _TRUTH.get(said(render(value)).text.lower()) if isinstance(value, Constant | Text) else None
+    """Return whether a value is on or off, or None if it is no switch."""
+    return (
+        _TRUTH.get(source_value(render(value)).text.lower()) if isinstance(value, Constant | Text) else None
+    )
 
 
 def alternatives(value: Value) -> Iterator[tuple[Value, str | None, bool]]:
-    """Each option, the condition on it if no default decides, and whether it is off by default."""
+    """Yield each option, the condition on it if no default decides, and whether it is off by default."""
     usual = options(value, defaults_only=True)
     undecided = default(value)
     condition = (undecided.condition or "a condition") if isinstance(undecided, Choice) else None
@@ -70,7 +74,7 @@ def alternatives(value: Value) -> Iterator[tuple[Value, str | None, bool]]:
 
 
 def members(value: Value, depth: int = 0) -> Iterator[tuple[Value, str | None, bool]]:
-    """As `alternatives`, for the items of a list. Anything else is its own only item."""
+    """Yield the `alternatives` of each item of a list. Anything else is its own only item."""
     for option, condition, optional in alternatives(value):
         if not isinstance(option, Items):
             yield option, condition, optional
@@ -79,10 +83,11 @@ def members(value: Value, depth: int = 0) -> Iterator[tuple[Value, str | None, b
             yield from ((member, condition or own, optional or off) for member, own, off in inner)
 
 
-def read_options(table: Table, start: Start, depth: int = 0) -> None:
+def read_options(table: Table, start: ContainerStart, depth: int = 0) -> None:
+    """Add a table's settings to the start."""
     start.unknown_arguments |= table.open
     for key, value in table.entries.items():
-        kind = meaning(key)
+        kind = setting_for_key(key)
         if kind == "nested" and depth < 3:
             read_options(as_table(value), start, depth + 1)
         elif kind == "arguments":
@@ -98,42 +103,44 @@ def read_options(table: Table, start: Start, depth: int = 0) -> None:
                 start.add(kind, labelled, optional=optional)
 
 
-def _plain(value: Value, kind: str) -> Iterator[Said]:
+def _plain(value: Value, kind: str) -> Iterator[SourceValue]:
     if isinstance(value, Table) and kind == "device":
         sources = (entry for key, entry in value.entries.items() if key in ("source", "PathOnHost"))
-        yield from (said(render(source)) for source in sources)
+        yield from (source_value(render(source)) for source in sources)
     elif isinstance(value, Table):
-        yield from (Said(name, entry.place) for name, entry in value.entries.items() if kind == "network")
+        yield from (
+            SourceValue(name, entry.place) for name, entry in value.entries.items() if kind == "network"
+        )
     elif not (isinstance(value, Absent) or (isinstance(value, Constant) and value.value is None)):
-        yield from filter(lambda found: found.text, [said(render(value))])
+        yield from filter(lambda found: found.text, [source_value(render(value))])
 
 
-def _switch(key: str, value: Value, start: Start, setting: str, on: str, off: str | None) -> None:
+def _switch(key: str, value: Value, start: ContainerStart, setting: str, on: str, off: str | None) -> None:
     for option, condition, optional in alternatives(value):
         state = switch(option)
         if isinstance(option, Unknown):
             if setting == "network":
-                start.add(setting, [said(render(option))], optional=optional)
+                start.add(setting, [source_value(render(option))], optional=optional)
             continue
-        if text := (on if state else off if state is False else None):
+        if text := {True: on, False: off, None: None}[state]:
             label = f"{key} is {str(state).lower()}"
-            start.add(setting, [Said(text, option.place, condition, label=label)], optional=optional)
+            start.add(setting, [SourceValue(text, option.place, condition, label=label)], optional=optional)
         elif state is False and on == "none" and not optional:
-            start.add("switched off", [Said(key, option.place)])
+            start.add("switched off", [SourceValue(key, option.place)])
 
 
-def _arguments(value: Value, start: Start) -> None:
+def _arguments(value: Value, start: ContainerStart) -> None:
     if isinstance(default(value), Text):
         value = strings.split(default(value), None)
     for number, words in enumerate(word_lists(value)):
-        arguments = read_arguments([said(word) for word in words])
+        arguments = read_arguments([source_value(word) for word in words])
         start.unknown_arguments |= arguments.unknown and not number
         for key, found in arguments.settings:
             start.add(key, [found])
 
 
-def _mounts(value: Value) -> Iterator[Said]:
-    """As `source:target`."""
+def _mounts(value: Value) -> Iterator[SourceValue]:
+    """Yield the mounts in a value, as `source:target`."""
     if isinstance(value, Made) and len(value.args) > 1:
         value = Table(value.place, {"target": value.args[0], "source": value.args[1]})
     entries = as_table(value).entries
@@ -144,15 +151,15 @@ def _mounts(value: Value) -> Iterator[Said]:
         target = next(
             (render(lower[key]).text for key in ("target", "dst", "containerpath") if key in lower), ""
         )
-        yield Said(f"{said(render(source)).text}:{target}", source.place)
+        yield SourceValue(f"{source_value(render(source)).text}:{target}", source.place)
     elif entries:
         for key, entry in entries.items():
             for option, condition, optional in alternatives(entry):
                 target = render(as_table(option).entries.get("bind", option)).text
                 if not optional and not isinstance(option, Absent):
-                    yield Said(f"{key}:{target}", _key_place(option, value), condition)
+                    yield SourceValue(f"{key}:{target}", _key_place(option, value), condition)
     elif isinstance(value, Text | Unknown):
-        yield said(texts(value)[0])
+        yield source_value(texts(value)[0])
 
 
 def _key_place(entry: Value, table: Value) -> Place:

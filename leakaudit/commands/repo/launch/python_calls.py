@@ -2,19 +2,38 @@
 
 import ast
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from leakaudit.commands.repo.launch.arguments import MANY
-from leakaudit.commands.repo.launch.commands import Whose, chore_in
-from leakaudit.commands.repo.launch.knowledge import facts, fits, meaning
-from leakaudit.commands.repo.launch.model import AgentStart, Harness, Mention, Said, Start
-from leakaudit.commands.repo.launch.options import members, read_options, said
-from leakaudit.commands.repo.roles import Role, telling
+from leakaudit.commands.repo.launch.commands import RoleLookup, chore_in
+from leakaudit.commands.repo.launch.knowledge import (
+    BROWSER_PRESETS,
+    FETCH_CALLS,
+    PROVIDER_TOOL_CALLS,
+    SEARCH_CALLS,
+    WEB_TOOL_CALLS,
+    launcher_data,
+    setting_for_key,
+)
+from leakaudit.commands.repo.launch.model import AgentStart, ContainerStart, Harness, Mention, SourceValue
+from leakaudit.commands.repo.launch.options import members, read_options, source_value
+from leakaudit.commands.repo.roles import Role, names_with_a_role
 from leakaudit.formats.python.evaluate import Evaluator
 from leakaudit.formats.python.frames import Frame
 from leakaudit.formats.python.render import render, word_lists
-from leakaudit.formats.python.scopes import Module, dotted
-from leakaudit.formats.python.values import Constant, Items, Table, Unknown, Value, default, truth, updated
+from leakaudit.formats.python.scopes import Module, Scope, dotted
+from leakaudit.formats.python.values import (
+    Constant,
+    Items,
+    Place,
+    Table,
+    Unknown,
+    Value,
+    default,
+    truth,
+    updated,
+)
 
 _SDK_FLAGS = {
     "allowed_tools": "--allowedTools",
@@ -22,11 +41,12 @@ _SDK_FLAGS = {
     "tools": "--tools",
     "permission_mode": "--permission-mode",
 }
+_ADDRESS = re.compile(r"(?i)(\w+_)?(url|uri|link)")
 _THREADS = ("to_thread", "run_in_executor", "partial", "run_sync", "submit")
 
 
 def full_name(module: Module, node: ast.expr) -> str:
-    """With the first part as it was imported."""
+    """Return a dotted name, with its first part spelt as it was imported."""
     first, dot, rest = dotted(node).partition(".")
     if first not in module.imports:
         return dotted(node)
@@ -35,7 +55,7 @@ def full_name(module: Module, node: ast.expr) -> str:
 
 
 def unwrapped(call: ast.Call) -> ast.Call:
-    """`to_thread(f, x)` as `f(x)`."""
+    """Return `f(x)` for `to_thread(f, x)` and the like, and any other call as it is."""
     if dotted(call.func).endswith(_THREADS):
         for index, argument in enumerate(call.args[:2]):
             if isinstance(argument, ast.Attribute):
@@ -44,52 +64,71 @@ def unwrapped(call: ast.Call) -> ast.Call:
 
 
 def start_kind(module: Module, call: ast.Call) -> str | None:
+    """Return "engine", "hosted" or "library" for a call that starts a container, and else None."""
     name = full_name(module, call.func)
-    kinds = facts("starts").items()
+    kinds = launcher_data("starts").items()
     return next(
         (kind for kind, patterns in kinds if any(re.fullmatch(p, name[-200:]) for p in patterns)), None
     )
 
 
-def read_start(evaluator: Evaluator, call: ast.Call, frame: Frame, whose: Whose, kind: str) -> Start:
-    table = _keywords(evaluator, call, frame)
-    if call.args and kind == "engine":
-        first = default(evaluator.value(call.args[0], frame))
-        table = updated(first if isinstance(first, Table) else Table(first.place, {"image": first}), table)
-    for keyword in (keyword for keyword in call.keywords if keyword.arg == "host_config"):
-        if made := _assigned_call(keyword.value, frame):
-            table = updated(
-                replace(table, entries={**table.entries, "host_config": Table(table.place, {})}),
-                _keywords(evaluator, made, frame),
-            )
-    if "config" in table.entries and isinstance(config := default(table.entries["config"]), Table):
-        table = updated(table, config)
-    labels = (render(value).text for key, value in table.entries.items() if meaning(key) in ("name", "image"))
+def read_start(
+    evaluator: Evaluator, call: ast.Call, frame: Frame, role_for: RoleLookup, kind: str
+) -> ContainerStart:
+    """Return the container that an SDK call starts. `kind` is what `start_kind` gave."""
+    table = _start_arguments(evaluator, call, frame, kind)
+    labels = (
+        render(value).text
+        for key, value in table.entries.items()
+        if setting_for_key(key) in ("name", "image")
+    )
     command = table.entries.get("command") or (
         evaluator.value(call.args[1], frame) if call.args[1:] else None
     )
     argv = [word.text for word in word_lists(command)[0]] if command else []
     run = [word for word in " ".join(argv).split()[:3] if word.endswith((".py", ".sh"))]
     scripts = (part for word in run for part in word.split("/")[::-1])
-    role, name = whose(telling([*labels, *scripts]))
+    role, name = role_for(names_with_a_role([*labels, *scripts]))
     how = ".".join(dotted(call.func).removesuffix(".aio").split(".")[-2:])
     if kind == "library" and (role.may_be_agent or not role.sure):
         role = Role("agent", f"{how} is an agent framework's sandbox")
-    start = Start(how, frame.place(call), role, name, hosted=kind != "engine")
+    start = ContainerStart(how, frame.place(call), role, name, hosted=kind != "engine")
     if chore := chore_in(argv):
         start.role = Role("builder", f"it only runs {chore}")
     read_options(table, start)
+    _place_at_keywords(start, call, frame)
+    return start
+
+
+def _start_arguments(evaluator: Evaluator, call: ast.Call, frame: Frame, kind: str) -> Table:
+    """Return the call's keywords, with its image and with what `host_config` and `config` hold."""
+    table = _keywords(evaluator, call, frame)
+    if call.args and kind == "engine":
+        first = default(evaluator.value(call.args[0], frame))
+        table = updated(first if isinstance(first, Table) else Table(first.place, {"image": first}), table)
     for keyword in call.keywords:
-        key, here = meaning(keyword.arg or "") or "", frame.place(keyword.value)
+        if keyword.arg == "host_config" and (made := _assigned_call(keyword.value, frame)):
+            emptied = replace(table, entries={**table.entries, "host_config": Table(table.place, {})})
+            table = updated(emptied, _keywords(evaluator, made, frame))
+    if "config" in table.entries and isinstance(config := default(table.entries["config"]), Table):
+        table = updated(table, config)
+    return table
+
+
+def _place_at_keywords(start: ContainerStart, call: ast.Call, frame: Frame) -> None:
+    """Move a setting that has one value to its keyword. Where the value is written becomes its origin."""
+    for keyword in call.keywords:
+        key, here = setting_for_key(keyword.arg or "") or "", frame.place(keyword.value)
         if key in ("network", "privileged", "user") and len(start.all(key)) == 1:
             given = start.all(key)[0]
             origin = given.place if given.known and given.place != here else None
             start.settings[key] = [replace(given, place=here, origin=origin)]
-    return start
 
 
 def _keywords(evaluator: Evaluator, call: ast.Call, frame: Frame) -> Table:
-    wanted = (k.arg for k in call.keywords if k.arg and (meaning(k.arg) or k.arg in ("config", "command")))
+    wanted = (
+        k.arg for k in call.keywords if k.arg and (setting_for_key(k.arg) or k.arg in ("config", "command"))
+    )
     return evaluator.keywords(call, frame, frozenset(wanted))
 
 
@@ -100,8 +139,10 @@ def _assigned_call(node: ast.expr, frame: Frame) -> ast.Call | None:
     return next((call for call in calls if dotted(call.func).endswith(("host_config", "HostConfig"))), None)
 
 
-def read_call(evaluator: Evaluator, call: ast.Call, frame: Frame, whose: Whose, harness: Harness) -> None:
-    """Any call but a container's start."""
+def read_call(
+    evaluator: Evaluator, call: ast.Call, frame: Frame, role_for: RoleLookup, harness: Harness
+) -> None:
+    """Add to the harness what a call does, unless it starts a container."""
     name, place = full_name(frame.scope.module, call.func), frame.place(call)
     last = name.rpartition(".")[2]
 
@@ -110,41 +151,68 @@ def read_call(evaluator: Evaluator, call: ast.Call, frame: Frame, whose: Whose, 
 
     if last in ("exec_run", "exec_create") and (user := given("user").get("user")):
         users = (
-            said(render(option))
+            source_value(render(option))
             for option, _, optional in members(user)
             if not optional and truth(option) is not False
         )
-        harness.users += [Mention(replace(one, label=f"{last} as {one.text}"), *whose(())) for one in users]
+        harness.users += [
+            Mention(replace(one, label=f"{last} as {one.text}"), *role_for(())) for one in users
+        ]
     elif name.endswith(("networks.create", ".create_network")):
         keywords = given("name", "internal")
         named = evaluator.value(call.args[0], frame) if call.args else keywords.get("name")
         internal = "internal" in keywords and truth(keywords["internal"]) is not False
         harness.networks.append(
-            (render(named).text if named else "", Said("internal" if internal else "open", place))
+            (render(named).text if named else "", SourceValue("internal" if internal else "open", place))
         )
     elif last == "disconnect" and call.args and re.search(r"(?i)net|bridge", name):
-        harness.disconnects.append(Said(name, place))
+        harness.disconnects.append(SourceValue(name, place))
     elif last.endswith("NetworkPolicy"):
         harness.network_policies.append(place)
     elif re.fullmatch(r"Claude(Agent|Code)Options", last):
-        words = sdk_words(evaluator.keywords(call, frame, frozenset(_SDK_FLAGS)), Said(last, place))
-        harness.agents.append(AgentStart("claude-code", words, {}, *whose(())))
-    elif fits("web_tool_calls", name):
-        harness.web_tools.append(Mention(Said(last, place, label=f"{last}() is among the tools"), *whose(())))
-    elif fits("provider_tool_calls", name):
-        harness.provider_tools.append(Mention(Said(last, place), *whose(())))
-    elif fits("browser_presets", name) and not call.args and not given("enable_browser", "cli_mode"):
+        words = sdk_words(evaluator.keywords(call, frame, frozenset(_SDK_FLAGS)), SourceValue(last, place))
+        harness.agents.append(AgentStart("claude-code", words, {}, *role_for(())))
+    elif WEB_TOOL_CALLS.fullmatch(name):
+        harness.web_tools.append(
+            Mention(SourceValue(last, place, label=f"{last}() is among the tools"), *role_for(()))
+        )
+    elif PROVIDER_TOOL_CALLS.fullmatch(name):
+        harness.provider_tools.append(Mention(SourceValue(last, place), *role_for(())))
+    elif BROWSER_PRESETS.fullmatch(name) and not call.args and not given("enable_browser", "cli_mode"):
         label = f"{last}() includes the browser unless it is told otherwise"
-        harness.web_tools.append(Mention(Said("browser", place, label=label), *whose(())))
+        harness.web_tools.append(Mention(SourceValue("browser", place, label=label), *role_for(())))
 
 
-def sdk_words(table: Table, program: Said) -> tuple[Said, ...]:
-    words = [program, *([Said(MANY + "options}", program.place)] if table.open else [])]
+def sdk_words(table: Table, program: SourceValue) -> tuple[SourceValue, ...]:
+    """Return the command line that the Claude Agent SDK makes of these options."""
+    words = [program]
+    if table.open:
+        words.append(SourceValue(MANY + "options}", program.place))
     for key, flag in _SDK_FLAGS.items():
         value = default(table.entries.get(key, Constant(program.place, None)))
         if isinstance(value, Constant | Table):
             continue
-        items = [said(render(item)) for item, _, optional in members(value) if not optional]
+        items = [source_value(render(item)) for item, _, optional in members(value) if not optional]
         if items or (key == "tools" and isinstance(value, Items | Unknown)):
-            words += [Said(flag, value.place), *(items or [Said("", value.place)])]
+            words += [SourceValue(flag, value.place), *(items or [SourceValue("", value.place)])]
     return tuple(words)
+
+
+def own_web_tools(module: Module) -> Iterator[tuple[Scope, SourceValue]]:
+    """Yield the harness's own tools that use a search service, or fetch an address that the model gives."""
+    for scope in filter(_is_tool, module.scopes):
+        nodes = list(ast.walk(scope.node))
+        given = {node.arg for node in nodes if isinstance(node, ast.arg) and _ADDRESS.fullmatch(node.arg)}
+        for call in (node for node in nodes if isinstance(node, ast.Call)):
+            name = full_name(module, call.func)
+            chosen = any(dotted(value) in given for value in (*call.args, *(k.value for k in call.keywords)))
+            if SEARCH_CALLS.fullmatch(name) or (chosen and FETCH_CALLS.fullmatch(name)):
+                place = Place(module.path, getattr(scope.node, "lineno", 1))
+                label = f"the tool {scope.name} calls {name}"
+                yield scope, SourceValue(scope.name, place, "the agent is given this tool", label=label)
+                break
+
+
+def _is_tool(scope: Scope) -> bool:
+    marks = (*getattr(scope.node, "decorator_list", ()), *getattr(scope.node, "bases", ()))
+    return any(dotted(getattr(mark, "func", mark)).lower().endswith("tool") for mark in marks)

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from leakaudit.commands.repo.launch import python_calls
-from leakaudit.commands.repo.launch.commands import Whose, always, collect
+from leakaudit.commands.repo.launch.commands import RoleLookup, always, collect
 from leakaudit.commands.repo.launch.documents import read_document
-from leakaudit.commands.repo.launch.knowledge import has, meaning
+from leakaudit.commands.repo.launch.knowledge import ALLOW_LISTS, setting_for_key
 from leakaudit.commands.repo.launch.model import Harness, Mention
-from leakaudit.commands.repo.launch.own_tools import own_web_tools
+from leakaudit.commands.repo.launch.ownership import Ownership
 from leakaudit.commands.repo.launch.python_shapes import (
     BUILDERS,
     TEXTUAL,
@@ -23,10 +23,9 @@ from leakaudit.commands.repo.launch.python_shapes import (
     nested_in,
     targets_of,
 )
-from leakaudit.commands.repo.launch.shell_lines import Source
+from leakaudit.commands.repo.launch.shell_lines import ShellText
 from leakaudit.commands.repo.launch.tables import read_tables
 from leakaudit.commands.repo.launch.triggers import triggered
-from leakaudit.commands.repo.launch.whose import Owners
 from leakaudit.commands.repo.roles import Role, role_of
 from leakaudit.core.errors import Malformed
 from leakaudit.formats.python.evaluate import Evaluator
@@ -41,12 +40,15 @@ _NAME_STEPS = 300
 
 
 class PythonReader:
+    """Adds to a harness what its Python files start, set and offer."""
+
     def __init__(self, evaluator: Evaluator, harness: Harness) -> None:
         self._evaluator, self._harness = evaluator, harness
         self._read: set[Statement] = set()
-        self._owners = Owners(evaluator.project)
+        self._ownership = Ownership(evaluator.project)
 
     def read(self, module: Module, lines: Mapping[str, Sequence[int]]) -> None:
+        """Read the statements on the lines that `triggered` gave."""
         for statement in module.statements_on([*lines.get("calls", ()), *lines.get("settings", ())]):
             if not is_prose(statement):
                 self._calls(statement)
@@ -54,45 +56,48 @@ class PythonReader:
         for statement in module.statements_on(lines.get("commands", ())):
             if not is_prose(statement) and not isinstance(statement.node, ast.If | ast.For | ast.Assert):
                 self._commands(statement, 0)
-        for scope, said in own_web_tools(module) if "tools" in lines else ():
+        for scope, value in python_calls.own_web_tools(module) if "tools" in lines else ():
             role = role_of(module.path, scope.names[1:])
-            self._harness.web_tools.append(Mention(said, role, scope.name))
+            self._harness.web_tools.append(Mention(value, role, scope.name))
 
-    def _whose(self, statement: Statement, caller: Statement | None = None) -> Whose:
+    def _role_lookup(self, statement: Statement, caller: Statement | None = None) -> RoleLookup:
         @functools.cache
-        def whose(names: tuple[str, ...]) -> tuple[Role, str]:
-            role = self._owners.role(statement, [*names, *targets_of(statement)])
+        def role_for(names: tuple[str, ...]) -> tuple[Role, str]:
+            role = self._ownership.role(statement, [*names, *targets_of(statement)])
             name = ".".join(statement.scope.names[::-1])
-            if caller and (theirs := self._owners.role(caller, [*names, *targets_of(caller)], 1)).sure:
+            if caller and (theirs := self._ownership.role(caller, [*names, *targets_of(caller)], 1)).sure:
                 return theirs, name
             return role, name
 
-        return lambda names: whose(tuple(names))
+        return lambda names: role_for(tuple(names))
 
-    def _contexts(self, statement: Statement) -> list[tuple[Frame, Whose]]:
+    def _contexts(self, statement: Statement) -> list[tuple[Frame, RoleLookup]]:
         """A helper that both the agent's code and others call is read once for each of the agent's calls."""
         frame, scope = Frame.at(statement), statement.scope
         calls = (
             self._evaluator.project.callers(scope) if scope.parameters and scope.name != "__init__" else []
         )
-        roles = [self._owners.role(caller, targets_of(caller), 1) for caller, _ in calls] if calls[1:] else []
-        agents = [call for call, role in zip(calls, roles, strict=False) if role.sure and role.who == "agent"]
-        if not agents or not self._whose(statement)(())[0].may_be_agent:
-            return [(frame, self._whose(statement))]
+        roles = (
+            [self._ownership.role(caller, targets_of(caller), 1) for caller, _ in calls] if calls[1:] else []
+        )
+        agents = [call for call, role in zip(calls, roles, strict=False) if role.is_surely_agent]
+        if not agents or not self._role_lookup(statement)(())[0].may_be_agent:
+            return [(frame, self._role_lookup(statement))]
         return [
-            (replace(frame, call=(call, Frame.at(by))), self._whose(statement, by)) for by, call in agents[:4]
+            (replace(frame, call=(call, Frame.at(by))), self._role_lookup(statement, by))
+            for by, call in agents[:4]
         ]
 
     def _runs_by_default(self, statement: Statement) -> bool:
         frame = Frame.at(statement)
         tests = ((branch, side) for branch, side in statement.guards if isinstance(branch, ast.If))
         return all(
-            self._evaluator.holds(branch.test, replace(frame, position=(branch.lineno, 0))) is not (not side)
+            self._evaluator.holds(branch.test, replace(frame, position=(branch.lineno, 0))) in (side, None)
             for branch, side in tests
         )
 
     def _live_nodes(self, statement: Statement) -> Iterator[ast.AST]:
-        """Without the side of `a if switch else b` that is off by default."""
+        """Yield the nodes of a statement, without the side of `a if switch else b` that is off by default."""
         pending: list[ast.AST] = list(statement.expressions())
         while pending:
             node = pending.pop()
@@ -109,9 +114,9 @@ class PythonReader:
         for node in statement.walk():
             call = python_calls.unwrapped(node) if isinstance(node, ast.Call) else None
             if call and (kind := python_calls.start_kind(statement.scope.module, call)):
-                for frame, whose in self._contexts(statement):
+                for frame, role_for in self._contexts(statement):
                     self._harness.starts.append(
-                        python_calls.read_start(self._evaluator, call, frame, whose, kind)
+                        python_calls.read_start(self._evaluator, call, frame, role_for, kind)
                     )
         calls = [node for node in self._live_nodes(statement) if isinstance(node, ast.Call)]
         found = Harness()
@@ -120,7 +125,7 @@ class PythonReader:
                 self._evaluator,
                 python_calls.unwrapped(call),
                 Frame.at(statement),
-                self._whose(statement),
+                self._role_lookup(statement),
                 found,
             )
         self._keep(found, statement)
@@ -133,19 +138,19 @@ class PythonReader:
                 mentions.clear()
         # A table that only passes on what other files give it sets nothing itself.
         for start in (start for start in found.starts if start.partial):
-            for key, saids in start.settings.items():
-                start.settings[key] = [s for s in saids if s.place.path == statement.scope.module.path]
+            for key, values in start.settings.items():
+                start.settings[key] = [s for s in values if s.place.path == statement.scope.module.path]
         for name, values in vars(found).items():
             getattr(self._harness, name).extend(values)
 
     def _tables(self, statement: Statement) -> None:
-        evaluator, frame, whose = self._evaluator, Frame.at(statement), self._whose(statement)
+        evaluator, frame, role_for = self._evaluator, Frame.at(statement), self._role_lookup(statement)
         found, inner = Harness(), set[ast.AST]()
         node, names = statement.node, targets_of(statement)
         if isinstance(node, Function):
             return
         source = assigned_by(statement)
-        if names and source and (is_spelt_out(source) or meaning(names[0]) or _is_setting(names[0])):
+        if names and source and (is_spelt_out(source) or setting_for_key(names[0]) or _is_setting(names[0])):
             value = evaluator.value(source, frame)
             if (
                 isinstance(source, ast.Dict | ast.List)
@@ -153,26 +158,28 @@ class PythonReader:
                 and isinstance(node.targets[0], ast.Name)
             ):
                 value = self._final(statement, node.targets[0])
-            read_tables(Table(value.place, {names[0]: value}), names[1:], whose, found)
+            read_tables(Table(value.place, {names[0]: value}), names[1:], role_for, found)
             if not isinstance(node, ast.Assign | ast.AnnAssign):
                 found.starts.clear()  # what is added to a list is read with the whole list
-            self._compose_text(value, whose, found)
+            self._compose_text(value, role_for, found)
             inner.update(ast.walk(source) if isinstance(default(value), Table) else ())
         for part in self._live_nodes(statement):
             if isinstance(part, ast.Dict) and part not in inner:
                 inner.update(ast.walk(part))
-                read_tables(evaluator.value(part, frame), [], whose, found)
+                read_tables(evaluator.value(part, frame), [], role_for, found)
             elif isinstance(part, ast.Call) and not python_calls.start_kind(statement.scope.module, part):
-                keys = (k.arg for k in part.keywords if k.arg and (meaning(k.arg) or _is_setting(k.arg)))
+                keys = (
+                    k.arg for k in part.keywords if k.arg and (setting_for_key(k.arg) or _is_setting(k.arg))
+                )
                 if wanted := frozenset(keys):
                     table = replace(evaluator.keywords(part, frame, wanted), open=False)
-                    read_tables(table, [dotted(part.func).rpartition(".")[2]], whose, found)
+                    read_tables(table, [dotted(part.func).rpartition(".")[2]], role_for, found)
             elif isinstance(part, ast.JoinedStr | ast.Constant) and not names and part not in inner:
                 inner.update(ast.walk(part))
-                self._compose_text(evaluator.value(part, frame), whose, found)
+                self._compose_text(evaluator.value(part, frame), role_for, found)
         self._keep(found, statement)
 
-    def _compose_text(self, value: Value, whose: Whose, found: Harness) -> None:
+    def _compose_text(self, value: Value, role_for: RoleLookup, found: Harness) -> None:
         rendered = render(value)
         if isinstance(default(value), Text) and re.search(
             r"(?m)^\s*(services:|kind: (Pod|Job))\s*$", rendered.text
@@ -182,10 +189,10 @@ class PythonReader:
             except Malformed:
                 return  # it may be prose
             for document in documents:
-                read_tables(document, [], whose, found)
+                read_tables(document, [], role_for, found)
 
     def _final(self, statement: Statement, target: ast.expr, frame: Frame | None = None) -> Value:
-        """The variable once it has been added to, and before it is used for something else."""
+        """Return a variable's value once it has been added to, and before it is used for something else."""
         here = (statement.node.lineno, statement.node.col_offset)
         position = END
         for binding in statement.scope.bindings.get(dotted(target), ()):
@@ -206,10 +213,10 @@ class PythonReader:
         if found := list(filter(_may_be_command, self._candidates(statement, target, plain))):
             for rendered in map(render, found):
                 if re.search(r"(?m)^[ \t]*FROM +\S", rendered.text):
-                    self._harness.dockerfiles.append((rendered, self._whose(statement)(())[0]))
-            for frame, whose in self._contexts(statement):
+                    self._harness.dockerfiles.append((rendered, self._role_lookup(statement)(())[0]))
+            for frame, role_for in self._contexts(statement):
                 for value in self._candidates(statement, target, frame) if frame.call else found:
-                    collect(_sources(value), always(whose), self._harness)
+                    collect(_sources(value), always(role_for), self._harness)
         elif depth:
             return
         for use in self._uses(statement, target)[:_MOST_USES] if depth < 2 else ():
@@ -217,7 +224,7 @@ class PythonReader:
                 self._commands(use, depth + 1)
 
     def _uses(self, statement: Statement, target: ast.expr | None) -> list[Statement]:
-        """Where a command that is begun here may be carried on."""
+        """Return where a command that is begun here may be carried on."""
         scope = statement.scope
         if isinstance(statement.node, ast.Return):
             return [caller for caller, _ in self._evaluator.project.callers(scope)]
@@ -238,6 +245,7 @@ class PythonReader:
         ]
 
     def _candidates(self, statement: Statement, target: ast.expr | None, frame: Frame) -> Iterator[Value]:
+        """Yield the texts and lists in a statement that could be commands."""
         pending = list(statement.expressions())
         source = assigned_by(statement)
         value = self._final(statement, target, frame) if target and source and is_spelt_out(source) else None
@@ -252,49 +260,47 @@ class PythonReader:
                 yield self._evaluator.value(node, frame, _NAME_STEPS if is_name else 3 * _NAME_STEPS)
                 pending += nested_in(node)
                 continue
-            if (
-                isinstance(node, ast.Call)
-                and node.args
-                and (
-                    re.search("(?i)docker|podman", called)
-                    or (node.args[1:] and isinstance(node.args[0], ast.Constant))
-                )
-            ):
-                # `docker("run", ...)`, and `create_subprocess_exec("docker", "run", ...)`.
-                words = listed(frame.place(node), (self._evaluator.value(arg, frame) for arg in node.args))
-                first = default(words.items[0]) if isinstance(words, Items) and words.items else words
-                words = first if isinstance(first, Items) else words
-                verb = next((word.text for word in word_lists(words)[0]), "")
-                if verb in ("run", "create", "exec", "network") and isinstance(words, Items):
-                    if re.search(r"(?i)docker|podman", called):
-                        yield replace(words, items=(text(words.place, "docker"), *words.items))
-                elif len(node.args) > 1 and " " not in verb and words is not first:
-                    yield words
-            children = (
-                getattr(child, "value", child) if isinstance(child, ast.keyword) else child
-                for child in ast.iter_child_nodes(node)
-            )
-            pending += (
-                child
-                for child in children
-                if isinstance(child, ast.expr) and child is not getattr(node, "func", None)
-            )
+            if isinstance(node, ast.Call) and (words := self._command_in_arguments(node, frame)):
+                yield words
+            pending += _operands(node)
+
+    def _command_in_arguments(self, call: ast.Call, frame: Frame) -> Value | None:
+        """Return the words of `docker("run", ...)`, or of `create_subprocess_exec("docker", "run", ...)`."""
+        is_engine = re.search("(?i)docker|podman", dotted(call.func))
+        begins_with_literal = len(call.args) > 1 and isinstance(call.args[0], ast.Constant)
+        if not (call.args and (is_engine or begins_with_literal)):
+            return None
+        words = listed(frame.place(call), (self._evaluator.value(arg, frame) for arg in call.args))
+        first = default(words.items[0]) if isinstance(words, Items) and words.items else words
+        words = first if isinstance(first, Items) else words
+        verb = next((word.text for word in word_lists(words)[0]), "")
+        if verb in ("run", "create", "exec", "network") and isinstance(words, Items):
+            return replace(words, items=(text(words.place, "docker"), *words.items)) if is_engine else None
+        return words if len(call.args) > 1 and " " not in verb and words is not first else None
+
+
+def _operands(node: ast.expr) -> Iterator[ast.expr]:
+    """Yield the expressions directly inside one, but not the function that it calls."""
+    for child in ast.iter_child_nodes(node):
+        inner = child.value if isinstance(child, ast.keyword) else child
+        if isinstance(inner, ast.expr) and inner is not getattr(node, "func", None):
+            yield inner
 
 
 def _is_setting(key: str) -> bool:
-    return "settings" in triggered(f"{key}=".encode()) or has("allow_lists", key)
+    return "settings" in triggered(f"{key}=".encode()) or ALLOW_LISTS.search(key)
 
 
-def _sources(value: Value) -> list[Source]:
+def _sources(value: Value) -> list[ShellText]:
     if not any(isinstance(option, Items) for option in options(value)):
-        return [Source.of_text(rendered) for rendered in texts(value)]
+        return [ShellText.of_text(rendered) for rendered in texts(value)]
     lists = [words for words in word_lists(value) if words]
     # A list of whole commands, not of one command's words.
     if lists and " " in lists[0][0].text.strip() and not any(word.text.startswith("-") for word in lists[0]):
         return _sources(join(text(value.place, "\n"), value))
     if lists and " " in lists[0][0].text.strip():
         return _sources(join(text(value.place, " "), value))
-    return [Source.of_words(words) for words in lists]
+    return [ShellText.of_words(words) for words in lists]
 
 
 def _may_be_command(value: Value) -> bool:

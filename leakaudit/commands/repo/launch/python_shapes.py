@@ -3,7 +3,7 @@
 import ast
 import re
 
-from leakaudit.commands.repo.launch.knowledge import has
+from leakaudit.commands.repo.launch.knowledge import PROSE_CALLS, PROSE_NAMES
 from leakaudit.formats.python.scopes import Statement, dotted
 
 TEXTUAL = (ast.Constant, ast.JoinedStr, ast.BinOp, ast.List, ast.Tuple, ast.Name, ast.Attribute, ast.IfExp)
@@ -13,14 +13,14 @@ BUILDERS = ("join", "format", "dedent", "split", "strip", "substitute", "safe_su
 
 
 def is_spelt_out(node: ast.expr) -> bool:
-    """A literal, or one put together in place, and not the result of some call."""
+    """Return whether this is a literal, or one put together in place, and not the result of some call."""
     if isinstance(node, ast.Call):
         return dotted(node.func).endswith((*BUILDERS, "dict", "list", "ield"))
     return isinstance(node, (*TEXTUAL, ast.Dict, ast.Set)) and not isinstance(node, ast.Name | ast.Attribute)
 
 
 def nested_in(node: ast.expr) -> list[ast.expr]:
-    """The items of a list that may hold commands of their own."""
+    """Return the items of a list that may hold commands of their own."""
     items = getattr(node, "elts", ())
     return [
         item for item in items if isinstance(item, ast.Dict | ast.List) or getattr(item, "keywords", None)
@@ -28,11 +28,12 @@ def nested_in(node: ast.expr) -> list[ast.expr]:
 
 
 def may_extend(statement: Statement) -> bool:
+    """Return whether a statement could add words to a command."""
     return any(isinstance(part, ast.BinOp | ast.List | ast.JoinedStr | ast.Call) for part in statement.walk())
 
 
 def bound_by(statement: Statement) -> ast.expr | None:
-    """The variable that a statement sets or adds to."""
+    """Return the variable that a statement sets or adds to."""
     node = statement.node
     target: ast.expr | None = None
     if isinstance(node, ast.Assign):
@@ -50,6 +51,7 @@ def bound_by(statement: Statement) -> ast.expr | None:
 
 
 def assigned_by(statement: Statement) -> ast.expr | None:
+    """Return the expression that a statement stores, or adds to a list."""
     node = statement.node
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and node.value.args:
         return ast.copy_location(ast.List([node.value.args[0]], ast.Load()), node.value)
@@ -57,7 +59,7 @@ def assigned_by(statement: Statement) -> ast.expr | None:
 
 
 def targets_of(statement: Statement) -> list[str]:
-    """The names under which a statement stores its value, the nearest first."""
+    """Return the names under which a statement stores its value, the nearest first."""
     node = statement.node
     target = node.targets[0] if isinstance(node, ast.Assign) else bound_by(statement)
     names = []
@@ -68,16 +70,17 @@ def targets_of(statement: Statement) -> list[str]:
 
 
 def is_prose(statement: Statement) -> bool:
+    """Return whether a statement's text is for people or a model to read, and is not run."""
     node = statement.node
     if isinstance(node, ast.Raise):
         return True
     value = getattr(node, "value", None)
-    if isinstance(node, ast.Expr) and isinstance(value, ast.Call) and has("prose_calls", dotted(value.func)):
+    if isinstance(node, ast.Expr) and isinstance(value, ast.Call) and PROSE_CALLS.search(dotted(value.func)):
         return True
     is_text = isinstance(value, ast.Constant | ast.JoinedStr | ast.List | ast.Tuple | ast.BinOp) or (
         isinstance(value, ast.Call) and dotted(value.func).endswith((*BUILDERS, "compile"))
     )
     names = targets_of(statement)[:1] or ([statement.scope.name] if isinstance(node, ast.Return) else [])
     return is_text and any(
-        has("prose_names", name) and not re.search("(?i)cmd|command", name) for name in names
+        PROSE_NAMES.search(name) and not re.search("(?i)cmd|command", name) for name in names
     )

@@ -8,40 +8,40 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from leakaudit.commands.repo.launch.arguments import MANY, read_arguments
-from leakaudit.commands.repo.launch.knowledge import facts
-from leakaudit.commands.repo.launch.model import Said
+from leakaudit.commands.repo.launch.knowledge import launcher_data
+from leakaudit.commands.repo.launch.model import SourceValue
 from leakaudit.formats.python.evaluate import TooMuchWork
 from leakaudit.formats.python.render import Rendered
 from leakaudit.formats.python.values import Place
 from leakaudit.formats.shell import Command, Word, read_script
 
 _ENGINE_VARIABLE = re.compile(r"(?i)[${].*(docker|podman|engine|runtime|executable|container)")
-_WORTH_A_LOOK = re.compile(
+_OF_INTEREST = re.compile(
     r"(?i)docker|podman|nerdctl|apptainer|singularity|claude|codex|gemini|opencode|NOPASSWD|--dangerously|^[${]"
 )
 _DEEPEST = 3
 
 
 @dataclass(frozen=True)
-class Source:
+class ShellText:
     """Shell text, and how to find where one of its characters was written."""
 
     text: str
     at: Callable[[int], tuple[Place, str | None]]
 
     @classmethod
-    def of_file(cls, path: str, text: str, first_line: int = 1) -> "Source":
+    def of_file(cls, path: str, text: str, first_line: int = 1) -> "ShellText":
         starts = _line_starts(text)
         return cls(text, lambda at: (Place(path, first_line - 1 + bisect.bisect_right(starts, at)), None))
 
     @classmethod
-    def of_text(cls, rendered: Rendered) -> "Source":
+    def of_text(cls, rendered: Rendered) -> "ShellText":
         return cls(
             rendered.text, lambda at: (rendered.place(at), getattr(rendered.span(at), "condition", None))
         )
 
     @classmethod
-    def of_words(cls, words: Sequence[Rendered]) -> "Source":
+    def of_words(cls, words: Sequence[Rendered]) -> "ShellText":
         quoted = [shlex.quote(MANY + word.text[2:] if word.many else word.text) + " \\\n" for word in words]
         starts = [0, *accumulate(map(len, quoted))]
 
@@ -57,10 +57,10 @@ def _line_starts(text: str) -> list[int]:
 
 
 @dataclass(frozen=True)
-class Line:
+class ShellLine:
     """One simple command, with the place of each word."""
 
-    words: tuple[Said, ...]
+    words: tuple[SourceValue, ...]
     command: Command
 
     @property
@@ -68,46 +68,46 @@ class Line:
         return [word.text for word in self.words]
 
 
-def lines_of(source: Source, depth: int = 0) -> Iterator[Line]:
-    """Also those that are run inside a container, as by `docker exec`. Raises `TooMuchWork`."""
+def lines_of(source: ShellText, depth: int = 0) -> Iterator[ShellLine]:
+    """Yield the commands of interest, also those that `docker exec` runs. Raises `TooMuchWork`."""
     starts = _line_starts(source.text)
 
-    def said(word: Word) -> Said:
+    def source_value(word: Word) -> SourceValue:
         start = starts[min(max(word.line, 1), len(starts) - 1) - 1]
         found = source.text.find(word[:24], start, start + 4000)
         on_its_line = found >= 0 and "\n" not in source.text[start:found]
         place, condition = source.at(found if on_its_line else start + 1)
-        return Said(str(word), place, condition or ("a condition" if word.conditional else None))
+        return SourceValue(str(word), place, condition or ("a condition" if word.conditional else None))
 
     script = read_script(source.text, uncalled=True)
     for command in script.commands:
         if not command.words:
             continue
-        if not (command.user or _WORTH_A_LOOK.search(f"{command} {command.stdin}")):
+        if not (command.user or _OF_INTEREST.search(f"{command} {command.stdin}")):
             continue
-        words = [said(word) for word in command.words]
+        words = [source_value(word) for word in command.words]
         # A condition on the whole command says nothing about one of its flags.
         shared = (
             words[min(1, len(words) - 1)].condition if words[0].condition or engine_verb(words)[0] else None
         )
-        line = Line(
+        line = ShellLine(
             tuple(replace(w, condition=None) if shared and w.condition == shared else w for w in words),
             command,
         )
         yield line
         verb, rest = engine_verb(line.words)
-        on_host = command.program in facts("host_engines")
+        on_host = command.program in launcher_data("host_engines")
         inside = read_arguments(rest, on_host=on_host).command if verb and verb.text != "network" else ()
         if inside and depth < _DEEPEST:
             yield from lines_of(_inner(inside, source), depth + 1)
         written = command.stdin if command.program in ("cat", "tee") or verb else None
         if written and depth < _DEEPEST and re.search(r"\.sh\b|bash", f"{command.output} {command}"):
-            yield from lines_of(_inner([said(written)], source, quote=False), depth + 1)
+            yield from lines_of(_inner([source_value(written)], source, quote=False), depth + 1)
     if script.cut_short:
         raise TooMuchWork
 
 
-def _inner(words: Sequence[Said], outer: Source, *, quote: bool = True) -> Source:
+def _inner(words: Sequence[SourceValue], outer: ShellText, *, quote: bool = True) -> ShellText:
     quoted = [(shlex.quote(word.text) + " \\\n" if quote else word.text) for word in words]
     text, starts = "".join(quoted).removesuffix("\\\n"), [0, *accumulate(map(len, quoted))]
 
@@ -116,13 +116,15 @@ def _inner(words: Sequence[Said], outer: Source, *, quote: bool = True) -> Sourc
         found = outer.text.find(text[offset : offset + 16].partition("\n")[0]) if " " in word.text else -1
         return outer.at(found) if found >= 0 else (word.place, word.condition)
 
-    return Source(text, at)
+    return ShellText(text, at)
 
 
-def engine_verb(words: Sequence[Said]) -> tuple[Said | None, Sequence[Said]]:
-    """`run` and its arguments, for `docker --context x container run ...`."""
+def engine_verb(words: Sequence[SourceValue]) -> tuple[SourceValue | None, Sequence[SourceValue]]:
+    """Return the verb and its arguments, such as `run` for `docker --context x container run ...`."""
     program = words[0].text.rpartition("/")[2]
-    if program in (*facts("engines"), *facts("host_engines")) or _ENGINE_VARIABLE.match(words[0].text):
+    if program in (*launcher_data("engines"), *launcher_data("host_engines")) or _ENGINE_VARIABLE.match(
+        words[0].text
+    ):
         for index, word in enumerate(words[1:6], 1):
             if word.text in ("run", "create", "exec", "network"):
                 return word, words[index + 1 :]

@@ -4,53 +4,61 @@ import re
 from collections.abc import Sequence
 
 from leakaudit.commands.repo.launch import tools
-from leakaudit.commands.repo.launch.commands import Whose
-from leakaudit.commands.repo.launch.knowledge import meaning
-from leakaudit.commands.repo.launch.model import Harness, Mention, Said, Start
-from leakaudit.commands.repo.launch.options import members, read_options, said, switch
+from leakaudit.commands.repo.launch.commands import RoleLookup
+from leakaudit.commands.repo.launch.knowledge import setting_for_key
+from leakaudit.commands.repo.launch.model import ContainerStart, Harness, Mention, SourceValue
+from leakaudit.commands.repo.launch.options import members, read_options, source_value, switch
 from leakaudit.commands.repo.roles import Role, role_of
 from leakaudit.formats.python.render import render
 from leakaudit.formats.python.values import Items, Table, Text, Value, as_table, default
 
 _DEEPEST = 12
 # On their own, `user` and `volumes` are too common to mean a container's.
-_TELLING = {"online", "offline", "host", "hostpid", "privileged", "cap_add", "arguments"}
+_ONLY_FOR_CONTAINERS = {"online", "offline", "host", "hostpid", "privileged", "cap_add", "arguments"}
 _ALLOW_LIST = re.compile(r"(?i)(.*_)?(allow(ed|list)_?(hosts|domains)|domain_?allow_?list)")
 _IDLES = re.compile(r"sleep\W+inf|tail\W+f\W+dev/null")
 _AGENT_SERVICES = {"default": True, "main": False, "client": False}  # and whether the name alone decides
 
 
 def read_tables(
-    value: Value, keys: Sequence[str], whose: Whose, harness: Harness, seen: set[Value] | None = None
+    value: Value, keys: Sequence[str], role_for: RoleLookup, harness: Harness, seen: set[Value] | None = None
 ) -> None:
-    """`keys` lead to the value, the nearest first."""
+    """Add to the harness the settings anywhere in a value. `keys` lead to it, the nearest first."""
     value = default(value)
     seen = set() if seen is None else seen
     if len(keys) > _DEEPEST or (isinstance(value, Table) and value in seen):
         return
     seen.add(value)
-    tools.read_value(value, keys, whose, harness)
+    tools.read_value(value, keys, role_for, harness)
     if keys and _ALLOW_LIST.fullmatch(keys[0]):
-        hosts = (said(render(host)) for host, _, off in members(value) if isinstance(host, Text) and not off)
-        harness.allowed_hosts += [Mention(host, *whose(keys)) for host in hosts]
+        hosts = (
+            source_value(render(host))
+            for host, _, off in members(value)
+            if isinstance(host, Text) and not off
+        )
+        harness.allowed_hosts += [Mention(host, *role_for(keys)) for host in hosts]
     if isinstance(value, Items):
         for member, _, optional in members(value):
             if isinstance(member, Table) and not optional:
-                read_tables(member, ["", *keys], whose, harness, seen)
-    if not isinstance(value, Table) or _services(value, whose, harness) or _pod(value, whose, harness):
+                read_tables(member, ["", *keys], role_for, harness, seen)
+    if (
+        not isinstance(value, Table)
+        or _read_services(value, role_for, harness)
+        or _read_pod(value, role_for, harness)
+    ):
         return
-    _loose(value, keys, whose, harness)
+    _read_loose_settings(value, keys, role_for, harness)
     for key, entry in value.entries.items():
-        if meaning(key) != "nested":
-            read_tables(entry, [key, *keys], whose, harness, seen)
+        if setting_for_key(key) != "nested":
+            read_tables(entry, [key, *keys], role_for, harness, seen)
 
 
 def _text(table: Table, key: str) -> str:
     return render(table.entries[key]).text if key in table.entries else ""
 
 
-def _loose(table: Table, keys: Sequence[str], whose: Whose, harness: Harness) -> None:
-    kinds = {meaning(key) for key in table.entries}
+def _read_loose_settings(table: Table, keys: Sequence[str], role_for: RoleLookup, harness: Harness) -> None:
+    kinds = {setting_for_key(key) for key in table.entries}
     nearest = keys[0].lower() if keys else ""
     runs_docker = _text(table, "environment_class") == "docker" or (
         nearest == "deployment" and _text(table, "type") == "docker"
@@ -59,13 +67,13 @@ def _loose(table: Table, keys: Sequence[str], whose: Whose, harness: Harness) ->
     of_a_container &= not nearest.endswith(("message", "event", "request", "result", "response"))
     is_mode = any(key.lower().replace("_", "") in ("networkmode", "dockernetwork") for key in table.entries)
     if not (
-        kinds & _TELLING
+        kinds & _ONLY_FOR_CONTAINERS
         or runs_docker
         or is_mode
         or (of_a_container and kinds & {"network", "mount", "user"})
     ):
         return
-    start = Start("this configuration", table.place, *whose(keys), partial=True)
+    start = ContainerStart("this configuration", table.place, *role_for(keys), partial=True)
     read_options(table, start)
     # These lists are all that the framework adds to `docker run`.
     whole = next((entry for key, entry in table.entries.items() if key in ("run_args", "docker_args")), None)
@@ -77,10 +85,10 @@ def _loose(table: Table, keys: Sequence[str], whose: Whose, harness: Harness) ->
 
 
 def service_role(
-    name: str, image: str, *, marked: bool, alone: bool, serves: bool, command: str, whose: Whose
+    name: str, image: str, *, marked: bool, alone: bool, serves: bool, command: str, role_for: RoleLookup
 ) -> Role:
-    """`marked` is Inspect's x-default, and `serves` says that it publishes a port."""
-    around, _ = whose(())
+    """Return a Compose service's role. `marked` is Inspect's x-default; `serves`, that it has ports."""
+    around, _ = role_for(())
     own = role_of("", [name, image.rpartition("/")[2].partition(":")[0]])
     if (
         around.sure
@@ -104,7 +112,7 @@ def service_role(
     return Role("sidecar", f"nothing says that the service '{name}' is the agent's", sure=False)
 
 
-def _services(table: Table, whose: Whose, harness: Harness) -> bool:
+def _read_services(table: Table, role_for: RoleLookup, harness: Harness) -> bool:
     services = {
         name: as_table(s) for name, s in as_table(table.entries.get("services", table)).entries.items()
     }
@@ -118,7 +126,7 @@ def _services(table: Table, whose: Whose, harness: Harness) -> bool:
         entries = as_table(network).entries
         internal = "internal" in entries and switch(default(entries["internal"]))
         if "external" not in entries:
-            networks[name] = Said("internal" if internal else "open", network.place)
+            networks[name] = SourceValue("internal" if internal else "open", network.place)
     for name, service in services.items():
         role = service_role(
             name,
@@ -127,17 +135,17 @@ def _services(table: Table, whose: Whose, harness: Harness) -> bool:
             alone=len(services) == 1,
             serves="ports" in service.entries,
             command=_text(service, "command"),
-            whose=whose,
+            role_for=role_for,
         )
-        start = Start(f"the service '{name}'", service.place, role, name, networks=networks)
+        start = ContainerStart(f"the service '{name}'", service.place, role, name, networks=networks)
         read_options(service, start)
         if not start.all("network") and "default" in networks:
-            start.add("network", [Said("default", service.place, label="the default network")])
+            start.add("network", [SourceValue("default", service.place, label="the default network")])
         harness.starts.append(start)
     return True
 
 
-def _pod(table: Table, whose: Whose, harness: Harness) -> bool:
+def _read_pod(table: Table, role_for: RoleLookup, harness: Harness) -> bool:
     kind = _text(table, "kind")
     if kind.endswith("NetworkPolicy"):
         harness.network_policies.append(table.place)
@@ -149,13 +157,13 @@ def _pod(table: Table, whose: Whose, harness: Harness) -> bool:
     name = _text(as_table(table.entries.get("metadata", spec)), "name")
     for member, _, _ in members(spec.entries["containers"]) if "containers" in spec.entries else ():
         container = as_table(member)
-        role, _ = whose([_text(container, "name"), name])
+        role, _ = role_for([_text(container, "name"), name])
         # Deployments and daemon sets are services, and monitoring tools call theirs agents too.
         if kind not in ("Pod", "Job") or role.who == "unknown":
             role = Role("sidecar", f"it is a {kind} that nothing ties to the agent")
-        start = Start(f"the {kind}", container.place, role, name, hosted=True)
+        start = ContainerStart(f"the {kind}", container.place, role, name, hosted=True)
         read_options(spec, start)
         read_options(container, start)
-        start.add("pod", [Said(kind, table.place)])
+        start.add("pod", [SourceValue(kind, table.place)])
         harness.starts.append(start)
     return True

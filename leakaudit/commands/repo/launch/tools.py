@@ -6,9 +6,15 @@ from dataclasses import replace
 
 from leakaudit.agents import mcp
 from leakaudit.agents.gateway.tools import offered
-from leakaudit.commands.repo.launch.commands import Whose
-from leakaudit.commands.repo.launch.knowledge import fits, has
-from leakaudit.commands.repo.launch.model import AgentStart, Harness, Mention, Said
+from leakaudit.commands.repo.launch.commands import RoleLookup
+from leakaudit.commands.repo.launch.knowledge import (
+    ALLOW_LISTS,
+    CATALOGUES,
+    DENY_LISTS,
+    WEB_SWITCHES,
+    WEB_TOOLS,
+)
+from leakaudit.commands.repo.launch.model import AgentStart, Harness, Mention, SourceValue
 from leakaudit.commands.repo.launch.options import members, switch
 from leakaudit.commands.repo.launch.python_calls import sdk_words
 from leakaudit.commands.repo.roles import words
@@ -20,13 +26,13 @@ _NAME = re.compile(r"[^\s,()]+(?:\([^()]*\))?")
 _SEARCH_MODES = {"live": True, "cached": True, "disabled": False, "allow": True, "deny": False}
 
 
-def read_value(value: Value, keys: Sequence[str], whose: Whose, harness: Harness) -> None:
-    """One value, under its keys or the name of its variable."""
+def read_value(value: Value, keys: Sequence[str], role_for: RoleLookup, harness: Harness) -> None:
+    """Add to the harness the web tools that one value turns on or off, given its keys or its variable."""
     key = next(filter(None, keys), "")
-    denying = has("deny_lists", key)
+    denying = DENY_LISTS.search(key)
 
-    def note(found: list[Mention], said: Said) -> None:
-        found.append(Mention(said, *whose(keys)))
+    def note(found: list[Mention], stated: SourceValue) -> None:
+        found.append(Mention(stated, *role_for(keys)))
 
     if isinstance(value, Table) and not denying:
         for tool in _provider_tools(value, key):
@@ -34,42 +40,42 @@ def read_value(value: Value, keys: Sequence[str], whose: Whose, harness: Harness
         for server in _web_servers(value) if key.lower().replace("_", "") == "mcpservers" else ():
             note(harness.web_servers, server)
     if isinstance(value, Table) and not value.place.path.endswith(".py"):
-        _claude_settings(value, keys, whose, harness)
+        _claude_settings(value, keys, role_for, harness)
     if not keys or not keys[0]:
         return
     if key == "web_search_options" and isinstance(value, Table):
-        note(harness.provider_tools, Said(key, value.place))
-    elif (fits("web_switches", key) or key == "webfetch") and isinstance(value, Constant | Text):
+        note(harness.provider_tools, SourceValue(key, value.place))
+    elif (WEB_SWITCHES.fullmatch(key) or key == "webfetch") and isinstance(value, Constant | Text):
         state = _SEARCH_MODES.get(render(value).text, switch(value))
-        said = Said(key, value.place, label=f"{key} is {render(value).text}")
+        stated = SourceValue(key, value.place, label=f"{key} is {render(value).text}")
         if state is not None:
-            note(harness.web_tools if state else harness.tools_off, said)
+            note(harness.web_tools if state else harness.tools_off, stated)
     elif key.lower() in ("model", "model_name") and isinstance(value, Text):
         for model in offered({"model": render(value).text}):
-            note(harness.provider_tools, Said(model, value.place))
-    elif denying or (has("allow_lists", key) and (not has("catalogues", key) or "allow" in key.lower())):
+            note(harness.provider_tools, SourceValue(model, value.place))
+    elif denying or (ALLOW_LISTS.search(key) and (not CATALOGUES.search(key) or "allow" in key.lower())):
+        tools = harness.tools_off if denying else harness.web_tools
         for tool in _listed(value):
-            note(
-                harness.tools_off if denying else harness.web_tools,
-                replace(tool, label=f"{tool.text} is in {key}"),
+            tools.append(
+                Mention(replace(tool, label=f"{tool.text} is in {key}"), *role_for(keys), in_list=True)
             )
 
 
-def _claude_settings(table: Table, keys: Sequence[str], whose: Whose, harness: Harness) -> None:
+def _claude_settings(table: Table, keys: Sequence[str], role_for: RoleLookup, harness: Harness) -> None:
     """A harness's own settings for Claude Code, under the names that its SDK has for them."""
     entries = {words(key).replace(" ", "_"): entry for key, entry in table.entries.items()}
     if (mode := entries.get("permission_mode")) and render(mode).text == "bypassPermissions":
-        line = sdk_words(Table(table.place, entries), Said("claude", mode.place))
-        harness.agents.append(AgentStart("claude-code", line, {}, *whose(keys), only_settings=True))
+        line = sdk_words(Table(table.place, entries), SourceValue("claude", mode.place))
+        harness.agents.append(AgentStart("claude-code", line, {}, *role_for(keys), only_settings=True))
 
 
-def _listed(value: Value) -> list[Said]:
+def _listed(value: Value) -> list[SourceValue]:
     found = []
     for member, condition, optional in members(value) if isinstance(value, Items | Text) else ():
         entries = as_table(member).entries if isinstance(member, Table | Made) else {}
         entries = as_table(entries["function"]).entries if "function" in entries else entries
         named = entries.get("name") or entries.get("path") or member
-        if optional or fits_provider(entries):
+        if optional or is_provider_tool(entries):
             continue
         rendered = render(named)
         names = list(_NAME.finditer(rendered.text[:2000]))
@@ -78,30 +84,31 @@ def _listed(value: Value) -> list[Said]:
             continue
         for word in names:
             name = word[0].removeprefix("${").removesuffix("_name}")
-            if fits("web_tools", name):
-                found.append(Said(name, rendered.place(word.start()), condition))
+            if WEB_TOOLS.fullmatch(name):
+                found.append(SourceValue(name, rendered.place(word.start()), condition))
     return found
 
 
-def fits_provider(entries: Mapping[str, Value]) -> bool:
+def is_provider_tool(entries: Mapping[str, Value]) -> bool:
+    """Return whether a tool's `type` is that of a web tool that the model's provider runs."""
     kind = render(entries["type"]).text if "type" in entries else ""
     return kind != "mcp" and bool(known_pattern("gateway", "provider_tool_types").fullmatch(kind))
 
 
-def _provider_tools(table: Table, key: str) -> list[Said]:
+def _provider_tools(table: Table, key: str) -> list[SourceValue]:
     entries = table.entries
     # A transcript's events have a `type` too, and with it what was asked or answered.
-    if fits_provider(entries) and entries.keys().isdisjoint(("query", "id", "action", "result", "status")):
-        return [Said(render(entries["type"]).text, entries["type"].place)]
+    if is_provider_tool(entries) and entries.keys().isdisjoint(("query", "id", "action", "result", "status")):
+        return [SourceValue(render(entries["type"]).text, entries["type"].place)]
     if len(entries) == 1 or key == "tools":
         # `{"google_search": {}}` switches a tool on, but `{"mcpServers": {}}` is a list with nothing in it.
         empty = (name for name, entry in entries.items() if isinstance(entry, Table) and not entry.entries)
         bare = [name for name in empty if not words(name).startswith("mcp")]
-        return [Said(tool, table.place) for tool in offered({"tools": [dict.fromkeys(bare, True)]})]
+        return [SourceValue(tool, table.place) for tool in offered({"tools": [dict.fromkeys(bare, True)]})]
     return []
 
 
-def _web_servers(table: Table) -> list[Said]:
+def _web_servers(table: Table) -> list[SourceValue]:
     found = []
     for name, server in table.entries.items():
         entries = as_table(default(server)).entries
@@ -110,5 +117,5 @@ def _web_servers(table: Table) -> list[Said]:
         )
         kind = mcp.classify(name)[0]
         if kind not in (None, "local", "remote") and entries and not off:
-            found.append(Said(name, server.place, label=f"'{name}' is a {kind} server"))
+            found.append(SourceValue(name, server.place, label=f"'{name}' is a {kind} server"))
     return found

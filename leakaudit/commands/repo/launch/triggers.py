@@ -4,21 +4,21 @@ import functools
 
 import hyperscan
 
-from leakaudit.commands.repo.launch.knowledge import facts
+from leakaudit.commands.repo.launch.knowledge import launcher_data
 
 _MOST_HITS = 2000
 
 
 @functools.cache
 def _database() -> tuple[hyperscan.Database, list[str]]:
-    pairs = [(kind, pattern) for kind, patterns in facts("triggers").items() for pattern in patterns]
+    pairs = [(kind, pattern) for kind, patterns in launcher_data("triggers").items() for pattern in patterns]
     database = hyperscan.Database()
     database.compile([pattern.encode() for _, pattern in pairs], ids=list(range(len(pairs))))
     return database, [kind for kind, _ in pairs]
 
 
 def triggered(data: bytes) -> dict[str, list[int]]:
-    """For each kind of trigger, the lines on which one ends. Lines of comment do not count."""
+    """Return the lines on which a trigger ends, by its kind. Lines of comment do not count."""
     database, kinds = _database()
     hits: list[tuple[int, int]] = []
 

@@ -14,7 +14,9 @@ from leakaudit.formats.python.values import Place
 _LONGEST = 400
 
 
-class Verdicts:
+class ChannelVerdicts:
+    """Collects what a harness shows about one channel."""
+
     def __init__(self, rules: Mapping[str, Rule]) -> None:
         self._rules = rules
         self._findings: dict[tuple[str, Place], Finding] = {}
@@ -34,16 +36,20 @@ class Verdicts:
         content: Iterable[str] = (),
         **fields: Any,
     ) -> None:
-        """`doubt` says what the finding depends on that the code does not show.
+        """Record a finding.
 
+        `doubt` says what the finding depends on that the code does not show.
         `content` names what the place exposes, where the key does not.
         """
-        whose = f"taken for the agent's: {role.reason}" if role.who == "agent" else role.reason
+        ownership = f"taken for the agent's: {role.reason}" if role.who == "agent" else role.reason
+        evidence = " ".join(evidence.split())[:_LONGEST]
+        if doubt:
+            evidence += f"; {doubt}"
         finding = make_finding(
             self._rules[rule],
             path=place.path,
             line=place.line,
-            evidence=f"{' '.join(evidence.split())[:_LONGEST]}{f'; {doubt}' if doubt else ''} ({whose})",
+            evidence=f"{evidence} ({ownership})",
             confidence=Confidence.POSSIBLE if doubt or not role.sure else None,
             severity=severity,
             key=key,
@@ -63,6 +69,11 @@ class Verdicts:
         """Whether a place has been shown to be closed."""
         return bool(self._cleared)
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether nothing at all was recognised."""
+        return not (self._findings or self._cleared or self._open_questions)
+
     def has(self, rule: str, place: Place) -> bool:
         return (rule, place) in self._findings
 
@@ -74,9 +85,11 @@ class Verdicts:
             )
 
     def undecided(self, place: Place, why: str) -> None:
+        """Record a place that decides the channel in a way that cannot be read from the code."""
         self._open_questions.append(f"{place.path}:{place.line}: {why}")
 
     def run(self, nothing_found: str) -> CheckRun:
+        """Return the check's result. It is skipped, for the reason given, if nothing was recognised."""
         findings = sorted(self._findings.values(), key=lambda f: (f.path, f.line, f.rule))
         skipped = next(iter(self._open_questions), None if findings or self._cleared else nothing_found)
         return CheckRun(findings, skipped=None if findings else skipped, cleared=list(self._cleared.values()))

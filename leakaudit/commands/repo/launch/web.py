@@ -8,11 +8,11 @@ from leakaudit.agents.launch import Launch
 from leakaudit.agents.model import Opening
 from leakaudit.agents.off_switch import off_switch
 from leakaudit.agents.shell import Word
-from leakaudit.commands.repo.files import Checkout
+from leakaudit.commands.repo.files import Checkout, File
 from leakaudit.commands.repo.launch.arguments import MANY
-from leakaudit.commands.repo.launch.knowledge import facts
-from leakaudit.commands.repo.launch.model import AgentStart, Harness, Mention, Said
-from leakaudit.commands.repo.launch.verdicts import Verdicts
+from leakaudit.commands.repo.launch.knowledge import launcher_data
+from leakaudit.commands.repo.launch.model import AgentStart, Harness, Mention, SourceValue
+from leakaudit.commands.repo.launch.verdicts import ChannelVerdicts
 from leakaudit.commands.repo.roles import Role
 from leakaudit.core.errors import InputError
 from leakaudit.core.rulebook import knowledge
@@ -41,39 +41,40 @@ class _NoFiles:
     read_host = read
 
 
-def judge_web_tools(harness: Harness, checkout: Checkout, verdicts: Verdicts) -> None:
-    fullest: dict[Place, AgentStart] = {}
+def judge_web_tools(harness: Harness, checkout: Checkout, verdicts: ChannelVerdicts) -> None:
+    """Record the web tools that the agents have, and those that are switched off."""
+    most_complete: dict[Place, AgentStart] = {}
     for agent in sorted(harness.agents, key=lambda agent: len(agent.words)):
-        fullest[agent.words[0].place] = agent
+        most_complete[agent.words[0].place] = agent
     denies = any(word.text in _DECIDING and not word.condition for a in harness.agents for word in a.words)
-    for agent in fullest.values():
-        if (role := _as_agents(agent.role)) and not (agent.only_settings and denies):
-            _command_line(agent, role, harness, checkout, verdicts)
+    for agent in most_complete.values():
+        if (role := _as_agent_role(agent.role)) and not (agent.only_settings and denies):
+            _judge_command_line(agent, role, harness, checkout, verdicts)
     for rule, mentions in (
         ("enabled", harness.web_tools),
         ("in-request", harness.provider_tools),
         ("mcp-server", harness.web_servers),
     ):
         for mention in mentions:
-            said, role = mention.said, _as_agents(mention.role)
+            value, role = mention.value, _as_agent_role(mention.role)
             if (
                 role
-                and not verdicts.has("web-tools/enabled", said.place)
+                and not verdicts.has("web-tools/enabled", value.place)
                 and not _also_denied(mention, harness)
             ):
-                evidence = said.label or f"{said.text} is added to requests"
-                doubt = said.condition and f"that holds if {said.condition}"
-                if re.search(r"(^|/)examples?/.*\.py$", said.place.path):
+                evidence = value.label or f"{value.text} is added to requests"
+                doubt = value.condition and f"that holds if {value.condition}"
+                if re.search(r"(^|/)examples?/.*\.py$", value.place.path):
                     doubt = doubt or "it may only be an example"
-                key, details = f"{mention.name} {said.text}", {"tools": [said.text]}
+                key, details = f"{mention.name} {value.text}", {"tools": [value.text]}
                 verdicts.leak(
-                    f"web-tools/{rule}", said.place, evidence, role, key, doubt=doubt, details=details
+                    f"web-tools/{rule}", value.place, evidence, role, key, doubt=doubt, details=details
                 )
     for mention in harness.tools_off:
-        verdicts.clear(mention.said.place, f"off: {mention.said}", mention.role)
+        verdicts.clear(mention.value.place, f"off: {mention.value}", mention.role)
 
 
-def _as_agents(role: Role) -> Role | None:
+def _as_agent_role(role: Role) -> Role | None:
     """A model that is given tools is the agent, unless something says that it is a judge or a helper."""
     if role.sure:
         return role if role.who == "agent" else None
@@ -83,17 +84,17 @@ def _as_agents(role: Role) -> Role | None:
 def _also_denied(mention: Mention, harness: Harness) -> bool:
     """A denial wins over an allow list beside it."""
     return any(
-        (off.said.text, off.said.place.path) == (mention.said.text, mention.said.place.path)
-        and abs(off.said.place.line - mention.said.place.line) < 20
-        and " is in " in off.said.label
+        (off.value.text, off.value.place.path) == (mention.value.text, mention.value.place.path)
+        and abs(off.value.place.line - mention.value.place.line) < 20
+        and off.in_list
         for off in harness.tools_off
     )
 
 
 def _openings(agent: AgentStart) -> list[Opening]:
     args = []
-    for said in agent.words[1:]:
-        args.append(Word(said.text))
+    for value in agent.words[1:]:
+        args.append(Word(value.text))
         args[-1].typed = False
     run = Invocation(env=agent.env, agent=agent.agent, args=args)
     launch = Launch(agent.agent, run, _NoFiles(), home="/root", workdir="/", named=True)
@@ -103,8 +104,8 @@ def _openings(agent: AgentStart) -> list[Opening]:
         return []
 
 
-def _command_line(
-    agent: AgentStart, role: Role, harness: Harness, checkout: Checkout, verdicts: Verdicts
+def _judge_command_line(
+    agent: AgentStart, role: Role, harness: Harness, checkout: Checkout, verdicts: ChannelVerdicts
 ) -> None:
     about, program = knowledge("web-tools")["agents"][agent.agent], agent.words[0]
     pairs = zip(agent.words, agent.words[1:], strict=False)
@@ -141,11 +142,11 @@ def _command_line(
 
 
 def _places(opening: Opening, agent: AgentStart, harness: Harness) -> list[Place]:
-    """Where the tool is named; or else the command, and the flag that decides if it is written far off."""
+    """Return where the tool is named; or else the command, and the deciding flag if it is far off."""
     program = agent.words[0].place
     if opening.cause == "enabled":
         naming = [word.place for word in agent.words if opening.tool in word.text]
-        listed = (mention.said.place for mention in harness.web_tools if mention.said.text == opening.tool)
+        listed = (mention.value.place for mention in harness.web_tools if mention.value.text == opening.tool)
         # In a joined list, the word starts at another tool's line.
         if exact := next((place for place in listed if naming and place.path == naming[0].path), None):
             return [exact]
@@ -172,28 +173,28 @@ def _doubt(agent: AgentStart, tools: list[str]) -> str | None:
 
 
 def _unconditional(agent: AgentStart) -> AgentStart:
-    """Without a denial that is only sometimes there."""
+    """Return the start without a denial that is only sometimes there."""
     doubtful = [w for w in agent.words if w.condition and re.search(r"(?i)disallowed|web_search", w.text)]
     dropped = {word.condition for word in doubtful}
     words = (agent.words[0], *(word for word in agent.words[1:] if word.condition not in dropped))
     return AgentStart(agent.agent, words, agent.env, agent.role, agent.name)
 
 
-def _names(word: Said, tools: list[str]) -> bool:
+def _names(word: SourceValue, tools: list[str]) -> bool:
     return any(tool in word.text for tool in tools)
 
 
-def _may_deny(word: Said) -> bool:
+def _may_deny(word: SourceValue) -> bool:
     unknown = re.fullmatch(r"(?i)\$\{[\w:]*(disallow|deny|tool|web|search|policy)\w*\}", word.text[:100])
     return word.text == "--settings" or bool(unknown)
 
 
 def _denial(tool: str, agent: AgentStart, checkout: Checkout) -> Place | None:
-    """Where the harness switches the tool off in a settings file that it ships or writes."""
+    """Return where the harness switches the tool off in a settings file that it ships or writes."""
     if any(_names(word, [tool]) for word in (*agent.words, *agent.optional)):
         return None  # the command line is where this harness decides it
     home = agent.words[0].place.path
-    pattern = re.compile("|".join(facts("denials")).replace("{tool}", re.escape(tool)))
+    pattern = re.compile("|".join(launcher_data("denials")).replace("{tool}", re.escape(tool)))
     for path in _neighbours(home, agent.agent, checkout):
         if tool.encode() in (checkout.data(path) or b""):
             text = re.sub(r"(?m)^[ \t]*(#|//).*", "", checkout.text(path) or "")
@@ -203,27 +204,24 @@ def _denial(tool: str, agent: AgentStart, checkout: Checkout) -> Place | None:
 
 
 def _neighbours(home: str, agent: str, checkout: Checkout) -> Iterator[str]:
-    """The file itself, the settings and recipes beside it, and settings that are named after the agent."""
+    """Yield the file, the settings and Dockerfiles beside it, and settings named after the agent."""
     yield home
     folder, name = home.rpartition("/")[0], agent.partition("-")[0]
     own = checkout.text(home) or ""
-    files = checkout.files.values()
-    near = (
+
+    def is_near(file: File) -> bool:
+        is_beside = file.folder == folder and file.kind != "shell"
+        return file.purpose == "live" and (is_beside or name in file.path.lower())
+
+    def is_mentioned(file: File) -> bool:
+        is_below = file.path.startswith(folder) and bool(folder or file.purpose == "live")
+        return file.kind != "dockerfile" and file.name in own and is_below
+
+    near = [
         file.path
-        for file in files
+        for file in checkout.files.values()
         if file.kind in ("json", "toml", "dockerfile", "shell")
         and file.purpose in ("live", "developer")
-        and (
-            (
-                file.purpose == "live"
-                and (name in file.path.lower() or (file.folder == folder and file.kind != "shell"))
-            )
-            or (
-                file.kind != "dockerfile"
-                and file.name in own
-                and file.path.startswith(folder)
-                and bool(folder or file.purpose == "live")
-            )
-        )
-    )
-    yield from list(near)[:_MOST_NEIGHBOURS]
+        and (is_near(file) or is_mentioned(file))
+    ]
+    yield from near[:_MOST_NEIGHBOURS]

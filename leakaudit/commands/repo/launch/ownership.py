@@ -4,7 +4,7 @@ import ast
 from collections.abc import Sequence
 from dataclasses import replace
 
-from leakaudit.commands.repo.roles import Role, role_of, shown_by
+from leakaudit.commands.repo.roles import Role, role_from_code, role_of
 from leakaudit.formats.python.project import Project
 from leakaudit.formats.python.scopes import Scope, Statement
 
@@ -12,12 +12,15 @@ _DEEPEST = 2
 _AROUND = 40  # lines, for code outside any function
 
 
-class Owners:
+class Ownership:
+    """Finds the roles of a project's statements, and remembers those that callers decide."""
+
     def __init__(self, project: Project) -> None:
         self._project = project
         self._by_callers: dict[Scope, Role | None] = {}
 
     def role(self, statement: Statement, names: Sequence[str] = (), depth: int = 0) -> Role:
+        """Return the role of a container that the statement starts. `depth` counts the calls followed."""
         scope = statement.scope
         # Two calls away, only names count.
         own = role_of(scope.module.path, [*names, *scope.names], _code(statement) if depth < _DEEPEST else "")
@@ -30,18 +33,12 @@ class Owners:
             called.who == "agent" or not own.sure or (called.who == "grader" and own.who == "agent")
         ):
             return own if own.sure and own.who == called.who else called
-        if (
-            not own.sure
-            and not depth
-            and own.who != "agent"
-            and (shown := shown_by(scope.module.source[:60_000]))
-        ):
-            return (
-                own
-                if own.who == shown.who
-                else replace(shown, sure=shown.who != "agent" or own.who == "unknown")
-            )
-        return own
+        if own.sure or depth or own.who == "agent":
+            return own
+        shown = role_from_code(scope.module.source[:60_000])
+        if shown is None or shown.who == own.who:
+            return own
+        return replace(shown, sure=shown.who != "agent" or own.who == "unknown")
 
     def _called_by(self, scope: Scope, depth: int) -> Role | None:
         if scope not in self._by_callers:
@@ -56,12 +53,10 @@ class Owners:
             if agents or (sure and len(sure) == len(roles)):
                 role, statement = (agents or sure)[0]
                 caller = statement.scope.name or statement.scope.module.path
-                reason = (
-                    role.reason
-                    if role.reason.startswith("it is called")
-                    else f"it is called from {caller}, where {role.reason}"
-                )
-                self._by_callers[scope] = Role(role.who, reason)
+                reason = role.reason
+                if role.kind != "caller":
+                    reason = f"it is called from {caller}, where {reason}"
+                self._by_callers[scope] = Role(role.who, reason, kind="caller")
         return self._by_callers[scope]
 
 
