@@ -24,11 +24,19 @@ class Word(str):
 
     line: int = 1
     conditional: bool = False  # it comes from an assignment that may not have run
+    typed: bool = True  # no variable's value went into it; only `read_command_line` tells
+    is_unknown_list: bool = False  # an unknown expansion, such as `$FLAGS`, that may be several words
 
     @classmethod
     def at(cls, text: str, line: int, conditional: bool = False) -> "Word":
         word = cls(text)
         word.line, word.conditional = line, conditional
+        return word
+
+    def part(self, text: str) -> "Word":
+        """Return a piece of this word, such as a flag's value, with the same origin."""
+        word = Word.at(text, self.line, self.conditional)
+        word.typed = self.typed
         return word
 
 

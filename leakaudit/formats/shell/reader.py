@@ -44,6 +44,20 @@ def read_script(
     return run.result(unused)
 
 
+def read_command_line(text: str, environment: Mapping[str, str], variables: Mapping[str, str]) -> Script:
+    """Return the commands as typed: wrappers stay in `words`, and `env` has all that each one inherits.
+
+    `variables` are set in the shell, but not exported. Each word says whether it is `typed`.
+    """
+    values: Variables = {name: [Word(value)] for name, value in {**variables, **environment}.items()}
+    run = Run(".", values, as_typed=True, exported=set(environment))
+    run.read(text, 1, Context())
+    for name in list(run.functions):
+        if name not in run.called:
+            run.call(name, None, Context())
+    return run.result(())
+
+
 def read_argv(words: Sequence[str], *, cwd: str = ".", line: int = 1) -> Script:
     """A command that is started without a shell. Wrappers and `bash -c` are still looked through."""
     run = Run(cwd, {})
@@ -72,6 +86,8 @@ class Run:
     cut_short: bool = False
     steps: float = 0
     depth: int = 0
+    as_typed: bool = False  # see `read_command_line`
+    exported: set[str] = field(default_factory=set)  # if `as_typed`
 
     def result(self, uncalled: tuple[str, ...]) -> Script:
         values = {name: " ".join(words) for name, words in self.variables.items() if name.isidentifier()}
@@ -115,7 +131,11 @@ class Run:
         return old
 
     def simple(self, words: Sequence[Word], line: int, env: dict[str, Word], context: Context) -> None:
-        if words and words[0].rpartition("/")[2] in WRAPPING:
+        if self.as_typed:
+            self.spend(len(self.exported) / 100)
+            inherited = (name for name in self.variables if name in self.exported)
+            env = {name: Word(" ".join(self.variables[name])) for name in inherited} | env
+        elif words and words[0].rpartition("/")[2] in WRAPPING:
             inner = unwrap(words)
             words, env, script = inner.words, env | inner.env, inner.script
             wrappers = (*context.wrappers, *inner.wrappers)

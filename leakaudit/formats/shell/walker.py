@@ -28,6 +28,7 @@ class Context:
     redirects: tuple[Redirect, ...] = ()
     stdin: Word | None = None
     piped_from: Command | None = None
+    late_arguments: tuple[Word, ...] = ()  # `command >file ARGUMENT`, if the run is `as_typed`
 
     def under(self, condition: str) -> "Context":
         return replace(self, conditions=(*self.conditions, condition[:300]))
@@ -38,7 +39,7 @@ class Walker:
 
     def __init__(self, run: "Run", source: bytes, first_line: int) -> None:
         self._run = run
-        self._words = Expander(source, first_line, run.variables, self._substitute, run.spend)
+        self._words = Expander(source, first_line, run.variables, self._substitute, run.spend, run.as_typed)
         self._context = Context()
 
     def walk(self, node: "Node", context: Context) -> None:
@@ -89,7 +90,10 @@ class Walker:
             elif kind == "subshell":
                 self.walk(child, context)
             elif kind != "comment":
-                words += self._words.expand(child)
+                words += self._words.arguments(child)
+        if context.late_arguments:
+            words += context.late_arguments
+            context = replace(context, late_arguments=())
         if not self._run.is_spent:  # else words may be missing
             self._run.simple(words, self._words.line(node), env, context)
 
@@ -111,6 +115,29 @@ class Walker:
             else:
                 values = [Word.at((old[0] + values[0])[: 1 << 16], old[0].line, values[0].conditional)]
         self._run.variables[name] = values
+
+    def _on_declaration_command(self, node: "Node", context: Context) -> None:
+        """Also `unset`. Which variables commands inherit only matters to a run that is `as_typed`."""
+        run, keyword = self._run, node.children[0].type
+        if not run.as_typed or keyword not in ("export", "unset"):
+            self._children(node, context)
+            return
+        for child in node.named_children:
+            if child.type == "variable_assignment":
+                self.walk(child, context)
+                run.exported.add(self._words.text(child.children[0]))
+                continue
+            for word in self._words.expand(child):
+                name, equals, value = word.partition("=")
+                if keyword == "unset":
+                    run.variables.pop(name, None)
+                    run.exported.discard(name)
+                else:
+                    run.exported.add(name)
+                    if equals:
+                        run.variables[name] = [word.part(value)]
+
+    _on_unset_command = _on_declaration_command
 
     def _on_function_definition(self, node: "Node", context: Context) -> None:
         name, body = node.child_by_field_name("name"), node.child_by_field_name("body")
@@ -181,6 +208,10 @@ class Walker:
 
     def _redirected(self, node: "Node", context: Context) -> Context:
         words = self._words
+        if self._run.as_typed:  # the grammar counts the arguments after a redirect as part of it
+            late = node.children_by_field_name("destination")[1:] + node.children_by_field_name("argument")
+            arguments = (word for child in late for word in words.arguments(child))
+            context = replace(context, late_arguments=(*context.late_arguments, *arguments))
         if node.type == "herestring_redirect":
             return replace(context, stdin=words.one(node.children[-1]))
         if node.type == "file_redirect":

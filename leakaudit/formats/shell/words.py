@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 Variables = dict[str, Sequence[Word]]
 
 _LONGEST_VALUE = 1 << 16
+_MOST_INSERTED = 1 << 20
 _MOST_WORDS = 2000
+_LIST = re.compile(r"""\$[\w@*({]|`|"\$(?:@|\{(?:@|\w+\[@\]))""")  # unquoted, or "$@" or an array
 _EXPANSION = re.compile(r"\$\{?(\w+|[@*])(?:\[([^\]]*)\])?(?:(:?[-=+?])(.*))?\}?", re.DOTALL)
 _VARIABLE = re.compile(r"\\[$`\\]|\$(?:(\w+)|\{(\w+)\})")
 _FIELD = re.compile(r"(?:\$\((?:[^()]|\([^()]*\))*\)|\{\{[^{}]*\}\}|\{[^{}]*\}|\S)+")
@@ -31,6 +33,8 @@ class Expander:
     variables: Variables
     substitute: "Callable[[Node], str | None]"  # reads the commands of a `$(...)`, and may know its output
     spend: Callable[[float], bool] = lambda _: True  # steps of work; False when there are none left
+    exact: bool = False  # no value is shortened, and the work ends once variables add too much text
+    inserted: int = 0  # how much text variables have added, if `exact`
 
     def text(self, node: "Node") -> str:
         return self.source[node.start_byte : node.end_byte].decode(errors="replace")
@@ -50,6 +54,26 @@ class Expander:
         self.spend(len(words) / 10 + sum(map(len, words)) / 2000)
         return words
 
+    def arguments(self, node: "Node") -> list[Word]:
+        """Return the words that one argument of a command becomes, with their origin if `exact`."""
+        before = self.inserted
+        words = self.expand(node)
+        if not self.exact:
+            return words
+        words = [word.part(word) for word in words]  # a variable's own words are shared
+        for word in words:
+            word.typed = self.inserted == before
+            word.is_unknown_list = word.startswith(("$", "`")) and bool(_LIST.match(self.text(node)))
+        return words
+
+    def _insert(self, value: str) -> str:
+        """Count a variable's value against the limit, and return it, or nothing past the limit."""
+        self.inserted += len(value) + 1
+        if self.inserted <= _MOST_INSERTED:
+            return value
+        self.spend(float("inf"))
+        return ""
+
     def _expanded(self, node: "Node", split: bool) -> list[Word]:
         kind = node.type
         if kind in _PLAIN:
@@ -68,6 +92,8 @@ class Expander:
             return self._quoted(node)
         if kind in ("simple_expansion", "expansion"):
             values = self._variable(node)
+            if self.exact and not (len(values) == 1 and self._is_unexpanded(values[0], node)):
+                self._insert(" ".join(values))
             return [field for value in values for field in _fields(value)] if split else values
         if kind in _SUBSTITUTIONS:
             return [Word.at(self.substitute(node) or self.placeholder(node), self.line(node))]
@@ -78,6 +104,10 @@ class Expander:
             return [word for child in items for word in self.expand(child)][:_MOST_WORDS]
         return [Word.at(self.text(node), self.line(node))]
 
+    def _is_unexpanded(self, value: Word, node: "Node") -> bool:
+        found = _EXPANSION.match(self.text(node).strip())
+        return not found or (found[1] not in self.variables and value == f"${{{found[1]}}}")
+
     def interpolate(self, text: str) -> str:
         """The body of a here-document, or other text in which only plain variables are replaced."""
 
@@ -85,6 +115,8 @@ class Expander:
             if found[0][0] == "\\":
                 return found[0][1]
             known = self.variables.get(found[1] or found[2])
+            if self.exact and known is not None:
+                return self._insert(" ".join(known))
             return found[0] if known is None or len(known) > 20 else " ".join(known)[:1000]
 
         return _VARIABLE.sub(value, text) if "$" in text else text
@@ -126,7 +158,7 @@ class Expander:
     def _joined(self, words: Sequence[Word], node: "Node", separator: str) -> Word:
         text = separator.join(words)
         return Word.at(
-            text[: max(_LONGEST_VALUE, node.end_byte - node.start_byte)],
+            text if self.exact else text[: max(_LONGEST_VALUE, node.end_byte - node.start_byte)],
             self.line(node),
             any(word.conditional for word in words),
         )
@@ -146,7 +178,8 @@ class Expander:
                 if operator.endswith("="):
                     self.variables[name] = [default]
                 # An empty default for what the caller passes says nothing about its value.
-                return [default if default or values is not None else Word.at(f"${{{name}}}", line)]
+                is_told = default or values is not None or self.exact
+                return [default if is_told else Word.at(f"${{{name}}}", line)]
             if operator.endswith("+"):
                 return []
         if values is None:

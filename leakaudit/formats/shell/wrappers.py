@@ -11,7 +11,7 @@ _SCRIPT_FLAG = re.compile(r"-[a-z]*c[a-z]*|--command")
 SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ash", "ksh"})
 # The options that take a value, and how many operands come before the command.
 _WRAPPERS: dict[str, tuple[str, int]] = {
-    "sudo": ("-u --user -g --group -C -D -h -p", 0),
+    "sudo": ("-u --user -g --group -C -D --chdir -h -p", 0),
     "doas": ("-u", 0),
     "runuser": ("-u --user -g", 0),
     "gosu": ("", 1),
@@ -22,7 +22,9 @@ _WRAPPERS: dict[str, tuple[str, int]] = {
     "ionice": ("-c -n", 0),
     "stdbuf": ("-i -o -e", 0),
     "xargs": ("-I -n -P -L -d -a -E -s", 0),
-    **dict.fromkeys(("exec", "nohup", "time", "setsid", "command", "builtin", "retry"), ("", 0)),
+    "exec": ("-a", 0),
+    "time": ("-f -o", 0),
+    **dict.fromkeys(("nohup", "setsid", "command", "builtin", "retry"), ("", 0)),
 }
 WRAPPING = SHELLS | _WRAPPERS.keys() | {"su", "eval"}
 
@@ -33,12 +35,14 @@ class Unwrapped:
     wrappers: list[str] = field(default_factory=list)
     env: dict[str, Word] = field(default_factory=dict)
     user: str | None = None
+    options: list[tuple[str, str, str]] = field(default_factory=list)  # wrapper, flag and value
     script: Word | None = None  # of `bash -c`, `su -c` or `eval`; `words` are then its arguments
 
 
-def unwrap(words: Sequence[Word]) -> Unwrapped:
+def unwrap(words: Sequence[Word], most: int = 8) -> Unwrapped:
+    """Return the command behind at most so many wrappers, and what they change for it."""
     result = Unwrapped(words)
-    while result.words and len(result.wrappers) < 8:
+    while result.words and len(result.wrappers) < most:
         program, rest = result.words[0].rpartition("/")[2], result.words[1:]
         flag = next((at for at, word in enumerate(rest[:-1]) if _SCRIPT_FLAG.fullmatch(word)), None)
         if program == "eval" and rest:
@@ -63,7 +67,7 @@ def _only_options(program: str, words: Sequence[Word]) -> bool:
 def _step_over(program: str, words: Sequence[Word], result: Unwrapped) -> bool:
     valued, operands = _WRAPPERS[program]
     user = "root" if program in ("sudo", "doas") else None
-    env, at = {}, 0
+    env, options, at = {}, [], 0
     while at < len(words):
         word = words[at]
         if program == "command" and word in ("-v", "-V"):
@@ -73,6 +77,7 @@ def _step_over(program: str, words: Sequence[Word], result: Unwrapped) -> bool:
             if word in valued.split() and at + 1 < len(words):
                 at += 1
                 value = words[at]
+            options.append((program, name, value))
             if name in ("-u", "--user") and program in ("sudo", "doas", "runuser"):
                 user = value
         elif assignment := _ASSIGNMENT.fullmatch(word):
@@ -83,6 +88,7 @@ def _step_over(program: str, words: Sequence[Word], result: Unwrapped) -> bool:
         else:
             result.words, result.user = words[at:], user or result.user
             result.env.update(env)
+            result.options += options
             return True
         at += 1
     return False
