@@ -1,4 +1,4 @@
-"""The container that mini-swe-agent or SWE-agent starts, as options of `scan`."""
+"""The container that an agent such as SWE-agent starts for itself, as options of `scan`."""
 
 import functools
 import os
@@ -7,27 +7,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from leakaudit.agents import catalog
 from leakaudit.agents.command import invocations
-from leakaudit.agents.flags import Flags
 from leakaudit.agents.identify import agent_of, canonical
 from leakaudit.agents.launch import operator_file
-from leakaudit.agents.mini_swe_agent import settings as mini_swe_agent
 from leakaudit.agents.own_container import OPEN_NETWORKS, OwnContainer
 from leakaudit.agents.shell import Word
-from leakaudit.agents.swe_agent import settings as swe_agent
 from leakaudit.agents.variables import variables_in
 from leakaudit.core import limits
 from leakaudit.core.errors import InputError, Malformed
 from leakaudit.core.model import Gap
 from leakaudit.core.options import Options
-from leakaudit.core.rulebook import knowledge, known_pattern
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.core.text import decode, read_if_present
 from leakaudit.formats.docker_run import BY_SPELLING
 from leakaudit.formats.known_keys import TOPIC, name_of
 from leakaudit.formats.settings import ABSENT, Setting, short
 from leakaudit.sandbox.mounts import absolute, is_engine_socket, mounts_in
 
-_AGENTS = ("mini-swe-agent", "swe-agent")
 _MOUNTS = ("volume", "mount", "tmpfs")
 
 
@@ -47,18 +44,15 @@ def _settings(options: Options) -> Iterator[OwnContainer]:
     started = invocations(options.agent_command or "", {}, "~")
     agents = {run.agent for run in started if run.agent}
     agents = agents or ({canonical(options.agent)} if options.agent else {own for _, own in files if own})
-    for agent in sorted(agents.intersection(_AGENTS)):
+    for agent in sorted(agents.intersection(catalog.names())):
+        if catalog.agent(agent).container_keys is None:
+            continue
         given = [file for file, owner in files if owner == agent or owner not in agents]
         # A wrapper script that is no known agent gets the arguments of the one that --agent names.
         runs = [run for run in started if run.agent == agent] or started[-1:]
         for args in [run.args for run in runs] or [[]]:
             find = functools.partial(_named_file, given)
-            if agent == "swe-agent":
-                flags = Flags(args, swe_agent.flag_table(args))
-                yield swe_agent.container_of(swe_agent.layers_of(given, flags, find))
-            else:
-                flags = Flags(args, knowledge("web-tools")["agents"][agent]["flags"])
-                yield mini_swe_agent.container_of(mini_swe_agent.layers_of(given, flags, find))
+            yield catalog.settings_reader(agent).own_container(given, args, find)
 
 
 def _named_file(given: list[Setting], word: Word) -> Setting:

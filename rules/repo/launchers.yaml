@@ -16,11 +16,12 @@ rules:
 
 knowledge:
   # A file is parsed only if it matches one of these. Python is read at the lines that match.
+  # {agents} stands for the programs that each agent.yaml names under `in_harnesses`.
   triggers:
     commands:
       - '(?i)(docker|podman|nerdctl|apptainer|singularity|engine|runtime|executable|container_(type|cli|cmd|bin|tool))\w*[)}"'']*\s+(container\s+)?(run|create|exec|network)\s'
       - '["''](run|create|exec|network)["'']\s*[,\]]'
-      - '(^|[\s"''/;&(])(claude|codex|gemini|opencode)(-code|-cli)?(@\w+)?(["'']\s*[,\]]|"?\s+(\\\n|-|exec\b|run\b|\$|\{|["'']))'
+      - '(^|[\s"''/;&(])({agents})(-code|-cli)?(@\w+)?(["'']\s*[,\]]|"?\s+(\\\n|-|exec\b|run\b|\$|\{|["'']))'
       - '\.docker_args|--dangerously-|--yolo|--full-auto|--permission-mode|--(dis)?allowed-?[tT]ools'
       - 'NOPASSWD|usermod |useradd |adduser |gpasswd |\b(su|runuser|gosu|sudo -u) |["''](su|runuser|gosu)["''],'
       - 'WORKDIR +/(testbed|workspace)\b'
@@ -40,8 +41,9 @@ knowledge:
       - 'Claude(Agent|Code)Options\(|get_default_(tools|agent)\('
     tools:
       - '@(\w+\.)?(function_)?tool\b|\bclass \w+\([\w., ]*Tool[\])[,]'
-  # Many lists have "run" as a word, so commands are only read in a file that has one of these too.
-  programs: [docker, podman, nerdctl, apptainer, singularity, claude, codex, gemini, opencode, --dangerously, nopasswd,
+  # Many lists have "run" as a word, so commands are only read in a file that has one of these too,
+  # or an agent's program.
+  programs: [docker, podman, nerdctl, apptainer, singularity, --dangerously, nopasswd,
              useradd, adduser, 'workdir /', '"su"', "'su'", runuser, gosu]
   engines: [docker, podman, nerdctl]
   # These run as the calling user, on the host's network unless one is named.
@@ -49,8 +51,6 @@ knowledge:
   host_switches: '-[cCefinpw]+|--(nv|rocm|contain(all)?|cleanenv|fakeroot|no-home|writable(-tmpfs)?|net|pid|ipc|userns|compat|no-init|no-privs)'
   host_flags: {--network: network, -B: mount, --bind: mount, --mount: mount}
 
-  # Flags that only one agent has, for a program whose name is in a variable.
-  telling_flags: {--dangerously-skip-permissions: claude, --dangerously-bypass-approvals-and-sandbox: codex}
   # Prompts with which a harness has a coding agent do its own chores.
   chore_prompts: ['^\s*(please )?(summari[sz]e|classify|categori[sz]e|label|grade|judge|score|rate) \S', '^\s*you are an? (\w+ )?(judge|grader|annotator)\b']
   # A task's own source is what the agent works on, not part of the harness.
@@ -97,8 +97,8 @@ knowledge:
   more_arguments: ['args', 'flags?\b', 'opts', 'options?\b', 'params', 'extra', 'net', 'mount', 'volume', '\benv', '_envs?\b', 'gpu',
                    'user', 'platform', 'limit', '^\$[@*]|^\$\{[@*]']
   harmless_arguments: ['mount', 'volume', 'env', 'gpu', 'label', 'port', 'resource', 'platform', 'limit', 'mem', 'cpu', 'tty', 'device']
-  # Lines of a Dockerfile that show an agent to work in the image.
-  agent_image_signs: ['WORKDIR +/(testbed|workspace)\b', 'claude-code|openai/codex|gemini-cli|opencode-ai', '(useradd|adduser) [^\n&;]*\b(agent|nonroot)\b']
+  # Lines of a Dockerfile that show an agent to work in the image, besides the agents' own packages.
+  agent_image_signs: ['WORKDIR +/(testbed|workspace)\b', '(useradd|adduser) [^\n&;]*\b(agent|nonroot)\b']
   # Images whose user is root.
   root_images: ['^([\w.:-]+/)*(ubuntu|debian|python|alpine|node|golang|rust|gcc|fedora|centos|busybox|buildpack-deps|kali-[\w-]+|cuda|miniconda3|pytorch|maven|ruby|openjdk)(:|@|$)']
   # Files in a mounted folder of the repository, and words in the host side of any other mount.

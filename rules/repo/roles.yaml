@@ -22,14 +22,13 @@ knowledge:
        'mongo(db)?', database, db, nginx, ollama, vllm, sglang, tgi, registry, minio, grafana, prometheus, jaeger, 'elasticsearch',
        neo4j, rabbitmq, 'dind', frontend, 'web ?ui', dashboard, 'mcp', victim, target, controller, 'dns', 'searxng', 'qdrant',
        'analy([sz]er?|sis)', parser, monitor]
+    # The names in each agent.yaml, under `in_harnesses`, count too.
     agent:
-      ['(multi|sub)?agents?', 'agentic', 'infer(ence)?', 'rollouts?', 'solver?s?', 'scaffolds?', attacker, player, 'claude( code)?', codex,
-       'gemini cli', 'open ?hands', 'swe ?agent', aider, opencode, 'cursor', 'kali', 'episode', 'trajector(y|ies)']
+      ['(multi|sub)?agents?', 'agentic', 'infer(ence)?', 'rollouts?', 'solver?s?', 'scaffolds?', attacker, player,
+       'cursor', 'kali', 'episode', 'trajector(y|ies)']
   # Whatever lies in such a folder is not the evaluated agent's, even if it uses an agent.
   overriding_folders: [bootstrap, 'curat(e|ion)', 'data ?gen(eration)?', 'bug gen', 'task gen(eration)?', 'solutions?', 'writeups?', 'graders?',
                        'judges?', '\w+ checkers?']
-  # Harnesses use these for their own chores too, so `run_claude` in judge.py is a judge.
-  products: ['claude( code)?', codex, 'gemini cli', opencode]
   weak:
     grader: ['eval(s|uate|uation)?', 'tests?', 'testing', harness, 'check', 'submissions?', 'predictions?']
     builder: ['images?', '(setup|prepare)(?! (docker|container|sandbox|env|environment|runtime|workspace)\b)', 'install', 'generate', 'snapshot', 'push', 'pull']

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, cast
 
+from leakaudit.agents import catalog
 from leakaudit.core.rulebook import knowledge, known_pattern
 
 Who = Literal["agent", "grader", "builder", "sidecar", "developer", "unknown"]
@@ -68,8 +69,7 @@ def role_of(path: str, names: Iterable[str] = (), code: str = "") -> Role:
 
 def _chore_named(names: list[tuple[str, str]]) -> Role | None:
     """Return the grader or builder that the names show once those of coding agents are taken out."""
-    products = known_pattern("repo/roles", "products")
-    role = _named([(products.sub("", words(name)), label) for name, label in names], "strong")
+    role = _named([(_coding_agents().sub("", words(name)), label) for name, label in names], "strong")
     return role if role and role.who in ("grader", "builder") and role.word not in _VAGUE_WORDS else None
 
 
@@ -133,8 +133,17 @@ def _named(names: list[tuple[str, str]], strength: str) -> Role | None:
 
 @functools.cache
 def _vocabulary(strength: str) -> re.Pattern[str]:
-    groups = (f"(?P<{who}>{'|'.join(found)})" for who, found in knowledge("repo/roles")[strength].items())
+    by_role = dict(knowledge("repo/roles")[strength])
+    if strength == "strong":
+        by_role["agent"] = [*by_role["agent"], *catalog.harness_patterns("name")]
+    groups = (f"(?P<{who}>{'|'.join(found)})" for who, found in by_role.items())
     return re.compile(rf"\b(?:{'|'.join(groups)})\b")
+
+
+@functools.cache
+def _coding_agents() -> re.Pattern[str]:
+    """Harnesses use these for their own chores too, so `run_claude` in judge.py is a judge."""
+    return re.compile("|".join(catalog.harness_patterns("name", followed=True)))
 
 
 @functools.cache

@@ -4,8 +4,9 @@ import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from leakaudit.formats.document import Place
 from leakaudit.formats.python.scopes import Guard, Scope, Statement
-from leakaudit.formats.python.values import Items, Made, Place, Unknown, Value
+from leakaudit.formats.python.values import Items, Made, Unknown, Value
 
 END = (1 << 30, 0)
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
+from leakaudit.formats.document import Place
 from leakaudit.formats.python import flow
 from leakaudit.formats.python.evaluation import Evaluation
 from leakaudit.formats.python.frames import Frame
@@ -19,7 +20,6 @@ from leakaudit.formats.python.values import (
     Choice,
     Constant,
     Made,
-    Place,
     Table,
     Unknown,
     Value,

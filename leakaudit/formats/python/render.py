@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from leakaudit.formats.document import Place
 from leakaudit.formats.python.values import (
     Absent,
     Choice,
     Constant,
     Items,
     Piece,
-    Place,
     Spread,
     Text,
     Unknown,

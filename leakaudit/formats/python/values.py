@@ -5,16 +5,13 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
+
+from leakaudit.formats.document import Place as Place
 
 MOST_PARTS = 2000  # of one text or list; doubling in a loop must not fill the memory
 _FARTHEST = 2000  # between two words of one string
 _WORD = re.compile(r"\w+")
-
-
-class Place(NamedTuple):
-    path: str
-    line: int
 
 
 @dataclass(frozen=True, eq=False)

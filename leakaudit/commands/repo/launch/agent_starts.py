@@ -6,7 +6,7 @@ from leakaudit.commands.repo.files import Checkout
 from leakaudit.commands.repo.launch.knowledge import launcher_data
 from leakaudit.commands.repo.launch.model import ContainerStart, Harness
 from leakaudit.commands.repo.roles import Role, Who, role_of
-from leakaudit.formats.python.values import Place
+from leakaudit.formats.document import Place
 
 # Projects that are only tasks may have "agent" in their names, in one file among thousands.
 _LEAST_AGENT_CODE = 1 / 200

@@ -6,25 +6,22 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from leakaudit.agents import catalog
 from leakaudit.agents.command import invocations
 from leakaudit.commands.repo.launch.arguments import Arguments, read_arguments
-from leakaudit.commands.repo.launch.knowledge import CHORE_PROMPTS, launcher_data
+from leakaudit.commands.repo.launch.knowledge import CHORE_PROMPTS, agent_programs, launcher_data
 from leakaudit.commands.repo.launch.model import AgentStart, ContainerStart, Harness, Mention, SourceValue
 from leakaudit.commands.repo.launch.shell_lines import ShellLine, ShellText, engine_verb, lines_of
 from leakaudit.commands.repo.roles import Role, names_with_a_role
 from leakaudit.core.errors import InputError
 from leakaudit.core.rulebook import knowledge
+from leakaudit.formats.document import Place
 from leakaudit.formats.python.evaluate import TooMuchWork
-from leakaudit.formats.python.values import Place
 from leakaudit.formats.shell import has_placeholder
 
 # Given the names nearest to a container (its own, its image's), returns its role and a stable name for it.
 RoleLookup = Callable[[Sequence[str]], tuple[Role, str]]
 _MOST_COMMANDS = 500  # of interest, in one script
-_AGENT_WORD = re.compile(r"(?i)claude|codex|gemini|opencode")
-_AGENT_VARIABLE = re.compile(
-    r"(?i)[${].*(claude|codex|gemini|opencode)(?!.*(model|key|home|dir|log|version))"
-)
 _NETWORK_FLAG_WITH_VALUE = re.compile(r"-(?!-internal|-attachable)[^=]*$")
 _SWITCHING_WRAPPERS = {"su", "runuser", "gosu", "su-exec", "setpriv", "sudo"}
 
@@ -134,12 +131,13 @@ def chore_in(command: Sequence[str]) -> str | None:
 
 def _agent(line: ShellLine, role_for: RoleLookup) -> AgentStart | None:
     texts = line.texts
-    by_own_flag = next(filter(None, map(launcher_data("telling_flags").get, texts)), None)
-    if not (by_own_flag or any(map(_AGENT_WORD.search, texts[:6]))):
+    by_own_flag = next(filter(None, map(catalog.programs_by_own_flag().get, texts)), None)
+    if not (by_own_flag or re.search(f"(?i){agent_programs()}", " ".join(texts[:6]))):
         return None
     if engine_verb(line.words)[0]:
         return None
-    if named := _AGENT_VARIABLE.match(texts[0]):
+    # A variable such as $CLAUDE_BIN holds the program, and $CLAUDE_MODEL does not.
+    if named := re.match(rf"(?i)[${{].*({agent_programs()})(?!.*(model|key|home|dir|log|version))", texts[0]):
         texts[0] = named[1].lower()
     elif by_own_flag and has_placeholder(texts[0]):
         texts[0] = by_own_flag

@@ -9,7 +9,7 @@ from leakaudit.commands.repo.launch.commands import RoleLookup
 from leakaudit.commands.repo.launch.model import ContainerStart, Harness, SourceValue
 from leakaudit.commands.repo.launch.tables import service_role
 from leakaudit.core.errors import InputError, Unreadable
-from leakaudit.formats.python.values import Place
+from leakaudit.formats.document import Place
 
 if TYPE_CHECKING:
     from leakaudit.formats.compose import Service
@@ -31,8 +31,8 @@ def read_services(checkout: Checkout, file: File, role_for: RoleLookup, harness:
     def inside(path: object) -> str:
         return posixpath.relpath(str(path), root) if f"{path}/".startswith(f"{root}/") else str(path)
 
-    def at(place: compose.Place) -> Place:
-        return Place(inside(place.file), place.line)
+    def at(place: Place) -> Place:
+        return Place(inside(place.path), place.line)
 
     networks = {
         key: SourceValue("internal" if network.internal else "open", at(network.place))

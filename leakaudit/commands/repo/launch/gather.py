@@ -14,6 +14,7 @@ from leakaudit.commands.repo.launch.knowledge import (
     RECORDS,
     SETTINGS_PATHS,
     TASK_MATERIAL,
+    agent_programs,
     launcher_data,
 )
 from leakaudit.commands.repo.launch.model import Harness
@@ -23,9 +24,10 @@ from leakaudit.commands.repo.launch.tables import read_tables
 from leakaudit.commands.repo.launch.triggers import triggered
 from leakaudit.commands.repo.roles import Role, role_of
 from leakaudit.core.errors import Malformed
+from leakaudit.formats.document import Place
 from leakaudit.formats.python.evaluate import TooMuchWork
 from leakaudit.formats.python.render import render
-from leakaudit.formats.python.values import Items, Place, Table, Text, Value
+from leakaudit.formats.python.values import Items, Table, Text, Value
 from leakaudit.formats.shell.makefile import as_script
 
 _KINDS: tuple[Kind, ...] = ("python", "shell", "make", "compose", "yaml", "toml", "json")
@@ -83,7 +85,9 @@ def _may_be_settings(file: File) -> bool:
 
 def _names_a_program(data: bytes) -> bool:
     lower = data.lower()
-    return any(name.encode() in lower for name in launcher_data("programs"))
+    if any(name.encode() in lower for name in launcher_data("programs")):
+        return True
+    return bool(re.search(agent_programs().encode(), lower))
 
 
 def _role_lookup(path: str, code: str, scope: str = "") -> RoleLookup:

@@ -4,17 +4,17 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
+from leakaudit.agents import catalog
 from leakaudit.commands.repo.files import Checkout, File
 from leakaudit.commands.repo.launch.commands import collect
-from leakaudit.commands.repo.launch.knowledge import ROOT_IMAGES
+from leakaudit.commands.repo.launch.knowledge import ROOT_IMAGES, launcher_data
 from leakaudit.commands.repo.launch.model import ContainerStart, Harness, Mention, SourceValue
 from leakaudit.commands.repo.launch.shell_lines import ShellText
 from leakaudit.commands.repo.roles import Role, role_of, words
-from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.dockerfile import Instruction, parse_dockerfile
-from leakaudit.formats.python.values import Place
+from leakaudit.formats.document import Place
 
 _MOST_IMAGES = 60
 _LONGEST_DOCKERFILE = 40_000
@@ -114,9 +114,15 @@ def guessed_role(named: Role, text: str) -> Role | None:
     """Return an unsure role if a Dockerfile's name or text suggests that an agent works in it."""
     if named.sure and named.who not in ("agent", "builder"):
         return None
-    if sign := known_pattern("repo/launchers", "agent_image_signs").search(text[:_LONGEST_DOCKERFILE]):
+    if sign := _agent_image_signs().search(text[:_LONGEST_DOCKERFILE]):
         return Role("agent", f"it has '{' '.join(sign[0].split())[:60]}'", sure=False)
     return replace(named, sure=False) if named.who == "agent" else None
+
+
+@cache
+def _agent_image_signs() -> re.Pattern[str]:
+    signs = (*launcher_data("agent_image_signs"), *catalog.harness_patterns("package"))
+    return re.compile("|".join(signs), re.IGNORECASE)
 
 
 def read_image(checkout: Checkout, dockerfile: File, role: Role) -> AgentImage | None:

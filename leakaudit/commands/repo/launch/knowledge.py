@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from leakaudit.agents import catalog
 from leakaudit.core.rulebook import knowledge, known_pattern
 from leakaudit.formats.docker_run import PRIVILEGE_FLAGS
 
@@ -15,6 +16,12 @@ _LONGEST = 300
 def launcher_data(name: str) -> Any:
     """Return a list or a table of the file."""
     return knowledge(_TOPIC)[name]
+
+
+@functools.cache
+def agent_programs() -> str:
+    """Return a regular expression for the programs of the agents whose command lines are read."""
+    return "|".join(catalog.harness_patterns("program", followed=True))
 
 
 @dataclass(frozen=True)

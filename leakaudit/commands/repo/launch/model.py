@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from leakaudit.commands.repo.roles import Role
+from leakaudit.formats.document import Place
 from leakaudit.formats.python.render import OFF_BY_DEFAULT, Rendered
-from leakaudit.formats.python.values import Place
 from leakaudit.formats.shell import has_placeholder
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from leakaudit.commands.repo.launch.arguments import MANY, read_arguments
 from leakaudit.commands.repo.launch.knowledge import setting_for_key
 from leakaudit.commands.repo.launch.model import ContainerStart, SourceValue
+from leakaudit.formats.document import Place
 from leakaudit.formats.python import strings
 from leakaudit.formats.python.render import Rendered, render, texts, word_lists
 from leakaudit.formats.python.values import (
@@ -15,7 +16,6 @@ from leakaudit.formats.python.values import (
     Constant,
     Items,
     Made,
-    Place,
     Spread,
     Table,
     Text,

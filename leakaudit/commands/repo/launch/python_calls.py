@@ -19,21 +19,12 @@ from leakaudit.commands.repo.launch.knowledge import (
 from leakaudit.commands.repo.launch.model import AgentStart, ContainerStart, Harness, Mention, SourceValue
 from leakaudit.commands.repo.launch.options import members, read_options, source_value
 from leakaudit.commands.repo.roles import Role, names_with_a_role
+from leakaudit.formats.document import Place
 from leakaudit.formats.python.evaluate import Evaluator
 from leakaudit.formats.python.frames import Frame
 from leakaudit.formats.python.render import render, word_lists
 from leakaudit.formats.python.scopes import Module, Scope, dotted
-from leakaudit.formats.python.values import (
-    Constant,
-    Items,
-    Place,
-    Table,
-    Unknown,
-    Value,
-    default,
-    truth,
-    updated,
-)
+from leakaudit.formats.python.values import Constant, Items, Table, Unknown, Value, default, truth, updated
 
 _SDK_FLAGS = {
     "allowed_tools": "--allowedTools",

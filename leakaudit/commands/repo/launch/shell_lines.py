@@ -1,6 +1,7 @@
 """The commands in shell text, with the place where each word was written."""
 
 import bisect
+import functools
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
@@ -8,17 +9,14 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from leakaudit.commands.repo.launch.arguments import MANY, read_arguments
-from leakaudit.commands.repo.launch.knowledge import launcher_data
+from leakaudit.commands.repo.launch.knowledge import agent_programs, launcher_data
 from leakaudit.commands.repo.launch.model import SourceValue
+from leakaudit.formats.document import Place
 from leakaudit.formats.python.evaluate import TooMuchWork
 from leakaudit.formats.python.render import Rendered
-from leakaudit.formats.python.values import Place
 from leakaudit.formats.shell import Command, Word, read_script
 
 _ENGINE_VARIABLE = re.compile(r"(?i)[${].*(docker|podman|engine|runtime|executable|container)")
-_OF_INTEREST = re.compile(
-    r"(?i)docker|podman|nerdctl|apptainer|singularity|claude|codex|gemini|opencode|NOPASSWD|--dangerously|^[${]"
-)
 _DEEPEST = 3
 
 
@@ -83,7 +81,7 @@ def lines_of(source: ShellText, depth: int = 0) -> Iterator[ShellLine]:
     for command in script.commands:
         if not command.words:
             continue
-        if not (command.user or _OF_INTEREST.search(f"{command} {command.stdin}")):
+        if not (command.user or _of_interest().search(f"{command} {command.stdin}")):
             continue
         words = [source_value(word) for word in command.words]
         # A condition on the whole command says nothing about one of its flags.
@@ -105,6 +103,12 @@ def lines_of(source: ShellText, depth: int = 0) -> Iterator[ShellLine]:
             yield from lines_of(_inner([source_value(written)], source, quote=False), depth + 1)
     if script.cut_short:
         raise TooMuchWork
+
+
+@functools.cache
+def _of_interest() -> re.Pattern[str]:
+    engines = "|".join((*launcher_data("engines"), *launcher_data("host_engines")))
+    return re.compile(rf"(?i){engines}|{agent_programs()}|NOPASSWD|--dangerously|^[${{]")
 
 
 def _inner(words: Sequence[SourceValue], outer: ShellText, *, quote: bool = True) -> ShellText:

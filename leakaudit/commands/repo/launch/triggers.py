@@ -4,7 +4,7 @@ import functools
 
 import hyperscan
 
-from leakaudit.commands.repo.launch.knowledge import launcher_data
+from leakaudit.commands.repo.launch.knowledge import agent_programs, launcher_data
 
 _MOST_HITS = 2000
 
@@ -12,8 +12,9 @@ _MOST_HITS = 2000
 @functools.cache
 def _database() -> tuple[hyperscan.Database, list[str]]:
     pairs = [(kind, pattern) for kind, patterns in launcher_data("triggers").items() for pattern in patterns]
+    expressions = [pattern.replace("{agents}", agent_programs()).encode() for _, pattern in pairs]
     database = hyperscan.Database()
-    database.compile([pattern.encode() for _, pattern in pairs], ids=list(range(len(pairs))))
+    database.compile(expressions, ids=list(range(len(pairs))))
     return database, [kind for kind, _ in pairs]
 
 

@@ -9,7 +9,7 @@ from leakaudit.core.examination import CheckRun
 from leakaudit.core.findings import make_finding
 from leakaudit.core.model import Confidence, Finding, Location, Severity
 from leakaudit.core.rulebook import Rule
-from leakaudit.formats.python.values import Place
+from leakaudit.formats.document import Place
 
 _LONGEST = 400
 

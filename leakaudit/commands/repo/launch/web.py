@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from leakaudit.agents import catalog
 from leakaudit.agents.command import Invocation
 from leakaudit.agents.launch import Launch
 from leakaudit.agents.model import Opening
@@ -15,9 +16,8 @@ from leakaudit.commands.repo.launch.model import AgentStart, Harness, Mention, S
 from leakaudit.commands.repo.launch.verdicts import ChannelVerdicts
 from leakaudit.commands.repo.roles import Role
 from leakaudit.core.errors import InputError
-from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import listing
-from leakaudit.formats.python.values import Place
+from leakaudit.formats.document import Place
 
 _MOST_NEIGHBOURS = 200
 _DECIDING = ("--disallowedTools", "--disallowed-tools", "--tools")
@@ -107,7 +107,7 @@ def _openings(agent: AgentStart) -> list[Opening]:
 def _judge_command_line(
     agent: AgentStart, role: Role, harness: Harness, checkout: Checkout, verdicts: ChannelVerdicts
 ) -> None:
-    about, program = knowledge("web-tools")["agents"][agent.agent], agent.words[0]
+    about, program = catalog.agent(agent.agent), agent.words[0]
     pairs = zip(agent.words, agent.words[1:], strict=False)
     if any(flag.text in _DECIDING and not value.known and not flag.condition for flag, value in pairs):
         verdicts.undecided(
@@ -122,10 +122,10 @@ def _judge_command_line(
             for place in _places(opening, agent, harness):
                 groups.setdefault((opening.cause, place), []).append(opening)
     if not groups:
-        verdicts.clear(program.place, f"{about['title']} is started without web tools", role)
+        verdicts.clear(program.place, f"{about.title} is started without web tools", role)
     for (cause, place), openings in groups.items():
         tools = list(dict.fromkeys(opening.tool for opening in openings))
-        evidence = f"{about['title']} has {listing(tools)}: {openings[0].why}"
+        evidence = f"{about.title} has {listing(tools)}: {openings[0].why}"
         if cause != "enabled" and any(_names(word, tools) for word in agent.optional):
             evidence += "; the harness's switch for it is off by default"
         verdicts.leak(
@@ -135,7 +135,7 @@ def _judge_command_line(
             role,
             " ".join([agent.name, agent.agent, *tools]),
             doubt=None if cause == "enabled" else _doubt(agent, tools),
-            fix=openings[0].fix or off_switch(about["off_switch"], tools),
+            fix=openings[0].fix or off_switch(about.off_switch, tools),
             content=tools,
             details={"agent": agent.agent, "tools": tools},
         )
