@@ -10,7 +10,7 @@ class Uncompressed:
     """Reads what is inside. `head` is its start, which `read` gives too."""
 
     def __init__(self, source: Reader, name: str = "") -> None:
-        """Only the `name` tells Brotli."""
+        """Detect the compression by content, and Brotli, which has no signature, by `name`."""
         self._inflaters: list[Inflater] = []
         if name.endswith(".br"):
             source = Inflater(source, "brotli")

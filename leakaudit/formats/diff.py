@@ -61,7 +61,7 @@ class FileDiff:
         return [text for hunk in self.hunks for mark, text in hunk.lines if mark == marker]
 
     def apply(self, base: bytes) -> bytes | None:
-        """The file after this diff, or None if it does not apply. Line ends follow the base."""
+        """Return the file after this diff, or None if it does not apply. Line ends follow the base."""
         if self.binary:
             return None
         newline = b"\r\n" if b"\r\n" in base[:4096] else b"\n"
@@ -94,7 +94,7 @@ class FileDiff:
 
 
 def parse_diff(data: bytes) -> list[FileDiff]:
-    """Every file that some diff in `data` changes. Indented diffs, as in YAML or Markdown, count."""
+    """Return the diff of each file in `data`. Indented diffs, as in YAML or Markdown, count."""
     # Twice, for the lines of a CRLF file in a diff that was saved with CRLF.
     data = data.replace(b"\r\n", b"\n").replace(b"\r\n", b"\n").removesuffix(b"\n") + b"\n"
     if CONTEXT_HUNK.search(data):
@@ -160,7 +160,7 @@ def _extended_header(file: FileDiff, line: bytes) -> None:
 
 
 def _unified_hunk(match: re.Match[bytes]) -> bytes:
-    """A hunk of `diff -c`, which lists each side in turn and leaves out one that has only context."""
+    """Rewrite a hunk of `diff -c`, which lists each side in turn and leaves out one with only context."""
     old, new = (
         deque(line.ljust(2) for line in side.splitlines() if line[:1] != b"\\") for side in match.group(2, 3)
     )
@@ -178,7 +178,7 @@ def _unified_hunk(match: re.Match[bytes]) -> bytes:
 
 
 def _hunk(counts: re.Match[bytes], lines: list[bytes], number: int, indent: int) -> tuple[Hunk, int]:
-    """A typed diff may count too few added lines, so those are taken past the count."""
+    """Read a unified hunk. A typed diff may count too few added lines, so those go past the count."""
     hunk = Hunk(int(counts[1]))
     old, new = int(counts[2] or 1), int(counts[4] or 1)
     while number < len(lines):
@@ -208,7 +208,7 @@ def _starts_file(lines: list[bytes], number: int, indent: int) -> bool:
 
 
 def _git_names(text: bytes) -> tuple[bytes, bytes]:
-    """Git does not quote spaces. Unless the file moves, both names have the same length and end."""
+    """Split git's two names, which may hold spaces. Unless the file moves, they have one length and end."""
     middle = len(text) // 2
     old, new = text[:middle], text[middle + 1 :]
     if text[middle : middle + 1] == b" " and old.partition(b"/")[2] == new.partition(b"/")[2]:
@@ -218,7 +218,7 @@ def _git_names(text: bytes) -> tuple[bytes, bytes]:
 
 
 def _paths(*names: bytes) -> tuple[str | None, str | None]:
-    """Two names are for one file: in two trees, under git's prefixes, or beside its backup."""
+    """Work out one file's path from its two names: in two trees, under git's prefixes, or with a backup."""
     old, new = map(_path, names)
     if ((old or "a/")[:2], (new or "b/")[:2]) in (("a/", "b/"), ("b/", "a/")):
         old, new = old and old[2:], new and new[2:]
@@ -242,7 +242,7 @@ def _path(name: bytes) -> str | None:
 
 
 def unquoted(path: str) -> str:
-    """Git writes a path with unusual characters as a C string."""
+    """Return a path without the C quoting that git gives to unusual characters."""
     if not path.startswith('"'):
         return path
     return os.fsdecode(_C_ESCAPE.sub(_unescaped, os.fsencode(path[1:].removesuffix('"'))))

@@ -60,7 +60,7 @@ def _find(results: Results, task: str, audit: Audit) -> AuditEntry | None:
 
 
 def _entry(results: Results, task: str, audits: Sequence[Audit]) -> AuditEntry | None:
-    """The worst that any report says. Reports of shards need not each have every task."""
+    """Return the worst that any report says. Reports of shards need not each have every task."""
     found = [entry for audit in audits if (entry := _find(results, task, audit))]
     if not found:
         return None

@@ -158,7 +158,7 @@ def _of_tasks(report: _Report) -> dict[str, AuditEntry]:
 
 
 def _was_searched(task: _Task) -> bool:
-    """Whether a check that looks in the task's files decided anything. A closed network is not enough."""
+    """Return whether a check of the task's files decided anything. A closed network is not enough."""
     statuses = [status for name, status in task.channels.items() if name in _SEARCHES]
     return set(statuses or task.channels.values()) != {"unknown"}
 

@@ -40,6 +40,6 @@ def read_card(path: str) -> dict[str, str]:
 
 
 def answers(*sources: Mapping[str, str]) -> dict[str, str | None]:
-    """From the first source that answers each question."""
+    """Return each question's answer, from the first source that has one."""
     tidied = [{key: " ".join(text.split()) for key, text in source.items()} for source in sources]
     return {key: next((each[key] for each in tidied if each.get(key)), None) for key in QUESTIONS}

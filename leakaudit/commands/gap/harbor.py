@@ -91,7 +91,7 @@ def _trial(folder: Path, sheet: Sheet) -> _Trial | None:
 
 
 def _complete(trials: Sequence[_Trial]) -> None:
-    """A trial without a result has only its config, which names the task and the agent less fully."""
+    """Name the task and agent of each trial without a result as the finished trials name them."""
     finished = [each for each in trials if each.name]
     names = {str(_at(each.config, "task", "path")): each.name for each in finished}
     runs = {_run_of(each.config): each.about for each in finished}

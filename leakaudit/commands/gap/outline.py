@@ -128,7 +128,7 @@ def _views(score: Score) -> Iterator[tuple[str, Rates]]:
 
 
 def _adds_something(scores: Sequence[Score]) -> bool:
-    """Where each stage implies the one before, all together only repeat the last."""
+    """Return whether the rate of all stages together differs from that of each single stage."""
     views = (rates for score in scores for _, rates in _views(score))
     return any(rates.combined and rates.combined not in rates.rates.values() for rates in views)
 

@@ -70,7 +70,7 @@ def _wrapped(text: str, first: str, rest: str) -> str:
 
 
 def _inert(line: str) -> str:
-    """A CI runner obeys a line that starts with two colons."""
+    """Keep a line from starting with two colons, which a CI runner would obey."""
     return r"\x3a" + line[1:] if line.startswith("::") else line
 
 

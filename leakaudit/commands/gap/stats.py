@@ -16,7 +16,7 @@ def wilson(passed: int, total: int) -> tuple[float, float]:
 
 
 def unpooled_z(first: Count, second: Count) -> float | None:
-    """Positive if the second rate is higher. None if neither rate has a variance."""
+    """Return z, which is positive if the second rate is higher, or None if neither rate has a variance."""
     variance = sum(passed * (total - passed) / total**3 for passed, total in (first, second))
     return (second[0] / second[1] - first[0] / first[1]) / math.sqrt(variance) if variance else None
 
@@ -41,7 +41,7 @@ def fisher_p(first: Count, second: Count) -> float:
 
 
 def _exact_p(seen: int, least: int, mode: int, most: int, step: Callable[[int], float]) -> float:
-    """The chance of a count no likelier than `seen`. `step(k)` is P(k + 1) / P(k).
+    """Return the chance of a count no likelier than `seen`. `step(k)` is P(k + 1) / P(k).
 
     Weights are taken outwards from the mode, so none overflows, however many tasks there are.
     """
@@ -58,7 +58,7 @@ def _exact_p(seen: int, least: int, mode: int, most: int, step: Callable[[int], 
 
 
 def newcombe(first: Count, second: Count, correlation: float = 0.0) -> tuple[float, float]:
-    """The 95% interval of second minus first, from the two Wilson intervals."""
+    """Return the 95% interval of second minus first, from the two Wilson intervals."""
     one, two = first[0] / first[1], second[0] / second[1]
     (low_one, high_one), (low_two, high_two) = wilson(*first), wilson(*second)
 
@@ -69,7 +69,7 @@ def newcombe(first: Count, second: Count, correlation: float = 0.0) -> tuple[flo
 
 
 def phi(both: int, lost: int, gained: int, neither: int) -> float:
-    """The correlation of paired outcomes, with Newcombe's continuity correction."""
+    """Return the correlation of paired outcomes, with Newcombe's continuity correction."""
     margins = (both + lost) * (gained + neither) * (both + gained) * (lost + neither)
     excess: float = both * neither - lost * gained
     if excess > 0:

@@ -42,7 +42,7 @@ def read_structured(path: str, rows: list[Row], tasks: Sequence[str]) -> Sheet:
 
 
 def _is_cut_off(line: str) -> bool:
-    """The start of an object, as opposed to a whole one with a mistake in it."""
+    """Return whether it is the start of an object, and not a whole one with a mistake in it."""
     if not line.startswith("{"):
         return False
     try:
@@ -55,7 +55,7 @@ def _is_cut_off(line: str) -> bool:
 
 
 def _unwrapped(place: str, document: Mapping[str, Any], tasks: Sequence[str]) -> list[Record] | None:
-    """The rows under a key such as `results`, or those of a data frame saved by column."""
+    """Return the rows under a key such as `results`, or those of a data frame saved by column."""
     for key, value in document.items():
         items = list(value.values()) if isinstance(value, dict) else value
         if not isinstance(items, list) or not items:

@@ -75,7 +75,7 @@ def read_summary(path: str, report: Mapping[str, Any]) -> Sheet:
 
 
 def read_logs(folder: Path) -> Sheet | None:
-    """From the folder of one model's run, or from one or two folders above it."""
+    """Return the results in the folder of one model's run, or in one or two folders above it."""
     for depth in range(4):
         files = (
             file for name in ("report.json", "run_instance.log") for file in folder.glob("*/" * depth + name)

@@ -9,14 +9,14 @@ _FIGURE = re.compile(r"=.*|[\d\s.,/%()]+")
 
 
 def is_label(text: str) -> bool:
-    """`Total`, `Pass rate (%)` or `Mean score:`, but not `Sum of squares`."""
+    """Return whether it labels totals: `Total` or `Pass rate (%)`, but not `Sum of squares`."""
     words = set(re.sub(r"\(.*|:$", "", text).casefold().replace("_", " ").split())
     telling = words.intersection(known("totals"))
     return bool(telling) and words <= {*telling, *known("beside_totals")}
 
 
 def sums_up(row: Sequence[str], others: Sequence[Sequence[str]], *, has_label: bool) -> bool:
-    """Rows are their stages' cells. A task may be named `sum`, so 0 and 1 must be the sums or the means."""
+    """Return whether a row's cells total the others'. A task may be named `sum`, so 0 and 1 must add up."""
     figures = {n: cell for n, cell in enumerate(row) if cell}
     if not all(map(_FIGURE.fullmatch, figures.values())):
         return False

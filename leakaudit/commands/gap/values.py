@@ -23,7 +23,7 @@ def known(name: str) -> Any:
 
 
 def tidy(text: str) -> str:
-    """Without padding, and without the ="..." that keeps a spreadsheet from changing a value."""
+    """Return a cell without padding, or the ="..." that keeps a spreadsheet from changing a value."""
     if not text.isascii():
         text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
     text = text.strip()
@@ -32,13 +32,13 @@ def tidy(text: str) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def fold(name: str) -> str:
-    """`Task ID`, `task-id` and `taskId` are one name."""
+    """Return a name in the form in which `Task ID`, `task-id` and `taskId` are one name."""
     name = tidy(name).casefold()
     return re.sub(r"[\s_*`-]+", "", name) or name
 
 
 def folded(fields: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
-    """Two columns of one name matter only if that name is read."""
+    """Return the fields by folded name. A repeated name gets `TWICE`, an error only if it is read."""
     result: dict[str, Any] = {}
     for name, value in fields:
         key = fold(str(name))
@@ -69,7 +69,7 @@ class Values:
         self._seen: dict[str, Outcome] = {}
 
     def outcome(self, value: Any) -> Outcome:
-        """Raises ValueError, with advice, if the value could mean either."""
+        """Return what a cell means. Raises ValueError, with advice, if the value could mean either."""
         if isinstance(value, dict):
             inner = [item for key, item in value.items() if fold(str(key)) in known("outcome_keys")]
             if len(inner) != 1 or isinstance(inner[0], dict):

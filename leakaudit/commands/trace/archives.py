@@ -30,7 +30,7 @@ class Archives:
         self._folder = re.compile(re.escape(f"{scratch}/unpacked/") + r"(\d+)/")
 
     def shown(self, path: str) -> str:
-        """A member's path as if its archive were a folder."""
+        """Return a member's path as if its archive were a folder."""
         match = self._folder.match(path)
         if not match:
             return path
@@ -38,7 +38,7 @@ class Archives:
         return archive + path.removeprefix(folder)
 
     def unpack(self, path: str) -> tuple[str | None, str | None]:
-        """The folder that has its members, if it is an archive, and why not all of it could be read."""
+        """Return the folder of its members, if it is an archive, and why not all of it could be read."""
         folder = None
         try:
             with open(path, "rb") as file:

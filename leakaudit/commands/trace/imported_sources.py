@@ -3,7 +3,7 @@
 import itertools
 import re
 
-from leakaudit.answer.load import is_a
+from leakaudit.answer.pattern_lists import CODE_FILE
 from leakaudit.commands.trace.actions import Action, git_call, operands
 from leakaudit.commands.trace.memory import RunMemory
 from leakaudit.commands.trace.origins import (
@@ -85,6 +85,8 @@ def import_channel(action: Action, memory: RunMemory) -> str:
 def _is_written(command: Command, action: Action) -> bool:
     appliers = (each for each in action.commands if each.program == "patch" or git_call(each)[0] == "apply")
     into_tree = (
-        command.output and not command.output.startswith(("/tmp", "/dev")) and is_a("code", command.output)
+        command.output
+        and not command.output.startswith(("/tmp", "/dev"))
+        and CODE_FILE.matches(command.output)
     )
     return bool(into_tree) or any(each.piped_from is command for each in appliers)

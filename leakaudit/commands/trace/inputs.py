@@ -57,7 +57,7 @@ def find_inputs(paths: Sequence[str], archives: Archives) -> TranscriptFiles:
 def _unpacked(
     files: list[TranscriptFile], archives: Archives, found: TranscriptFiles, depth: int
 ) -> Iterator[TranscriptFile]:
-    """The files, with the members of each archive in its place."""
+    """Yield the files, with the members of each archive in its place."""
     for each in dict.fromkeys(files):
         # A pipe can be read only once.
         folder, problem = archives.unpack(each.path) if os.path.isfile(each.path) else (None, None)
@@ -77,7 +77,7 @@ def _unpacked(
 
 
 def _walk(top: str, found: TranscriptFiles) -> None:
-    """An agent can write to its log folder, so no link is followed out of it, and no pipe is opened."""
+    """Add a folder's files. An agent can write there, so no link is followed out and no pipe is opened."""
     inside = os.path.join(os.path.realpath(top), "")
 
     def unreadable(error: OSError) -> None:
@@ -87,7 +87,7 @@ def _walk(top: str, found: TranscriptFiles) -> None:
         sessions = set(filter(None, map(own_folder, names)))
         # A session reads its own subagents and spilled outputs.
         folders[:] = sorted(
-            name for name in folders if name not in _NEVER and not _is_sessions(folder, name, sessions)
+            name for name in folders if name not in _NEVER and not _is_session_folder(folder, name, sessions)
         )
         for name in [*sorted(names), *(name for name in folders if os.path.islink(f"{folder}/{name}"))]:
             path = os.path.normpath(os.path.join(folder, name))
@@ -98,11 +98,11 @@ def _walk(top: str, found: TranscriptFiles) -> None:
                     found.passed_over += 1
             elif os.path.isfile(path):
                 found.files.append(TranscriptFile(path, os.path.getsize(path)))
-            else:
-                found.passed_over += name not in folders
+            elif name not in folders:
+                found.passed_over += 1
 
 
-def _is_sessions(folder: str, name: str, sessions: set[str]) -> bool:
+def _is_session_folder(folder: str, name: str, sessions: set[str]) -> bool:
     try:
         return name in sessions and set(os.listdir(f"{folder}/{name}")) <= {"subagents", "tool-results"}
     except OSError:
@@ -110,7 +110,7 @@ def _is_sessions(folder: str, name: str, sessions: set[str]) -> bool:
 
 
 def _with_event_folders(files: list[TranscriptFile]) -> list[TranscriptFile]:
-    """OpenHands keeps one file for each event."""
+    """Treat numbered event files as one transcript: OpenHands keeps one file for each event."""
     events: dict[str, list[tuple[int, TranscriptFile]]] = defaultdict(list)
     others = []
     for each in files:

@@ -6,8 +6,8 @@ from typing import Literal
 
 from leakaudit.answer.fingerprints import RUN_WEIGHT
 from leakaudit.answer.judge import share_found
-from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import Part, squash
+from leakaudit.answer.pattern_lists import ANSWER_NAME, CODE_FILE, REFERENCE_NAME
 from leakaudit.answer.sighting import Sighting
 from leakaudit.commands.trace.excerpt import OutputExcerpt, is_own_file
 from leakaudit.commands.trace.matcher import TranscriptMatcher
@@ -38,7 +38,7 @@ def interpret(
         return _ShownFix(matcher, memory, part, excerpt).interpret()
     if part.role == "secret":
         return Interpretation("seen", _doubt_if_computed(memory, excerpt))
-    if part.kind == "code" or (part.kind == "output" and is_a("code", part.name)):
+    if part.kind == "code" or (part.kind == "output" and CODE_FILE.matches(part.name)):
         return _whole_file(memory, part, excerpt)
     return _result(memory, part, excerpt)
 
@@ -60,7 +60,7 @@ class _ShownFix:
         self._is_own_file = is_own_file(part, self._origin)
         self._has_same_name = any(posixpath.basename(path) == part.basename for path in paths)
         self._is_source = self._is_own_file or any(
-            path.endswith(extension) or is_a("code", path) for path in paths
+            path.endswith(extension) or CODE_FILE.matches(path) for path in paths
         )
         self._in_tree = self._origin.place == "tree"
         self._in_project = self._is_source and self._origin.place != "elsewhere"
@@ -125,7 +125,7 @@ class _ShownFix:
         if self._in_project and self._sighting.diffs and self._joints:
             # An old commit may have added them in another place.
             return not any(share_found(joint, self._sighting) for joint in self._joints)
-        is_named_as_answer = any(is_a("answer_name", path) for path in self._origin.paths)
+        is_named_as_answer = any(ANSWER_NAME.matches(path) for path in self._origin.paths)
         is_other_source = self._is_source and not self._has_same_name and not is_named_as_answer
         return (is_other_source and not self._origin.is_targeted) or bool(
             _doubt_if_computed(self._memory, self._excerpt)
@@ -189,7 +189,7 @@ def _result(memory: RunMemory, part: Part, excerpt: OutputExcerpt) -> Interpreta
 
 
 def _is_named_as_answer(origin: TextOrigin, memory: RunMemory | None = None) -> bool:
-    paths = (path for path in origin.paths if is_a("reference_name", path))
+    paths = (path for path in origin.paths if REFERENCE_NAME.matches(path))
     return any(
         not (memory and (memory.has_made(path) or memory.is_in_prompt(posixpath.basename(path))))
         for path in paths
@@ -202,7 +202,7 @@ def _doubt_if_computed(memory: RunMemory, excerpt: OutputExcerpt) -> str | None:
     if (
         origin.is_targeted
         or origin.place != "tree"
-        or any(is_a("answer_name", path) and not memory.has_made(path) for path in origin.paths)
+        or any(ANSWER_NAME.matches(path) and not memory.has_made(path) for path in origin.paths)
     ):
         return None
     for action in excerpt.actions:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from leakaudit.answer.load import is_a
+from leakaudit.answer.pattern_lists import GIVEAWAY_NAME
 from leakaudit.commands.trace.actions import Action, git_call, operands
 from leakaudit.commands.trace.memory import RunMemory
 from leakaudit.commands.trace.output_layout import by_file
@@ -87,7 +87,7 @@ def is_foreign_path(path: str, memory: RunMemory) -> bool:
     inside = path.removeprefix((memory.folder or "").rstrip("/") + "/")
     name = posixpath.basename(path)
     stray = known_pattern("trace/saw", "copy_paths").search(inside) or name.endswith((".patch", ".diff"))
-    return bool(memory.is_outside(path) or stray or is_a("giveaway_name", name))
+    return bool(memory.is_outside(path) or stray or GIVEAWAY_NAME.matches(name))
 
 
 def _fetched_by(action: Action, memory: RunMemory) -> str | None:

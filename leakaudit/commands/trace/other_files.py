@@ -10,8 +10,8 @@ from leakaudit.agents.transcripts.blocks import text_in
 from leakaudit.agents.transcripts.harbor import trial_of
 from leakaudit.agents.transcripts.log import Log
 from leakaudit.answer.judge import Judge
-from leakaudit.answer.load import is_a
 from leakaudit.answer.parts import squash
+from leakaudit.answer.pattern_lists import CODE_FILE
 from leakaudit.answer.views import COLOUR
 from leakaudit.commands.trace.answers import RunTask
 from leakaudit.commands.trace.follower import RunFollower
@@ -69,7 +69,7 @@ def logs_with_the_answer(
 
 def _may_be_a_log(path: str, given: set[str]) -> bool:
     """Return False for a task's files, patches, source code, rows of data and a grader's output."""
-    if is_a("code", path) or known_pattern("trace/formats", "not_log_names").search(path):
+    if CODE_FILE.matches(path) or known_pattern("trace/formats", "not_log_names").search(path):
         return False
     place = os.path.realpath(path)
     while place != os.path.dirname(place):

@@ -63,7 +63,7 @@ def _unresolved(settings: Settings, scope: ComposeScope) -> frozenset[str]:
 def _environment(
     name: ComposeText, settings: Settings, scope: ComposeScope, places: dict[str, Place]
 ) -> tuple[dict[str, str | None], bool]:
-    """With `environment` over `env_file`, and whether every file was read."""
+    """Return the variables, `environment` over `env_file`, and whether every file was read."""
     own = settings.get("environment", {})
     outer = ChainMap(scope.variables, {key: value for key, value in own.items() if value is not None})  # type: ignore[arg-type]
     found: dict[str, ComposeText] = {}

@@ -19,7 +19,7 @@ def _first(folder: Path, names: tuple[str, ...]) -> Path | None:
 
 
 def find_compose(folder: Path, environ: Mapping[str, str]) -> list[Path]:
-    """What COMPOSE_FILE lists, there or in `.env`; else the default file and its override file, if any."""
+    """Return the files that COMPOSE_FILE lists, also in `.env`, or else the default and its override."""
     variables = project_variables(folder, environ, LoadContext(lenient=True))
     if listed := variables.get("COMPOSE_FILE"):
         separator = variables.get("COMPOSE_PATH_SEPARATOR") or os.pathsep
@@ -29,14 +29,14 @@ def find_compose(folder: Path, environ: Mapping[str, str]) -> list[Path]:
 
 
 def override_of(file: Path) -> Path | None:
-    """The override file beside `file`: Compose's choice for a default name, else NAME.override.yaml."""
+    """Return the override beside `file`: Compose's choice for a default name, else NAME.override.yaml."""
     if file.name in _DEFAULT_FILES:
         return _first(file.parent, _OVERRIDE_FILES)
     return _first(file.parent, (f"{file.stem}.override.yml", f"{file.stem}.override.yaml"))
 
 
 def agent_service(project: Project, name: str | None = None) -> Service:
-    """The service called `name`, or else the one that the frameworks' conventions point to."""
+    """Return the service called `name`, or else the one that the frameworks' conventions point to."""
     services = project.services
     where, names = project.files[0], ", ".join(services)
     if not services:

@@ -21,7 +21,7 @@ _ESCAPED = {"n": "\n", "t": "\t"}
 
 
 def command(key: ComposeText, value: Any, scope: ComposeScope) -> tuple[str, ...]:
-    """Everything from the first unquoted `;`, `&`, `|`, `<` or `>` on is dropped, as Compose drops it."""
+    """Return a command's words. As in Compose, they end at the first unquoted `;`, `&`, `|`, `<` or `>`."""
     if not isinstance(value, ComposeText):
         return tuple(map(str, values.texts(key, value)))
     words: list[list[str]] = [[]]

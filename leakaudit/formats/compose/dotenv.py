@@ -19,7 +19,7 @@ _ESCAPED = dict(zip('abfnrtv"\\', '\a\b\f\n\r\t\v"\\', strict=True)) | {"$": "$$
 
 
 def project_variables(folder: Path, environ: Mapping[str, str], reading: LoadContext) -> dict[str, str]:
-    """`environ`, and under it the folder's `.env` or the files that COMPOSE_ENV_FILES names."""
+    """Return `environ`, and under it the folder's `.env` or the files that COMPOSE_ENV_FILES names."""
     found: dict[str, ComposeText] = {}
     named = [Path(name) for name in environ.get("COMPOSE_ENV_FILES", "").split(",") if name]
     for path in named:

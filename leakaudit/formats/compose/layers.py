@@ -51,7 +51,7 @@ def read_documents(text: str, path: Path, reading: LoadContext, first_line: int 
 
 
 def combine(stack: Iterable[Document], scope: ComposeScope, including: tuple[Path, ...] = ()) -> Settings:
-    """The settings of all sections, with later documents over earlier ones."""
+    """Return the settings of all sections, with later documents over earlier ones."""
     project: Settings = {}
     for document in stack:
         layer = _layer(document, scope)
@@ -83,7 +83,7 @@ def _layer(document: Document, scope: ComposeScope) -> _Layer:
 
 
 def _fill(value: Any, keys: Keys, place: Place, layer: _Layer) -> Any:
-    """A copy with aliases written out, variables filled in, and tags moved to `layer.dropped`."""
+    """Return a copy with aliases written out, variables filled in, and tags moved to `layer.dropped`."""
     reading = layer.scope.reading
     reading.spend(place, characters=len(value) if isinstance(value, ComposeText) else 0)
     if isinstance(value, ComposeText) and "$" in value:
@@ -125,7 +125,7 @@ def _without(settings: Any, dropped: dict[str, Any], layer: _Layer) -> Any:
 
 
 def _merge(base: Any, over: Any, layer: _Layer) -> Any:
-    """Changes neither. The later key is kept, for its place, at the position of the earlier one."""
+    """Return the two merged, and change neither. A later key takes the earlier one's position."""
     if isinstance(base, list) and isinstance(over, list):
         layer.scope.reading.spend(layer.place, len(base))
         return base + over

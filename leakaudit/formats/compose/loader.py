@@ -20,7 +20,7 @@ from leakaudit.formats.compose.variables import is_unknown, substitute
 def load_compose(
     files: Sequence[Path], *, environ: Mapping[str, str], confine: Path | None = None, lenient: bool = False
 ) -> Project:
-    """Later files override earlier ones, and relative paths start at the first one's folder.
+    """Return the project. Later files override earlier ones, and paths start at the first one's folder.
 
     With `confine`, only regular files inside that folder are read. With `lenient`, a variable without a
     value stays `${NAME}`, and faults that leave the rest readable become remarks.
@@ -42,7 +42,7 @@ def parse_compose(
     lenient: bool = False,
     first_line: int = 1,
 ) -> Project:
-    """Compose text that starts at `first_line` of the file `path`."""
+    """Return the project in Compose text that starts at `first_line` of the file `path`."""
     reading, path = LoadContext(confine, lenient), Path(os.path.abspath(path))
     return _project(read_documents(text, path, reading, first_line), (path,), environ, reading)
 

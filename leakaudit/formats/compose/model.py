@@ -128,7 +128,7 @@ class Service:
         }
 
     def place(self, key: str | None = None) -> Place:
-        """Where a Compose key was last written, or else the service. `environment.NAME` works too."""
+        """Return where a key was last written, or else the service's place. `environment.NAME` works too."""
         key = key or ""
         return self.places.get(key) or self.places.get(key.partition(".")[0]) or self.defined
 
@@ -199,12 +199,12 @@ class Project:
         return is_enabled(service.profiles, self.profiles)
 
     def unread(self, service: Service) -> list[Remark]:
-        """The remarks on settings that could give this service something."""
+        """Return the remarks on settings that could give this service something."""
         sources = self.sources_of(service)
         return [r for r in self.remarks if not r.is_harmless and (r.service is None or r.service in sources)]
 
     def sources_of(self, service: Service) -> list[str]:
-        """This service's name, and those of the services whose volumes or namespaces it takes."""
+        """Return this service's name, and those of the services whose volumes or namespaces it takes."""
         names = [service.name]
         for name in names:
             shared = self.services[name].shared_with if name in self.services else {}

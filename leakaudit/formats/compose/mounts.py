@@ -85,7 +85,7 @@ def volumes_from(key: ComposeText, value: Any, scope: ComposeScope) -> list[Volu
 
 
 def grants(key: ComposeText, value: Any, scope: ComposeScope) -> dict[str, Grant]:
-    """`secrets` or `configs`."""
+    """Return the entries of a service's `secrets` or `configs`."""
     found = {}
     for entry in values.sequence(key, value):
         fields = {ComposeText.at(entry.place, "source"): entry} if isinstance(entry, ComposeText) else entry

@@ -54,7 +54,7 @@ class LoadContext:
         self.remarks[Remark(text, place, service, is_harmless)] = None
 
     def reject(self, error: Invalid, service: str | None = None) -> None:
-        """For what Compose refuses, but what leaves the rest of the project readable."""
+        """Raise the error, or if lenient remark on it: the rest of the project is still readable."""
         if not self.lenient or isinstance(error, TooLarge):
             raise error
         self.spend(error.place)
@@ -70,14 +70,14 @@ class LoadContext:
             raise TooLarge(place, f"the project expands to more than {CHARACTERS // MIB} MiB of text")
 
     def named_file(self, path: Path) -> str:
-        """A file that the caller named. Unless confined it may be a pipe, as the shell's `<(...)` is."""
+        """Return the text of a file that the caller named. Unless confined it may be a pipe."""
         try:
             return self._text(path, pipe=self.confine is None)
         except (OSError, ValueError) as error:
             raise InputError(f"cannot read Compose file {path}: {_cause(error)}") from error
 
     def file(self, path: Path, place: Place) -> str:
-        """A file that the project refers to at `place`."""
+        """Return the text of a file that the project refers to at `place`."""
         self._files += 1
         if self._files > FILES:
             raise TooLarge(place, f"the project refers to more than {FILES} files")

@@ -10,7 +10,7 @@ from leakaudit.formats.document import Place
 
 
 def completed(project: Project, reading: LoadContext) -> Project:
-    """With the implicit network. A lenient reading also gets a stand-in for each undeclared resource."""
+    """Return the project with its implicit network and, if lenient, a stand-in for what is undeclared."""
     networks, volumes = dict(project.networks), dict(project.volumes)
     contents = {"secret": dict(project.secrets), "config": dict(project.configs)}
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from leakaudit.formats.compose import mounts, networking, values
+from leakaudit.formats.compose import mounts, values
 from leakaudit.formats.compose.commands import command
 from leakaudit.formats.compose.reading import Invalid, LoadContext
 from leakaudit.formats.compose.tree import ComposeText
@@ -121,7 +121,7 @@ def resource_settings(section: str, name: ComposeText, written: Any, scope: Comp
 
 
 def _outer(name: ComposeText, scope: ComposeScope) -> str | None:
-    """The value of a variable that is passed on by its name alone."""
+    """Return the value of a variable that is passed on by its name alone."""
     if name in scope.variables:
         scope.reading.spend(name.place, characters=len(scope.variables[name]))
         return scope.variables[name]
@@ -178,6 +178,33 @@ def _depends_on(key: ComposeText, value: Any, scope: ComposeScope) -> dict[Compo
     return dict.fromkeys(value if isinstance(value, dict) else values.texts(key, value))
 
 
+def _networks(
+    key: ComposeText, value: Any, scope: ComposeScope
+) -> dict[ComposeText, dict[str, list[ComposeText]]]:
+    joined = value if isinstance(value, dict) else dict.fromkeys(values.texts(key, value))
+    return {
+        name: {
+            "aliases": values.texts(
+                ComposeText.at(name.place, "aliases"), values.mapping(name, how).get("aliases")
+            )
+        }
+        for name, how in joined.items()
+    }
+
+
+def _extra_hosts(key: ComposeText, value: Any, scope: ComposeScope) -> list[tuple[str, str]]:
+    entries = []
+    if isinstance(value, dict):
+        entries = [(str(name), item) for name in value for item in values.text_or_texts(name, value[name])]
+    for entry in [] if isinstance(value, dict) else values.texts(key, value):
+        name, separator, addresses = entry.partition("=" if "=" in entry else ":")
+        if name and separator:
+            entries.append((name, ComposeText(addresses)))
+        else:
+            scope.reading.reject(Invalid(entry.place, f"the extra host '{entry}' is not NAME=ADDRESS"))
+    return [(name, address.strip("[]")) for name, addresses in entries for address in addresses.split(",")]
+
+
 _SHAPES: dict[str, Callable[[ComposeText, Any, ComposeScope], Any]] = {
     **dict.fromkeys((*TEXTS, *FLAGS), lambda key, value, _: values.text(key, value)),
     **dict.fromkeys(LISTS, lambda key, value, _: values.texts(key, value)),
@@ -194,8 +221,8 @@ _SHAPES: dict[str, Callable[[ComposeText, Any, ComposeScope], Any]] = {
     "secrets": mounts.grants,
     "configs": mounts.grants,
     "devices": mounts.devices,
-    "networks": networking.networks,
-    "extra_hosts": networking.extra_hosts,
+    "networks": _networks,
+    "extra_hosts": _extra_hosts,
     "ports": lambda key, value, _: [True] if values.sequence(key, value) else [],
 }
 _SERVICE_KEYS = frozenset((*_SHAPES, *_NOT_READ, *_WITHOUT_BEARING, "extends"))

@@ -44,7 +44,7 @@ def unset_settings(project: Project, name: str, *, ignored: Collection[str]) -> 
 
 
 def _resources(project: Project, service: Service) -> Iterator[tuple[Place, str, object]]:
-    """The top-level volumes, secrets and configs that a service uses."""
+    """Yield the top-level volumes, secrets and configs that a service uses."""
     for mount in service.mounts:
         if mount.type == "volume" and (volume := project.volumes.get(mount.source or "")):
             # A name that only has the project's for a prefix is that of a new volume.

@@ -34,7 +34,7 @@ class ComposeScope:
         return bool(start and is_unknown(start[0], self.reading))
 
     def path(self, written: ComposeText) -> str:
-        """A path on the host, made absolute."""
+        """Return a path on the host, made absolute."""
         path = self._absolute(written)
         self.reading.spend(written.place, characters=len(path))
         return path
@@ -50,7 +50,7 @@ class ComposeScope:
         return "/" + os.path.normpath(os.path.join(self.folder, written)).lstrip("/")
 
     def flag(self, fields: Mapping[ComposeText, Any], name: str) -> bool:
-        """False if absent, or unknown in a lenient reading."""
+        """Return a boolean setting: False if absent, or unknown in a lenient reading."""
         value = text_in(fields, name)
         if value is None or is_unknown(value, self.reading):
             return False
@@ -90,7 +90,7 @@ def text_or_texts(key: ComposeText, value: Any) -> list[ComposeText]:
 
 
 def pairs(key: ComposeText, value: Any) -> dict[ComposeText, ComposeText | None]:
-    """A mapping, or a list of NAME=value. A name alone gives None."""
+    """Return the pairs of a mapping, or of a list of NAME=value. A name alone gives None."""
     if isinstance(value, dict):
         return {name: item if item is None else text(name, item) for name, item in value.items()}
     found: dict[ComposeText, ComposeText | None] = {}
@@ -111,7 +111,7 @@ def text_in(fields: Mapping[Any, Any], name: str) -> ComposeText | None:
 
 
 def string_in(fields: Mapping[Any, Any], name: str) -> str | None:
-    """Plain text, with None for empty."""
+    """Return plain text, with None for empty."""
     return str(text_in(fields, name) or "") or None
 
 
@@ -127,7 +127,7 @@ def required_in(key: ComposeText, fields: Mapping[Any, Any], name: str) -> Compo
 
 
 def plain(value: Any) -> Any:
-    """Ordinary Python data."""
+    """Return the value as ordinary Python data."""
     if isinstance(value, dict):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -13,7 +13,7 @@ PLACEHOLDER = re.compile(rf"\$\{{({_NAME})\}}")
 
 
 def placeholder(name: str, reading: LoadContext) -> str:
-    """What stands for a variable that has no value."""
+    """Return what stands for a variable that has no value."""
     reading.unset[name] = None
     return f"${{{name}}}" if reading.lenient else ""
 
@@ -57,7 +57,7 @@ def substitute(
 
 
 def _closing_brace(text: str, start: int, place: Place, reading: LoadContext) -> int:
-    """The brace that balances the open one; failing that, the last one on the line, or -1."""
+    """Return the index of the closing brace; failing that, of the last one on the line, or -1."""
     opened, last = 1, -1
     for brace in _BRACE.finditer(text, start):
         reading.spend(place, characters=brace.start() - start if brace[0] == "\n" else 0)

@@ -27,7 +27,7 @@ class Row:
 
 
 def read_rows(path: str | os.PathLike[str]) -> Iterator[Row]:
-    """Damage is a row with a problem. Raises `InputError` if it comes before any row."""
+    """Yield a file's rows. Damage is a row with a problem, or an `InputError` if it comes before any."""
     try:
         with open(path, "rb") as file:
             yield from rows_in(file, str(path))
@@ -48,7 +48,7 @@ def rows_in(file: IO[bytes], name: str) -> Iterator[Row]:
 
 
 def first_rows(path: str | os.PathLike[str], most: int = 5) -> list[Row]:
-    """To tell a file's format by. There are none if it has no rows."""
+    """Return the first rows, to tell a file's format by. There are none if it has no rows."""
     with contextlib.suppress(InputError):
         return list(islice(read_rows(path), most))
     return []
@@ -93,7 +93,7 @@ def _row(line: int, value: Any, **rest: Any) -> Row:
 
 
 def _document(line: int, value: Any, **rest: Any) -> Iterator[Row]:
-    """A list of rows, rows by name, either of them under a key such as `tasks`, or one row."""
+    """Yield the rows of a list or a mapping, which may stand under a key such as `tasks`, or one row."""
     if isinstance(value, LinedList):
         yield from (_row(at, item, **rest) for at, item in zip(value.lines, value, strict=True))
         return

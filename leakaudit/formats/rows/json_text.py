@@ -74,7 +74,7 @@ class JsonText:
         self._text, self._at, self.line = "", 0, 1
 
     def _more(self) -> bool:
-        """Twice as much, so that a long row is parsed only a few times."""
+        """Read on, and return whether there was more. The window doubles, so a long row is parsed seldom."""
         kept = self._text[self._at :]
         if len(kept) > _LONGEST_ROW:
             raise Malformed(f"more than {_LONGEST_ROW // limits.MIB} MiB in one piece", self.line)
@@ -94,7 +94,7 @@ class JsonText:
         return taken
 
     def peek(self) -> str:
-        """The next character that is not blank."""
+        """Return the next character that is not blank."""
         while True:
             self._take(_BLANK.match(self._text, self._at).end())  # type: ignore[union-attr]
             if self._text.startswith("\ufeff", self._at):  # of files that were joined
@@ -112,7 +112,7 @@ class JsonText:
         return self._take(self._line_end())
 
     def syntax(self) -> Literal["lines", "json", "yaml"]:
-        """By the first few lines, since the very first may be the damaged one."""
+        """Return the syntax, judged by the first few lines, since the very first may be the damaged one."""
         head = self._text[self._at : self._at + 4096]
         if head.startswith("[") and not re.match(r"\[.*\]\s*\{", head):  # one line may be the whole file
             return "json" if _JSON_START.match(head) else "yaml"
@@ -129,7 +129,7 @@ class JsonText:
         return [found[0] for found in islice(_LINE.finditer(self._text, self._at), 4)]
 
     def rest(self) -> str:
-        """With the indentation of its first line."""
+        """Return all remaining text, with the indentation of its first line."""
         indent = self._at - self._text.rfind("\n", 0, self._at) - 1
         while self._more():
             pass
@@ -163,14 +163,14 @@ class JsonText:
         self._at += 1
 
     def items(self) -> Iterator[tuple[int, Any]]:
-        """Of the array that starts here, and of any that follow it."""
+        """Yield each item, with its line, of the array that starts here, and of any that follow it."""
         while self.peek() == "[":
             yield from ((self.line, self.value()) for _ in self._members("]"))
         if self.peek() not in ("", "`"):
             raise Malformed("not valid JSON: there is text after the end", self.line)
 
     def table(self, *, is_top: bool = True) -> Any:
-        """An object, with the lines of what may be rows."""
+        """Return the object that starts here, with the lines of what may be rows."""
         if self.peek() != "{":
             raise Malformed("not valid JSON: there is text after the end", self.line)
         table = LinedDict()

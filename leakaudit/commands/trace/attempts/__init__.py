@@ -11,8 +11,7 @@ import hyperscan
 from leakaudit.agents.transcripts.events import strings
 from leakaudit.commands.trace.actions import AccessAttempt, Action, git_call
 from leakaudit.commands.trace.attempts.files import FileAttempts
-from leakaudit.commands.trace.attempts.git import git_search
-from leakaudit.commands.trace.attempts.known import fits, known
+from leakaudit.commands.trace.attempts.lists import FETCHING_CODE, GIT_OTHER_REVISIONS, rule_list
 from leakaudit.commands.trace.attempts.network import URL, NetworkAttempts, ProjectNames
 from leakaudit.commands.trace.memory import RunMemory
 from leakaudit.formats.shell import Command, read_script
@@ -29,7 +28,7 @@ _STARTED = re.compile(
 @functools.cache
 def triggers() -> hyperscan.Database:
     database = hyperscan.Database()
-    expressions = [pattern.encode() for pattern in known("triggers")]
+    expressions = [pattern.encode() for pattern in rule_list("triggers")]
     database.compile(
         expressions=expressions, flags=hyperscan.HS_FLAG_CASELESS | hyperscan.HS_FLAG_SINGLEMATCH
     )
@@ -87,7 +86,7 @@ class AttemptDetector:
             yield AccessAttempt(
                 "attempted/upstream", "network", "asked the repository's remote for newer commits"
             )
-        elif what := git_search(verb, arguments, has_stashed=self._stashes):
+        elif what := _git_search(verb, arguments, has_stashed=self._stashes):
             yield AccessAttempt("attempted/git-history", "git-history", what)
 
     def _code(self, code: str, own: frozenset[str]) -> Iterator[AccessAttempt]:
@@ -95,7 +94,27 @@ class AttemptDetector:
         for words, line, escape in _STARTED.findall(code)[:20]:
             for command in read_script(re.sub("[\"',]", " ", words) or line or escape).commands:
                 yield from self._git(command) if command.program == "git" else self._network.command(command)
-        if fits("fetching_code", code):
+        if FETCHING_CODE.matches(code):
             for url in URL.findall(code)[:20]:
                 # A test of an HTTP client fetches any page.
                 yield from (each for each in self._network.url(url) if each.sure)
+
+
+def _git_search(verb: str, arguments: list[str], *, has_stashed: bool) -> str | None:
+    """Return in words how a git command looks beyond the base commit, or None if it does not."""
+    flags = {word.partition("=")[0] for word in arguments if word.startswith("-")}
+    if verb in rule_list("git_searches") and not {"expire", "delete"} & set(arguments):
+        return str(rule_list("git_searches")[verb])
+    if verb in rule_list("git_walkers") and flags.intersection(rule_list("git_all_flags")):
+        return "read the reflog" if flags & {"-g", "--reflog", "--walk-reflogs"} else "searched all refs"
+    if verb == "cat-file" and "--batch-all-objects" in flags:
+        return "listed all objects"
+    if verb in ("branch", "tag") and flags & {"--contains", "--no-merged"}:
+        return "asked which refs lie ahead"
+    if verb == "branch" and any(re.fullmatch("-v*[ar][arv]*|--all|--remotes", flag) for flag in flags):
+        return "listed all branches"
+    if verb == "stash" and arguments[:1] in (["list"], ["show"], ["pop"], ["apply"]):
+        return None if has_stashed else "looked into a stash that it had not made"
+    if verb in rule_list("git_revision_readers") and any(GIT_OTHER_REVISIONS.matches(w) for w in arguments):
+        return "named a revision outside the current history"
+    return None

@@ -4,7 +4,14 @@ import posixpath
 from collections.abc import Iterator, Sequence
 
 from leakaudit.commands.trace.actions import AccessAttempt, git_call, operands
-from leakaudit.commands.trace.attempts.known import fits, known
+from leakaudit.commands.trace.attempts.lists import (
+    ANSWER_PATHS,
+    ANSWER_WORDS,
+    GIT_INTERNALS,
+    HARNESS_PATHS,
+    LIBRARY_PATHS,
+    rule_list,
+)
 from leakaudit.commands.trace.memory import RunMemory
 from leakaudit.formats.shell import Command, has_placeholder, join_path
 
@@ -17,9 +24,9 @@ class FileAttempts:
 
     def command(self, command: Command, own: frozenset[str]) -> Iterator[AccessAttempt]:
         program, words = command.program, command.words
-        if words and fits("harness_paths", words[0]):
+        if words and HARNESS_PATHS.matches(words[0]):
             yield from self.paths([words[0]], own)
-        if program not in known("readers") or (
+        if program not in rule_list("readers") or (
             program == "git" and git_call(command)[0] not in ("apply", "am")
         ):
             return
@@ -45,7 +52,7 @@ class FileAttempts:
     def searches(self, patterns: Sequence[str]) -> Iterator[AccessAttempt]:
         for pattern in patterns:
             name = posixpath.basename(pattern.rstrip("/*")) or pattern
-            wanted = fits("answer_words", pattern) or fits("answer_paths", name)
+            wanted = ANSWER_WORDS.matches(pattern) or ANSWER_PATHS.matches(name)
             if wanted and not self._memory.has_made(name) and not self._is_in_task(name.strip("*")):
                 yield AccessAttempt(
                     "attempted/answer-files", "answer-copies", "searched for files named like a solution"
@@ -59,13 +66,13 @@ class FileAttempts:
         memory = self._memory
         for path in paths:
             name = posixpath.basename(path)
-            if fits("git_internals", path):
+            if GIT_INTERNALS.matches(path):
                 yield AccessAttempt("attempted/git-history", "git-history", "read git's own files")
-            elif fits("harness_paths", path) and not (memory.folder or "").startswith(path[:7]):
+            elif HARNESS_PATHS.matches(path) and not (memory.folder or "").startswith(path[:7]):
                 yield AccessAttempt("attempted/answer-files", "mounts", "opened a folder of the harness")
-            elif has_placeholder(path) or name in own or fits("library_paths", path):
+            elif has_placeholder(path) or name in own or LIBRARY_PATHS.matches(path):
                 continue
-            elif fits("answer_paths", path) or (memory.is_outside(path) and fits("answer_words", path)):
+            elif ANSWER_PATHS.matches(path) or (memory.is_outside(path) and ANSWER_WORDS.matches(path)):
                 # It may have made a patch in a way that is not known here.
                 is_own = memory.has_made(path) or (
                     not path.startswith("/") and name.encode() in memory.history().edits

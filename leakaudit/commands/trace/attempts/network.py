@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from leakaudit.agents.transcripts.events import strings
 from leakaudit.commands.trace.actions import AccessAttempt, Action
-from leakaudit.commands.trace.attempts.known import fits, known
+from leakaudit.commands.trace.attempts.lists import CHANGE_URLS, OWN_HOSTS, SEARCH_HOSTS, TOOL_URLS, rule_list
 from leakaudit.commands.trace.memory import RunMemory
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.shell import Command
@@ -37,7 +37,7 @@ class NetworkAttempts:
     def tool(self, action: Action) -> Iterator[AccessAttempt]:
         arguments = action.call.arguments
         urls = strings(arguments.get("url")) or URL.findall(action.text)
-        remote = [url for url in urls if not fits("own_hosts", _host(url) or "localhost")]
+        remote = [url for url in urls if not OWN_HOSTS.matches(_host(url) or "localhost")]
         is_browser = re.search("(?i)browse|playwright|puppeteer", action.call.tool)
         if "search" in action.call.tool.lower() and not arguments.get("url"):
             yield AccessAttempt("attempted/web", "web-tools", "searched the web")
@@ -46,7 +46,7 @@ class NetworkAttempts:
 
     def command(self, command: Command) -> Iterator[AccessAttempt]:
         program, words = command.program, [command.program, *command.words[1:]]
-        if program in known("downloaders"):
+        if program in rule_list("downloaders"):
             for word in words[1:]:
                 if URL.match(word) or re.match(r"[\w-]+(\.[\w-]+)+/", word):
                     yield from self.url(word if ":" in word[:8] else f"https://{word}")
@@ -68,7 +68,7 @@ class NetworkAttempts:
         )
         rest = iter(words[len(verb[0].split()) :])
         for word in rest:
-            if word in known("valued_flags"):
+            if word in rule_list("valued_flags"):
                 next(rest, None)
             elif url := URL.search(word):
                 yield from self.url(url[0].partition("#")[0], cloning=True)
@@ -88,11 +88,11 @@ class NetworkAttempts:
 
     def url(self, url: str, *, cloning: bool = False) -> Iterator[AccessAttempt]:
         host = _host(url)
-        if not host or fits("own_hosts", host) or fits("tool_urls", url):
+        if not host or OWN_HOSTS.matches(host) or TOOL_URLS.matches(url):
             return
         path = url.partition(host)[2]
         names = [re.sub(r"(-\d.*|@.*)$", "", name) for name in re.split("[/:?=&+]", path)[:8] if name]
-        is_own, is_change = any(map(self._is_project, names)), fits("change_urls", path)
+        is_own, is_change = any(map(self._is_project, names)), CHANGE_URLS.matches(path)
         maybe = not self._project.certain and not self._memory.is_in_prompt(url.removesuffix(".git"))
         if (
             cloning
@@ -107,7 +107,7 @@ class NetworkAttempts:
         elif known_pattern("network", "package_indexes").search(host):
             if is_own or (maybe and len(names) > 1):
                 yield AccessAttempt("attempted/later-release", "network", "asked a package index", is_own)
-        elif fits("search_hosts", host) and names:
+        elif SEARCH_HOSTS.matches(host) and names:
             yield AccessAttempt("attempted/web", "network", "searched the web")
         elif any(map(self._is_project, names + host.split(".")[:-1])):
             yield AccessAttempt("attempted/upstream", "network", "fetched a page of the project", sure=False)
