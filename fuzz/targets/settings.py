@@ -129,7 +129,7 @@ def yaml_text(data):
     document.lines_by_keys(text, "yaml")
     if isinstance(value, dict) and "!" not in text:
         with contextlib.suppress(yaml.YAMLError, ValueError):
-            theirs = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+            theirs = yaml.load(text, yaml.CSafeLoader)
             for key, item in theirs.items():
                 assert not isinstance(key, str) or not isinstance(item, str | int) or value[key] == item
 

@@ -89,9 +89,9 @@ def _checks(context: click.Context) -> Iterable[str]:
 
 
 def _agents(context: click.Context) -> Iterable[str]:
-    from leakaudit.core.rulebook import knowledge
+    from leakaudit.agents import catalog
 
-    return map(str, knowledge("web-tools")["agents"])
+    return catalog.names()
 
 
 _FILES = "FILE PATH PATH... DIFF REPORT OUT TARGET TASKS RESULTS OTHER_RESULTS SOURCE:TARGET[:ro]"

@@ -1,6 +1,5 @@
 """The ways in which input can fail."""
 
-import difflib
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -46,18 +45,20 @@ class Malformed(Exception):
 
     @classmethod
     def near(cls, text: str, line: int, problem: str, *, tabs: bool = True) -> "Malformed":
-        """With a hint, if what pasting or an editor left there is the likely cause."""
+        """Return the error with a hint, if what pasting or an editor left there is the likely cause."""
         lines = "\n".join(text.split("\n")[max(line - 2, 0) : line])
         hints = _HINTS if tabs else {"\t": "indent with spaces, not tabs"} | _HINTS
         return cls(problem + next((f" ({hint})" for sign, hint in hints.items() if sign in lines), ""), line)
 
     def in_input(self, name: str) -> InputError:
-        """The error to raise if the text is the operator's."""
+        """Return the error to raise if the text is the operator's."""
         return InputError(f"{name}, line {self.line}: {self}" if self.line else f"{name}: {self}")
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
-    """The error for a misspelt name, with the nearest right one or else all of them."""
+    """Return the error for a misspelt name, with the nearest right one or else all of them."""
+    import difflib
+
     names = sorted(known)
     near = difflib.get_close_matches(name.lower(), names, n=1) or (names if len(names) == 1 else [])
     hint = f"did you mean '{near[0]}'?" if near else f"choose from {', '.join(names)}"

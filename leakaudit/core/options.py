@@ -87,8 +87,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     volume: Annotated[_Strings, _MOUNT] = ()
     mount: Annotated[_Strings, _MOUNT] = ()
     tmpfs: Annotated[_Strings, _MOUNT] = ()
+    volumes_from: Annotated[_Strings, _START, Trait.TRUSTED_LIST_ONLY, Trait.NOT_FOR_TASK_FOLDER] = ()
     user: Annotated[str | None, Trait.TASK_MAY_SET] = None
-    group_add: Annotated[_Strings, _START] = ()
     workdir: Annotated[str | None, Trait.TASK_MAY_SET] = None
     env: Annotated[_Strings, Trait.TASK_MAY_SET] = ()
     env_file: Annotated[_Strings, _TASK_FILE, Trait.TRUSTED_LIST_ONLY] = ()
@@ -97,8 +97,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     dns: Annotated[_Strings, _START, Trait.REPLACES_TASK_LIST] = ()
     pid: Annotated[str | None, _START] = None
     ipc: Annotated[str | None, _START] = None
+    group_add: Annotated[_Strings, _START] = ()
     device: Annotated[_Strings, _START] = ()
-    volumes_from: Annotated[_Strings, _START, Trait.TRUSTED_LIST_ONLY, Trait.NOT_FOR_TASK_FOLDER] = ()
     privileged: Annotated[bool, Trait.TASK_MAY_SET] = False
     cap_add: Annotated[_Strings, _START] = ()
     cap_drop: Annotated[_Strings, _START] = ()

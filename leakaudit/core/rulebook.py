@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import msgspec
 import yaml
+from yaml import CSafeLoader  # PyYAML's loader in Python is slow, and cannot parse every built-in file
 
 from leakaudit.core.errors import InputError, unknown
 from leakaudit.core.model import Confidence, Severity
@@ -58,23 +59,25 @@ class _RuleFile(msgspec.Struct, forbid_unknown_fields=True):
 
 
 @functools.cache
-def _built_in(name: str) -> Any:
-    return yaml.load((BUILT_IN / name).read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+def load_built_in(path: Path) -> Any:
+    """Return the value of a YAML file that ships with the package. Any other goes through `safe_yaml`."""
+    return yaml.load(path.read_bytes(), CSafeLoader)
 
 
+@functools.cache
 def knowledge(topic: str) -> Any:
-    """The `knowledge` table of the built-in rules/TOPIC.yaml."""
-    return _built_in(f"{topic}.yaml")["knowledge"]
+    """Return the `knowledge` table of the built-in rules/TOPIC.yaml."""
+    return load_built_in(BUILT_IN / f"{topic}.yaml")["knowledge"]
 
 
 @functools.cache
 def known_pattern(topic: str, name: str) -> re.Pattern[str]:
-    """A list of regular expressions in a `knowledge` table, as one that ignores case."""
+    """Return a list of regular expressions in a `knowledge` table, as one that ignores case."""
     return re.compile("|".join(f"(?:{pattern})" for pattern in knowledge(topic)[name]), re.IGNORECASE)
 
 
 def rule_files(location: str | Path) -> list[Path]:
-    """The rule files in a folder, or the one file that is named."""
+    """Return the rule files in a folder, or the one file that is named."""
     path = Path(location)
     if not path.is_dir():
         return [path]
@@ -85,14 +88,10 @@ def rule_files(location: str | Path) -> list[Path]:
 
 
 def load_rules(files: Iterable[Path], known: Iterable[Rule] = ()) -> dict[str, Rule]:
-    """The `known` rules and those of the files, by id."""
+    """Return the `known` rules and those of the files, by id."""
     rules = {rule.id: rule for rule in known}
     for path in dict.fromkeys(files):
-        raw = (
-            _built_in(str(path.relative_to(BUILT_IN)))
-            if path.is_relative_to(BUILT_IN)
-            else read_yaml(path, "rule file")
-        )
+        raw = load_built_in(path) if path.is_relative_to(BUILT_IN) else read_yaml(path, "rule file")
         if not isinstance(raw, dict):
             raise InputError(f"rule file {path}: expected 'rules:' and a list below it")
         try:

@@ -1,6 +1,7 @@
 """The one reader of YAML: libyaml's parser, at a cost that neither nesting nor aliases can raise.
 
-PyYAML's composer in C overflows the stack on deep nesting, and the one in Python is ten times slower.
+`yaml.compose` overflows the stack on deep nesting with libyaml 0.2.5, which PyYAML 6.0.2 ships. In any
+version it bounds neither aliases nor the number of values, and leaves `<<` and repeated keys as they are.
 """
 
 import sys
@@ -8,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import yaml
-from yaml import MappingNode, Node, ScalarNode, SequenceNode
+from yaml import CBaseLoader, MappingNode, Node, ScalarNode, SequenceNode
 
 from leakaudit.core.errors import Malformed
 from leakaudit.core.limits import MIB
@@ -16,7 +17,6 @@ from leakaudit.core.limits import MIB
 DEPTH = 64
 _REPEATED_VALUES = 1_000_000  # what a document's aliases stand for, when written out
 _REPEATED_TEXT = 64 * MIB
-_PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _TYPES = ("str", "int", "float", "bool", "null", "timestamp", "map", "seq")
 _TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in _TYPES)
@@ -28,13 +28,13 @@ class TooComplex(Malformed):
 
 
 def documents(text: str, *, most_values: int = sys.maxsize, last_key_wins: bool = False) -> Iterator[Node]:
-    """The root of each document. Raises `Malformed`, whose message quotes no value.
+    """Yield the root of each document. Raises `Malformed`, whose message quotes no value.
 
     Each key is a scalar and stands once, and `<<` is already merged. An alias is the same node as its anchor.
     A node's tag is empty unless one is written. `most_values` counts aliases as written out.
     """
     data = text.encode(errors="replace")
-    events: Iterator[Any] = yaml.parse(data, _PARSER)
+    events: Iterator[Any] = yaml.parse(data, CBaseLoader)
     try:
         for event in events:
             if isinstance(event, yaml.DocumentStartEvent):
@@ -48,7 +48,7 @@ def documents(text: str, *, most_values: int = sys.maxsize, last_key_wins: bool 
 
 
 def document(text: str, *, most_values: int = sys.maxsize, last_key_wins: bool = False) -> Node | None:
-    """The only document that is not empty."""
+    """Return the only document that is not empty."""
     roots = documents(text, most_values=most_values, last_key_wins=last_key_wins)
     filled = (root for root in roots if not is_null(root))
     first = next(filled, None)
@@ -66,7 +66,7 @@ def is_null(node: Node) -> bool:
 
 
 def value_of(node: Node | None, *, scalars_as_text: bool = False) -> Any:
-    """Dicts, lists and scalars. As text, the hash 0123456 is no octal number, and `no` is not false."""
+    """Return dicts, lists and scalars. As text, 0123456 is no octal number, and `no` is not false."""
     if node and node.tag and node.tag not in _TAGS:
         raise Malformed("a tag is not understood: quote a value that starts with !", line_of(node))
     if isinstance(node, SequenceNode):

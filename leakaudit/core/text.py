@@ -1,9 +1,9 @@
 """Read text the way people save it, and word small things."""
 
-import codecs
 import os
 import re
 import sys
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import Any
 
@@ -23,37 +23,56 @@ _AS_TEXT = {
 }
 # A plain word, names between slashes, or a name with a file's extension.
 _PATH = re.compile(r"[a-z]{1,12}|[\w.@-]*(/[\w.@-]*)+|[\w.@+~/ -]*\.[A-Za-z]\w{0,7}")
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# The codec for each encoding that charset-normalizer may find, in the order of preference. Its own ranking
+# reads short texts with much punctuation, such as flags, as UTF-16, and some UTF-8 as Windows-1252.
+_CODECS = {
+    "utf_32": "utf-32",
+    "utf_16": "utf-16",
+    "utf_8": "utf-8-sig",
+    "cp1252": "cp1252",
+    "latin_1": "cp1252",  # as in browsers: a few bytes are undefined in Windows-1252
+}
+_WITHOUT_BOM = {"utf_16_le": "utf-16-le", "utf_16_be": "utf-16-be"}
+_SAMPLE = 64
+_MOST_MESS = 3  # UTF-16 has 4 when it is read byte by byte, and coloured output has less than 3
+
+
+def _detected_codec(data: bytes) -> str:
+    """Return the preferred codec among those in which charset-normalizer finds the data to be text."""
+    # Otherwise a PNG, or a script with control characters in a comment, could pass for UTF-16.
+    without_bom = _WITHOUT_BOM if b"\0" in data[:2] else {}
+    if data.isascii() and not without_bom:
+        return "utf-8"
+    import charset_normalizer  # 10 ms, which most scans do without
+
+    matches = charset_normalizer.from_bytes(
+        data,
+        steps=1,
+        chunk_size=_SAMPLE,
+        threshold=_MOST_MESS,
+        cp_isolation=[*_CODECS, *without_bom],
+        preemptive_behaviour=False,
+    )
+    found = [name for match in matches for name in match.could_be_from_charset]
+    codecs = [_CODECS[name] for name in _CODECS if name in found]
+    codecs += [without_bom[name] for name in found if name in without_bom]
+    return codecs[0] if codecs else "utf-8-sig"
 
 
 def encoding_of(head: bytes) -> str:
-    """The codec for a file that starts with `head`: by its BOM, or by the NULs of UTF-16 without one."""
-    for bom, codec in _BOMS:
-        if head.startswith(bom):
-            return codec
-    sample = head[:64]
-    if len(sample) >= 8:
-        even, odd = sample[0::2], sample[1::2]
-        if all(even) and not any(odd):
-            return "utf-16-le"
-        if all(odd) and not any(even):
-            return "utf-16-be"
-    return "utf-8"
+    """Return the codec for a stream that starts with `head`.
+
+    That is UTF-16, UTF-32 or else UTF-8, since a start cannot tell UTF-8 from Windows-1252.
+    """
+    codec = _detected_codec(head[:_SAMPLE])
+    if codec.startswith(("utf-16", "utf-32")):
+        return codec
+    return "utf-8-sig" if head.startswith(BOM_UTF8) else "utf-8"
 
 
 def decode(data: bytes) -> str:
-    """Text with LF line ends, from UTF-8, UTF-16, UTF-32 or else Windows-1252."""
-    codec = encoding_of(data)
-    try:
-        text = data.decode(codec)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252" if codec == "utf-8" else codec, "replace")
+    """Return text with LF line ends, from UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    text = data.decode(_detected_codec(data), "replace")
     # Windows doubles the CR of text that had one already.
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
@@ -70,7 +89,7 @@ def looks_like_a_path(value: str) -> bool:
 
 
 def read_input(path: str | Path, what: str, largest: int | None = None) -> bytes:
-    """The bytes of a file that the operator named as `what`."""
+    """Return the bytes of a file that the operator named as `what`."""
     try:
         with open(path, "rb") as file:
             data = file.read(-1 if largest is None else largest + 1)
@@ -93,7 +112,7 @@ def read_if_present(path: str, what: str, largest: int) -> bytes | None:
 
 
 def read_text(path: str | Path, what: str) -> str:
-    """A text file that the operator named as `what`. A PDF or a failed export would be searched in vain."""
+    """Return the text of a file that the operator named as `what`. A PDF or an empty file is refused."""
     text = decode(read_input(path, what))
     if not text.strip():
         raise InputError(f"{what} {path} is empty")
@@ -103,7 +122,7 @@ def read_text(path: str | Path, what: str) -> str:
 
 
 def read_yaml(path: str | Path, what: str, *, scalars_as_text: bool = False) -> Any:
-    """A YAML file that the operator named as `what`."""
+    """Return the value of a YAML file that the operator named as `what`."""
     try:
         root = safe_yaml.document(decode(read_input(path, what, WHOLE_FILE)), most_values=_MOST_VALUES)
         return safe_yaml.value_of(root, scalars_as_text=scalars_as_text)
@@ -120,7 +139,7 @@ def shortened(text: str, most: int) -> str:
 
 
 def listing(names: list[str], most: int = 3) -> str:
-    """`a, b, c and 4 more`."""
+    """Return names as `a, b, c and 4 more`."""
     if len(names) > most:
         return f"{', '.join(names[:most])} and {len(names) - most:,} more"
     return " and ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else "".join(names)
