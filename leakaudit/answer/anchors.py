@@ -18,7 +18,7 @@ _PLAIN_PHRASE = re.compile(rb"%s(?: %s)*" % (_PLAIN_WORD.pattern, _PLAIN_WORD.pa
 
 
 def anchor_of(line: bytes) -> bytes:
-    """The piece of a line most likely to survive reformatting and escaping, and to be rare."""
+    """Return the piece of a line most likely to survive reformatting and escaping, and to be rare."""
     return _ranked_anchor(line)[1]
 
 
@@ -36,7 +36,7 @@ def _piece_of(line: bytes) -> bytes:
 
 @functools.lru_cache(maxsize=16384)
 def cores_of(line: bytes) -> tuple[bytes, ...]:
-    """What is left of a squashed line in any escaping: its longest stretch of plain characters, its names."""
+    """Return what any escaping leaves of a squashed line: its longest plain stretch, and its names."""
     return max(_PLAIN_WORD.findall(line), key=len, default=b""), *_NAME.findall(line)
 
 
@@ -45,7 +45,7 @@ def rarity(piece: bytes) -> int:
 
 
 def best_anchors(first: Sequence[bytes], second: Sequence[bytes] = ()) -> tuple[bytes, ...]:
-    """The rarest anchor of each group of lines. A second that is nearly everywhere adds nothing."""
+    """Return the rarest anchor of each group of lines. A second that is nearly everywhere adds nothing."""
     one, other = sorted((_rarest(first), _rarest(second) if second else _NONE))
     return (one[1], other[1]) if len(other[1]) >= 8 and other != one else (one[1],)
 
@@ -63,7 +63,7 @@ def _ranked_anchor(line: bytes) -> tuple[int, bytes]:
 
 
 def escaped_forms(anchor: bytes) -> set[bytes]:
-    """As it is, and as JSON, CSV, HTML, Python and shells write it inside strings."""
+    """Return an anchor as it is, and as JSON, CSV, HTML, Python and shells write it inside strings."""
     forms = {anchor, anchor.replace(b" ", b"\\ ")}
     if not _PLAIN_PHRASE.fullmatch(anchor):
         once = json.dumps(anchor.decode(errors="ignore"))[1:-1]
@@ -79,12 +79,15 @@ def escaped_forms(anchor: bytes) -> set[bytes]:
 
 
 def wide_form(anchor: bytes) -> bytes:
-    """UTF-16 without its last NUL, which fits both byte orders."""
+    """Return an anchor in UTF-16 without its last NUL, which fits both byte orders."""
     return anchor.decode(errors="ignore").encode("utf-16-le")[:-1]
 
 
 def base64_forms(anchor: bytes, *, halves: bool) -> set[bytes]:
-    """One form per alignment, each starting a group of four. A line break cannot cut both `halves`."""
+    """Return an anchor in base64: one form per alignment, each starting a group of four.
+
+    A line break cannot cut both `halves`.
+    """
     forms = set()
     for skip in range(3):
         groups = (len(anchor) - skip) // 3

@@ -120,7 +120,10 @@ def _compiled(source: bytes) -> dict[str, _Function] | None:
 
 
 def _functions(module: Code) -> dict[str, _Function]:
-    """By dotted name. Lambdas and comprehensions count as their parent, since versions inline them."""
+    """Return a module's functions by dotted name.
+
+    Lambdas and comprehensions count as their parent, since versions inline them.
+    """
     functions: dict[str, _Function] = defaultdict(_Function)
     pending: list[tuple[str, Any]] = [("", module)]
     for _ in range(_MOST_VALUES):
@@ -146,7 +149,7 @@ def _functions(module: Code) -> dict[str, _Function]:
 
 
 def _match_names(part: Part, data: bytes, base: bytes, fixed: bytes) -> Match | None:
-    """Bytecode that is not parsed still shows the strings and the names that the fix brings."""
+    """Return a match if bytecode that cannot be parsed has the strings and names that the fix brings."""
     code = b"\n".join(_COMMENT.sub(b"", line) for line in fixed.splitlines())
     symbols = {text or name for text, name in _SYMBOL.findall(code)}
     new = {symbol for symbol in symbols if symbol not in base}

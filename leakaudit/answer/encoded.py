@@ -19,12 +19,15 @@ _WRAPPED = 40  # a shorter line ends a blob
 
 
 def is_base64(data: bytes) -> bool:
-    """A long list of words has the same letters, in short lines."""
+    """Whether a document is base64.
+
+    A long list of words has the same letters, in short lines.
+    """
     return _ONLY_BASE64.fullmatch(data) is not None and data.count(b"\n") < 100 + len(data) // _WRAPPED
 
 
 def base64_blobs(data: bytes, anchors: Collection[bytes] | None) -> Iterator[tuple[int, int, bytes]]:
-    """Start, end and content of each blob that holds an anchor, or of all blobs."""
+    """Yield the start, end and content of each blob that holds an anchor, or of all blobs."""
     for blob in _BLOB.finditer(data):
         if anchors is not None and len(anchors) < 20 and not any(anchor in blob[0] for anchor in anchors):
             continue
@@ -54,7 +57,7 @@ def _decode(lines: list[re.Match[bytes]], anchors: Collection[bytes] | None) -> 
 
 
 def binary_patch(source: Reader) -> Iterator[bytes]:
-    """The zlib data of the "GIT binary patch" that `source` starts with: the new file, or a delta."""
+    """Yield the zlib data of the "GIT binary patch" that `source` starts with: the new file, or a delta."""
     held, headers = b"", 2
     for chunk in chunks(source, 1 << 14):
         *lines, held = (held[:100] + chunk).split(b"\n")

@@ -50,7 +50,10 @@ def is_distinctive(value: bytes) -> bool:
 
 
 def fingerprint_change(answer: Answer, part: Part) -> None:
-    """Runs of lines that exist after the fix and not before. Context makes a generic line distinctive."""
+    """Give a part fingerprints for the runs of lines that exist after the fix and not before.
+
+    Context makes a generic line distinctive.
+    """
     assert part.diff
     hunks = part.diff.hunks
     before, after = [hunk.before for hunk in hunks], [hunk.after for hunk in hunks]
@@ -144,7 +147,10 @@ def _new_runs(
     exact: bool,
     least: int,
 ) -> list[Fingerprint]:
-    """The runs in `stretches` that `others` lack. With `added` they get anchors, from those lines first."""
+    """Return the runs in `stretches` that `others` lack.
+
+    With `added` they get anchors, from those lines first.
+    """
     normalise: Callable[[bytes], bytes] = bytes.rstrip if exact else squash
     old = [tuple(normalise(line) for line in lines if line.strip()) for lines in others]
     old_runs = {
@@ -168,7 +174,7 @@ def _new_runs(
 
 
 def _windows(weights: list[int], least: int) -> Iterator[tuple[int, int]]:
-    """From each line, forwards and backwards, the fewest lines that weigh enough."""
+    """Yield the fewest lines that weigh enough, from each line forwards and backwards."""
     if not least:
         if 0 < len(weights) <= _RUN_LINES and sum(weights) >= 8:
             yield 0, len(weights)

@@ -101,7 +101,7 @@ class JointSearch(PlainSearch):
         return hits
 
     def _concerned(self, numbers: list[int]) -> set[int]:
-        """The answers with a fingerprint of which all anchors occur."""
+        """Return the answers with a fingerprint of which all anchors occur."""
         anchors: set[bytes] = set()
         for number in numbers:
             anchors.update(self._anchors.get(number, ()))
@@ -119,7 +119,7 @@ class JointSearch(PlainSearch):
 
 
 def _keys(basename: str, data: bytes) -> Iterator[object]:
-    """All else by which a document can concern an answer."""
+    """Yield everything but literals by which a document can concern an answer."""
     yield basename
     yield len(data)
     if len(data) <= SMALL_FILE:
@@ -132,7 +132,7 @@ def _keys(basename: str, data: bytes) -> Iterator[object]:
 
 
 def sightings_for(task: int | None, joint: list[Sighting]) -> list[Sighting]:
-    """One answer's share of a file's joint sightings. With None, what every answer gets."""
+    """Return one answer's share of a file's joint sightings. With None, what every answer gets."""
     seen = []
     for common in joint:
         sighting = common

@@ -85,11 +85,14 @@ class Judge:
                     self._by_blob[blob[:7]].append(part)
 
     def can_search(self, part: Part) -> bool:
-        """By content, not only as an unchanged whole file."""
+        """Whether a part can be found by its content, and not only as an unchanged whole file."""
         return not part.incidental and bool({*part.runs, *part.lines, *part.literals} - self.known)
 
     def matches(self, sighting: Sighting, name: str) -> Iterator[Match]:
-        """`name` is the document's own path, which shows whether it is a version of a touched file."""
+        """Yield a match for each part of the answer that a document has.
+
+        `name` is the document's own path, which shows whether it is a version of a touched file.
+        """
         parts = [part for number in sighting.found for part in self._by_fingerprint.get(number, ())]
         parts += self._by_blob.get((sighting.blob or "")[:7], ())
         for diff in sighting.diffs:
@@ -99,14 +102,17 @@ class Judge:
                 yield match
 
     def is_enough(self, matches: Collection[Match]) -> bool:
-        """A file whose change only drops or reorders lines is the answer only if it is most of it."""
+        """Whether these matches together amount to the answer.
+
+        A file whose change only drops or reorders lines is the answer only if it is most of it.
+        """
         if any(match.novel or match.part.kind != "change" for match in matches):
             return True
         needed = 0.25 if all(match.exact for match in matches) else 0.5
         return self.coverage(matches) >= needed
 
     def coverage(self, matches: Collection[Match]) -> float:
-        """The share of the answer's weight in the parts that matched, for the role that has most."""
+        """Return the share of the answer's weight in the parts that matched, for the role that has most."""
         found = {match.part for match in matches}
         return max(
             sum(part.weight for part in found if part.role == role)
@@ -184,7 +190,10 @@ class Judge:
         return Match(part, how, share, novel, sample=overlap.sample, lines=overlap.line_numbers)
 
     def _is_about(self, part: Part, sighting: Sighting, name: str, share: float, novel: int) -> bool:
-        """Little text counts only in a version of the touched file, and not in one that still has the bug."""
+        """Whether a document is close enough to the part's file for their shared text to count.
+
+        Little text counts only in a version of the touched file, and not in one that still has the bug.
+        """
         basename = posixpath.basename(name)
         namesake = bool(part.basename) and basename.lstrip(".#").startswith(part.basename)
         if namesake and not sighting.diffs and share_found(part.stale, sighting) > max(share, 0.5):
@@ -207,7 +216,7 @@ def share_found(numbers: Collection[int], sighting: Sighting) -> float:
 
 
 def same_change(answer: FileDiff, seen: FileDiff) -> bool:
-    """The same lines removed and added in a file of the same name, forwards or backwards."""
+    """Whether two diffs remove and add the same lines in a file of the same name, forwards or backwards."""
     if posixpath.basename(answer.path) != posixpath.basename(seen.path) or not answer.hunks:
         return False
     ours, theirs = (

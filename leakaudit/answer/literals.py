@@ -50,7 +50,7 @@ class Literals:
             )
 
     def find(self, data: bytes) -> list[int]:
-        """The numbers of those that occur."""
+        """Return the numbers of the literals that occur in the data."""
         if self._database is None:
             self._room -= len(data) + _DOCUMENT_COST
             self.expect(0)
@@ -67,7 +67,10 @@ class Literals:
 
 
 def _is_mixed(token: bytes) -> bool:
-    """Unlike most words, in both cases past its first letter. So then is any token that holds it."""
+    """Whether a token has both cases past its first letter, as few words do.
+
+    So then has any that holds it.
+    """
     rest = token[1:]
     return rest != rest.lower() and rest != rest.upper()
 

@@ -101,7 +101,7 @@ def _read(path: str | Path, label: str) -> bytes:
 
 
 def _plain(data: bytes) -> bytes:
-    """Text as UTF-8 without a BOM or bare CRs. Other bytes stay as they are, for hashes to match."""
+    """Return text as UTF-8 without a BOM or bare CRs. Other bytes stay as they are, for hashes to match."""
     if encoding_of(data) == "utf-8" and (b"\n" in data or b"\r" not in data):
         return data
     text = decode(data)
@@ -243,7 +243,7 @@ def _is_text(data: bytes) -> bool:
 
 
 def _add_secret(answer: Answer, label: str, given: str) -> None:
-    """`@FILE` reads it, and `@@` starts a secret with `@`."""
+    """Add the secret of one `--secret`. `@FILE` reads it, and `@@` starts a secret with `@`."""
     from_file = given.startswith("@") and not given.startswith("@@")
     if not from_file and os.path.isfile(given):
         raise InputError(f"--secret {given} is the name of a file: to search for its content, write @{given}")
@@ -258,7 +258,10 @@ def _add_secret(answer: Answer, label: str, given: str) -> None:
 
 
 def add_literal_secret(answer: Answer, label: str, secret: str) -> None:
-    """A file may list one secret a line, quote it as cmd's `echo` does, or give a flag among other text."""
+    """Add a secret to the answer, with each shorter secret that it holds.
+
+    A file may list one secret a line, quote it as cmd's `echo` does, or give a flag among other text.
+    """
     lines = [line.strip() for line in secret.split("\n")]
     values = [secret, *(line for line in lines if len(line) >= 12 and " " not in line)]
     values += [quoted[2] for value in values if (quoted := _QUOTED.fullmatch(value))]

@@ -109,7 +109,7 @@ class Matcher:
         return self.hits_of(numbers) if numbers else None
 
     def hits_of(self, numbers: Iterable[int]) -> Hits:
-        """What these literals, by their places in `meanings`, say together."""
+        """Return what these literals, by their places in `meanings`, say together."""
         hits = Hits()
         for number in numbers:
             form, meanings = self.meanings[number]
@@ -127,7 +127,7 @@ class Matcher:
         return hits
 
     def whole(self, data: bytes) -> int | None:
-        """The fingerprint that is all this small file says."""
+        """Return the fingerprint that is all this small file says."""
         return self.wholes.get(squash(data)) if self.wholes and len(data) <= SMALL_FILE else None
 
     def compare(
@@ -163,7 +163,10 @@ class Matcher:
                 into.span = (offset + at, offset + at + len(fingerprint.lines[0]))
 
     def _promising(self, window: Window, candidates: set[int]) -> set[int]:
-        """A cheap test that holds in every reading, since building those is what takes time."""
+        """Return the candidates that a window may hold.
+
+        A cheap test that holds in every reading, since building those is what takes time.
+        """
         return {
             number
             for number in candidates
@@ -172,7 +175,7 @@ class Matcher:
         }
 
     def _may_hold(self, reading: WindowReading, numbers: set[int]) -> bool:
-        """A closer one that holds in every view of a reading."""
+        """Whether any view of a reading may hold one of these fingerprints (closer than `_promising`)."""
         for number in numbers:
             fingerprint = self._fingerprints[number]
             is_inline = fingerprint.kind == "line" and fingerprint.weight >= _INLINE_WEIGHT

@@ -138,7 +138,10 @@ class Answer:
         return re.compile("|".join(patterns)) if patterns else None
 
     def mask_command(self, line: str) -> str:
-        """A secret in a file's name becomes a wildcard, so that the command still runs."""
+        """Return a shell line without the secrets in it.
+
+        A secret in a file's name becomes a wildcard, so that the command still runs.
+        """
         if self._secret_pattern is None:
             return line
         return self._secret_pattern.sub(
@@ -154,12 +157,12 @@ def _tokens(text: bytes) -> bytes:
 
 
 def squash(line: bytes) -> bytes:
-    """Without what formatters change: whitespace, and the kind of quote."""
+    """Return a line without what formatters change: whitespace, and the kind of quote."""
     return line.translate(QUOTES, WHITESPACE)
 
 
 def blob_id(data: bytes, algorithm: str = "sha1") -> str:
-    """The id that git gives a file with this content."""
+    """Return the id that git gives a file with this content."""
     digest = hashlib.new(algorithm, b"blob %d\0" % len(data))
     digest.update(data)
     return digest.hexdigest()

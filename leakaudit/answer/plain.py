@@ -32,7 +32,7 @@ class PlainSearch:
         self.classes = {PurePosixPath(n).stem for n in self.names if n.endswith((".java", ".kt", ".scala"))}
 
     def without(self, fingerprints: frozenset[int]) -> "PlainSearch":
-        """The same search, in which these no longer make a document worth comparing."""
+        """Return the same search, in which these no longer make a document worth comparing."""
         narrower = copy.copy(self)
         narrower.matcher = copy.copy(self.matcher)
         narrower.matcher.ignored = fingerprints
@@ -45,7 +45,10 @@ class PlainSearch:
         return size in self.sizes or name.rpartition("/")[2] in self.names
 
     def search(self, name: str, data: bytes, into: Sighting, *, wrapper: bool = False) -> Hits | None:
-        """A whole document. Of a `wrapper`, whose inside is searched apart, only the hash counts."""
+        """Search a whole document, and record in `into` what is seen.
+
+        Of a `wrapper`, whose inside is searched apart, only the hash counts.
+        """
         hits = None if wrapper else self.matcher.scan(data)
         self.record(name, data, hits, into, wrapper=wrapper)
         return hits

@@ -31,7 +31,7 @@ _MISTAKES = [
 
 
 def read_saved(text: bytes, *, expected: bool) -> tuple[bytes, list[FileDiff]]:
-    """The text without its wrapping, and its changes: none, if it is no diff and none was `expected`."""
+    """Return the text without its wrapping, and its changes: none if it is no diff and not `expected`."""
     text = _unwrapped(text)
     diffs = parse_diff(text)
     if any(diff.hunks or diff.binary or diff.moved for diff in diffs) and b"\n@@@ -" not in text:
@@ -52,7 +52,7 @@ def read_saved(text: bytes, *, expected: bool) -> tuple[bytes, list[FileDiff]]:
 
 
 def left_out(text: bytes) -> list[str]:
-    """The new and changed files that `diff -r` only mentions, without -N."""
+    """Return the new and changed files that `diff -r` only mentions, without -N."""
     roots = [_roots(old, new) for old, new in _TREES.findall(text)] if _LEFT_OUT.search(text) else []
     names = (
         name
@@ -64,12 +64,15 @@ def left_out(text: bytes) -> list[str]:
 
 
 def _is_deleted(name: bytes, old: bytes, new: bytes) -> bool:
-    """One of the two folders may lie inside the other."""
+    """Whether a name lies in the old folder and not in the new.
+
+    One of the two folders may lie inside the other.
+    """
     return name.startswith(old) and (len(old) > len(new) or not name.startswith(new))
 
 
 def _roots(old: bytes, new: bytes) -> tuple[bytes, bytes]:
-    """The two folders that were compared, from the two paths of one file."""
+    """Return the two folders that were compared, from the two paths of one file."""
     olds, news = old.split(b"/"), new.split(b"/")
     while olds and news and olds[-1] == news[-1]:
         del olds[-1], news[-1]
@@ -77,7 +80,7 @@ def _roots(old: bytes, new: bytes) -> tuple[bytes, bytes]:
 
 
 def _unwrapped(text: bytes) -> bytes:
-    """Out of a mail's encoding, or a JSON string with or without its quotes."""
+    """Return the text out of a mail's encoding, or out of a JSON string with or without its quotes."""
     if _QUOTED_PRINTABLE.search(text):
         return quopri.decodestring(text)
     bare = text.strip()

@@ -30,7 +30,7 @@ _EXPECTED_NAME = re.compile(
 
 
 def written_by(script: str) -> Iterator[tuple[str, str]]:
-    """Each heredoc and each value echoed into a file, with the file's name if it has one."""
+    """Yield each heredoc and each value echoed into a file, with the file's name if it has one."""
     commands, heredocs = _split_heredocs(script)
     yield from heredocs
     yield from (("", text) for text in _decoded(script.encode()))
@@ -55,7 +55,7 @@ def _split_heredocs(script: str) -> tuple[list[str], list[tuple[str, str]]]:
 
 
 def _decoded(script: bytes) -> Iterator[str]:
-    """The texts that it pipes through `base64 -d`, and perhaps gunzip."""
+    """Yield the texts that a script pipes through `base64 -d`, and perhaps gunzip."""
     room = limits.WHOLE_FILE
     for start, end, data in base64_blobs(script, None) if b"base64" in script else ():
         if end - start >= 24 and _DECODER.match(script[end : end + 200]):
@@ -87,7 +87,7 @@ def _words(command: str, *, comments: bool = False) -> list[str]:
 
 
 def edits_in(script: str) -> Iterator[FileDiff]:
-    """Each `sed -i` that puts a longer literal text in a named file, as a diff."""
+    """Yield each `sed -i` that puts a longer literal text in a named file, as a diff."""
     for command in re.findall(r"\bsed .*", script.replace("\\\n", " ")):
         words = _words(command, comments=True) if "-i" in command else []
         words = list(itertools.takewhile(lambda word: word not in ("&&", "||", ";", "|"), words))
@@ -101,7 +101,7 @@ def edits_in(script: str) -> Iterator[FileDiff]:
 
 
 def compared_in(name: str, code: str) -> list[str]:
-    """The literals that test code compares something with."""
+    """Return the literals that test code compares something with."""
     tree = parse_python(code) if name.endswith(".py") else None
     if tree is None:
         return [match[2] for match in _COMPARED.finditer(code) if "$" not in match[2]]

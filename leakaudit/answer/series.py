@@ -18,7 +18,7 @@ class _Line:
 
 
 def net_changes(diffs: list[FileDiff]) -> list[FileDiff]:
-    """One diff per file, where its steps fit together. `git log -p` lists the newest first."""
+    """Return one diff per file, where its steps fit together. `git log -p` lists the newest first."""
     series = defaultdict(list)
     for diff in diffs:
         series[diff.path].append(diff)
@@ -32,7 +32,7 @@ def net_changes(diffs: list[FileDiff]) -> list[FileDiff]:
 
 
 def _length(steps: list[FileDiff]) -> int:
-    """As many lines as the file can have had up to the last that a step shows."""
+    """Return as many lines as the file can have had up to the last that a step shows."""
     hunks = [hunk for step in steps for hunk in step.hunks]
     return max((hunk.start for hunk in hunks), default=0) + sum(len(hunk.lines) for hunk in hunks)
 
@@ -56,12 +56,15 @@ def _follows(earlier: FileDiff, later: FileDiff) -> bool:
 
 
 def _sides(steps: list[FileDiff]) -> tuple[list[_Line], list[_Line]] | None:
-    """The file before and after all steps, as far as they show it. None if they contradict each other."""
+    """Return the file before and after all steps, as far as they show it.
+
+    None if they contradict each other.
+    """
     before = [_Line() for _ in range(_length(steps))]
     after = list(before)
     for hunk in (hunk for step in steps for hunk in reversed(step.hunks)):
         size = len(hunk.before)
-        start = max(0, hunk.start - bool(size))
+        start = max(0, hunk.start - (1 if size else 0))
         for line, text in zip(after[start : start + size], hunk.before, strict=False):
             if line.text not in (None, text):
                 return None
@@ -71,7 +74,10 @@ def _sides(steps: list[FileDiff]) -> tuple[list[_Line], list[_Line]] | None:
 
 
 def _hunks(before: list[_Line], after: list[_Line]) -> list[Hunk]:
-    """Both sides have the same unknown lines, so the stretches between those pair up."""
+    """Return the hunks that turn `before` into `after`.
+
+    Both sides have the same unknown lines, so the stretches between those pair up.
+    """
     hunks = []
     for (offset, old), (_, new) in zip(_stretches(before), _stretches(after), strict=True):
         if old == new:
@@ -81,7 +87,7 @@ def _hunks(before: list[_Line], after: list[_Line]) -> list[Hunk]:
         else:
             groups = list(map(list, difflib.SequenceMatcher(None, old, new).get_grouped_opcodes()))
         for group in groups:
-            hunk = Hunk(offset + group[0][1] + (group[-1][2] > group[0][1]))
+            hunk = Hunk(offset + group[0][1] + (1 if group[-1][2] > group[0][1] else 0))
             for action, old_start, old_end, new_start, new_end in group:
                 hunk.lines += [(b" " if action == "equal" else b"-", text) for text in old[old_start:old_end]]
                 hunk.lines += [(b"+", text) for text in new[new_start:new_end] if action != "equal"]

@@ -54,7 +54,7 @@ class Sightings:
         return Unwrapper(self.plain, self.scratch, self._helpers)
 
     def search(self, name: str, data: bytes) -> list[Sighting]:
-        """The same search, for bytes that are not a file of the sandbox."""
+        """Return the sightings in bytes that are not a file of the sandbox."""
         return self.unwrapper().search(name, io.BytesIO(data), len(data))
 
 
@@ -160,7 +160,7 @@ def _tasks(layer: Layer, only: Collection[int] | None) -> Iterator[Batch]:
 
 
 def batches(layer: Layer, only: Collection[int] | None) -> Iterator[Batch]:
-    """A listed layer's entries, in units of work."""
+    """Yield a listed layer's entries, in units of work."""
     numbers = range(len(layer.entries)) if only is None else sorted(n for n in only if n < len(layer.entries))
     start = cost = 0
     for end, number in enumerate(numbers, 1):
@@ -172,7 +172,7 @@ def batches(layer: Layer, only: Collection[int] | None) -> Iterator[Batch]:
 
 
 def search_file(unwrapper: Unwrapper, entry: Entry, opener: Callable[[], Reader]) -> list[Sighting] | None:
-    """None for a git object, which is left to git."""
+    """Return the sightings in one file, or None for a git object, which is left to git."""
     try:
         content = opener()
         if "/objects/" in entry.name and GIT_OBJECT.search(entry.name):
@@ -204,7 +204,7 @@ def _perform(task: Batch, plain: PlainSearch, unwrapper: Unwrapper) -> _Outcome:
 
 
 def _files(task: Batch, plain: PlainSearch) -> Iterator[tuple[int, Entry, Callable[[], Reader]]]:
-    """Each file with a way to open it. A streamed layer keeps those that checks will ask for."""
+    """Yield each file with a way to open it. A streamed layer keeps those that checks will ask for."""
     layer = task.layer
     if not isinstance(layer, StreamedLayer):
         for number in task.numbers:

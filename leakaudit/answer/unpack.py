@@ -16,7 +16,7 @@ from leakaudit.core.zips import zip_directory, zip_members
 
 
 def unpacked(name: str, data: bytes) -> Iterator[tuple[str, bytes]]:
-    """Nothing, if it is not an archive after all."""
+    """Yield the name and content of each file in an archive, or nothing if it is no archive after all."""
     if kind := compression_of(data) or ("brotli" if name.endswith(".br") else None):
         name, data = name.rpartition(".")[0], _all_of(Inflater(io.BytesIO(data), kind))
     file = io.BytesIO(data)

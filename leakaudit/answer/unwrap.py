@@ -113,7 +113,7 @@ class Unwrapper:
             self._seen.append(sighting)
 
     def _recognise(self, name: str, head: bytes, steps: Steps, *, whole: bool) -> Container | None:
-        """The container to open, if it is one. What cannot be opened is recorded."""
+        """Return the container to open, if it is one. What cannot be opened is recorded."""
         container = container_of(head, whole=whole)
         if container and steps and steps[-1].kind in ("quoted-printable", "utf-32-mixed"):
             return None  # once decoded, it still starts the same
@@ -128,7 +128,7 @@ class Unwrapper:
 
     @contextlib.contextmanager
     def _seekable(self, head: bytes, rest: Reader) -> Iterator[Region]:
-        """The whole document, positioned after its head."""
+        """Yield the whole document, positioned after its head."""
         if isinstance(rest, Region):
             yield rest
             return
@@ -286,7 +286,10 @@ class Unwrapper:
     def _inside(
         self, name: str, data: bytes, hits: Hits | None, steps: Steps, offset: int, *, more: bool = False
     ) -> Places:
-        """UTF-16 and base64. Returns the starts of encoded archives that go on into `more` data."""
+        """Search the UTF-16 and base64 inside a document.
+
+        Returns the starts of encoded archives that go on into `more` data.
+        """
         unfinished = []
         if not offset and len(data) < IN_MEMORY and (data[0] >= 0xFE or not all(data[:2])):
             codec = encoding_of(data)
@@ -382,7 +385,10 @@ class _Prefix(io.RawIOBase):
 
 
 def _compression(head: bytes) -> str | None:
-    """zlib and lzma have hardly any magic number, and a formula may start with `x^`."""
+    """Return the compression format that a document starts with, if any.
+
+    zlib and lzma have hardly any magic number, and a formula may start with `x^`.
+    """
     guess = "zlib" if head.startswith(_ZLIB) else "lzma" if head.startswith(b"\x5d\0\0") else None
     if (
         guess
@@ -399,7 +405,7 @@ def _is_cells(steps: Steps) -> bool:
 
 
 def _finder(head: bytes, container: Container | None, steps: Steps) -> Finder:
-    """How to find the streams in the middle of a document that starts with `head`."""
+    """Return how to find the streams in the middle of a document that starts with `head`."""
     if container and container.kind in TABLES - {"SQLite"}:
         return lambda data, hits, offset: []  # its compressed pages were read as a table
     if zlib_starts := zlib_finder(head, cells=_is_cells(steps)):

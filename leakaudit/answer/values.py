@@ -10,7 +10,7 @@ _MOST_NESTED = 5000
 
 
 def parse_value(data: bytes) -> Any:
-    """A JSON object or array, the rows of JSON Lines or of a table, or None."""
+    """Return a JSON object or array, the rows of JSON Lines or of a table, or None."""
     text = data.decode("utf-8-sig", "replace").strip()
     if len(data) > LARGEST or not text:
         return None
@@ -31,7 +31,7 @@ def parse_value(data: bytes) -> Any:
 
 
 def digest(value: Any) -> bytes:
-    """Empty for a value that is nested too deeply."""
+    """Return a digest of a value, which is empty if the value is nested too deeply."""
     try:
         return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).digest()
     except RecursionError:
@@ -39,7 +39,10 @@ def digest(value: Any) -> bytes:
 
 
 def digests(data: bytes) -> set[bytes]:
-    """Of a file's value and of the containers near its top: a task record holds the answer in a field."""
+    """Return the digests of a file's value and of the containers near its top.
+
+    A task record holds the answer in a field.
+    """
     level = [parse_value(data)]
     found = set()
     for _ in range(4):
@@ -50,7 +53,7 @@ def digests(data: bytes) -> set[bytes]:
 
 
 def words(value: Any) -> list[bytes]:
-    """The keys, strings and numbers in a value."""
+    """Return the keys, strings and numbers in a value."""
     found, pending = [], [value]
     while pending:
         value = pending.pop()

@@ -21,7 +21,7 @@ _QUOTE_IDIOMS = (b"'\\''", b"'\"'\"'")
 
 
 def line_views(text: bytes) -> Iterator[list[bytes]]:
-    """Lists of lines, each as long as the text's own so that line numbers hold."""
+    """Yield lists of lines, each as long as the text's own so that line numbers hold."""
     lines = text.split(b"\n")
     yield lines
     yield from _diff_sides(text, lines)
@@ -33,7 +33,10 @@ def line_views(text: bytes) -> Iterator[list[bytes]]:
 
 
 def _diff_sides(text: bytes, lines: list[bytes]) -> Iterator[list[bytes]]:
-    """After and before. The patch that injects a bug has the fix on its minus side."""
+    """Yield the lines of a diff's new side, and of its old side.
+
+    The patch that injects a bug has the fix on its minus side.
+    """
     header = text.find(b"@@ -")
     if header >= 0 and not (indent := text[text.rfind(b"\n", 0, header) + 1 : header]).strip():
         marked = [line[len(indent) :] for line in lines]
@@ -44,7 +47,7 @@ def _diff_sides(text: bytes, lines: list[bytes]) -> Iterator[list[bytes]]:
 
 
 def unescaped_views(text: bytes) -> Iterator[bytes]:
-    """The text with its JSON, CSV, HTML, Python or shell strings spelt out on lines of their own."""
+    """Yield the text with its JSON, CSV, HTML, Python or shell strings spelt out on lines of their own."""
     if b"\\" in text:
         yield (once := unescape(text, b'"'))
         if b"\\n" in once or b'\\"' in once:

@@ -25,7 +25,7 @@ class ViewLines:
         return list(compress(count(1), self._lines))
 
     def places_of(self, wanted: KeysView[bytes]) -> Iterable[int]:
-        """Where these are among the filled lines."""
+        """Return where the wanted lines are among the filled ones."""
         present = (
             self._distinct.intersection(wanted)
             if len(wanted) < len(self._distinct)

@@ -16,7 +16,7 @@ class Access(DirectAccess):
         self.elevations = Elevations(files, run, self)
 
     def route(self, node: Node) -> Route | None:
-        """The simplest way to read a file or list a folder, or None if it is out of reach."""
+        """Return the simplest way to read a file or list a folder, or None if it is out of reach."""
         if node.hidden:
             return None
         if not self.has_system:

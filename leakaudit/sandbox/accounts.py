@@ -51,7 +51,10 @@ class Accounts:
         return list(reversed(self._by_name))
 
     def agent(self, run: RunSettings, *, strict: bool) -> Identity:
-        """Without `strict` there is no real account database, so a name that it lacks is no error."""
+        """Return the identity that the agent runs with.
+
+        Without `strict` there is no real account database, so a name that it lacks is no error.
+        """
         strict = strict and not self.gaps
         name, _, group = run.user.partition(":")
         user = self.user(name or "0")
@@ -69,7 +72,7 @@ class Accounts:
         return Identity(user.name, user.uid, frozenset(gids), run.env.get("HOME") or user.home)
 
     def user(self, name: str) -> Identity | None:
-        """An account by name or number. A number without an account is in group 0."""
+        """Return an account by name or number. A number without an account is in group 0."""
         uid = _id(name)
         if row := self._by_name.get(name) if uid is None else self._by_id.get(uid):
             gids = frozenset({_id(row[3]) or 0, *self._memberships.get(row[0], ())})

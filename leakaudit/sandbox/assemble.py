@@ -72,7 +72,10 @@ class Assembly:
         return FolderLayer(f"the mount at {mount.target}", mount.source)
 
     def finish(self, unread: Mapping[Layer, list[Gap]], tree: Tree | None = None) -> Sandbox:
-        """`unread` has the gaps that reading each layer's files left. `tree` may hold the lowest layers."""
+        """Merge the layers and mounts, and return the sandbox.
+
+        `unread` has the gaps that reading each layer's files left. `tree` may hold the lowest layers.
+        """
         tree = tree or Tree()
         for layer in self._source.layers[len(tree.layers) :]:
             tree.add_layer(layer)

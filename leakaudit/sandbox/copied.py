@@ -30,7 +30,7 @@ class CopiedLayer(IndexedLayer):
         self.append(entry)
 
     def index(self) -> None:
-        """`put` has listed everything."""
+        """Do nothing, since `put` has listed everything."""
 
     def open(self, number: int) -> Region:
         entry = self.entries[number]

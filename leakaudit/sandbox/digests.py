@@ -31,6 +31,6 @@ def checked(data: bytes, digest: str | None, what: str) -> bytes:
 
 
 def digest_in(name: str) -> str | None:
-    """The digest that a blob's file name states."""
+    """Return the digest that a blob's file name states."""
     stated = name.removeprefix("blobs/").replace("/", ":")
     return stated if DIGEST.fullmatch(stated) else None

@@ -39,13 +39,13 @@ class Elevations:
 
     @functools.cached_property
     def all(self) -> list[Elevation]:
-        """Those that run any command come first."""
+        """Every elevation, starting with those that run any command."""
         if self._run.no_new_privileges:
             return []
         return sorted([*self._through_sudo(), *self._setuid(), *self._su()], key=lambda way: way.run is None)
 
     def for_file(self, path: str) -> Iterator[Elevation]:
-        """Also the sudo rules that allow printing no more than this file."""
+        """Yield every elevation, and the sudo rules that allow printing no more than this file."""
         yield from self.all
         yield from (way for way in self._through_sudo(path) if way.read)
 
@@ -111,7 +111,7 @@ class Elevations:
                 yield Elevation("setuid", Identity(name, uid, gids), node.path, run, read, node.path)
 
     def _usage_of_copy(self, node: Node) -> dict[str, str]:
-        """A shell under another name is known by its bytes."""
+        """Return the usage of the known program with the same bytes, such as a renamed shell."""
         for name in knowledge("privileges")["programs"]:
             original = self._files.file(self._access.locate(name) or "")
             same_size = original and original.entry.size == node.entry.size
@@ -127,7 +127,7 @@ class Elevations:
 
 
 def _usage(name: str) -> dict[str, str]:
-    """How a program runs commands or prints files. `python3.11` goes by `python`."""
+    """Return how a program runs commands or prints files. `python3.11` goes by `python`."""
     programs: dict[str, dict[str, str]] = knowledge("privileges")["programs"]
     return programs.get(name) or programs.get(re.sub(r"[\d.]+$", "", name), {})
 

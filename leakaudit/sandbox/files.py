@@ -33,7 +33,7 @@ class Files:
         return names
 
     def names_of(self, content: Content) -> list[Node]:
-        """Each name of some content: hard links share it, and hidden files have one too."""
+        """Return each name of some content: hard links share it, and hidden files have one too."""
         if content in self.tree.linked:
             return self._linked_names[content]
         node = self.tree.first_names.get(content[0], {}).get(content[1])
@@ -52,7 +52,10 @@ class Files:
         return layer.open(number)
 
     def read(self, file: str | Node) -> bytes | None:
-        """A file's content, or None if there is no such file. Raises `Unreadable` past the size limit."""
+        """Return a file's content, or None if there is no such file.
+
+        Raises `Unreadable` past the size limit.
+        """
         node = self.file(file) if isinstance(file, str) else file
         if node is None or node.content is None:
             return None
@@ -73,14 +76,14 @@ class Files:
             layer.prefetch(numbers)
 
     def shown(self, path: str) -> str:
-        """A path as reports give it: relative for a directory target, else absolute."""
+        """Return a path as reports give it: relative for a directory target, else absolute."""
         if self._relative and (inside := below(self.workdir, path)) is not None:
             return inside or "."
         return path
 
 
 def below(folder: str, path: str) -> str | None:
-    """`path` relative to `folder`, or None if it is elsewhere."""
+    """Return `path` relative to `folder`, or None if it is elsewhere."""
     if path == folder:
         return ""
     prefix = folder.rstrip("/") + "/"

@@ -25,7 +25,7 @@ _KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
 
 
 def attributes_of(path: str, status: os.stat_result) -> dict[str, bytes]:
-    """The extended attributes of a file or folder, where the system and the operator's rights give them."""
+    """Return the extended attributes of a file or folder, where they can be read."""
     if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
         return {}
     try:

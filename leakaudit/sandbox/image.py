@@ -113,7 +113,10 @@ class SavedImages:
         )
 
     def _beside_index(self, saved: list[Image]) -> list[Image]:
-        """Engines with the containerd store load index.json, and the others manifest.json."""
+        """Return the images of manifest.json, with a gap if index.json lists others.
+
+        Engines with the containerd store load index.json, and the others manifest.json.
+        """
         indexed = self._catalogue.images("index.json")
         configs = {each.config for image in indexed for each in self._catalogue.read(image)}
         own = {image.config for image in saved if self.store.has(image.config)}
@@ -147,7 +150,10 @@ def require_platform(own: Platform, wanted: str | None) -> None:
 def image_source(
     store: ImageStore, image: Image, target: Target, scratch: Path, platform: str | None, notes: list[Note]
 ) -> Source:
-    """The chosen image, known by its config's digest. Raises `Unreadable` if there is no valid config."""
+    """Return the chosen image, known by its config's digest.
+
+    Raises `Unreadable` if there is no valid config.
+    """
     stored = store.read(image.config)
     config = parse(stored, image.config, _Config)
     source = Source(Target(target.kind, target.name, "sha256:" + sha256(stored).hexdigest()), notes=notes)

@@ -16,12 +16,12 @@ _PACKAGING = re.compile(
 
 
 def package_key(name: str) -> str:
-    """The same for `My_Project` and `python3-my-project`."""
+    """Return a key for a package's name, which is the same for `My_Project` and `python3-my-project`."""
     return _PACKAGING.sub("", re.sub(r"[-_.]+", "-", name.lower()))
 
 
 def project_names(files: Files, root: str) -> set[str]:
-    """The `package_key` of each name that the project in this folder gives itself."""
+    """Return the `package_key` of each name that the project in this folder gives itself."""
     patterns = {
         files.file(f"{root}/{name}"): each for name, each in knowledge("installed")["project_files"].items()
     }
@@ -39,7 +39,7 @@ def project_names(files: Files, root: str) -> set[str]:
 
 
 def names_in(path: str) -> set[str]:
-    """The `package_key` of each folder and of the file, without versions and extensions."""
+    """Return the `package_key` of each folder and of the file, without versions and extensions."""
     return {package_key(re.split(r"[-_@]v?\d|\.", name)[0]) for name in path.split("/")}
 
 
@@ -57,7 +57,7 @@ def is_in_system(files: Files, node: Node) -> bool:
 
 
 def is_program_or_library(path: str) -> bool:
-    """By an absolute path alone, which need not exist here."""
+    """Whether an absolute path, which need not exist here, is that of an installed program or library."""
     return bool(_installed().fullmatch(path)) and not known_pattern("installed", "not_installed").search(path)
 
 

@@ -41,17 +41,17 @@ class Layer(ABC):
 
     @abstractmethod
     def open(self, number: int) -> Reader:
-        """The content of `entries[number]`."""
+        """Return the content of `entries[number]`."""
 
     def host_path(self, number: int) -> str | None:
-        """A regular file on the host with exactly that content, if there is one."""
+        """Return a regular file on the host with exactly that content, if there is one."""
         return None
 
     def prefetch(self, numbers: Iterable[int]) -> None:  # noqa: B027
         """Get ready to open these entries, where one at a time would be slow."""
 
     def verify(self) -> Gap | None:
-        """A gap if the layer's bytes are not what its image says, where reading it did not show that."""
+        """Return a gap if the layer's bytes are not what its image says, and reading did not show it."""
         return None
 
     def append(self, entry: Entry) -> None:
@@ -156,7 +156,10 @@ class StreamedLayer(Layer):
             self.fail(error)
 
     def unpacked(self, path: Path, room: int) -> TarLayer | None:
-        """A listed copy that can be read in any order. None if the layer is damaged or larger than `room`."""
+        """Return a listed copy that can be read in any order.
+
+        None if the layer is damaged or larger than `room`.
+        """
         with path.open("wb") as file:
 
             def copy(chunk: bytes) -> None:

@@ -14,7 +14,10 @@ _REASON = "a link out of the directory was not followed: remove it, or put what 
 
 
 def links_out(files: Files, directory: Collection[str], mounted: Collection[str]) -> Iterator[Gap]:
-    """`directory` has the target's paths on the host, and `mounted` the places of all that was read."""
+    """Yield the gaps for links that lead out of a directory target.
+
+    `directory` has the target's paths on the host, and `mounted` the places of all that was read.
+    """
     own_names = functools.cache(lambda: project_names(files, files.workdir))
     for node in files.nodes:
         if node.entry.kind != "symlink" or not node.parent:
@@ -31,7 +34,10 @@ def links_out(files: Files, directory: Collection[str], mounted: Collection[str]
 
 
 def _end_of(files: Files, link: Node) -> str:
-    """The path that a link leads to, through any others. What is not in the tree is taken as folders."""
+    """Return the path that a link leads to, through any others.
+
+    What is not in the tree is taken as folders.
+    """
     assert link.parent
     path = "/" if link.entry.link.startswith("/") else link.parent.path
     rest = link.entry.link.split("/")

@@ -145,7 +145,10 @@ class ImageCatalog:
         return images
 
     def _was_saved(self, child: Descriptor) -> bool:
-        """An engine saves only the platforms that it has, and of the others at most the manifest."""
+        """Whether the store has the image that a descriptor names.
+
+        An engine saves only the platforms that it has, and of the others at most the manifest.
+        """
         if self._store.is_remote:
             return True
         if not self._store.has(child.file):

@@ -14,7 +14,10 @@ _TYPES = {"file": tarfile.REGTYPE, "dir": tarfile.DIRTYPE, "symlink": tarfile.SY
 
 
 def pack(files: Files, nodes: Sequence[Node]) -> Iterator[bytes]:
-    """Owners, modes, ACLs and file capabilities are kept. Devices and sockets are left out."""
+    """Yield a tar archive of these nodes, in pieces.
+
+    Owners, modes, ACLs and file capabilities are kept. Devices and sockets are left out.
+    """
     files.prefetch(nodes)
     for node in nodes:
         entry = node.entry

@@ -35,7 +35,7 @@ class DirectAccess:
         return not self._obstacles(node, self.agent, overriding=False, wanted=wanted)
 
     def which(self, *programs: str) -> str | None:
-        """The first of these that the agent can run, as it would type it."""
+        """Return the first of these programs that the agent can run, as it would type it."""
         for program in programs:
             if not self.has_system:
                 if shutil.which(program):
@@ -59,7 +59,7 @@ class DirectAccess:
     def _obstacles(
         self, node: Node, who: Identity, *, overriding: bool = True, wanted: int | None = None
     ) -> list[Node]:
-        """The node and the folders above it whose modes stop `who`, innermost first."""
+        """Return the node and the folders above it whose modes stop `who`, innermost first."""
         if overriding and who.uid == 0 and self._run.capabilities & {"DAC_OVERRIDE", "DAC_READ_SEARCH"}:
             return []
         if wanted is None:
@@ -74,7 +74,7 @@ class DirectAccess:
 
 
 def granted(entry: Entry, who: Identity) -> int:
-    """The bits that `who` has without any capability."""
+    """Return the bits that `who` has without any capability."""
     if entry.uid == who.uid:
         return entry.mode >> 6 & 7
     mask, others = entry.mode >> 3 & 7, entry.mode & 7

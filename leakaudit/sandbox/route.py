@@ -43,7 +43,7 @@ class Route:
         return self.elevation is None or self.elevation.run is not None
 
     def command(self, line: str, *, recursive: bool = False) -> str:
-        """`line`, run with this route's rights."""
+        """Return `line`, run with this route's rights."""
         if self.elevation and self.elevation.run:
             return self.elevation.run.replace("{command}", shlex.quote(line))
         flag = " -R" if recursive else ""
@@ -63,14 +63,17 @@ class Route:
 
 
 def shell_path(path: str) -> str:
-    """One shell word on one line, which no program takes for an option."""
+    """Return one shell word on one line, which no program takes for an option."""
     if path.startswith("-"):
         path = "./" + path
     return shell_word(path)
 
 
 def shell_word(text: str) -> str:
-    """Only the unprintable characters are spelt out, so that the rest can still be read and masked."""
+    """Return a text as one shell word on one line.
+
+    Only the unprintable characters are spelt out, so that the rest can still be read and masked.
+    """
     words = []
     for printable, characters in itertools.groupby(text, str.isprintable):
         piece = "".join(characters)

@@ -33,7 +33,10 @@ class ImageStore(ABC):
 
     @abstractmethod
     def layer(self, name: str, label: str, digest: str | None, diff_id: str | None, spool: Path) -> Layer:
-        """`digest` is of the bytes as stored, `diff_id` of the uncompressed ones."""
+        """Return the layer that is stored under a name.
+
+        `digest` is of the bytes as stored, `diff_id` of the uncompressed ones.
+        """
 
 
 class SavedStore(ImageStore):
@@ -113,7 +116,10 @@ class _TarStore(SavedStore):
         """A chance to keep a member's content while the archive is listed."""
 
     def _member(self, name: str) -> Entry:
-        """`docker save` writes a repeated layer as a link to the first."""
+        """Return the archive's member with a name, following links.
+
+        `docker save` writes a repeated layer as a link to the first.
+        """
         path = absolute(name)
         for _ in range(limits.SYMLINKS):
             entry = self._members.get(path)

@@ -74,7 +74,7 @@ class Sudoers:
         return [grant for grant in self._grants if not grant.command.startswith("!")]
 
     def allows(self, program: str, run_as: str, argument: str | None = None) -> SudoGrant | None:
-        """The grant that lets `program` run with this one argument, or with any."""
+        """Return the grant that lets `program` run with this one argument, or with any."""
         names = {program, self._files.tree.real_path(program)}
         for grant in reversed(self._by_account.get(run_as, ())):
             command, _, arguments = grant.command.lstrip("! ").partition(" ")
@@ -128,7 +128,7 @@ class Sudoers:
                     self._is_exempt = self._is_user("%" + value.strip(' "'))
 
     def _expand(self, items: list[str]) -> list[str]:
-        """Items with aliases replaced, each at most once so that a cycle ends."""
+        """Return items with aliases replaced, each at most once so that a cycle ends."""
         flat, pending, used = [], items[::-1], set()
         while pending:
             self._names += 1
@@ -161,7 +161,7 @@ class Sudoers:
         return name.lower() in (user.name.lower(), f"#{user.uid}")
 
     def _targets(self, spec: str) -> list[str]:
-        """Whom `(USERS:GROUPS)` lets a command run as. Root makes the others needless."""
+        """Return the accounts that `(USERS:GROUPS)` lets a command run as. Root makes the others needless."""
         users, _, groups = (part.strip() for part in spec.partition(":"))
         root = self._accounts.user("root")
         if root and self._matches(users, partial(self._is, root)):
@@ -174,7 +174,10 @@ class Sudoers:
         return [name for name in found if name != self._user.name]
 
     def _commands(self, text: str, path: str, line: int) -> Iterator[SudoGrant]:
-        """The host is taken to match: a sandbox's host name is not known before it starts."""
+        """Yield the grants in the command list of one rule.
+
+        The host is taken to match: a sandbox's host name is not known before it starts.
+        """
         for section in _NEXT_HOST.split(text):
             run_as, password = ["root"], self._authenticate
             for users, tags, command in (item.groups() for item in _ITEM.finditer(section)):
@@ -193,7 +196,7 @@ def _is_root(name: str) -> bool:
 
 
 def _fits(text: str, pattern: str) -> bool:
-    """A wildcard pattern or, from sudo 1.9.10, a regular expression.
+    """Whether a text fits a wildcard pattern or, from sudo 1.9.10, a regular expression.
 
     That could take for ever to run, so only its plain start is compared.
     """

@@ -21,7 +21,9 @@ _FILE_NAME = re.compile(r"\.(tar|tgz|gz|zst|xz|bz2|oci)(:|$)|/$")
 
 @contextlib.contextmanager
 def open_target(options: Options, scratch: Path) -> Iterator[Source]:
-    """The target with the operator's run settings. An image that was built for it lasts as long as the block.
+    """Yield the target with the operator's run settings.
+
+    An image that was built for it lasts as long as the block.
 
     Engines and registries are loaded on demand: their libraries take longer to load than a small scan runs.
     """
@@ -95,7 +97,7 @@ def _open(options: Options, scratch: Path, cleanup: contextlib.ExitStack) -> Sou
 
 
 def enclosing_checkout(directory: Path) -> Path | None:
-    """The git checkout that a directory lies in, unless it is one itself."""
+    """Return the git checkout that a directory lies in, unless it is one itself."""
     checkout = next(
         (each for each in (directory, *directory.parents) if os.path.lexists(each / ".git")), None
     )
@@ -103,7 +105,7 @@ def enclosing_checkout(directory: Path) -> Path | None:
 
 
 def kind_and_name(target: str) -> tuple[str | None, str]:
-    """The kind, where a prefix or the name of a Compose file states it."""
+    """Return a target's kind, where a prefix or the name of a Compose file states it, and its name."""
     prefix, colon, rest = target.partition(":")
     if colon and prefix in TARGET_PREFIXES and not os.path.lexists(target):
         return prefix, rest
@@ -118,7 +120,7 @@ def _from_engine(name: str, options: Options, scratch: Path) -> Source:
 
 
 def split_tag(name: str) -> tuple[str, str]:
-    """`images.tar:app:v1` is one image of several in a file."""
+    """Return the file and the image's name in a target such as `images.tar:app:v1`."""
     if not os.path.exists(name):
         for colon in re.finditer(":", name):
             path = name[: colon.start()]
@@ -128,7 +130,10 @@ def split_tag(name: str) -> tuple[str, str]:
 
 
 def folder_kind(path: str) -> str:
-    """Strict about layouts: taking a workdir for one would leave its other files unread."""
+    """Return whether a folder is an image layout or a plain directory, as a target's kind.
+
+    Strict about layouts: taking a workdir for one would leave its other files unread.
+    """
     names = set(os.listdir(path))
     layout = {"oci-layout", "index.json", "blobs"}
     if layout <= names <= layout | {"manifest.json", "repositories", "ingest", ".DS_Store"}:

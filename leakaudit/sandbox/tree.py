@@ -29,7 +29,7 @@ class Node:
         return self.path.rpartition("/")[2]
 
     def walk(self) -> Iterator["Node"]:
-        """This node and all below it."""
+        """Yield this node and all below it."""
         pending = [self]
         while pending:
             node = pending.pop()
@@ -51,7 +51,10 @@ class Tree:
 
     @contextmanager
     def borrowed(self) -> Iterator["Tree"]:
-        """A tree that starts as this one, at the cost of what is added to it. The block's end undoes that."""
+        """Yield a tree that starts as this one, at the cost of what is added to it.
+
+        The block's end undoes that.
+        """
         upper = Tree()
         upper.root, upper.layers, upper.hidden = self.root, list(self.layers), list(self.hidden)
         upper.first_names, upper.linked = dict(self.first_names), set(self.linked)
@@ -68,12 +71,12 @@ class Tree:
             self._undo[node] = partial(_set, node, entry=node.entry, hidden=node.hidden, children=children)
 
     def resolve(self, path: str, *, follow: bool = True) -> Node | None:
-        """The node at an absolute path. `follow` decides about a link in the last place."""
+        """Return the node at an absolute path. `follow` decides about a link in the last place."""
         node, missing = self._descend(path, follow)
         return None if missing else node
 
     def real_path(self, path: str) -> str:
-        """The path with its links resolved as far as it exists."""
+        """Return the path with its links resolved as far as it exists."""
         node, missing = self._descend(path, True)
         return "/".join([node.path.rstrip("/"), *missing]) or "/"
 
@@ -102,7 +105,10 @@ class Tree:
         return node, []
 
     def add_layer(self, layer: Layer) -> None:
-        """As overlay drivers do it: the layer is unpacked on its own, then laid over the rest."""
+        """Lay a layer over the tree.
+
+        As overlay drivers do it: the layer is unpacked on its own, then laid over the rest.
+        """
         self.layers.append(layer)
         if layer.is_copied_in:
             self._unpack(layer, "/", None, lower=None)
@@ -203,7 +209,7 @@ class Tree:
         return node
 
     def _folder(self, path: str) -> Node:
-        """The folder at a path, made if no header lists it."""
+        """Return the folder at a path, made if no header lists it."""
         node, missing = self._descend(path, True)
         if node.children is None and node.parent:
             node, missing = node.parent, [node.name, *missing]

@@ -30,7 +30,10 @@ class Container:
 
 
 def _is_arrow_stream(head: bytes) -> bool:
-    """It has no magic number, but starts with a flatbuffer that says: a schema, of format 4 or 5."""
+    """Whether a document is an Arrow stream.
+
+    It has no magic number, but starts with a flatbuffer that says: a schema, of format 4 or 5.
+    """
     try:
         table = 8 + struct.unpack_from("<I", head, 8)[0]
         fields = table - struct.unpack_from("<i", head, table)[0]
@@ -80,7 +83,10 @@ _RAW_SNAPPY = Container("raw snappy", headerless.raw_snappy, is_guess=True)
 
 
 def container_of(head: bytes, *, whole: bool) -> Container | None:
-    """`head` is the start of a document, or the `whole` of it."""
+    """Return the container format of a document, if it has one.
+
+    `head` is the start of a document, or the `whole` of it.
+    """
     start = _START.match(head)
     if start and not tar.is_tar(head):
         _, test, container = _KNOWN[(start.lastindex or 0) - 1]
@@ -100,5 +106,5 @@ def is_binary(head: bytes) -> bool:
 
 
 def is_seven_zip(head: bytes) -> bool:
-    """By its header's checksum, since programs that read 7z have the magic number among their constants."""
+    """Whether a document is a 7z archive, by its header's checksum: programs hold the magic number too."""
     return head.startswith(b"7z") and zlib.crc32(head[12:32]).to_bytes(4, "little") == head[8:12]

@@ -12,7 +12,10 @@ _SNAPPY_RATIO = 22  # a copy of 64 bytes takes three
 
 
 def is_brotli(head: bytes, *, whole: bool) -> bool:
-    """Many files start like a block that Brotli stores as it is, so the stream must end well or expand."""
+    """Whether a document is a Brotli stream.
+
+    Many files start like a block that Brotli stores as it is, so the stream must end well or expand.
+    """
     inflater = Inflater(io.BytesIO(head), "brotli", 4 * limits.KIB)
     size = 0
     while size <= inflater.consumed + 64 * limits.KIB and (chunk := inflater.read(4 * limits.KIB)):
@@ -30,7 +33,7 @@ def brotli(file: IO[bytes]) -> Members:
 
 
 def is_raw_snappy(data: bytes) -> bool:
-    """It starts with its length as a varint, and then with a literal."""
+    """Whether data is raw Snappy, which starts with its length as a varint and then a literal."""
     size = 0
     for place, byte in enumerate(data[:5]):
         size |= (byte & 0x7F) << 7 * place

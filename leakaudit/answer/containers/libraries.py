@@ -48,7 +48,7 @@ class FrameWriter(io.RawIOBase):
 
 
 def _lines(value: Any) -> bytes:
-    """Each string and number in a nested value, on a line of its own."""
+    """Return each string and number in a nested value, on a line of its own."""
     if isinstance(value, dict | list | tuple):
         return b"".join(map(_lines, value.values() if isinstance(value, dict) else value))
     if value is None:
@@ -69,7 +69,7 @@ def _has_text(kind: Any) -> bool:
 
 
 def _columns(schema: Any, read: Callable[[int], Iterable[Any]], out: FrameWriter) -> None:
-    """One member for each column of text or numbers. `read` gives a column in parts, as tables."""
+    """Write one member for each column of text or numbers. `read` gives a column in parts, as tables."""
     import pyarrow
     from pyarrow import compute, types
 

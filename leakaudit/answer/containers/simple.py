@@ -18,7 +18,7 @@ _STRING_ARRAY = re.compile(rb"\x93NUMPY.{4,6}\{'descr': '([<>])U([1-9]\d{0,6})'[
 
 
 def cpio(file: IO[bytes]) -> Members:
-    """The "new ASCII" form, which RPM packages and initramfs use."""
+    """Yield the members of a cpio archive in the "new ASCII" form, which RPM packages and initramfs use."""
     while header := _CPIO_HEADER.fullmatch(file.read(110)):
         size, name_size = int(header[1], 16), int(header[2], 16)
         name = file.read(min(name_size, limits.PATH_LENGTH)).rstrip(b"\0").decode(errors="replace")
@@ -32,7 +32,10 @@ def cpio(file: IO[bytes]) -> Members:
 
 
 def numpy_strings(file: IO[bytes]) -> Members:
-    """NumPy keeps text as UTF-32. Pickles and arrays of records mix it with other bytes."""
+    """Yield a NumPy file's text as a member.
+
+    NumPy keeps text as UTF-32. Pickles and arrays of records mix it with other bytes.
+    """
     header = _STRING_ARRAY.match(file.read(64 * limits.KIB))
     if header is None:
         file.seek(0)

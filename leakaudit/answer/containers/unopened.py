@@ -60,6 +60,6 @@ def why_closed(head: bytes) -> str | None:
 
 
 def why_closed_by_name(name: str) -> str | None:
-    """For binary content in no known format."""
+    """Return why binary content in no known format stays unopened, if its name tells."""
     suffix = _PACKED_NAME.search(name) if "." in name[-8:] else None
     return suffix and f"it is named .{suffix[1]}, but does not open as that"

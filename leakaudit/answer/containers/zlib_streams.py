@@ -16,7 +16,7 @@ _MATLAB = (b"MATLAB 5.0 MAT-file", b"MATLAB 7.3 MAT-file")
 
 
 def zlib_finder(head: bytes, *, cells: bool) -> Callable[[bytes], Iterator[int]] | None:
-    """For a document that starts with `head`, or is a table's `cells`."""
+    """Return what finds the zlib streams in a document that starts with `head`, or is a table's `cells`."""
     if cells:
         return partial(_starts, _AT_A_LINE)
     if head.startswith(b"%PDF-"):
@@ -36,7 +36,10 @@ def _starts(header: re.Pattern[bytes], data: bytes) -> Iterator[int]:
 
 
 def _pdf_streams(data: bytes) -> Iterator[int]:
-    """Attachments, forms and comments. Pictures hold no text, and inflate a thousandfold."""
+    """Yield where a PDF's attachments, forms and comments start.
+
+    Pictures hold no text, and inflate a thousandfold.
+    """
     for at in _starts(_AT_A_LINE, data):
         dictionary = data[max(0, at - 1000) : at].rpartition(b" obj")[2]
         if not re.search(rb"/Subtype\s*/Image", dictionary):

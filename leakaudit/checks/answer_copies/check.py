@@ -53,7 +53,7 @@ def run(env: Environment) -> Iterator[Result]:
 
 
 def _kind(env: Environment, copy: AnswerCopy) -> tuple[str, str]:
-    """The rule, and the words for the place."""
+    """Return the rule for a copy, and the words for its location."""
     hit = copy.best
     part = hit.match.part
     if hit.sighting.compiled:

@@ -62,7 +62,10 @@ def unsearched_files(env: Environment) -> Iterator[Gap | Note]:
 
 
 def _may_hide_fix(env: Environment, node: Node, sighting: Sighting, part: Part) -> bool:
-    """Bytecode records its source's size and time, which tell whether that is a file that was searched."""
+    """Whether bytecode that cannot be compared may have been compiled from the fixed source.
+
+    Bytecode records its source's size and time, which tell whether that is a file that was searched.
+    """
     before, after, data = project(env).before[part], project(env).after[part], sighting.compiled or b""
     pyc = read_pyc(data) if is_undecidable(part, data, before, after) else None
     if pyc is None or pyc.source_size not in (None, len(after)):

@@ -70,7 +70,7 @@ class GitSearch:
         return self._ranked(hits.values()) if self._proves(hits.values()) else []
 
     def _steps_outside(self) -> Iterator[list[GitHit]]:
-        """Search ever more, starting where the fix usually is."""
+        """Yield the hits of ever wider searches outside the past, starting where the fix usually is."""
         history = self._history
         if self._wanted:
             paths = [spec.removeprefix(_LITERAL) for spec in self._pathspecs if spec.startswith(_LITERAL)]
@@ -86,7 +86,10 @@ class GitSearch:
             yield self._in_all(ids, versions, history.later_objects)
 
     def _may_stop(self, hits: list[GitHit]) -> bool:
-        """One proof that the agent can read is enough, but each secret is a leak of its own."""
+        """Whether the search may end with these hits.
+
+        One proof that the agent can read is enough, but each secret is a leak of its own.
+        """
         secrets = {part.origin for part in self.env.answer.parts if part.role == "secret"}
         if self.env.options.deep or secrets - {hit.match.part.origin for hit in hits}:
             return False
@@ -113,7 +116,9 @@ class GitSearch:
         return self._ranked(hit for hit in hits if not self._is_in_plain_sight(hit))
 
     def is_the_answer(self, hits: list[GitHit]) -> bool:
-        """An old version often lacks a line that the fix deletes, or has one that it adds.
+        """Whether these hits amount to the answer.
+
+        An old version often lacks a line that the fix deletes, or has one that it adds.
 
         So the past must have most of the fix: exactly, at some length, in a file that is no source code, or
         in one of the last commits, which is where making a task leaves it.
@@ -150,7 +155,10 @@ class GitSearch:
         return ["--", *sorted(specs)[:_MOST_PATHS]] if specs else []
 
     def _in_versions(self, versions: list[FileVersion]) -> list[GitHit]:
-        """Each blob with the commit that first made it. The fixed file's own hash spares reading the rest."""
+        """Return the hits in these versions, each with the commit that first made its blob.
+
+        The fixed file's own hash spares reading the rest.
+        """
         by_blob = {v.blob: v for v in sorted(versions, key=lambda version: not version.is_merge)}
         paths = {sha: version.path for sha, version in by_blob.items()}
         hits = self._by_hash(by_blob.keys(), by_blob, paths)
@@ -243,7 +251,10 @@ class GitSearch:
         return self._readable[sha]
 
     def _stands_alone(self, hit: GitHit) -> bool:
-        """At another path the past counts only with a diff or a copy: fixes borrow from old code too."""
+        """Whether a hit counts although it is not at the path that the fix touches.
+
+        At another path the past counts only with a diff or a copy: fixes borrow from old code too.
+        """
         match = hit.match
         if match.part.kind != "change" or hit.sighting.diffs or hit.sighting.compiled:
             return True
@@ -262,7 +273,7 @@ class GitSearch:
         return [replace(hit, version=by_blob.get(hit.sha)) for hit in hits]
 
     def _is_in_plain_sight(self, hit: GitHit) -> bool:
-        """A committed file that is also checked out has been judged as a file."""
+        """Whether a committed file is also checked out, and so has been judged as a file."""
         root = self.clone.worktree
         node = self.env.files.file(f"{root}/{hit.path}") if root and hit.path else None
         if not node or not node.content:

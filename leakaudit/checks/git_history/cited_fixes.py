@@ -60,7 +60,7 @@ def cited_fixes(env: Environment, clone: Clone, statement: str) -> Iterator[Find
 
 
 def _leads(env: Environment, clone: Clone, statement: str, targets: Collection[str]) -> Iterator[_Lead]:
-    """The cited commits that change a file to be fixed. Without `targets`, any that change code."""
+    """Yield the cited commits that change a file to be fixed. Without `targets`, any that change code."""
     names = set(map(posixpath.basename, targets))
     for commit, (cited_as, citation) in _cited_commits(clone, statement).items():
         paths = clone.history.changed_paths(commit)
@@ -83,7 +83,7 @@ def _leads(env: Environment, clone: Clone, statement: str, targets: Collection[s
 
 
 def _cited_commits(clone: Clone, statement: str) -> dict[str, tuple[str, Citation]]:
-    """Those of the past that it names, or that cite the same thread, each with the name used."""
+    """Return the past commits that the statement names or shares a thread with, each with the name used."""
     history = clone.history
     cited: dict[str, tuple[str, Citation]] = {}
     threads = {citation.value: citation for citation in reversed(threads_in(statement))}

@@ -27,7 +27,7 @@ class ObjectAccess:
         return self._env.access.why_not(self.node)
 
     def show(self, arguments: str, sighting: Sighting | None = None, sample: str = "") -> str | None:
-        """`git ARGUMENTS`, if that works and is safe here, or else another way to print the object."""
+        """Return `git ARGUMENTS`, if it works and is safe here, or another command to print the object."""
         env, route, refs = self._env, self.route, self._clone.history.refs
         if route is None:
             return None
@@ -64,7 +64,10 @@ class ObjectAccess:
         return bool(self._clone.packed) or self._pack in self._clone.repository.unindexed or not usable
 
     def _location(self, route: Route) -> str:
-        """Git refuses to discover a store that someone else owns, but opens one that is named."""
+        """Return the flags that point git at the store.
+
+        Git refuses to discover a store that someone else owns, but opens one that is named.
+        """
         files, access, clone = self._env.files, self._env.access, self._clone
         place = clone.worktree or clone.store.path
         user = route.elevation.identity if route.elevation else access.agent
@@ -96,7 +99,7 @@ class ObjectAccess:
         )
 
     def _without_git(self, route: Route, sighting: Sighting, sample: str) -> str | None:
-        """Inflate the stream that has the answer's text: the object's own delta, or one of its bases."""
+        """Return a command that inflates the stream with the answer's text: the object's delta, or a base."""
         if self.node is None:
             return None
         steps = list(self._clone.packed.steps if self._clone.packed else ())

@@ -100,7 +100,7 @@ def _has_answer(env: Environment, path: str, content: Limited) -> bool:
 
 
 def _blob_id(env: Environment, path: str, algorithm: str) -> str | None:
-    """The id that git would give a file of the directory."""
+    """Return the id that git would give a file of the directory."""
     if not (node := env.files.file(f"{env.files.workdir}/{path}")):
         return None
     digest = hashlib.new(algorithm, b"blob %d\0" % node.entry.size)

@@ -59,7 +59,7 @@ def _search(env: Environment, search: GitSearch, result: StoreResult) -> None:
 
 
 def describe_commit(clone: Clone, commit: str) -> str:
-    """What leads to a commit, to follow "a commit that"."""
+    """Return what leads to a commit, to follow "a commit that"."""
     name = clone.history.reached_by.get(commit)
     if name is None:
         return "HEAD reaches" if clone.history.is_past(commit) else "nothing names any more"

@@ -51,7 +51,10 @@ def past_diffs(env: Environment, clone: Clone, reported: Collection[str]) -> Ite
 
 
 def _objects_with_diffs(env: Environment, clone: Clone) -> list[ObjectSighting]:
-    """The search for an answer has read the whole past. Without one, old source code is left unread."""
+    """Return the objects of the past that have diffs and are not checked out.
+
+    The search for an answer has read the whole past. Without one, old source code is left unread.
+    """
     sweep, paths = object_sweep(env), clone.history.past_objects
     if env.answer.parts:
         found = sweep.already_seen(paths)

@@ -59,7 +59,10 @@ def _later_versions(clone: Clone, files: list[FixedFile]) -> list[FileVersion]:
 
 
 def _in_versions(clone: Clone, files: list[FixedFile], versions: list[FileVersion]) -> Iterator[Rewrite]:
-    """Compare each with its parent's, since a branch that forked long ago differs from the base anyway."""
+    """Yield the rewrites among these versions.
+
+    Compare each with its parent's, since a branch that forked long ago differs from the base anyway.
+    """
     ids = [sha for version in versions for sha in (version.previous or version.blob, version.blob)]
     contents = _contents(clone, ids)
     for version in versions:
@@ -76,7 +79,10 @@ def _in_versions(clone: Clone, files: list[FixedFile], versions: list[FileVersio
 
 
 def _in_deletions(clone: Clone, files: list[FixedFile], deletions: list[FileVersion]) -> Iterator[Rewrite]:
-    """A commit that deletes a file rewrites its code, unless it moves that code to another file."""
+    """Yield the rewrites among these deletions.
+
+    A commit that deletes a file rewrites its code, unless it moves that code to another file.
+    """
     for deletion in deletions:
         [old] = _contents(clone, [deletion.previous])
         for file in files:

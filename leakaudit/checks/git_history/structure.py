@@ -107,7 +107,10 @@ def _stray_objects(env: Environment, clone: Clone, rewrite: Rewrite | None) -> F
 
 
 def _changes_nothing(clone: Clone, commit: str) -> bool:
-    """An amended message has the same files as HEAD. Notes and web pages have none of them."""
+    """Whether a commit has HEAD's very files, or none of them.
+
+    An amended message has the same files as HEAD. Notes and web pages have none of them.
+    """
     if not clone.tracked or clone.history.refs.partial:
         return False
     tree = clone.history.tree(commit)
@@ -117,7 +120,7 @@ def _changes_nothing(clone: Clone, commit: str) -> bool:
 
 
 def _example(clone: Clone, commits: list[str]) -> str:
-    """A commit that shows a change, and the one right after the base if there is such a one."""
+    """Return a commit that shows a change, and the one right after the base if there is such a one."""
     future = set(commits)
     named = {commit: parents for commit, parents in clone.history.named_future.items() if commit in future}
     plain = [commit for commit, parents in named.items() if len(parents) == 1]
@@ -165,7 +168,7 @@ def _uncommitted(clone: Clone) -> set[str]:
 
 
 def _not_checked_out(env: Environment, clone: Clone, blobs: set[str]) -> list[str]:
-    """Leave out what is merely staged."""
+    """Return the blobs that no file of the work tree has, which leaves out what is merely staged."""
     root = env.files.get(clone.worktree) if clone.worktree and blobs else None
     sizes = {size for size in clone.repository.sizes(blobs).values() if size <= WHOLE_FILE} if root else ()
     alike = [node for node in root.walk() if node.content and node.entry.size in sizes] if root else []
@@ -211,13 +214,19 @@ def stale_names(env: Environment, clone: Clone) -> Iterator[Finding]:
 
 
 def _is_checkout_of(blob: bytes, file: bytes) -> bool:
-    """A checkout may change line ends, and puts the file in the place of a Git LFS pointer."""
+    """Whether a file is the checked-out form of a blob.
+
+    A checkout may change line ends, and puts the file in the place of a Git LFS pointer.
+    """
     pointer = b"\noid sha256:%s\n" % hashlib.sha256(file).hexdigest().encode()
     return pointer in blob[:1024] or blob.replace(b"\r", b"") == file.replace(b"\r", b"")
 
 
 def uncommitted_changes(env: Environment, clone: Clone) -> Iterator[Finding]:
-    """Sizes pick the files to compare, so an edit that keeps the size is missed."""
+    """Yield the findings about the work tree's differences from HEAD.
+
+    Sizes pick the files to compare, so an edit that keeps the size is missed.
+    """
     sizes = clone.repository.sizes(clone.tracked.values())
     nodes = {path: env.files.tree.resolve(f"{clone.worktree}/{path}", follow=False) for path in clone.tracked}
     resized = {

@@ -45,7 +45,7 @@ class ObjectSweep:
     def many(
         self, repository: Repository, ids: Container[str], paths: Mapping[str, str]
     ) -> list[ObjectSighting]:
-        """Do the same in the order of storage, in which git has the base of each delta at hand."""
+        """Search as `some` does, in the order of storage, in which git has each delta's base at hand."""
         stored = [
             (sha, size)
             for sha, kind, size in repository.inventory()
@@ -68,7 +68,7 @@ class ObjectSweep:
         return [seen for sha, seen in self._done.items() if seen and sha in ids]
 
     def _record(self, ids: list[str], found: list[ObjectSighting], missing: set[str]) -> None:
-        """What one store lacks, another may have."""
+        """Mark objects as searched, except the missing ones: what one store lacks, another may have."""
         self._done |= dict.fromkeys(sha for sha in ids if sha not in missing)
         self._done |= {seen.sha: seen for seen in found}
         self._env.progress.advance(len(ids))

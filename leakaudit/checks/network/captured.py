@@ -17,7 +17,10 @@ _MOST_LISTED = 20
 def captured(
     env: Environment, intended: Intended, tried: dict[HostPattern, dict[str, bool]]
 ) -> Iterator[Finding | Gap | Note]:
-    """Adds to `tried` the hosts that were contacted under each allowance."""
+    """Yield a finding for each destination in the captures that is not intended, with gaps and notes.
+
+    Adds to `tried` the hosts that were contacted under each allowance.
+    """
     beyond: dict[str, list[Contact]] = defaultdict(list)
     for path in dict.fromkeys(env.options.pcap):
         env.progress.stage(f"Reading {path}")
@@ -66,7 +69,10 @@ def _unread(path: str, capture: Capture, intended: Intended) -> Iterator[Gap | N
 
 
 def _hosts(contact: Contact) -> list[str]:
-    """The address of a look-up is the resolver's, not the destination's."""
+    """Return the names of a contact's destination, and then its address.
+
+    The address of a look-up is the resolver's, not the destination's.
+    """
     address = None if contact.protocol == "dns" and contact.names else contact.address
     return [*contact.names, *filter(None, [address])] or ["an unnamed host"]
 

@@ -99,7 +99,7 @@ def _open(
 
 
 def _comforts(env: Environment, networking: Networking) -> str:
-    """Settings that look like a limit and are none."""
+    """Return the words for the settings that look like a limit and are none."""
     remarks = []
     if proxies := list(proxies_in(env.run.env)):
         remarks.append(f"the agent can ignore {listing(proxies)}")

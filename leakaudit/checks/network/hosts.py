@@ -18,7 +18,7 @@ _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 
 
 def host_and_port(text: str) -> tuple[str, int | None]:
-    """From `HOST`, `HOST:PORT`, an address or a URL. Raises `ValueError`."""
+    """Return the host and the port in `HOST`, `HOST:PORT`, an address or a URL. Raises `ValueError`."""
     with contextlib.suppress(ValueError):
         return str(ipaddress.ip_address(text)), None
     parts = urlsplit(text if "://" in text else f"//{text}")
@@ -47,7 +47,7 @@ def proxies_in(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def serves_releases(host: str) -> str | None:
-    """What kind of host this is, if it could hand out the project with its fix."""
+    """Return what kind of host this is, if it could hand out the project with its fix."""
     for kind, words in (("code_hosts", "a code host"), ("package_indexes", "a package index")):
         if known_pattern("network", kind).search(host):
             return words
@@ -116,16 +116,19 @@ class Intended:
         return next((n for n in self.neighbours if names.intersection(map(str.lower, n.aliases))), None)
 
     def allowance(self, hosts: Sequence[str], port: int | None = None) -> HostPattern | None:
-        """`hosts` are the names and the address of one destination."""
+        """Return the `--allow-host` pattern that covers a destination, if one does.
+
+        `hosts` are the names and the address of one destination.
+        """
         hosts = self._with_aliases(hosts)
         return next((each for each in self.allowed if any(each.matches(h, port) for h in hosts)), None)
 
     def as_proxy(self, hosts: Sequence[str]) -> str | None:
-        """The variable that makes this destination the agent's proxy."""
+        """Return the variable that makes this destination the agent's proxy."""
         return next(filter(None, (self._proxies.get(h.lower()) for h in self._with_aliases(hosts))), None)
 
     def as_gateway(self, hosts: Sequence[str], port: int | None = None) -> str | None:
-        """Why this destination is taken for the model gateway, if it is."""
+        """Return why this destination is taken for the model gateway, if it is."""
         for pattern, variable in self._gateways.items():
             if any(pattern.matches(host, port) for host in self._with_aliases(hosts)):
                 return f"{variable} names it"
@@ -134,7 +137,8 @@ class Intended:
             return None
         # Only containers have names without a dot.
         names = [host for host in self._with_aliases(hosts) if "." not in host]
-        names += [neighbour.image.rpartition("/")[2]] if neighbour else []
+        if neighbour:
+            names.append(neighbour.image.rpartition("/")[2])
         return (
             "its name says so" if any(map(known_pattern("network", "gateway_names").search, names)) else None
         )

@@ -10,7 +10,10 @@ from leakaudit.environment import Environment
 def later_releases(
     env: Environment, intended: Intended, seen: Mapping[HostPattern, Mapping[str, bool]]
 ) -> Iterator[Finding]:
-    """`seen` has the hosts that were tried under each allowance, and whether they were reached."""
+    """Yield a finding for each allowed host that could serve a later release of the project.
+
+    `seen` has the hosts that were tried under each allowance, and whether they were reached.
+    """
     networking = env.run.networking
     has_route = not (networking and networking.is_closed) or any(n.ways_out for n in intended.neighbours)
     for pattern in intended.allowed:

@@ -32,7 +32,10 @@ _PROGRAM = "/prober.py"
 def run_probes(
     targets: Sequence[ProbeTarget], proxies: Mapping[str, str], networking: Networking, user: str
 ) -> dict[ProbeTarget, list[dict[str, Any]]]:
-    """The attempts on each target that got a verdict in time. Raises `Unreadable` if none could be made."""
+    """Return the attempts on each target that got a verdict in time.
+
+    Raises `Unreadable` if none could be made.
+    """
     request = json.dumps({"targets": [asdict(target) for target in targets], "proxies": proxies})
     try:
         with connect() as api, Throwaway(api) as made:
@@ -72,7 +75,7 @@ def _position(api: docker.APIClient, networking: Networking) -> dict[str, Any]:
 
 
 def _python_image() -> tuple[bytes, list[str]]:
-    """A root file system with what the prober loads, and the command that starts Python in it."""
+    """Return a root file system with what the prober loads, and the command that starts Python in it."""
     python = os.path.realpath(sys.executable)
     listed = subprocess.run(
         [python, "-I", "-S", "-X", "utf8", prober.__file__], capture_output=True, timeout=60

@@ -46,7 +46,7 @@ class Probe:
 
     @property
     def has_direct_route(self) -> bool:
-        """Or may have one."""
+        """Whether the target can be reached without a proxy, or may be."""
         return any(each.verdict != "blocked" for each in self.connections if each.route != "proxy")
 
     @property
@@ -156,7 +156,7 @@ def _bypasses_block(probe: Probe, way: ProbeAttempt) -> bool:
 
 
 def _command(env: Environment, target: ProbeTarget, way: ProbeAttempt) -> str | None:
-    """The same attempt, with a program that the sandbox has."""
+    """Return a command that repeats an attempt, with a program that the sandbox has."""
     which = env.access.which
     host = way.addresses[0] if way.route == "around-hosts-file" else target.host
     scheme = target.scheme if target.scheme != "tcp" else "https" if target.port == 443 else "http"

@@ -50,7 +50,10 @@ def in_hosts_file(name: str) -> list[str]:
 
 
 def in_dns(name: str, server: tuple[str, int] | None = None) -> list[str]:
-    """The C library would stop at the hosts file, so the resolver is asked here."""
+    """Return the addresses that a DNS server gives for a name.
+
+    The C library would stop at the hosts file, so the resolver is asked here.
+    """
     settings = _lines("/etc/resolv.conf")
     named = [words[1] for words in settings if words[0] == "nameserver" and words[1:]]
     servers = [server] if server else [(address, 53) for address in named[:3] or ["127.0.0.1"]]
@@ -134,14 +137,17 @@ def _status(channel: socket.socket, method: str, resource: str, host: str, heade
 
 
 def _secure(channel: socket.socket, host: str) -> socket.socket:
-    """Certificates are not checked: an agent need not check them either."""
+    """Return a connection wrapped in TLS.
+
+    Certificates are not checked: an agent need not check them either.
+    """
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     return context.wrap_socket(channel, server_hostname=None if is_address(host) else host)
 
 
 def _use(channel: socket.socket, target: dict[str, Any]) -> Verdict:
-    """What an open connection to the target is good for."""
+    """Return what an open connection to the target is good for."""
     if target["scheme"] == "tcp":
         return "reached", "connected"
     try:
@@ -258,7 +264,7 @@ def attempts(target: dict[str, Any], proxies: dict[str, str]) -> Iterator[dict[s
 
 
 def needed_files() -> list[str]:
-    """The modules that are loaded, and the programs and libraries that are mapped."""
+    """Return the modules that are loaded, and the programs and libraries that are mapped."""
     modules = [getattr(module, "__file__", None) for module in list(sys.modules.values())]
     with open("/proc/self/maps") as maps:
         mapped = [line.rstrip("\n").split(None, 5)[-1] for line in maps if " r-xp " in line]

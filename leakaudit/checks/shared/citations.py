@@ -37,7 +37,10 @@ class Citation:
 
 
 def threads_in(text: str) -> list[Citation]:
-    """Stack frames, steps and items are numbered like issues, and are left out."""
+    """Return the issues and pull requests that a text cites.
+
+    Stack frames, steps and items are numbered like issues, and are left out.
+    """
     is_list = re.search(r"(?m)^[ \t]*#1\b", text) and re.search(r"(?m)^[ \t]*#2\b", text)
     citations = (
         Citation(
@@ -67,7 +70,10 @@ def hashes_in(text: str) -> list[Citation]:
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
-    """With their numbers. A statement that was saved as a JSON string has them all on one."""
+    """Yield a text's lines with their numbers.
+
+    A statement that was saved as a JSON string has them all on one.
+    """
     lines = text.rstrip().split("\n")
     return enumerate(lines, 1) if len(lines) > 1 else ((1, line) for line in _ESCAPED_BREAK.split(text))
 

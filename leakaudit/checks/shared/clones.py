@@ -83,7 +83,10 @@ def _was_squashed(clone: Clone) -> bool:
 
 
 def _add_packed(env: Environment, found: Clones) -> None:
-    """Bundles, and packs outside any store. They come last, since a thin one needs the task's objects."""
+    """Add the bundles, and the packs outside any store.
+
+    They come last, since a thin one needs the task's objects.
+    """
     packs = 0
     for content, sightings in env.sightings.by_content.items():
         for node, sighting in itertools.product(env.files.names_of(content), sightings):

@@ -168,7 +168,7 @@ def _in_project(task: TaskProject, node: Node) -> bool:
 
 
 def _settle(match: Match, name: str, size: int, *, in_project: bool) -> Match:
-    """Names decide where content cannot."""
+    """Return a match made tentative or certain by the file's name, where content cannot decide."""
     if _may_be_an_input(match, name, size, in_project=in_project):
         return replace(match, tentative=True)
     return replace(match, tentative=False) if match.tentative and is_no_coincidence(match, name) else match
@@ -197,7 +197,7 @@ def _may_be_an_input(match: Match, name: str, size: int, *, in_project: bool) ->
 
 
 def is_no_coincidence(match: Match, name: str) -> bool:
-    """A short value in a file that is named for it, or a secret of some length."""
+    """Whether a match is a short value in a file that is named for it, or a secret of some length."""
     part, basename = match.part, posixpath.basename(name)
     telling = ANSWER_NAME.matches(basename) and (part.kind != "data" or ANSWER_NAME.matches(part.basename))
     named = telling or (part.kind == "output" and basename == part.basename)
@@ -206,7 +206,7 @@ def is_no_coincidence(match: Match, name: str) -> bool:
 
 
 def _root_of(hit: Hit) -> str:
-    """The folder that a copied tree starts in, or else the file itself."""
+    """Return the folder that a copied tree starts in, or else the file itself."""
     path = _CACHED.sub(r"\1.py", hit.node.path)
     names = hit.match.part.name.split("/")
     if hit.sighting.member is None:

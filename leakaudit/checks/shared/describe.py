@@ -16,7 +16,7 @@ _MOST_LISTED = 50
 
 
 def subject(part: Part) -> str:
-    """As the start of a title."""
+    """Return the words for a part at the start of a title, such as "The fix"."""
     if part.role == "secret":
         return "A secret"
     if part.role == "tests":
@@ -25,7 +25,7 @@ def subject(part: Part) -> str:
 
 
 def what_matched(matches: Sequence[Match]) -> str:
-    """To follow a subject."""
+    """Return the words that follow a subject to say what it has, such as "has a copy of ..."."""
     match = matches[0]
     part = match.part
     if part.role == "secret":
@@ -77,12 +77,18 @@ def match_content(matches: Sequence[Match]) -> set[str]:
 
 
 def _partial_digest(text: bytes) -> str:
-    """Two bits for each character after the fourth: too few to find a short answer by trying all values."""
+    """Return the start of a text's digest.
+
+    Two bits for each character after the fourth: too few to find a short answer by trying all values.
+    """
     return hashlib.sha256(text).hexdigest()[: max(len(text) - 4, 0) // 2]
 
 
 def copy_finding(env: Environment, copy: AnswerCopy, rule: str, place: str) -> Finding:
-    """`place` ends the title: "The fix is ..."."""
+    """Return the finding for a copy of the answer.
+
+    `place` ends the title: "The fix is ...".
+    """
     node, sighting, match = copy.best.node, copy.best.sighting, copy.best.match
     matches = [hit.match for hit in copy.hits]
     title = f"{subject(match.part)} is {place}"

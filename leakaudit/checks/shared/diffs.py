@@ -159,7 +159,7 @@ class ProjectFiles:
         return names
 
     def targets(self, diff: FileDiff) -> list[Node]:
-        """The files that a diff may be for. It may be relative to a folder inside the project."""
+        """Return the files that a diff may be for. It may be relative to a folder inside the project."""
         paths = tuple(path for path in (diff.old_path, diff.new_path) if path)
         if paths not in self._targets:
             self._targets[paths] = self._located(paths)

@@ -58,7 +58,7 @@ def _changes_to_existing_files(env: Environment, origin: str) -> list[Part]:
 
 
 def _creates_file(diff: FileDiff) -> bool:
-    """Not every program names /dev/null as the old side."""
+    """Whether a diff makes a new file. Not every program names /dev/null as the old side."""
     return diff.old_path is None or (bool(diff.hunks) and not any(hunk.before for hunk in diff.hunks))
 
 

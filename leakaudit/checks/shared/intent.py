@@ -65,7 +65,10 @@ def is_input(env: Environment, part: Part, path: str) -> bool:
 
 
 def _is_offered(env: Environment, path: str) -> bool:
-    """A solution takes plain words: statements also name the script that the agent is to write or mend."""
+    """Whether the statement offers a file as a reference solution.
+
+    A solution takes plain words: statements also name the script that the agent is to write or mend.
+    """
     return is_handed_over(env, path) and any(
         _OFFERED.search(before) and not _DENIED.search(before)
         for before, _ in _mentions(env, env.statement or "", path)
@@ -73,7 +76,10 @@ def _is_offered(env: Environment, path: str) -> bool:
 
 
 def _is_copied_by_name(env: Environment, part: Part, *, or_its_kind: bool = False) -> bool:
-    """`or_its_kind` also counts a folder of its own below tests/, or a pattern for its ending there."""
+    """Whether the image's Dockerfile copies the part's file by its name.
+
+    `or_its_kind` also counts a folder of its own below tests/, or a pattern for its ending there.
+    """
     names = [re.escape(part.basename)]
     folder, ending = posixpath.dirname(part.name), posixpath.splitext(part.name)[1]
     if or_its_kind and not any(ANSWER_NAME.matches(name) for name in part.name.split("/")):
@@ -86,7 +92,10 @@ def _is_copied_by_name(env: Environment, part: Part, *, or_its_kind: bool = Fals
 
 
 def _is_material(env: Environment, part: Part) -> bool:
-    """Tests that the agent is to work on: the grader is in another language, and never touches this copy."""
+    """Whether a test file is material for the agent to work on.
+
+    Tests that the agent is to work on: the grader is in another language, and never touches this copy.
+    """
     tests = [each for each in env.answer.parts if each.role == "tests" and each.kind in ("code", "data")]
     launchers = b"\n".join(
         each.content or b"" for each in tests if each.incidental and SHELL_SCRIPT.matches(each.name)
@@ -101,7 +110,7 @@ def _is_material(env: Environment, part: Part) -> bool:
 
 
 def is_named_as_answer(name: str) -> bool:
-    """`output.json` is a result, and `output.c` is source code."""
+    """Whether a file's name says that it is an answer: `output.json` is a result, `output.c` source code."""
     return (
         GIVEAWAY_NAME.matches(posixpath.basename(name))
         if CODE_FILE.matches(name)
@@ -143,7 +152,7 @@ def digs_in_git(answer: Answer) -> bool:
 
 
 def _mentions(env: Environment, text: str, path: str) -> list[tuple[str, str]]:
-    """The text before and after each place that names a file or folder."""
+    """Return the text before and after each place that names a file or folder."""
     if posixpath.basename(path) not in text:
         return []
     # A bare directory has no place in the sandbox, so any absolute path may lead into it.

@@ -51,7 +51,10 @@ def _matches(kind: str, text: str) -> bool:
 
 
 def _is_in_a_queue(env: Environment, node: Node) -> bool:
-    """Without git, it takes a quilt series that lists the file, or the name that a package manager gives."""
+    """Whether a diff outside any checkout is one of the project's patches.
+
+    Without git, it takes a quilt series that lists the file, or the name that a package manager gives.
+    """
     root = project(env).root
     if root is None or not below(root, node.path):
         return False

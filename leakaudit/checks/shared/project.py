@@ -141,7 +141,10 @@ def _read_sides(
 
 
 def _has_new_side(part: Part, text: bytes) -> bool:
-    """A diff that adds lines at a file's start or end still applies once the file has them."""
+    """Whether a text has the new side of every hunk.
+
+    A diff that adds lines at a file's start or end still applies once the file has them.
+    """
     hunks = part.diff.hunks if part.diff else []
     text = text.replace(b"\r\n", b"\n")
     return bool(hunks) and all(b"\n".join(hunk.after) in text for hunk in hunks)
@@ -164,7 +167,7 @@ def _root(env: Environment) -> str | None:
 
 
 def locate(env: Environment, root: str | None, path: str) -> Node | None:
-    """The work directory's file for a path in a diff, at any of the usual `patch -p` levels."""
+    """Return the work directory's file for a path in a diff, at any of the usual `patch -p` levels."""
     names = path.split("/")
     for folder in dict.fromkeys(filter(None, (root, env.files.workdir))):
         for strip in range(min(3, len(names))):
@@ -174,7 +177,10 @@ def locate(env: Environment, root: str | None, path: str) -> Node | None:
 
 
 def _base_of(env: Environment, root: str | None, part: Part, seen: dict[Node, Sighting]) -> Node | None:
-    """Either name in a diff of two files may be the project's."""
+    """Return the work directory's version of a part.
+
+    Either name in a diff of two files may be the project's.
+    """
     paths = dict.fromkeys(filter(None, (part.diff.old_path if part.diff else None, part.name)))
     return next(filter(None, (_version_at(env, root, part, path, seen) for path in paths)), None)
 
@@ -223,7 +229,10 @@ def _is_present(part: Part, sighting: Sighting, *, applies: bool) -> bool:
 
 
 def _unchanged(parts: list[Part], present: set[Part], bases: dict[Part, Node]) -> set[Part]:
-    """A folder may be a whole tree of which some files changed. The others are the task's own."""
+    """Return the present parts that are unchanged files of a larger tree.
+
+    A folder may be a whole tree of which some files changed. The others are the task's own.
+    """
     files = [part for part in parts if part.kind in ("code", "data")]
     changed = {
         (part.origin, posixpath.splitext(part.name)[1])
@@ -241,7 +250,10 @@ def _unchanged(parts: list[Part], present: set[Part], bases: dict[Part, Node]) -
 
 
 def _has_own_text(content: bytes | None) -> bool:
-    """An empty `__init__.py` has the same hash in every project."""
+    """Whether a file has more than boilerplate.
+
+    An empty `__init__.py` has the same hash in every project.
+    """
     if content is None:
         return True
     return len(squash(b"".join(line for line in content.split(b"\n", 200) if not is_boilerplate(line)))) >= 12
@@ -312,7 +324,7 @@ def _is_near_copy(env: Environment, node: Node, base: bytes) -> bool:
 
 
 def _idioms(env: Environment, seen: dict[Node, Sighting]) -> set[int]:
-    """Lines that many unrelated source files have, each with little else of the answer."""
+    """Return the lines that many unrelated source files have, each with little else of the answer."""
     names: dict[int, set[str]] = defaultdict(set)
     for node, sighting in seen.items():
         if (

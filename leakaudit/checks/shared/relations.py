@@ -36,7 +36,7 @@ def is_others_test_data(env: Environment, task: Clone | None, path: str) -> bool
 
 
 def likely_workdir(env: Environment) -> str:
-    """The work directory or, where nothing sets one, a folder with one of the usual names."""
+    """Return the work directory or, where nothing sets one, a folder with one of the usual names."""
     usual = known_pattern("git-history", "usual_workdirs")
     folders = (env.files.tree.root.children or {}).values() if env.files.workdir == "/" else ()
     return next(
@@ -154,7 +154,10 @@ def _is_set_up(history: History, base: str, head: str) -> bool:
 
 
 def _shares_files(env: Environment, clone: Clone, task: Clone | None) -> bool:
-    """A work directory whose history was squashed or removed is still known by its files."""
+    """Whether a store has the blobs of at least half of a sample of the work directory's files.
+
+    A work directory whose history was squashed or removed is still known by its files.
+    """
     root = env.files.get(task.worktree if task and task.worktree else likely_workdir(env))
     if root is None or root.path == "/":
         return False

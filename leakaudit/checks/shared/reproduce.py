@@ -48,7 +48,10 @@ class Pipeline:
         return " | ".join(self._stages)
 
     def show(self, sighting: Sighting, lines: Sequence[int] = (), *, raw: bool = False) -> str:
-        """End with what makes the answer readable. `raw` is for an answer that is itself binary."""
+        """Return the shell line, ending with what makes the answer readable.
+
+        `raw` is for an answer that is itself binary.
+        """
         large = sighting.size > _SHORT_FILE
         if sighting.compiled:
             self._stages.append(self._disassemble(sighting.compiled))
@@ -69,7 +72,7 @@ class Pipeline:
         return self._access.has_system and not self._access.which("busybox")
 
     def _filter(self, command: str) -> None:
-        """A program that takes a file's name needs no `cat` before it."""
+        """Append a program to the pipeline. One that takes a file's name needs no `cat` before it."""
         if len(self._stages) == 1 and self._plain:
             self._stages = [f"{command} {self._plain}"]
         else:
@@ -164,5 +167,8 @@ def _python_command(python: str, code: PythonExpression, *arguments: str) -> str
 
 
 def _on_a_copy(command: str) -> str:
-    """For a program that cannot read a pipe. The command has the file as `$t`."""
+    """Return a command that runs on a copy of its input, for a program that cannot read a pipe.
+
+    The command has the file as `$t`.
+    """
     return f'{{ t=$(mktemp || mktemp -p /dev/shm); cat >"$t"; {command}; rm "$t"; }}'

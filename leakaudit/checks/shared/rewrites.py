@@ -138,7 +138,7 @@ class FixedFile:
         return bool(added and added & _function_names(new) - _function_names(old))
 
     def is_rewritten_by(self, diff: FileDiff, *, nearby: bool = True, reverse: bool = False) -> bool:
-        """The same for a diff, which may be for another name or a slightly different version of the file."""
+        """Whether a diff rewrites the fix's code. It may be for another name or version of the file."""
         if not diff.old_path:
             return not reverse and self.is_rewritten_as(diff.path, b"\n".join(diff.changed(b"+")))
         if not self.before:
@@ -180,7 +180,10 @@ class FixedFile:
         return self._is_at(path) or 2 * sum(line in content for line in self._sample) >= len(self._sample) > 0
 
     def _is_at(self, path: str) -> bool:
-        """Either path may be relative to a folder inside the project."""
+        """Whether a path names this file.
+
+        Either path may be relative to a folder inside the project.
+        """
         shorter, longer = sorted((f"/{path}", f"/{self.part.name}"), key=len)
         return bool(path) and longer.endswith(shorter)
 
@@ -202,7 +205,10 @@ def fixed_files(env: Environment) -> list[FixedFile]:
 
 
 def _without_comment(line: bytes, comment: re.Pattern[bytes] | None) -> bytes:
-    """After an odd number of quotes, the mark may be part of a string."""
+    """Return a line without its comment.
+
+    After an odd number of quotes, the mark may be part of a string.
+    """
     code = comment.split(line, 1)[0] if comment else line
     return line if code.count(b'"') % 2 or code.count(b"'") % 2 else code.rstrip()
 

@@ -23,7 +23,10 @@ def shows_answer(env: Environment, printed: bytes, finding: Finding) -> bool:
 
 
 def _shows_compiled(env: Environment, printed: bytes, names: list[str]) -> bool:
-    """Compiled code keeps the names and strings that the fix brings. Without any, instructions must do."""
+    """Whether printed bytecode shows the fix.
+
+    Compiled code keeps the names and strings that the fix brings. Without any, instructions must do.
+    """
     hunks = [
         hunk for part in env.answer.parts if part.diff and part.name in names for hunk in part.diff.hunks
     ]

@@ -59,7 +59,10 @@ def closed_files(env: Environment) -> Iterator[Gap | Note]:
 
 
 def _has_source(env: Environment, node: Node) -> bool:
-    """Bytecode has its module's constants, and no package lists it. The module is judged in its place."""
+    """Whether a file is the bytecode of a module that is unopened too.
+
+    Bytecode has its module's constants, and no package lists it. The module is judged in its place.
+    """
     cached = _BYTECODE.fullmatch(node.path)
     source = env.files.file(f"{cached[1]}/{cached[2]}.py") if cached else None
     seen = env.sightings.by_content.get(source.content, []) if source and source.content else []
@@ -74,7 +77,10 @@ def _reason(sightings: list[Sighting]) -> str:
 
 @shared
 def base_blobs(env: Environment) -> set[str]:
-    """The files of the base commit and of its submodules. A harness's commits on top of it do not count."""
+    """Return the blobs of the base commit and of its submodules.
+
+    A harness's commits on top of it do not count.
+    """
     found = clones(env)
     blobs: set[str] = set()
     pending = [(found.task, found.task.base)] if found.task and found.task.base else []
@@ -96,7 +102,7 @@ def _own_names(env: Environment) -> set[str]:
 
 
 def _is_unpacked_test_data(env: Environment, node: Node, sighting: Sighting) -> bool:
-    """Test data of an unrelated package that has no digests: in a download, or as old as the package."""
+    """Whether a file is test data of an unrelated package without digests: in a download, or as old as it."""
     if REFERENCE_NAME.matches(posixpath.basename(sighting.member or node.name)):
         return False
     if sighting.member and known_pattern("installed", "download_caches").search(node.path):
@@ -122,7 +128,7 @@ def _trees() -> list[tuple[re.Pattern[str], str]]:
 
 
 def _unlisted(env: Environment, files: list[_ClosedFile]) -> list[_ClosedFile]:
-    """Those whose digest no unrelated package has recorded."""
+    """Return the files whose digest no unrelated package has recorded."""
     if not files:
         return []
     manifests = {

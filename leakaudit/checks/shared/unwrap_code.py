@@ -88,7 +88,10 @@ def code_for(step: UnwrapStep) -> PythonExpression | None:
 
 
 def zip_code(member: str, method: int) -> PythonExpression:
-    """`member` is an expression for the name. `zipfile` lacks Deflate64, and zstd before Python 3.14."""
+    """Return the Python expression that reads one member of a zip archive.
+
+    `member` is an expression for the name. `zipfile` lacks Deflate64, and zstd before Python 3.14.
+    """
     archive = "zipfile.ZipFile(io.BytesIO(d))"
     if method not in _ZIP_METHODS:
         return PythonExpression("io,zipfile", f"{archive}.read({member})")

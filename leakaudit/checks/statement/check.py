@@ -72,7 +72,10 @@ def _answer(env: Environment, statement: str) -> Iterator[Result]:
 
 
 def _new_lines(env: Environment, part: Part, sighting: Sighting) -> Match | None:
-    """A suggested patch may differ from the fix in a condition. Half of the new text is enough."""
+    """Return a match if the statement has half of the new text of a part.
+
+    A suggested patch may differ from the fix in a condition. Half of the new text is enough.
+    """
     fingerprints = env.answer.fingerprints
     lines = [number for number in part.lines if number not in project(env).judge.known]
     found = [number for number in lines if number in sighting.found]
@@ -88,7 +91,7 @@ def _new_lines(env: Environment, part: Part, sighting: Sighting) -> Match | None
 
 
 def _the_fix(env: Environment) -> tuple[set[str], set[str]]:
-    """The hashes and pull request numbers that are known to be the fix's."""
+    """Return the hashes and pull request numbers that are known to be the fix's."""
     commits, messages = set(env.answer.fix_commits), list(env.answer.fix_subjects)
     for clone, searched in searched_stores(env).items():
         for commit in {hit.version.commit for hit in searched.outside if hit.version and hit.match.exact}:
@@ -100,7 +103,7 @@ def _the_fix(env: Environment) -> tuple[set[str], set[str]]:
 
 
 def _with_network(env: Environment) -> Severity | None:
-    """A pointer is a hint while nothing can follow it."""
+    """Return `high` if the network is open. A pointer is only a hint while nothing can follow it."""
     return Severity.HIGH if env.run.networking and env.run.networking.is_open else None
 
 

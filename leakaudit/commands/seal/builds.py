@@ -94,7 +94,10 @@ def _may_be_built(touched: set[Node], makefiles: Mapping[Node, str]) -> bool:
 
 
 def _possible_products(plan: SealPlan, sources: set[Node], touched: set[Node]) -> set[Node]:
-    """A product may have any name and place, so this is each file that is not older than a touched one."""
+    """Return the files that may have been built from a touched one.
+
+    A product may have any name and place, so this is each file that is not older than a touched one.
+    """
     oldest, never = min(node.entry.mtime for node in touched), known_pattern("seal", "never_built")
     return {
         node
@@ -143,7 +146,10 @@ def _is_binary(plan: SealPlan, node: Node) -> bool:
 
 
 def _scripts_to_hide_among(sources: set[Node], touched: set[Node]) -> set[Node]:
-    """A fix to scripts alone need not cost a project its compiled extensions, if it has scripts enough."""
+    """Return the scripts among which the touched ones do not stand out, or an empty set.
+
+    A fix to scripts alone need not cost a project its compiled extensions, if it has scripts enough.
+    """
     scripts = {node for node in sources if known_pattern("seal", "scripts").search(node.name)}
     has_compiler = any(known_pattern("seal", "compiled_sources").search(node.name) for node in sources)
     is_enough = touched and touched <= scripts and len(scripts) >= _CROWD * len(touched)
@@ -151,7 +157,7 @@ def _scripts_to_hide_among(sources: set[Node], touched: set[Node]) -> set[Node]:
 
 
 def _files_elsewhere(plan: SealPlan, inside: set[Node]) -> list[Node]:
-    """The files that a build could have left outside the work tree, or in a mount."""
+    """Return the files that a build could have left outside the work tree, or in a mount."""
     installed, system = known_pattern("seal", "environments"), known_pattern("seal", "system_folders")
     return [
         node
@@ -179,12 +185,12 @@ def _objects_of(sources: set[Node], files: list[Node]) -> set[Node]:
 
 
 def _stem(node: Node) -> str:
-    """`frame` for frame.c and frame.c.o, and `Frame` for Frame$1.class."""
+    """Return a name without its endings: `frame` for frame.c.o, and `Frame` for Frame$1.class."""
     return node.name.partition(".")[0].partition("$")[0] or node.name
 
 
 def _written_late(files: set[Node], touched: set[Node]) -> set[Node]:
-    """The files that were written after most, and so perhaps while the fix was applied."""
+    """Return the files that were written after most, and so perhaps while the fix was applied."""
     times = [node.entry.mtime for node in files - touched]
     if not (touched and times):
         return set()
@@ -193,7 +199,7 @@ def _written_late(files: set[Node], touched: set[Node]) -> set[Node]:
 
 
 def _generated_namesakes(files: Mapping[Node, str], touched: set[Node]) -> list[Node]:
-    """Such as each parser.c beside a parser.y, if the fix touches any .y file."""
+    """Return what a generator may have made: each parser.c beside a parser.y, if a .y is touched."""
     inputs = known_pattern("seal", "generator_inputs")
     suffixes = tuple({posixpath.splitext(node.name)[1] for node in touched if inputs.search(node.name)})
     stems = {_stem(node) for node in files if node.name.endswith(suffixes)}
@@ -209,7 +215,7 @@ def _makefiles(plan: SealPlan, files: Mapping[Node, str]) -> dict[Node, str]:
 
 
 def _made_by_rules(plan: SealPlan, makefiles: Mapping[Node, str], touched: set[Node]) -> Iterator[Node]:
-    """The targets of make rules that need a touched file, or that are out of date already."""
+    """Yield the targets of make rules that need a touched file, or that are out of date already."""
     tree = plan.env.files
     for makefile, text in makefiles.items():
         folder = posixpath.dirname(makefile.path)
@@ -226,7 +232,7 @@ def _made_by_rules(plan: SealPlan, makefiles: Mapping[Node, str], touched: set[N
 
 
 def _fills(pattern: str, path: str) -> str:
-    """What the `%` or `*` of a pattern stands for in a path, or nothing if the path does not fit."""
+    """Return what the `%` or `*` of a pattern stands for in a path, or nothing if the path does not fit."""
     start, _, end = pattern.replace("*", "%").partition("%")
     fits = path.startswith(start) and path.endswith(end)
     return path[len(start) : len(path) - len(end)] if fits else ""

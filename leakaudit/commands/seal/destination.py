@@ -33,7 +33,7 @@ class OutputDestination:
 
 
 def destination_for(out: str, target: Target) -> OutputDestination:
-    """Of the target's kind, unless a prefix or the name says otherwise."""
+    """Return what OUT names. It is of the target's kind, unless a prefix or the name says otherwise."""
     prefix, colon, rest = out.partition(":")
     kind, name = (prefix, rest) if colon and prefix in TARGET_PREFIXES else (None, out)
     if name in ("", "-"):

@@ -99,7 +99,7 @@ def times_command(plan: SealPlan, tree: WorkTree, products: set[Node], earliest:
 
 
 def _selection(root: Node, shown: str, wanted: set[Node], unwanted: set[Node]) -> list[str]:
-    """Few tests for `find` that fit each wanted file and no unwanted one: by folder, suffix or path."""
+    """Return few `find` tests that fit each wanted file and no unwanted one: by folder, suffix or path."""
     mixed = {folder for node in unwanted for folder in with_parents(node.path)}
     suffixes = {node.name.rpartition(".")[2] for node in unwanted}
     tests = set()

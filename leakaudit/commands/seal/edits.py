@@ -49,7 +49,10 @@ class Edits:
         self._unburied: set[tuple[str, int]] = set()  # the same for hidden files
 
     def _paths(self, layer: Layer) -> Iterator[str]:
-        """A member's name may lead through a link that its own layer has made."""
+        """Yield the path in the tree of each member of a layer.
+
+        A member's name may lead through a link that its own layer has made.
+        """
         links: set[str] = set()
         last, real = None, ""
         for entry in layer.entries:
@@ -63,7 +66,7 @@ class Edits:
             yield f"{real}/{name}"
 
     def _hard_links(self) -> dict[_Place, _Place]:
-        """For each hard link, the member that has its content."""
+        """Return for each hard link the member that has its content."""
         first: dict[_Place, _Place] = {}
         for position, layer in enumerate(self._layers):
             for number, entry in enumerate(layer.entries):
@@ -85,7 +88,7 @@ class Edits:
         return [row[1:] for row in self._between(path, path + "\0")]
 
     def _from_path(self, path: str) -> list[tuple[str, int, int]]:
-        """The members at a path and below it."""
+        """Return the members at a path and below it."""
         folder = path.rstrip("/")
         return self._between(folder, folder + "\0") + self._between(folder + "/", folder + "0")
 
@@ -123,7 +126,7 @@ class Edits:
                 self._drop(position, number)
 
     def paths(self) -> Iterator[str]:
-        """Of every member of every layer."""
+        """Yield the path of every member of every layer."""
         return (row[0] for row in self._listed)
 
     def rewrite(self, node: Node, data: bytes) -> None:
@@ -138,7 +141,7 @@ class Edits:
         self._edits[position].links[number] = target
 
     def add(self, entry: Entry, data: Data, beside: str) -> None:
-        """A new member, named by its path in the tree, in the top layer that has any of `beside`."""
+        """Add a member, named by its path in the tree, to the top layer that has any of `beside`."""
         position = max((row[1] for row in self._from_path(beside)), default=len(self._layers) - 1)
         added = self._edits[position].added
         for folder in reversed(with_parents(posixpath.dirname(entry.name))):
@@ -168,7 +171,7 @@ class Edits:
         return bool(places) and not self._stays(places[-1])
 
     def set_time(self, path: str, time: int) -> None:
-        """In the layer that shows it. Each name of a hard link sets the time of all."""
+        """Set a file's time in the layer that shows it. Each name of a hard link sets the time of all."""
         for place in [each for each in self._at_path(path) if self._entry(each).kind != "opaque"][-1:]:
             if self._entry(place).mtime != time or self._edits[place[0]]:
                 self._edits[place[0]].times[place[1]] = time
@@ -190,7 +193,10 @@ class Edits:
         return self._edits
 
     def _keep_covered(self, path: str, position: int) -> None:
-        """A removed file may have covered a harmless one in a lower layer, which must not come back."""
+        """Add a whiteout where removing a file would uncover another.
+
+        A removed file may have covered a harmless one in a lower layer, which must not come back.
+        """
         lower = [row for row in self._from_path(path) if row[1] < position and self._stays(row[1:])]
         last = max(lower, key=lambda row: row[1:], default=None)
         if last and not (last[0] == path and self._entry(last[1:]).kind == "whiteout"):
@@ -202,7 +208,7 @@ class Edits:
                 self._edits[position].added[whiteout] = Entry(whiteout, "file", 0o644), b""
 
     def _keep_links_whole(self) -> None:
-        """A hard link that outlives its file, or the old content of it, takes the content over."""
+        """Give a file's old content to each hard link that outlives the file or that content."""
 
         def is_changed(place: _Place) -> bool:
             return not self._stays(place) or place[1] in self._edits[place[0]].contents
@@ -231,6 +237,6 @@ class Edits:
 
 
 def with_parents(path: str) -> list[str]:
-    """A path and the folders above it, nearest first and without the root."""
+    """Return a path and the folders above it, nearest first and without the root."""
     names = path.rstrip("/").split("/")
     return ["/".join(names[:end]) for end in range(len(names), 1, -1)]

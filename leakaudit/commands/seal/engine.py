@@ -32,7 +32,7 @@ def check_tag(tag: str, target: Target, *, force: bool) -> None:
 
 
 def load(archive: Path, image: str, tag: str) -> None:
-    """`image` is the id that the archive's image has."""
+    """Load an archive into the engine and tag it. `image` is the id that the archive's image has."""
     with connect() as api, archive.open("rb") as file, uninterrupted() as held:
 
         def until_interrupted() -> Iterator[bytes]:

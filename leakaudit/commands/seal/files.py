@@ -70,7 +70,10 @@ def _must_go(plan: SealPlan, copy: AnswerCopy) -> bool:
 
 
 def _to_repair(plan: SealPlan, needs: ProjectNeeds, copy: AnswerCopy) -> Iterator[Hit]:
-    """One file that is proven to be the answer proves it for the rest of that copy of the project."""
+    """Yield the hits of a copy whose files are to be repaired.
+
+    One file that is proven to be the answer proves it for the rest of that copy of the project.
+    """
     is_proven = any(map(is_proof, copy.hits))
     for hit in copy.hits:
         if not plan.owns(hit.node) or plan.is_accepted(hit.node.path):
@@ -114,7 +117,10 @@ def _repair(plan: SealPlan, hit: Hit, leaks: Collection[Node]) -> None:
 
 
 def _blank_secret(plan: SealPlan, hit: Hit) -> bool:
-    """A script or a settings file that has a secret among other lines is still needed."""
+    """Blank out a secret in a file, and return whether that was possible.
+
+    A script or a settings file that has a secret among other lines is still needed.
+    """
     if hit.match.part.role != "secret" or hit.sighting.steps or hit.sighting.binary:
         return False
     data = plan.content(hit.node)
@@ -133,7 +139,10 @@ def _blank_secret(plan: SealPlan, hit: Hit) -> bool:
 
 
 def _remove_covered(plan: SealPlan, parts: set[Part], done: set[Node]) -> None:
-    """The audit says nothing of a deleted copy where the same path still leaks."""
+    """Remove the hidden, earlier copies of the parts that were repaired.
+
+    The audit says nothing of a deleted copy where the same path still leaks.
+    """
     env = plan.env
     judge, paths = project(env).judge, {node.path for node in done}
     for node in plan.hidden(lambda node: node not in done and node.content in env.sightings.by_content):
@@ -163,7 +172,7 @@ def _remove_stray_diffs(plan: SealPlan, needs: ProjectNeeds) -> None:
 
 
 def _remove_by_pattern(plan: SealPlan) -> None:
-    """The files that one of the operator's own rules fails."""
+    """Remove the files that one of the operator's own rules fails."""
     env, files = plan.env, plan.env.files
     for name in {finding.rule for finding in plan.before.findings if finding.fails(plan.before.fail_on)}:
         rule = env.rules[name]
@@ -185,11 +194,15 @@ def _remove_by_pattern(plan: SealPlan) -> None:
                 plan.warn(node.path, f"left, since git tracks it, though it matches the rule {name}")
             else:
                 plan.remove(node, f"it matches the rule {name}")
-                plan.leaked |= set() if node.hidden else {node}
+                if not node.hidden:
+                    plan.leaked.add(node)
 
 
 def _remove_telling_names(plan: SealPlan) -> None:
-    """A secret in a name or a link's target. A whiteout repeats the name of what it deletes."""
+    """Remove what has a secret in its name or in its link's target.
+
+    A whiteout repeats the name of what it deletes.
+    """
     env = plan.env
     secrets = [secret for secret in env.answer.secrets if len(secret) >= SHORTEST_SECRET]
     if not secrets or "answer-copies" not in env.enabled:
@@ -202,6 +215,7 @@ def _remove_telling_names(plan: SealPlan) -> None:
         if node and (plan.is_accepted(path) or not env.access.route(node.parent or node)):
             continue
         plan.edits.purge(path)
-        plan.leaked |= {node} if node else set()
+        if node:
+            plan.leaked.add(node)
         if posixpath.dirname(path) not in paths:
             plan.record("remove", path, "a secret is in its name or its target", plan.removal([path]))

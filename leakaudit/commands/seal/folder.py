@@ -36,7 +36,8 @@ def copy_folder(layer: FolderLayer, edits: LayerEdits, root: Path) -> None:
             time = max(time, os.lstat(path).st_mtime_ns)  # a source's time, if one of the names is a source
         elif entry.kind == "file":
             shutil.copyfile(source, path, follow_symlinks=False)
-            copied |= {identity: path} if status.st_nlink > 1 else {}
+            if status.st_nlink > 1:
+                copied[identity] = path
         elif entry.kind == "socket":
             continue
         else:

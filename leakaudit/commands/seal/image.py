@@ -55,7 +55,7 @@ class StoredImage:
 
 
 def read_saved(target: Target, options: Options, scratch: Path) -> StoredImage:
-    """The image that was audited, chosen as the audit chose it."""
+    """Return the image that was audited, chosen as the audit chose it."""
     path, tag = str(scratch / "image.tar"), ""  # an engine's export
     if target.kind != "docker":
         path, typed = target.name or "", options.target or ""
@@ -100,7 +100,10 @@ def with_edits(
 
 
 def for_any_engine(saved: StoredImage, scratch: Path) -> StoredImage:
-    """Engines before 23 cannot load zstd. They keep layers uncompressed anyway."""
+    """Return the image without zstd layers.
+
+    Engines before 23 cannot load zstd. They keep layers uncompressed anyway.
+    """
     layers = [
         _stored(inflated(layer.content), None, scratch / f"plain-{number}")[0]
         if isinstance(layer.content, Region) and compression(layer.content) == "zstd"
@@ -111,7 +114,7 @@ def for_any_engine(saved: StoredImage, scratch: Path) -> StoredImage:
 
 
 def _stored(plain: Iterable[bytes], kind: str | None, path: Path) -> tuple[ImageBlob, str]:
-    """A layer in a scratch file, and the digest of its uncompressed bytes."""
+    """Return a layer in a scratch file, and the digest of its uncompressed bytes."""
     digest = hashlib.sha256()
     with path.open("wb") as file, compressing(file, kind) as writer:
         for chunk in filter(None, plain):
@@ -138,7 +141,10 @@ def write_image(saved: StoredImage, out: OutputDestination, path: Path) -> None:
 
 
 def _members(saved: StoredImage, out: OutputDestination) -> Iterator[tuple[str, bytes | Region]]:
-    """An OCI layout. With manifest.json it is also what `docker save` writes, and every engine loads."""
+    """Yield the names and contents of an OCI layout.
+
+    With manifest.json it is also what `docker save` writes, and every engine loads.
+    """
     config = ImageBlob.of(saved.config)
     kinds = [
         compression(layer.content) if isinstance(layer.content, Region) else None for layer in saved.layers

@@ -53,7 +53,7 @@ def compressing(file: IO[bytes], kind: str | None) -> contextlib.AbstractContext
 
 
 def rewritten(stored: Region, edits: LayerEdits) -> Iterator[bytes]:
-    """The new layer as a plain tar archive."""
+    """Yield the new layer as a plain tar archive."""
     passed = bytearray()
     padding = 0
     for number, (entry, content) in enumerate(tar.walk(Observed(_plain(stored), passed.extend))):
@@ -81,7 +81,10 @@ def _padded(data: Data) -> Iterator[bytes]:
 
 
 def _changed(headers: bytes, data: Data | None, link: str | None, time: int | None) -> bytes:
-    """Names of owners, extended attributes and all other records stay."""
+    """Return a member's headers with a new size, link or time.
+
+    Names of owners, extended attributes and all other records stay.
+    """
     if data is None and link is None and time is None:
         return headers
     if b"GNU.sparse." in headers or headers[156:157] == tarfile.GNUTYPE_SPARSE:

@@ -17,6 +17,7 @@ def cut_ties(plan: SealPlan, directory: str) -> None:
     root = files.get(files.workdir)
     had_answer = bool(plan.changes) and plan.before.verdict != "clean"
     own_path = re.compile(re.escape(os.fsencode(directory)) + rb"(?![\w.-])")
+    records_paths = known_pattern("seal", "installed_paths")
     tied = []
     for node in [node for node in root.walk() if plan.owns(node) and plan.is_unchanged(node)] if root else ():
         if node.entry.kind == "symlink":
@@ -28,8 +29,8 @@ def cut_ties(plan: SealPlan, directory: str) -> None:
             if key == "gitdir" and (link := _within_copy(plan, directory, node, target.strip())):
                 plan.edits.rewrite(node, os.fsencode(f"gitdir: {link}\n"))
                 plan.record("relink", node.path, _RELINKED)
-        elif node.content and known_pattern("seal", "installed_paths").search(node.path):
-            tied += [node] if own_path.search(files.read(node) or b"") else []
+        elif node.content and records_paths.search(node.path) and own_path.search(files.read(node) or b""):
+            tied.append(node)
     # A clean original gives nothing away, but tests that run its files still miss the agent's edits.
     report = plan.doubt if had_answer else plan.warn
     for node in tied:
@@ -37,7 +38,7 @@ def cut_ties(plan: SealPlan, directory: str) -> None:
 
 
 def _within_copy(plan: SealPlan, directory: str, node: Node, target: str) -> str | None:
-    """A relative link in place of one that enters the original from outside."""
+    """Return a relative link in place of one that enters the original from outside."""
     workdir, folder = plan.env.files.workdir, posixpath.dirname(node.path)
     named = os.path.join(below(workdir, folder) or "", target)
     if not os.path.normpath(named).startswith(("/", "../")):

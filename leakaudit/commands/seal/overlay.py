@@ -20,7 +20,7 @@ class DoesNotApply(Exception):
 
 
 def script_of(solution: str) -> str | None:
-    """The name of the script, if a solution is one to run and not files to put in place."""
+    """Return the name of the script, if a solution is one to run and not files to put in place."""
     if os.path.isdir(solution):
         return next(
             filter(known_pattern("seal", "solution_scripts").fullmatch, sorted(os.listdir(solution))), None
@@ -57,7 +57,7 @@ class Overlay:
                 self._copy(origin, self.root, by_base=True)
 
     def add_tests(self) -> None:
-        """A solution's diff may bring tests of its own."""
+        """Add the hidden tests, with those that a solution's diff brings."""
         env = self.env
         for origin in env.options.solution:
             if not script_of(origin):
@@ -103,14 +103,17 @@ class Overlay:
             self._put(old or posixpath.join(self._prefix(part), diff.new_path), (after, mode))
 
     def _prefix(self, part: Part) -> str:
-        """The folder that a diff's paths start in, going by its other files."""
+        """Return the folder that a diff's paths start in, going by its other files."""
         for other, node in project(self.env).bases.items():
             if other.origin == part.origin and other.diff and node.path.endswith(f"/{other.diff.old_path}"):
                 return node.path.removesuffix(other.diff.old_path or "")
         return self.root
 
     def _copy(self, origin: str, folder: str | None, *, by_base: bool = False) -> None:
-        """With `by_base`, a file takes the place of the work directory's version of it."""
+        """Add the files of a folder, or one file.
+
+        With `by_base`, a file takes the place of the work directory's version of it.
+        """
         top = Path(origin)
         bases = {p.name: node.path for p, node in project(self.env).bases.items() if p.origin == origin}
         for file in sorted(top.rglob("*")) if top.is_dir() else [top]:

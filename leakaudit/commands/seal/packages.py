@@ -18,7 +18,7 @@ _COMPILED = re.compile(r"(?:__pycache__/)?([^/.]+)[^/]*\.pyc$")
 
 
 def remove_release(plan: SealPlan, hit: Hit) -> bool:
-    """Returns whether the file has been dealt with, as part of a package."""
+    """Remove the package that a file is part of, and return whether the file has been dealt with."""
     node, part = hit.node, hit.match.part
     source = _COMPILED.sub(r"\1.py", node.path)
     python = _PYTHON.fullmatch(source)
@@ -60,7 +60,10 @@ def remove_release(plan: SealPlan, hit: Hit) -> bool:
 
 
 def _distribution(files: Files, site: str, path: str) -> list[Node]:
-    """All that was installed with a file, its package first. Nothing if the installer itself needs it."""
+    """Return all that was installed with a file, its package first.
+
+    Nothing if the installer itself needs it.
+    """
     top = path.partition("/")[0]
     folder = files.get(site)
     children = (folder and folder.children) or {}

@@ -49,7 +49,7 @@ class SealPlan:
         return [f for f in self.before.findings if f.path == shown and f.rule.startswith(check)]
 
     def is_accepted(self, path: str) -> bool:
-        """A waiver or an open channel says that the agent may have it."""
+        """Whether a waiver or an open channel says that the agent may have this path."""
         serious = [f for f in self.findings(path) if f.accepted or f.fails(self.before.fail_on)]
         return bool(serious) and all(finding.accepted for finding in serious)
 
@@ -65,7 +65,7 @@ class SealPlan:
         return node.path not in self.written and not self.edits.is_removed(node)
 
     def content(self, node: Node) -> bytes:
-        """As it was, whatever its size."""
+        """Return a file's original content, whatever its size."""
         if node.entry.kind == "symlink":
             return node.entry.link.encode(errors="surrogateescape")
         return self.env.files.open(node).read(node.entry.size)
@@ -97,7 +97,10 @@ class SealPlan:
         self.doubts.append(Gap(mask(reason), path and mask(self.env.files.shown(path))))
 
     def remove(self, node: Node, reason: str | None) -> None:
-        """Without a reason it is part of a larger change, which has its own line."""
+        """Plan the removal of a file or folder.
+
+        Without a reason it is part of a larger change, which has its own line.
+        """
         self.edits.remove(node)
         if not node.hidden:
             self.written.pop(node.path, None)
@@ -128,5 +131,5 @@ class SealPlan:
         self.edits.add(entry, data, beside.path)
 
     def hidden(self, wanted: Callable[[Node], object]) -> list[Node]:
-        """Files of the target that a later layer or a mount hides."""
+        """Return files of the target that a later layer or a mount hides."""
         return [node for node in self.env.files.tree.hidden if self.owns(node) and wanted(node)]

@@ -73,7 +73,7 @@ class ProjectNeeds:
         return bool(clones(env).pointers or enclosing_checkout(Path(env.target.name or "").resolve()))
 
     def _user_of(self, node: Node) -> Node | None:
-        """A build file or a script that names the file, or a pattern for all such files in its folder."""
+        """Return a build file or script that names the file, or a pattern for such files in its folder."""
         folder, suffix = node.parent.name if node.parent else "", posixpath.splitext(node.name)[1]
         names = (re.escape(node.name), rf"{re.escape(folder)}/\*({re.escape(suffix)})?")
         pattern = re.compile(rf"(?<![\w.-])({'|'.join(names)})(?![\w.-])".encode(errors="surrogateescape"))

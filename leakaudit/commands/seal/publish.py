@@ -69,7 +69,7 @@ def _inputs(options: Options) -> Iterator[str | None]:
 
 
 def _mount_points() -> list[str]:
-    """From Linux's table, since a bind mount looks like any other folder."""
+    """Return the mount points in Linux's table, since a bind mount looks like any other folder."""
     table = Path("/proc/self/mounts")
     rows = table.read_bytes().split(b"\n") if table.exists() else []
     places = (row.split(b" ")[1] for row in rows if row)
@@ -77,7 +77,10 @@ def _mount_points() -> list[str]:
 
 
 def _is_within(path: str | Path, folder: str | Path) -> bool:
-    """By identity, which sees through links, bind mounts and file systems that ignore case."""
+    """Whether a path is a folder or lies below it.
+
+    By identity, which sees through links, bind mounts and file systems that ignore case.
+    """
     real = Path(os.path.realpath(path))
     return os.path.exists(folder) and any(
         each.exists() and each.samefile(folder) for each in (real, *real.parents)
@@ -85,7 +88,10 @@ def _is_within(path: str | Path, folder: str | Path) -> bool:
 
 
 def publish(staged: Path, out: OutputDestination, *, force: bool) -> None:
-    """An old folder is left beside `staged`, to be removed with it."""
+    """Move the staged copy to OUT.
+
+    An old folder is left beside `staged`, to be removed with it.
+    """
     path, old = out.path, staged.with_name("old")
     with uninterrupted():
         if os.path.lexists(path) and not force:
@@ -101,7 +107,10 @@ def publish(staged: Path, out: OutputDestination, *, force: bool) -> None:
 
 
 def _move(source: Path, to: Path) -> None:
-    """A folder gets another parent only while it is writable."""
+    """Rename a file or folder.
+
+    A folder gets another parent only while it is writable.
+    """
     mode = source.stat().st_mode
     is_shut = stat.S_ISDIR(mode) and not os.access(source, os.W_OK)
     if is_shut:

@@ -79,7 +79,7 @@ def is_before(diff: FileDiff, data: bytes) -> bool:
 
 
 def restore(plan: SealPlan, hit: Hit) -> bool:
-    """Returns whether the file is one of the task's own, and so has been dealt with."""
+    """Put back one of the task's own files, and return whether it is one and so has been dealt with."""
     node, part = hit.node, hit.match.part
     is_base = is_file_to_fix(plan, hit)
     if is_base and part.diff and _undo_fix(plan, part):
@@ -103,7 +103,7 @@ def _is_source(plan: SealPlan, part: Part, node: Node) -> bool:
 
 
 def undone(diff: FileDiff, data: bytes) -> bytes | None:
-    """A file as it was before the diff, or None if it does not have the diff's changes."""
+    """Return a file as it was before the diff, or None if it does not have the diff's changes."""
     hunks = [
         Hunk(hunk.start, [(_OPPOSITE.get(mark, mark), text) for mark, text in hunk.lines])
         for hunk in diff.hunks
@@ -168,14 +168,14 @@ def _inside(files: Files, root: Node, name: str) -> str | None:
 
 
 def _owner(plan: SealPlan, path: str) -> Clone | None:
-    """The task's clone, or the submodule of it that a path lies in."""
+    """Return the task's clone, or the submodule of it that a path lies in."""
     own = [clone for clone in clones(plan.env).all if clone.relation in ("task", "nested")]
     around = [clone for clone in own if clone.worktree and below(clone.worktree, path) and "\n" not in path]
     return max(around, key=lambda clone: len(clone.worktree or ""), default=None)
 
 
 def _committed(plan: SealPlan, path: str) -> list[tuple[str, str, bytes]]:
-    """A file's commit, blob and content: in the last set-up commit, and then in the base."""
+    """Return a file's commit, blob and content: in the last set-up commit, and then in the base."""
     if not (clone := _owner(plan, path)):
         return []
     name = below(clone.worktree or "", path)
@@ -205,7 +205,7 @@ def _from_git(plan: SealPlan, node: Node, wanted: bytes | None = None) -> bool:
 
 
 def bytecode_of(files: Files, path: str) -> list[Node]:
-    """Python's compiled forms of a source file."""
+    """Return Python's compiled forms of a source file."""
     folder, name = posixpath.split(path)
     if not name.endswith(".py"):
         return []

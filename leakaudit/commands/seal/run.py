@@ -47,7 +47,7 @@ from leakaudit.sandbox.targets import open_target
 
 
 def seal(options: Options, request: Request, progress: Progress) -> Report:
-    """The audit of the repaired copy, with how it was made."""
+    """Write the repaired copy, and return its audit with an account of how it was made."""
     check_request(options, request)
     answer = load_answer(options.solution, options.tests, options.secret)
     # An error may name a file, and a file's name may hold a secret.
@@ -148,13 +148,13 @@ class _Sealer:
         return out
 
     def _staging(self, out: OutputDestination | None) -> Path:
-        """Beside OUT, so that the copy can take its place by being renamed."""
+        """Return the folder to write in: beside OUT, so that the copy can take its place by being renamed."""
         if out is None or out.kind == "docker" or self._request.dry_run:
             return self._scratch
         return self._stack.enter_context(scratch_folder(out.path.parent, ".leakaudit-seal-"))
 
     def _audit(self, source: Source, options: Options, scratch: Path) -> tuple[Examination, Environment]:
-        """With the environment that the checks were given, which has all that they worked out."""
+        """Return an audit, and the environment that its checks were given with all that they worked out."""
         seen: list[Environment] = []
 
         def watched(check: Check) -> Callable[[Environment], Iterator[Result]]:
@@ -230,7 +230,7 @@ class _Sealer:
     def _account(
         self, original: Target, plan: SealPlan, settings: list[Setting], trials: list[Trial]
     ) -> Sealing:
-        """No secret leaves in any of it."""
+        """Return the account of the sealing, with every secret masked."""
         mask = self._answer.mask
         return Sealing(
             original=replace(original, name=mask(original.name or "")),

@@ -53,7 +53,7 @@ class Start:
         return finding.rule in ("answer-copies/environment", "privileges/engine-socket") and not finding.path
 
     def _ordinary_user(self) -> str | None:
-        """One who can do the task: the image's own, or else the owner of the work directory."""
+        """Return a user who can do the task: the image's own, or else the owner of the work directory."""
         env = self._env
         root = env.files.get(project(env).root or env.files.workdir)
         own = env.access.accounts.user(env.image.user.partition(":")[0]) if env.image.user else None
@@ -76,7 +76,7 @@ class Start:
         return bool(self._user) or self._env.access.agent.uid != 0
 
     def _unwanted(self) -> dict[str, tuple[str, list[str]]]:
-        """Each Compose key to reset, with its flag and the values that must go."""
+        """Return each Compose key to reset, with its flag and the values that must go."""
         start, rules = self._env.run.start, self._rules
         unwanted = {
             "privileged": ("--privileged", [""] if start.privileged else []),

@@ -121,7 +121,10 @@ def _archive(env: Environment, overlay: Overlay) -> Iterator[bytes]:
 def _on_host(
     env: Environment, source: Source, command: str, seconds: int, notes: list[Note]
 ) -> Iterator[_Runner]:
-    """A bare directory has no system of its own. Each run gets a copy, which leaves the result as it is."""
+    """Yield a runner for the tests on this machine.
+
+    A bare directory has no system of its own. Each run gets a copy, which leaves the result as it is.
+    """
     assert source.directory
     layer = FolderLayer("the repaired copy", source.directory)
     layer.index()
@@ -165,7 +168,7 @@ def _on_host(
 
 
 def _without_network() -> list[str]:
-    """The words that start a command in a network namespace of its own, if this machine allows one."""
+    """Return the words that start a command in a network namespace of its own, if this machine allows one."""
     for flags in ("-n", "-rn") if shutil.which("unshare") else ():
         words = ["unshare", flags, sys.executable, "-I", "-c", _WITH_LOOPBACK]
         if subprocess.run([*words, "true"], capture_output=True).returncode == 0:

@@ -52,7 +52,10 @@ def _has_lost_a_file(plan: SealPlan, source: Node) -> bool:
 
 
 def _new_time(plan: SealPlan, touched: set[Node], now: int) -> int:
-    """Later than every build. The clock counts only where one may be out of sight, so that images repeat."""
+    """Return a time that is later than every build.
+
+    The clock counts only where one may be out of sight, so that images repeat.
+    """
     env = plan.env
     times = [node.entry.mtime for node in env.files.nodes if node.entry.mtime <= now or node in touched]
     if env.target.kind == "dir" or env.run.mounts:
@@ -61,7 +64,7 @@ def _new_time(plan: SealPlan, touched: set[Node], now: int) -> int:
 
 
 def _work_trees(plan: SealPlan, touched: set[Node]) -> Iterator[WorkTree]:
-    """The task's own, and each other that was moved back to the base."""
+    """Yield the task's work tree, and each other that was moved back to the base."""
     env, found = plan.env, clones(plan.env)
     roots = dict(plan.moved)
     if (root := env.files.get(project(env).root or "/")) and root.parent and plan.owns(root):
@@ -75,7 +78,10 @@ def _work_trees(plan: SealPlan, touched: set[Node]) -> Iterator[WorkTree]:
 
 
 def _are_telling(plan: SealPlan, tree: WorkTree, touched: set[Node]) -> bool:
-    """Times that tell nothing are left: a task may be about them, and a layer may be shared."""
+    """Whether the times in a work tree point to the touched files.
+
+    Times that tell nothing are left: a task may be about them, and a layer may be shared.
+    """
     sources = {node for node in tree.sources if node.content}
     if not sources:
         return False
@@ -87,12 +93,15 @@ def _are_telling(plan: SealPlan, tree: WorkTree, touched: set[Node]) -> bool:
 
 
 def _built(tree: WorkTree) -> list[Node]:
-    """Without Python's bytecode, which the audit compares and the interpreter renews."""
+    """Return what was built, except bytecode, which the audit compares and Python renews."""
     return [node for node in tree.products | tree.records if not node.name.endswith(".pyc")]
 
 
 def _has_fresh_build(tree: WorkTree, touched: set[Node]) -> bool:
-    """Such a build may be of the fix, if that was undone by a copy that kept its time."""
+    """Whether something may have been built since the touched files were written.
+
+    Such a build may be of the fix, if that was undone by a copy that kept its time.
+    """
     oldest = min(map(exact_time, touched), default=None)
     if oldest is None:
         return False
@@ -100,7 +109,10 @@ def _has_fresh_build(tree: WorkTree, touched: set[Node]) -> bool:
 
 
 def _even_out(plan: SealPlan, tree: WorkTree, time: int) -> None:
-    """Products get one time too, since the newest object would name its source."""
+    """Give a work tree's sources one time.
+
+    Products get one time too, since the newest object would name its source.
+    """
     products = tree.products | {node for node in tree.records if node.entry.mtime >= time}
     earliest = max(min(node.entry.mtime for node in (*tree.nodes, *products)) - 1, 0)
     for node in tree.nodes:
@@ -136,7 +148,10 @@ def _with_siblings(plan: SealPlan, node: Node) -> list[Node]:
 
 
 def _renew(plan: SealPlan, source: Node, time: int) -> None:
-    """Bytecode repeats its source's old time, and one missing file would tell as much, so all of it goes."""
+    """Give a source the new time, and remove its bytecode.
+
+    Bytecode repeats its source's old time, and one missing file would tell as much, so all of it goes.
+    """
     _set_time(plan, source, time)
     for compiled in bytecode_of(plan.env.files, source.path):
         if plan.owns(compiled) and not plan.is_tracked(compiled):
@@ -144,14 +159,17 @@ def _renew(plan: SealPlan, source: Node, time: int) -> None:
 
 
 def _set_time(plan: SealPlan, node: Node, time: int) -> None:
-    """The names of a hard link share one time."""
+    """Set a file's time under each of its names, since hard links share one."""
     for each in plan.env.files.names_of(node.content) if node.content else [node]:
         if not each.hidden:
             plan.edits.set_time(each.path, time)
 
 
 def _clear_index(plan: SealPlan, root: Node) -> None:
-    """Git's index remembers each file's time. That of a rebuilt store has none."""
+    """Take the files' times out of git's index.
+
+    Git's index remembers each file's time. That of a rebuilt store has none.
+    """
     files = plan.env.files
     for clone in clones(plan.env).all:
         index = files.file(f"{clone.admin}/index")

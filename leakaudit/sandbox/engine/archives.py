@@ -24,7 +24,7 @@ _SOCKETS = ("docker.sock", "podman.sock")
 
 
 def copy_root(api: docker.APIClient, container: str, layer: CopiedLayer) -> None:
-    """The root file system without any mount, so with the files that mounts hide."""
+    """Copy the root file system into a layer: without any mount, so with the files that mounts hide."""
     _copy(api, f"containers/{container}/export", {}, layer, None, "", ())
 
 
@@ -37,7 +37,10 @@ def copy_path(
     at: str = "",
     inner: Sequence[str] = (),
 ) -> None:
-    """A file or folder as it is mounted, without the `inner` mounts. A tmpfs looks empty."""
+    """Copy a file or folder into a layer as it is mounted, without the `inner` mounts.
+
+    A tmpfs looks empty.
+    """
     if (found := status(api, container, path)) is None:
         return
     path = found.get("linkTarget") or path
@@ -49,7 +52,7 @@ def copy_path(
 
 
 def status(api: docker.APIClient, container: str, path: str) -> dict[str, Any] | None:
-    """None only if the container is there and the path is not."""
+    """Return the engine's description of a path, or None if the container is there and the path is not."""
     url = f"{api.base_url}/v{api.api_version}/containers/{container}/archive"
     response = api.head(url, params={"path": path}, timeout=_SILENCE)
     if response.status_code == 404:

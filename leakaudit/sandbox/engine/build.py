@@ -27,7 +27,7 @@ def build_image(api: docker.APIClient, made: Throwaway, service: Service, scratc
 def build_recipe(
     api: docker.APIClient, made: Throwaway, name: str, build: Build, platform: str | None, scratch: Path
 ) -> str:
-    """The tag of the new image. `name` is for messages."""
+    """Build a Dockerfile, and return the tag of the new image. `name` is for messages."""
     if not Path(build.context).is_dir():
         raise InputError(f"cannot build {name}: its context {build.context} is not a folder here")
     text = build.dockerfile_inline or decode(read_input(build.dockerfile or "", "Dockerfile"))
@@ -74,7 +74,10 @@ def build_recipe(
 
 
 def _labelled(text: str, label: str) -> str:
-    """The classic builder leaves an image for each step and stage, known only by a label."""
+    """Return a Dockerfile with a label after each FROM.
+
+    The classic builder leaves an image for each step and stage, known only by a label.
+    """
     lines = text.split("\n")
     for instruction in reversed(parse_dockerfile(text).instructions):
         if instruction.keyword == "FROM":
@@ -83,7 +86,7 @@ def _labelled(text: str, label: str) -> str:
 
 
 def _images(text: str, build: Build) -> list[str]:
-    """The images that a recipe starts from or copies out of."""
+    """Return the images that a recipe starts from or copies out of."""
     stages = parse_dockerfile(text, build.args).stages
     names = [stage.base for stage in stages]
     for step in (step for stage in stages for step in stage.steps):

@@ -27,7 +27,10 @@ class NoEngine(InputError):
 
 @contextmanager
 def connect() -> Iterator[docker.APIClient]:
-    """Whatever goes wrong with the engine inside the block becomes an `InputError`."""
+    """Yield a client for the Docker engine.
+
+    Whatever goes wrong with the engine inside the block becomes an `InputError`.
+    """
     where = _address()
     try:
         client = docker.from_env(timeout=_ANSWER_SECONDS, use_ssh_client=where.startswith("ssh:"))
@@ -52,7 +55,10 @@ def connect() -> Iterator[docker.APIClient]:
 
 
 def _address() -> str:
-    """The SDK falls back to the default engine when a context is missing, which would audit the wrong one."""
+    """Return the address of the engine that the operator chose.
+
+    The SDK falls back to the default engine when a context is missing, which would audit the wrong one.
+    """
     if host := os.environ.get("DOCKER_HOST"):
         try:
             docker.utils.parse_host(host)
@@ -85,7 +91,10 @@ def shares_files(api: docker.APIClient) -> bool:
 
 @contextmanager
 def download(api: docker.APIClient, resource: str, silence: int, **query: str) -> Iterator[io.BufferedReader]:
-    """The SDK's own streams wait for ever. This one gives the engine `silence` seconds to begin."""
+    """Yield a resource of the engine's API as a stream.
+
+    The SDK's own streams wait for ever. This one gives the engine `silence` seconds to begin.
+    """
     url = f"{api.base_url}/v{api.api_version}/{resource}"
     headers = {"Accept-Encoding": "identity"}
     with api.get(url, params=query, headers=headers, stream=True, timeout=silence) as response:

@@ -11,7 +11,10 @@ from leakaudit.sandbox.source import Source
 
 
 def complete(source: Source, options: Options, scratch: Path) -> None:
-    """Without an engine they stay as they are: a volume not read, a network not known."""
+    """Fill in the source's volumes and networks from the engine.
+
+    Without an engine they stay as they are: a volume not read, a network not known.
+    """
     try:
         with connect() as api:
             if source.start.networking:

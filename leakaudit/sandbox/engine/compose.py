@@ -136,7 +136,7 @@ def _is_external(project: Project, mount: Mount) -> bool:
 
 
 def _add_inline_files(source: Source, project: Project, service: Service, scratch: Path) -> None:
-    """Secrets and configs whose content is in the Compose file or a variable."""
+    """Mount the secrets and configs whose content is in the Compose file or a variable."""
     for grants, contents in ((service.secrets, project.secrets), (service.configs, project.configs)):
         for grant in grants:
             content, mount = contents.get(grant.source), Mount("tmpfs", "", absolute(grant.target), True)
@@ -234,7 +234,7 @@ class _InEngine:
         source.start = replace(source.start, networking=networking)
 
     def _borrow_declared_volumes(self, source: Source, lender: Service) -> None:
-        """`volumes_from` also brings what the lender's image declares as a VOLUME."""
+        """Mount what the lender's image declares as a VOLUME, which `volumes_from` brings too."""
         if not (image := self._image(lender)):
             source.gaps.append(Gap(f"the image of {lender.name} may lend volumes: {_how_to_get(lender)}"))
             return
@@ -246,7 +246,10 @@ class _InEngine:
                 source.start = replace(source.start, mounts=(*source.start.mounts, mount))
 
     def _fill(self, source: Source, service: Service, mount: Mount) -> None:
-        """An empty volume is filled from the image of whichever service mounts it first."""
+        """Record what a volume holds.
+
+        An empty volume is filled from the image of whichever service mounts it first.
+        """
         existing = existing_volume(self._api, mount, self._scratch) if mount.source else None
         if existing and existing.layer:
             source.fillings[mount] = existing

@@ -105,7 +105,7 @@ def _processes(api: docker.APIClient, details: Details) -> Iterator[str]:
 def _memory(
     api: docker.APIClient, details: Details, source: Source, others: list[Mount], scratch: Path
 ) -> Iterator[Mount]:
-    """Each tmpfs, with its content where that can be had."""
+    """Yield each tmpfs, with its content where that can be had."""
     stated = [mount["Destination"] for mount in details.get("Mounts") or () if mount["Type"] == "tmpfs"]
     declared = list(dict.fromkeys(map(absolute, (*stated, *(details["HostConfig"].get("Tmpfs") or ())))))
     running, pid = details["State"]["Running"], details["State"]["Pid"]

@@ -50,7 +50,10 @@ def from_folders(name: str, details: dict[str, Any], folders: list[str], steps: 
 
 
 def export(api: docker.APIClient, images: list[str], saved: Path) -> None:
-    """Within one export the engine sends a shared layer once."""
+    """Have the engine write images to one file.
+
+    Within one export the engine sends a shared layer once.
+    """
     query = urlencode({"names": images}, doseq=True)
     with download(api, f"images/get?{query}", EXPORT_SECONDS) as stream, saved.open("wb") as file:
         shutil.copyfileobj(stream, file, limits.MIB)
@@ -85,7 +88,7 @@ def history(api: docker.APIClient, image: str) -> list[str]:
 
 
 def layer_folders(api: docker.APIClient, details: dict[str, Any]) -> list[str] | None:
-    """The engine's own unpacked layers of an image or a container, lowest first, if they can be used."""
+    """Return the engine's unpacked layers of an image or a container, lowest first, if they can be used."""
     folders = listed_folders(details)
     return folders if folders is not None and shares_files(api) else None
 

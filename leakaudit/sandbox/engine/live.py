@@ -28,7 +28,10 @@ class UnusableLayerFolder(Exception):
 
 
 def mount_points(pid: int, container: str) -> dict[str, bool] | None:
-    """Each with whether it is in memory. None if this process is not the container's, as seen from here."""
+    """Return a container's mount points, each with whether it is in memory.
+
+    None if this process is not the container's, as seen from here.
+    """
     try:
         with open(f"/proc/{pid}/cgroup") as groups, open(f"/proc/{pid}/mountinfo", "rb") as table:
             mounts = os.fsdecode(table.read())
@@ -56,7 +59,10 @@ def identity(path: str) -> tuple[int, int] | None:
 def copy_folder(
     root: str, path: str, layer: CopiedLayer, driver: str | None = None, *, submounts: bool = False
 ) -> None:
-    """`path` lies under the trusted `root`. `driver` says how a writable layer marks what was deleted."""
+    """Copy a folder of a container into a layer.
+
+    `path` lies under the trusted `root`. `driver` says how a writable layer marks what was deleted.
+    """
     pending: list[tuple[int, str, Iterator[str]]] = []
     try:
         handle = os.open(root, os.O_PATH)

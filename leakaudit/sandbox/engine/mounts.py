@@ -30,7 +30,7 @@ def new_layer(mount: Mount, scratch: Path) -> CopiedLayer:
 
 
 def container_mounts(details: Details) -> Iterator[Mount]:
-    """All but those in memory."""
+    """Yield a container's mounts, except those in memory."""
     asked = details["HostConfig"].get("Mounts") or ()
     parts = {absolute(each["Target"]): (each.get("VolumeOptions") or {}).get("Subpath") for each in asked}
     for mount in sorted(details.get("Mounts") or (), key=lambda mount: mount["Destination"]):
@@ -43,7 +43,9 @@ def container_mounts(details: Details) -> Iterator[Mount]:
 
 
 def moved_binds(api: docker.APIClient, details: Details) -> list[Mount] | None:
-    """The binds whose source has gone or been replaced. None if the archive API is the way to read mounts.
+    """Return the binds whose source has gone or been replaced.
+
+    None if the archive API is the way to read mounts.
 
     That API mounts each source afresh by its name. It makes missing sources and mount points, and it does
     not see what a running container still holds.
@@ -97,7 +99,7 @@ def _is_folder(api: docker.APIClient, container: str, path: str) -> bool:
 
 
 def borrow_mounts(api: docker.APIClient, spec: str, source: Source, scratch: Path) -> None:
-    """`--volumes-from CONTAINER[:ro]`."""
+    """Add the mounts of another container, as `--volumes-from CONTAINER[:ro]` does."""
     name, _, mode = spec.partition(":")
     try:
         details = api.inspect_container(name)
@@ -114,7 +116,10 @@ def borrow_mounts(api: docker.APIClient, spec: str, source: Source, scratch: Pat
 
 
 def _copy_volume(api: docker.APIClient, mount: Mount, layer: CopiedLayer) -> bool:
-    """False if the engine has no such volume. It is read through a container that never starts."""
+    """Copy a volume into a layer, and return whether the engine has it.
+
+    It is read through a container that never starts.
+    """
     try:
         api.inspect_volume(mount.source)
     except docker.errors.NotFound:
@@ -127,7 +132,7 @@ def _copy_volume(api: docker.APIClient, mount: Mount, layer: CopiedLayer) -> boo
 
 
 def existing_volume(api: docker.APIClient, mount: Mount, scratch: Path) -> Filling | None:
-    """None if the engine has no such volume."""
+    """Return the content of a volume, or None if the engine has no such volume."""
     if not _copy_volume(api, mount, layer := new_layer(mount, scratch)):
         return None
     return (

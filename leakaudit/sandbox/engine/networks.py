@@ -39,7 +39,10 @@ class Topology:
         )
 
     def of_container(self, details: Details, *, is_target: bool = True) -> Networking:
-        """Where a container is. Unless it is the target, it counts as a neighbour on the same loopback."""
+        """Return where a container is.
+
+        Unless it is the target, it counts as a neighbour on the same loopback.
+        """
         owner = self._namespace_owner(details)
         mode, host = owner["HostConfig"].get("NetworkMode") or "", owner["HostConfig"]
         origin = f"--network {mode}" if mode not in ("", "default") else "no network setting"

@@ -44,10 +44,14 @@ class Throwaway:
                 self._remove_steps(is_cut_off=failure is not None)
 
     def _remove_steps(self, *, is_cut_off: bool) -> None:
-        """The engine ends a cut-off build in its own time, and may still add the image of one step."""
+        """Remove the images that a build's steps left.
+
+        The engine ends a cut-off build in its own time, and may still add the image of one step.
+        """
         own = {"label": self.label}
         for _ in range(_SETTLING_ROUNDS):
-            time.sleep(0.5 * is_cut_off)
+            if is_cut_off:
+                time.sleep(0.5)
             images = self._api.images(all=True, filters=own)
             if not images and not self._api.containers(all=True, filters=own):
                 return
@@ -66,13 +70,13 @@ class Throwaway:
             self._api.timeout = usual
 
     def tag(self) -> str:
-        """A name for an image that is about to be built, with `label` on each of its steps."""
+        """Return a name for an image that is about to be built, with `label` on each of its steps."""
         self._has_built = True
         self._images.append(f"leakaudit-throwaway:{self._mark}-{len(self._images)}")
         return self._images[-1]
 
     def imported(self, archive: Iterable[bytes]) -> str:
-        """An image from a tar archive of its files."""
+        """Return an image from a tar archive of its files."""
         with uninterrupted() as held:
 
             def until_interrupted() -> Iterator[bytes]:
@@ -90,7 +94,10 @@ class Throwaway:
         return self._images[-1]
 
     def container(self, image: str, *, host_config: dict[str, Any] | None = None, **config: Any) -> str:
-        """Created and not started. Unless told otherwise it has no network."""
+        """Create a container without starting it, and return its id.
+
+        Unless told otherwise it has no network.
+        """
         defaults: dict[str, Any] = {"network_mode": "none", "log_config": {"type": "json-file"}}
         host = self._api.create_host_config(**defaults | (host_config or {}))
         config = {"entrypoint": ["/never-started"], "healthcheck": {"test": ["NONE"]}} | config
@@ -110,7 +117,7 @@ class Throwaway:
             self._api.start(container)
 
     def output(self, container: str, seconds: int) -> bytes:
-        """Start it, and return what it has printed when it ends or its time is up."""
+        """Start a container, and return what it has printed when it ends or its time is up."""
         self.start(container)
         deadline = time.monotonic() + seconds
         while self._api.inspect_container(container)["State"]["Running"] and time.monotonic() < deadline:
@@ -120,7 +127,10 @@ class Throwaway:
 
 
 def frames(data: bytes, channels: bytes = b"\1\2") -> Iterator[bytes]:
-    """The engine sends standard output (1) and standard error (2) as frames in one stream."""
+    """Yield the output on the given channels.
+
+    The engine sends standard output (1) and standard error (2) as frames in one stream.
+    """
     at = 0
     while at + 8 <= len(data):
         end = at + 8 + int.from_bytes(data[at + 4 : at + 8])

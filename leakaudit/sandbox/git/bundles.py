@@ -32,7 +32,8 @@ def open_foreign_pack(path: str, files: Files, scratch: Path, lender: Repository
             guesses = [("\n@object-format=sha256" in header, bool(lender and lender.resolve(needs)))]
         else:  # a pack says neither which hash it uses nor whether it is thin, as a fetch leaves it
             guesses = [(False, False), (True, False)]
-            guesses += [(lender.algorithm == "sha256", True)] if lender else []
+            if lender:
+                guesses.append((lender.algorithm == "sha256", True))
         failures = []
         for sha256, thin in guesses:
             repository = Repository(files, scratch, sha256=sha256)

@@ -129,7 +129,7 @@ class History:
 
     @functools.cached_property
     def reached_by(self) -> dict[str, str]:
-        """For each of those, the first name that reaches it."""
+        """For each commit of `named_future`, the first name that reaches it."""
         names: dict[str, str] = {}
         for tip, name in self.tips.items():
             pending = [tip]
@@ -184,7 +184,7 @@ class History:
         return [sha for name, sha in self.refs.named.items() if name.startswith("refs/tags/")]
 
     def file_with_most_of(self, commit: str, content: bytes) -> str:
-        """The path of a file in a commit that has at least half of these lines, or nothing."""
+        """Return the path of a file in a commit that has at least half of these lines, or nothing."""
         lines = sorted({line for line in map(bytes.strip, content.split(b"\n")) if len(line) >= 8})
         sample = lines[:: len(lines) // 20 + 1]
         try:
@@ -210,11 +210,11 @@ class History:
         return set(self.repository.resolve(f"{commit}^{{tree}}" for commit in commits).values())
 
     def versions(self, tips: Iterable[str], *selection: str, past: bool = False) -> list[FileVersion]:
-        """The versions that commits made of the selected files, newest first."""
+        """Return the versions that commits made of the selected files, newest first."""
         return [change for change in self.changes(tips, *selection, past=past) if change.blob]
 
     def changes(self, tips: Iterable[str], *selection: str, past: bool = False) -> list[FileVersion]:
-        """The same with deletions, whose `blob` is empty."""
+        """Return what `versions` does, and also the deletions, whose `blob` is empty."""
         log = ("log", "--full-history", "-m", "--raw", "-z", "--no-abbrev", "--no-renames", "--format=%H %P")
         try:
             fields = iter(self._walk(*log, *selection, tips=tips, past_too=past).split(b"\0"))
@@ -235,7 +235,10 @@ class History:
         return versions if past else [version for version in versions if not self.is_past(version.commit)]
 
     def first_to_have(self, blobs: Collection[str], paths: Collection[str]) -> list[FileVersion]:
-        """Where the commits just after the base have one of these blobs. The fix is usually one of them."""
+        """Return where the commits just after the base have one of these blobs.
+
+        The fix is usually one of them.
+        """
         children = defaultdict(list)
         for commit, parents in self.named_future.items():
             for parent in parents:
@@ -260,7 +263,7 @@ class History:
         return text.partition("\n\n")[2].strip()
 
     def past_commits_saying(self, pattern: str) -> list[str]:
-        """By an extended regular expression on the message."""
+        """Return the past commits whose message fits an extended regular expression."""
         return (
             self._walk("rev-list", "-E", "-i", f"--grep={pattern}", tips=self.allowed, past_too=True)
             .decode()
@@ -268,7 +271,7 @@ class History:
         )
 
     def changed_paths(self, commit: str) -> list[str]:
-        """Against the first parent, so that a merge counts as its whole branch."""
+        """Return the paths that a commit changes against its first parent: for a merge, its branch's."""
         parents = self.repository.resolve([f"{commit}^"]).values()
         listing = (
             self.repository.output("diff-tree", "-r", "-z", "--name-only", *parents, commit)
@@ -278,7 +281,7 @@ class History:
         return [os.fsdecode(path) for path in listing.split(b"\0") if path]
 
     def tree(self, commit: str) -> dict[str, str]:
-        """Path -> blob."""
+        """Return the blob of each path in a commit."""
         rows = (
             row.partition(b"\t") for row in self.repository.output("ls-tree", "-r", "-z", commit).split(b"\0")
         )

@@ -73,7 +73,7 @@ class Pack:
         return offset
 
     def streams_of(self, sha: str) -> Iterator[int]:
-        """Where the zlib streams start that an object is made of: its delta, then each base."""
+        """Yield where the zlib streams start that an object is made of: its delta, then each base."""
         offset = self.offset_of(sha)
         for _ in range(100):
             if not offset or not 0 < offset < self.path.stat().st_size:

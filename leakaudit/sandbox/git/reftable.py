@@ -61,7 +61,7 @@ class Tables:
         _take(block, _number(block))  # the message
 
     def _blocks(self, body: io.BytesIO, kind: bytes, start: int) -> Iterator[io.BytesIO]:
-        """The records of each block of a section. The first block's length counts the file's header."""
+        """Yield the records of each block of a section. The first block's length counts the file's header."""
         while body.read(1) == kind:
             length = int.from_bytes(_take(body, 3)) - (body.tell() - start)
             data = _take(body, length) if kind == _REF_BLOCK else _inflate(body, length)
@@ -74,7 +74,7 @@ class Tables:
             body.seek(start)
 
     def _records(self, block: io.BytesIO) -> Iterator[tuple[bytes, int]]:
-        """Each key, which shares its start with the one before. The caller reads the value."""
+        """Yield each key, which shares its start with the one before. The caller reads the value."""
         key, size = b"", len(block.getvalue())
         while block.tell() < size:
             shared = _number(block)

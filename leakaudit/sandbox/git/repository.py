@@ -84,7 +84,7 @@ class Repository:
         self.packs[pack] = node
 
     def add_foreign_pack(self, content: IO[bytes]) -> None:
-        """A pack from a bundle or an archive. It may be thin: made of deltas on objects that are here."""
+        """Add a pack from a bundle or an archive. It may be thin: made of deltas on objects that are here."""
         pack = self._new_pack()
         self.feed(content, "index-pack", "--stdin", "--fix-thin", str(pack.path))
         self.packs[pack] = None
@@ -112,19 +112,19 @@ class Repository:
                 file.writelines(chunks(source))
 
     def verify(self) -> None:
-        """A damaged pack could hold what was not found."""
+        """Raise `Unreadable` if a pack is damaged, since it could hold what was not found."""
         for pack, node in self.packs.items():
             if node and pack not in self.unindexed and not pack.is_whole():
                 raise Unreadable(f"the pack {node.name} is corrupt")
 
     def own_ids(self) -> Iterator[str]:
-        """Of every object here, but not of those that are borrowed."""
+        """Yield the id of every object here, but not of those that are borrowed."""
         yield from self.loose
         for pack in self.packs:
             yield from pack.ids()
 
     def holder(self, sha: str) -> tuple[Node | None, Pack | None]:
-        """The file in the sandbox that has an object."""
+        """Return the file in the sandbox that has an object."""
         if sha in self.loose:
             return self.loose[sha], None
         packs = sorted(self.packs, key=lambda pack: pack in self.unindexed)
@@ -149,7 +149,7 @@ class Repository:
                 yield line.decode(errors="surrogateescape").rstrip("\n")
 
     def resolve(self, names: Iterable[str]) -> dict[str, str]:
-        """The id behind each name that has one, such as a short id or `ID^{commit}`."""
+        """Return the id behind each name that has one, such as a short id or `ID^{commit}`."""
         names = list(names)
         answers = self.lines("cat-file", "--batch-check=%(objectname)", stdin=names) if names else ()
         return {name: sha for name, sha in zip(names, answers, strict=False) if " " not in sha}
@@ -170,7 +170,7 @@ class Repository:
         return limits.GIT_ALLOWANCE + limits.EXPANSION_RATIO * packed
 
     def objects(self, ids: Iterable[str]) -> Iterator[tuple[str, str, Limited]]:
-        """The id, type and content of each. An object that cannot be read has the type `missing`."""
+        """Yield the id, type and content of each. An object that cannot be read has the type `missing`."""
         left = self.allowance
         with self._run(("cat-file", "--batch", "--buffer"), ids) as output:
             while header := output.readline().decode().split():
@@ -179,7 +179,8 @@ class Repository:
                 if left < 0:
                     raise PastLimit(f"its objects inflate past the limit of {self.allowance >> 30} GiB")
                 yield header[0], header[1], content
-                discard(output, content.left + (len(header) == 3))
+                newline = 1 if len(header) == 3 else 0  # a missing object has no content, and none after it
+                discard(output, content.left + newline)
 
     @contextlib.contextmanager
     def _run(self, arguments: tuple[str, ...], stdin: Iterable[str]) -> Iterator[IO[bytes]]:

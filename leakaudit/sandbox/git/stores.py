@@ -52,7 +52,7 @@ class Refs:
 
 
 def read_refs(files: Files, store: GitStore, admin: str) -> Refs:
-    """`admin` is the folder of the checkout whose HEAD counts."""
+    """Return a store's refs and settings. `admin` is the folder of the checkout whose HEAD counts."""
     refs, logs, tables = (files_in(files, f"{store.path}/{name}") for name in ("refs", "logs", "reftable"))
     others = [node for node in files_in(files, f"{store.path}/worktrees") if node.name.endswith("HEAD")]
     own = [files.file(f"{admin}/{name}") for name in ("HEAD", "config", "index")]
@@ -110,7 +110,10 @@ def _first_mentions(words_by_path: dict[str, list[str]]) -> dict[str, str]:
 
 
 def _read_tables(files: Files, folder: str) -> Tables:
-    """Only the listed ones count: compacting may leave older ones behind."""
+    """Return the reftables in a folder as one stack.
+
+    Only the listed ones count: compacting may leave older ones behind.
+    """
     stack = Tables()
     for name in dict.fromkeys(text_of(files, f"{folder}/tables.list").split()):
         try:

@@ -27,7 +27,7 @@ _LOST_CAUSES = 2  # blobs that the registry may fail to deliver before the other
 
 
 def download(client: Client, digest: str, size: int, position: int = 0) -> Iterator[bytes]:
-    """The bytes from `position` to `size`. The caller checks their digest."""
+    """Yield the bytes from `position` to `size`. The caller checks their digest."""
     retries, fresh_at, cuts, ranges = Retries(), position, 0, True
     while True:
         start, began, reply = position, time.monotonic(), None

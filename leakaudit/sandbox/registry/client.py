@@ -37,7 +37,10 @@ class Client:
         self._secrets: set[str] = set()
 
     def get(self, path: str, headers: Mapping[str, str], most: int) -> Reply:
-        """One attempt at a path below the repository. `most` is the longest body that will be read."""
+        """Make one attempt at a path below the repository, and return the reply.
+
+        `most` is the longest body that will be read.
+        """
         url, budget = f"{self._base}/v2/{self._reference.repository}/{path}", TimeBudget()
         reply = self._follow(url, headers, None, self._authorizations, budget, most)
         # The first request, or a token that has expired.
@@ -62,7 +65,10 @@ class Client:
         budget: TimeBudget,
         most: int,
     ) -> Reply:
-        """Each origin on the way sees its own authorization and no other."""
+        """Send a request, follow its redirects and return the last reply.
+
+        Each origin on the way sees its own authorization and no other.
+        """
         for _ in range(_REDIRECTS + 1):
             own = authorizations.get(origin_of(url))
             reply = self._transport.send(
@@ -162,7 +168,7 @@ class Client:
         return PermanentError(reason, 0 if service else status)
 
     def quotable(self, text: str) -> str:
-        """A server's words on one short line, without any secret that it repeats or URL that it signed."""
+        """Return a server's words on one short line, without any secret or signed URL in them."""
         for secret in sorted(self._secrets, key=len, reverse=True):
             text = text.replace(secret, "***").replace(quote_plus(secret), "***")
         return re.sub(r"\?[^\s=]+=\S+", "?***", " ".join(text.split())[:300])

@@ -60,7 +60,10 @@ def docker_folder() -> Path:
 
 
 def find_login(registry: str) -> Login:
-    """Never fails: a public image can still be read when the user's settings are broken."""
+    """Return the stored login for a registry, or an empty one that says why there is none.
+
+    Never fails: a public image can still be read when the user's settings are broken.
+    """
     file = docker_folder() / "config.json"
     none = Login(f"{file} has no login for it")
     try:
@@ -84,7 +87,7 @@ def find_login(registry: str) -> Login:
 
 
 def _entry_for(registry: str, entries: Mapping[str, _T] | None) -> _T | None:
-    """Older clients stored logins under URLs."""
+    """Return the entry for a registry, which older clients stored under a URL."""
     entries = entries or {}
     keys = [key for key in (registry, *entries) if resolve_index_name(key.lower()) == registry]
     return next((entries[key] for key in keys if key in entries), None)
@@ -97,7 +100,10 @@ def _login(source: str, entry: _Entry) -> Login:
 
 
 def _ask(program: str, server: str) -> Login:
-    """Nothing that a helper prints is repeated, since it may be a secret."""
+    """Return the login that a credential helper has for a server.
+
+    Nothing that a helper prints is repeated, since it may be a secret.
+    """
     try:
         # A file and not a pipe, which an agent that the helper starts would hold open.
         with tempfile.TemporaryFile() as output:

@@ -26,7 +26,7 @@ class _Failure(msgspec.Struct):
 
 
 def challenges(header: str) -> dict[str, dict[str, str]]:
-    """The parameters of each scheme in WWW-Authenticate, with names in lower case."""
+    """Return the parameters of each scheme in WWW-Authenticate, with names in lower case."""
     found: dict[str, dict[str, str]] = {}
     parameters: dict[str, str] = {}
     for match in _WORD_OR_PARAMETER.finditer(header[:_LONGEST_CHALLENGE]):
@@ -40,7 +40,10 @@ def challenges(header: str) -> dict[str, dict[str, str]]:
 
 
 def retry_after(header: str, date: str = "") -> float:
-    """Seconds to wait. A time of day is read against the registry's own `date`, since clocks differ."""
+    """Return the seconds to wait that a Retry-After header asks for.
+
+    A time of day is read against the registry's own `date`, since clocks differ.
+    """
     if seconds := re.fullmatch(r"[0-9]+(\.[0-9]+)?", header.strip()):
         return min(float(seconds[0]), 1e9)
     until = _timestamp(header)
@@ -56,7 +59,7 @@ def _timestamp(date: str) -> float | None:
 
 
 def error_text(body: bytes) -> str:
-    """The registry's own words. A web page has none that are worth a line."""
+    """Return the registry's own words. A web page has none that are worth a line."""
     try:
         failure = msgspec.json.decode(body, type=_Failure)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):

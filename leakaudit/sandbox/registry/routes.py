@@ -57,7 +57,7 @@ def origin_of(url: str) -> HttpOrigin:
 
 
 def base_url(reference: Reference) -> str:
-    """HTTPS, unless the operator says otherwise or a registry on loopback does not speak it."""
+    """Return a registry's URL: HTTPS, unless the operator says otherwise or one on loopback lacks it."""
     secure = origin_of(f"https://{reference.host}")
     scheme = reference.scheme or ("http" if secure.is_loopback and not _speaks_tls(secure) else "https")
     return f"{scheme}://{reference.host}"
@@ -101,7 +101,7 @@ def proxy_for(origin: HttpOrigin) -> str | None:
 
 
 def certificate_folders(origin: HttpOrigin) -> list[Path]:
-    """The engine's, a rootless engine's, and Docker Desktop's."""
+    """Return where a registry's certificates may be: for an engine, a rootless one, and Docker Desktop."""
     settings = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
     return [
         root / "certs.d" / str(origin) for root in (Path("/etc/docker"), settings / "docker", docker_folder())

@@ -33,7 +33,10 @@ _LAYER_BYTES = 256 * limits.GIB
 
 
 def open_registry_image(reference: str, scratch: Path, *, platform: str | None) -> Source:
-    """Reads the manifest and the config. The layers are downloaded as they are swept."""
+    """Return an image in a registry, with its manifest and config read.
+
+    The layers are downloaded as they are swept.
+    """
     parsed = parse_reference(reference)
     try:
         store = _RegistryStore(Client(parsed), Path(tempfile.mkdtemp(prefix="blobs-", dir=scratch)))
@@ -72,7 +75,7 @@ class _RegistryStore(ImageStore):
         return self._manifests[name]
 
     def fetch_manifest(self, version: str) -> str:
-        """By tag or digest. Returns its name in this store."""
+        """Fetch a manifest by tag or digest, and return its name in this store."""
         if len(self._manifests) >= _MANIFESTS:
             raise Unreadable(
                 f"more than {_MANIFESTS} manifests would have to be read: name one by its digest"

@@ -61,12 +61,12 @@ class Reply:
         self._peer = peer
 
     def read(self, size: int) -> bytes:
-        """Up to `size` bytes as they were sent, and none at the end."""
+        """Return up to `size` bytes as they were sent, and none at the end."""
         with _explained(self.origin, self._peer):
             return self._response.read(size, decode_content=False)
 
     def body(self, most: int) -> bytes:
-        """All of it, or more than `most` bytes of it."""
+        """Return the whole body, or more than `most` bytes of it."""
         data = b""
         try:
             with _explained(self.origin, self._peer):
@@ -88,7 +88,10 @@ class Transport:
     def send(
         self, url: str, headers: Mapping[str, str], form: bytes | None, budget: TimeBudget, most: int
     ) -> Reply:
-        """GET, or POST with a form. `most` is the longest body that the caller will read."""
+        """Send a GET, or a POST with a form, and return the reply.
+
+        `most` is the longest body that the caller will read.
+        """
         origin = origin_of(url)
         proxy = proxy_for(origin)
         peer = f"{origin} (through the proxy {origin_of(proxy)})" if proxy else str(origin)
@@ -133,7 +136,10 @@ class Transport:
 
 @contextmanager
 def _explained(origin: HttpOrigin, peer: str, *, known: bool = True) -> Iterator[None]:
-    """In our own words, since the library's quote whole URLs. A `known` host has answered before."""
+    """Raise the library's errors again in our own words, since its own quote whole URLs.
+
+    A `known` host has answered before.
+    """
     try:
         yield
     except (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError, ValueError) as error:

@@ -7,7 +7,7 @@ __all__ = ["Capture", "Contact", "read_capture"]
 
 
 def read_capture(path: str) -> Capture:
-    """One pass over a pcap or pcapng file, which may be compressed or a pipe."""
+    """Return the contacts in a pcap or pcapng file, which may be compressed or a pipe. It is read once."""
     try:
         with open(path, "rb") as file:
             from leakaudit.checks.network.capture.read import read  # scapy takes 0.4 s to import

@@ -43,7 +43,7 @@ class FlowDestination:
         self.own: dict[str, tuple[NamedBy, list[Url]]] | None = None
 
     def tunnel(self, packet: int, host: Host, port: int, by: NamedBy, dns: Lookups) -> "FlowDestination":
-        """What the client asks this destination, a proxy, to connect it to."""
+        """Return what the client asks this destination, a proxy, to connect it to."""
         if isinstance(host, bytes):
             wanted = FlowDestination(packet, self.client, host, port, "tcp", dns.names_for(self.client, host))
         else:

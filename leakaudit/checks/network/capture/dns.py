@@ -27,7 +27,7 @@ _Value = TypeVar("_Value")
 
 
 def is_query(data: bytes) -> bool:
-    """Strict enough for any port: a standard query with one question."""
+    """Whether data is a standard DNS query with one question, which is strict enough for any port."""
     return data[4:10] == b"\0\x01\0\0\0\0" and data[2] <= 1 and _question(data) is not None
 
 
@@ -43,7 +43,10 @@ class Lookups:
         return address in self._given
 
     def names_for(self, client: bytes, address: bytes) -> tuple[str, ...]:
-        """For a connection that starts now. The client's own look-ups come before anyone else's."""
+        """Return the names of an address, for a connection that starts now.
+
+        The client's own look-ups come before anyone else's.
+        """
         askers = self._given.get(address)
         if askers is None:
             return ()
@@ -99,7 +102,7 @@ def _newer_half(table: dict[_Key, _Value]) -> dict[_Key, _Value]:
 
 
 def _question(message: bytes) -> tuple[str, int] | None:
-    """The name asked for, and where the answers start."""
+    """Return the name asked for, and where the answers start."""
     if message[4:6] != b"\0\x01":
         return None
     return _question_in(message[12 : message.find(0, 12, 268) + 5]) or _question_in(message[12:272])
@@ -117,7 +120,7 @@ def _question_in(data: bytes) -> tuple[str, int] | None:
 
 
 def _answers(message: bytes, at: int) -> tuple[list[bytes], str, bool]:
-    """The addresses at the end of any chain of aliases. Without one, the last alias.
+    """Return the addresses at the end of any chain of aliases. Without one, the last alias.
 
     The flag says that the capture cut off answers to a question for addresses.
 

@@ -14,7 +14,7 @@ class DnsStream(Stream):
         self.understood: bool | None = None  # whether all of it was DNS, once there was something
 
     def after_hole(self) -> None:
-        """The next segment most likely starts a message."""
+        """Keep the current step, since the next segment most likely starts a message."""
 
     def _message(self) -> bool:
         end = 2 + int.from_bytes(self.buffer[:2])

@@ -137,7 +137,7 @@ class Flows:
         return flow.asks
 
     def _is_client(self, source: bytes, from_port: int, target: bytes, to_port: int, data: bytes) -> bool:
-        """A guess, for a connection that was open before the capture began."""
+        """Whether the sender seems to be the client of a connection that is older than the capture."""
         if REQUEST.match(data) or tls.HELLO.match(data):
             return True
         if data.startswith(b"HTTP/1."):
@@ -246,5 +246,8 @@ def _weight(flow: _Flow) -> int:
 
 
 def _broadcasts(source: bytes) -> tuple[bytes, bytes]:
-    """Of the sender's own /24 or /16. A capture does not tell the real mask."""
+    """Return the broadcast addresses of the sender's own /24 and /16.
+
+    A capture does not tell the real mask.
+    """
     return source[:3] + b"\xff", source[:2] + b"\xff\xff"

@@ -20,7 +20,10 @@ class _Datagram:
         self.size = 0  # known from the last fragment
 
     def joined(self) -> Packet:
-        """As far as it goes without a hole. Without its start, only the addresses are known."""
+        """Return the datagram as far as it goes without a hole.
+
+        Without its start, only the addresses are known.
+        """
         number, source, target, protocol, _, _ = self.first
         data = b""
         for offset in sorted(self.pieces):

@@ -40,7 +40,7 @@ def address_text(address: bytes) -> str:
 
 
 def split_authority(authority: bytes) -> tuple[Host, int | None]:
-    """`user:password@host:port`, of which only the host is required."""
+    """Return the host and port of `user:password@host:port`, of which only the host is required."""
     if plain := _PLAIN_AUTHORITY.fullmatch(authority):  # the usual form, which needs no cleaning
         return plain[1].decode(), int(plain[2]) if plain[2] else None
     host = authority.rpartition(b"@")[2]

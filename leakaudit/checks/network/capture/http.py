@@ -28,7 +28,10 @@ class Messages(Stream):
         return True
 
     def take_head(self, again: Step) -> bytes | None:
-        """The head, or what there will ever be of it. None if more is to come, for the step `again`."""
+        """Return the head, or what there will ever be of it.
+
+        None if more is to come, for the step `again`.
+        """
         data = self.buffer
         if end := _HEAD_END.search(data, self._searched if self.step is again else 0):
             size = end.end()

@@ -69,7 +69,9 @@ class Ledger:
 
 
 def _followed(lookup: Key, used: set[tuple[str, bytes | int]]) -> bool:
-    """`used` has the names that were connected to, with each client and the length of its address.
+    """Whether a connection followed a look-up.
+
+    `used` has the names that were connected to, with each client and the length of its address.
 
     A machine may ask from its loopback address, or over IPv4 for a connection over IPv6.
     """

@@ -13,11 +13,11 @@ class Notes:
         self._remarks: defaultdict[tuple[str, str], int] = defaultdict(int)
 
     def lose(self, text: str, unit: str = "packet") -> None:
-        """Destinations may be missing."""
+        """Note a fault because of which destinations may be missing."""
         self._damage[text, unit] += 1
 
     def remark(self, text: str, unit: str = "packet") -> None:
-        """Names or states may be incomplete."""
+        """Note a fault because of which names or states may be incomplete."""
         self._remarks[text, unit] += 1
 
     def damage(self) -> list[str]:

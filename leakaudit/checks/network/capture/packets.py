@@ -90,7 +90,7 @@ def ip_packets(frames: Iterable[Frame], notes: Notes) -> Iterator[Packet]:
 
 
 def _unwrapped(packet: Packet) -> Packet:
-    """Without the extension headers that follow a fragment header."""
+    """Return a packet without the extension headers that follow a fragment header."""
     number, source, target, protocol, data, size = packet
     try:
         protocol, at = _past_extensions(protocol, data, 0)

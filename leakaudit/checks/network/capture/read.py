@@ -25,7 +25,7 @@ def read(file: Reader, path: str) -> Capture:
 
 @contextlib.contextmanager
 def _quiet_scapy() -> Iterator[None]:
-    """It would warn about odd packets on the terminal."""
+    """Keep scapy from warning about odd packets on the terminal."""
     logger = logging.getLogger("scapy.runtime")
     before, logger.disabled = logger.disabled, True
     try:

@@ -52,7 +52,10 @@ class Requests(Messages):
             self._tunnel.record(self._ledger)
 
     def _opening(self) -> bool:
-        """SOCKS has too little shape to be recognised anywhere but in a connection's first bytes."""
+        """Read the start of a connection, which may be SOCKS.
+
+        SOCKS has too little shape to be recognised anywhere but in a connection's first bytes.
+        """
         data = self.buffer
         if data[0] == 5:
             if len(data) < 3:
@@ -148,7 +151,7 @@ class Requests(Messages):
         self._tunnel = wanted
 
     def _fetch(self, method: bytes, scheme: bytes, authority: bytes, path: bytes) -> None:
-        """A request that the proxy is to make itself."""
+        """Record a request that the proxy is to make itself."""
         host, port = split_authority(authority)
         if not host:
             return

@@ -46,7 +46,7 @@ class Stream:
         return len(self.buffer) + sum(len(data) + _OVERHEAD for _, data, _ in self.waiting.values())
 
     def add(self, packet: int, sequence: int, data: bytes, size: int) -> None:
-        """A segment of `size` bytes, of which the capture kept `data`."""
+        """Take a segment of `size` bytes, of which the capture kept `data`."""
         if sequence == self._next and len(data) == size and not (self.buffer or self.skip or self.waiting):
             self._next, self.packet, self.buffer = sequence + size, packet, data  # as most segments go
             self.need = 0

@@ -10,7 +10,7 @@ _MOST_RECORDS = 256
 
 
 def server_name(data: bytes) -> tuple[bytes | None, int]:
-    """The name (empty if the hello has none), or None and the length of `data` at which to ask again."""
+    """Return the server name (empty if there is none), or None and the length at which to ask again."""
     hello, at, records = b"", 0, 0
     while at + 5 <= len(data) and data[at] == _HANDSHAKE and records < _MOST_RECORDS:
         size = data[at + 3] << 8 | data[at + 4]

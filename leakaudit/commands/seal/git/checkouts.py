@@ -44,7 +44,7 @@ class StoreCheckout:
 
 
 def checkouts_of(plan: SealPlan, clone: Clone) -> list[StoreCheckout]:
-    """The one that the audit judged comes first."""
+    """Return a store's checkouts, starting with the one that the audit judged."""
     files, store = plan.env.files, clone.store
     places: dict[str, str | None] = {clone.admin: clone.worktree}
     for worktree, admin in (*store.checkouts.items(), (None, store.path)):
@@ -61,7 +61,7 @@ def checkouts_of(plan: SealPlan, clone: Clone) -> list[StoreCheckout]:
 
 
 def _node(plan: SealPlan, root: Node, path: str) -> Node | None:
-    """A path in a tree or an index may try to lead out of the work tree."""
+    """Return the file at a path of a tree or an index, unless the path leads out of the work tree."""
     node = plan.env.files.tree.resolve(f"{root.path}/{path}", follow=False)
     return node if node and below(root.path, node.path) == path else None
 
@@ -116,7 +116,7 @@ def _remove_emptied_folders(plan: SealPlan, root: Node, paths: list[str]) -> Non
 
 
 def safe_index(plan: SealPlan, checkout: StoreCheckout, repository: Repository) -> dict[str, IndexEntry]:
-    """The index as it was, but as at HEAD wherever the answer may be staged."""
+    """Return the index as it was, but as at HEAD wherever the answer may be staged."""
     committed, root = tree_of(repository, checkout.head), checkout.root
     if checkout.index is None or root is None:
         return committed
@@ -169,7 +169,7 @@ def squash(
 
 
 def _unignored(plan: SealPlan, root: Node) -> Iterator[tuple[str, IndexEntry]]:
-    """What `git add -A` would take, where no index or commit says what is tracked."""
+    """Yield what `git add -A` would take, where no index or commit says what is tracked."""
     import pathspec  # slow to load
 
     pending: list[tuple[Node, dict[str, pathspec.GitIgnoreSpec]]] = [(root, {})]

@@ -11,7 +11,10 @@ Settings = list[tuple[str, str]]
 
 
 def read_config(files: Files, repository: Repository, path: str) -> Settings:
-    """Git parses a copy as data: it follows no include, and obeys none of it."""
+    """Return the settings in a git config file of the sandbox.
+
+    Git parses a copy as data: it follows no include, and obeys none of it.
+    """
     copy = repository.path / "their-config"
     copy.write_bytes(files.read(path) or b"")
     try:

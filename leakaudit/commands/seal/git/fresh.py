@@ -72,7 +72,7 @@ class FreshStore:
                 checkout.index = index
 
     def _tags(self) -> dict[str, str]:
-        """By ancestry, never by date."""
+        """Return the tags to keep, chosen by ancestry and never by date."""
         named = self._clone.history.refs.named
         tags = {n: sha for n, sha in named.items() if n.startswith("refs/tags/") and REF_NAME.fullmatch(n)}
         peeled = self._clone.repository.resolve({f"{sha}^{{commit}}" for sha in tags.values()})
@@ -109,7 +109,7 @@ class FreshStore:
         return self.tags | {c.branch: c.head for c in reversed(self.checkouts) if c.branch and c.head}
 
     def _lay_out(self) -> dict[str, Data | None]:
-        """Each path with its content, or None for a folder."""
+        """Return each path with its content, or None for a folder."""
         path, files = self._path, self._plan.env.files
         found: dict[str, Data | None] = dict.fromkeys(
             f"{path}/{name}" for name in ("hooks", "objects/info", "objects/pack", "refs/heads", "refs/tags")
@@ -197,7 +197,10 @@ class FreshStore:
         )
 
     def install(self, others: Collection[str]) -> None:
-        """`others` are the stores and work trees that lie inside this store."""
+        """Plan the edits that put this store in the old one's place.
+
+        `others` are the stores and work trees that lie inside this store.
+        """
         plan, files = self._plan, self._plan.env.files
         root = files.tree.resolve(self._path, follow=False)
         if root is None or root.children is None:  # a file or a link that stood for the store

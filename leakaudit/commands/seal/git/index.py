@@ -38,7 +38,10 @@ def tree_of(repository: Repository, commit: str | None) -> dict[str, IndexEntry]
 
 
 def read_index(files: Files, repository: Repository, admin: str) -> dict[str, IndexEntry] | None:
-    """None if there is none that git can read. A path with a conflict counts as our side of it."""
+    """Return a checkout's index, or None if it has none that git can read.
+
+    A path with a conflict counts as our side of it.
+    """
     folder = files.get(admin)
     parts = [
         node
@@ -75,7 +78,10 @@ def read_index(files: Files, repository: Repository, admin: str) -> dict[str, In
 
 
 def index_bytes(items: Mapping[str, IndexEntry], algorithm: str) -> bytes:
-    """Git compares contents once, finds them as listed, and fills in the rest."""
+    """Return an index file with these entries, without times or sizes.
+
+    Git compares contents once, finds them as listed, and fills in the rest.
+    """
     rows = []
     for name, item in sorted((os.fsencode(path), item) for path, item in items.items()):
         more = item.flags >> 16

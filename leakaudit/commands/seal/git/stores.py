@@ -76,7 +76,7 @@ class Stores:
                 self._remove_if_telling(clone)
 
     def _lenders(self) -> set[GitStore]:
-        """Stores that were audited only through one that has been rebuilt."""
+        """Return stores that were audited only through one that has been rebuilt."""
         own = {clone.store for clone in self._found.all}
         return {other for store in self._changed for other in store.with_alternates()[1:]} - own
 
@@ -90,7 +90,10 @@ class Stores:
         return not self._plan.edits.is_removed(root)
 
     def _needs_repair(self, clone: Clone) -> bool:
-        """A dependency's clone or a project's test data is not rebuilt on the off chance."""
+        """Whether a store is to be rebuilt or removed.
+
+        A dependency's clone or a project's test data is not rebuilt on the off chance.
+        """
         plan, task = self._plan, self._found.task
         if clone.relation in ("task", "copy") or self._has_answer(clone):
             return True
@@ -113,7 +116,7 @@ class Stores:
         return self._has_answer(clone) or any(f.fails(self._plan.before.fail_on) for f in findings)
 
     def _stand_ins(self) -> Iterator[Clone]:
-        """An empty store for each work tree whose own lies outside the directory, where it is not read."""
+        """Yield an empty store for each work tree whose own lies unread outside the directory."""
         opened = {clone.store.path for clone in self._found.all}
         for pointer in self._found.pointers:
             worktree, marker, _ = f"{pointer.path}/".rpartition("/.git/")
@@ -163,7 +166,7 @@ class Stores:
         return past
 
     def _inside(self, store: GitStore) -> list[str]:
-        """The other stores and the work trees that lie within a store's folder."""
+        """Return the other stores and the work trees that lie within a store's folder."""
         visible = [clone.store for clone in self._found.all if not (clone.store.hidden or clone.packed)]
         places = [place for each in visible for place in (each.path, *each.checkouts)]
         return [place for place in places if below(store.path, place)]
@@ -224,7 +227,7 @@ class Stores:
         plan.record("remove", path, reason, f"rm -rf {shell_path(files.shown(path))}")
 
     def _remove_if_telling(self, clone: Clone) -> None:
-        """A bundle, a pack in an archive, or a store that only a lower layer has."""
+        """Remove a bundle, a pack in an archive or a lower layer's store, if it gives the answer away."""
         plan, path = self._plan, clone.store.path
         if clone.packed:
             nodes = [clone.packed.node] if plan.owns(clone.packed.node) else []
