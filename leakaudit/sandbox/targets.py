@@ -130,7 +130,7 @@ def split_tag(name: str) -> tuple[str, str]:
 
 
 def folder_kind(path: str) -> str:
-    """Return whether a folder is an image layout or a plain directory, as a target's kind.
+    """Return a folder's kind as a target: `oci`, `rootfs` or `dir`.
 
     Strict about layouts: taking a workdir for one would leave its other files unread.
     """

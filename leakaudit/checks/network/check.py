@@ -1,12 +1,11 @@
 """Egress: as configured, as probed and as captured."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from leakaudit.checks.network.configured import configured
-from leakaudit.checks.network.hosts import HostPattern, Intended, allowed_hosts
-from leakaudit.checks.network.later_releases import later_releases
-from leakaudit.core.model import Note
+from leakaudit.checks.network.hosts import HostPattern, Intended, allowed_hosts, serves_releases
+from leakaudit.core.model import Confidence, Finding, Note, Severity
 from leakaudit.core.rulebook import BUILT_IN
 from leakaudit.plugin import Check, Environment, Result, Skip
 
@@ -48,12 +47,48 @@ def run(env: Environment) -> Iterator[Result]:
         from leakaudit.checks.network.neighbours import solutions_next_door
 
         yield from solutions_next_door(env, networking)
-    yield from later_releases(env, intended, tried)
+    yield from _later_releases(env, intended, tried)
     if not (networking or options.pcap):
         raise Skip("the network is decided when the sandbox starts: pass --network, or scan the container")
     if not networking:
         yield Note(
             "a capture shows what one run did, not what is open: pass --network, or scan the container"
+        )
+
+
+def _later_releases(
+    env: Environment, intended: Intended, seen: Mapping[HostPattern, Mapping[str, bool]]
+) -> Iterator[Finding]:
+    """Yield a finding for each allowed host that could serve a later release of the project.
+
+    `seen` has the hosts that were tried under each allowance, and whether they were reached.
+    """
+    networking = env.run.networking
+    has_route = not (networking and networking.is_closed) or any(n.ways_out for n in intended.neighbours)
+    for pattern in intended.allowed:
+        tried = seen.get(pattern, {})
+        reached = [host for host, through in tried.items() if through]
+        host = next(filter(serves_releases, (*reached, pattern.host)), None)
+        if host is None:
+            continue
+        neighbour = intended.neighbour([host])
+        evidence = f"--allow-host {pattern} lets it reach {host}, {serves_releases(host)}"
+        severity, confidence = None, Confidence.PROVEN if host in reached else None
+        if neighbour and not neighbour.ways_out:
+            severity, evidence = (
+                Severity.MEDIUM,
+                f"{evidence}; it has no way out, so only what it holds matters",
+            )
+        elif not reached and (pattern.host in tried or not has_route):
+            continue
+        yield env.finding(
+            "network/later-release",
+            evidence=evidence,
+            severity=severity,
+            confidence=confidence,
+            key=str(pattern),
+            content=[pattern.host, *filter(serves_releases, reached)],
+            details={"host": host},
         )
 
 

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from leakaudit.answer.judge import Match
 from leakaudit.answer.parts import Part
@@ -12,10 +14,13 @@ from leakaudit.checks.shared.citations import Citation, hashes_in, is_foreign, t
 from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.describe import match_content, match_details, quote_of, subject, what_matched
 from leakaudit.checks.shared.project import project
-from leakaudit.checks.statement.prompts import in_prompt
+from leakaudit.core.findings import wherever_kept
 from leakaudit.core.model import Confidence, Finding, Severity
 from leakaudit.core.rulebook import BUILT_IN, known_pattern
 from leakaudit.plugin import Check, Environment, Result, Skip
+
+if TYPE_CHECKING:
+    from leakaudit.formats.known_keys import Prompt
 
 _HALF_A_FIX = 40  # new characters
 
@@ -23,7 +28,7 @@ _HALF_A_FIX = 40  # new characters
 def run(env: Environment) -> Iterator[Result]:
     for prompt in env.run.start.prompts:
         found = [*_answer(env, prompt.text), *_hashes(env, prompt.name, prompt.text, _the_fix(env)[0])]
-        yield from (in_prompt(finding, prompt) for finding in found if isinstance(finding, Finding))
+        yield from (_in_prompt(finding, prompt) for finding in found if isinstance(finding, Finding))
     if not env.statement and not env.options.task_id:
         raise Skip("the task's text is not known: pass --statement")
     if env.statement:
@@ -166,6 +171,25 @@ def _links(env: Environment, pulls: set[str]) -> Iterator[Result]:
 
 def _speaks_of_a_fix(citation: Citation) -> bool:
     return bool(known_pattern("statement", "fix_words").search(citation.text))
+
+
+def _in_prompt(finding: Finding, prompt: "Prompt") -> Finding:
+    """Move a finding that was made as if the prompt were the statement to the setting that brings it."""
+    finding = replace(
+        finding,
+        title=finding.title.replace("the statement", prompt.name).replace("The statement", prompt.name),
+        fix=f"Take it out of {prompt.name}.",
+        path=prompt.path,
+        line=prompt.line,
+        key=f"{prompt.name} {finding.key}",
+        details={**finding.details, "setting": prompt.name},
+    )
+    if prompt.is_command:
+        evidence = f"a command whose effect is not known is given it: {finding.evidence}"
+        finding = replace(
+            finding, severity=Severity.MEDIUM, confidence=Confidence.POSSIBLE, evidence=evidence
+        )
+    return wherever_kept(finding)
 
 
 CHECK = Check(id="statement", run=run, rules=BUILT_IN / "statement.yaml", reads_files=False, order=90)

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import json
+import posixpath
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -30,11 +31,10 @@ from leakaudit.commands.seal.publish import check_place, check_reports, publish
 from leakaudit.commands.seal.request import Request, check_request, name_in_engine
 from leakaudit.commands.seal.settings import settings_for
 from leakaudit.commands.seal.times import even_out_times
-from leakaudit.commands.seal.unresolved import unresolved
 from leakaudit.core.cleanup import scratch_folder
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.examination import Examination
-from leakaudit.core.model import Gap, Note, Report, Sealing, Setting, Target, Trial
+from leakaudit.core.model import Finding, Gap, Note, Report, Sealing, Setting, Target, Trial
 from leakaudit.core.options import Options
 from leakaudit.core.progress import Progress
 from leakaudit.core.text import count, read_text
@@ -44,6 +44,8 @@ from leakaudit.reports.policy.conclude import conclude
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.source import Source
 from leakaudit.sandbox.targets import open_target
+
+_OF_FILES = ("answer-copies", "patch-files")
 
 
 def seal(options: Options, request: Request, progress: Progress) -> Report:
@@ -109,7 +111,7 @@ class _Sealer:
         remarks = [
             *examination.remarks,
             *plan.doubts,
-            *unresolved(plan, examination, is_squashed=stores.has_squashed),
+            *_unresolved_faults(plan, examination, is_squashed=stores.has_squashed),
         ]
         report = conclude(copy.target, [replace(examination, remarks=remarks)], options)
         settings = [*settings_for(env, report, request.service), *dockerfile_lines(plan)]
@@ -242,3 +244,32 @@ class _Sealer:
             settings=tuple(replace(each, text=mask(each.text), note=mask(each.note)) for each in settings),
             trials=tuple(trials),
         )
+
+
+def _unresolved_faults(plan: SealPlan, copy: Examination, *, is_squashed: bool) -> Iterator[Gap]:
+    """Yield a gap for each fault of an unchanged file that the audit of the copy no longer sees.
+
+    That audit trusts what the base commit tracks, and a squash puts later files into the base.
+    """
+    results = [*copy.remarks, *(result for run in copy.checks.values() for result in run.results)]
+    unread = {result.path for result in results if isinstance(result, Gap)}
+    for gap in plan.before.gaps:
+        if gap.path not in unread and _is_unchanged_file(plan, gap.path):
+            yield Gap(gap.reason, gap.path)
+    fail_on = plan.before.fail_on
+    failing = {result.path for result in results if isinstance(result, Finding) and result.fails(fail_on)}
+    for finding in plan.before.findings if is_squashed else ():
+        is_lost = finding.check in _OF_FILES and finding.fails(fail_on) and finding.path not in failing
+        if is_lost and _is_unchanged_file(plan, finding.path):
+            reason = (
+                f"it failed {finding.rule} in the original and is unchanged: remove it, or give it a waiver"
+            )
+            yield Gap(reason, finding.path)
+
+
+def _is_unchanged_file(plan: SealPlan, shown: str | None) -> bool:
+    files = plan.env.files
+    node = shown and files.tree.resolve(posixpath.join(files.workdir, shown), follow=False)
+    if not node or node.children is not None or not plan.is_unchanged(node):
+        return False
+    return node.path not in plan.changes  # a link that was turned to the copy

@@ -179,7 +179,9 @@ class Repository:
                 if left < 0:
                     raise PastLimit(f"its objects inflate past the limit of {self.allowance >> 30} GiB")
                 yield header[0], header[1], content
-                newline = 1 if len(header) == 3 else 0  # a missing object has no content, and none after it
+                newline = (
+                    1 if len(header) == 3 else 0
+                )  # a missing object has no content, and no newline after it
                 discard(output, content.left + newline)
 
     @contextlib.contextmanager

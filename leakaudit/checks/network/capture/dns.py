@@ -12,6 +12,7 @@ from scapy.layers import dns as scapy_dns
 from leakaudit.checks.network.capture import bounds
 from leakaudit.checks.network.capture.hosts import name_of
 from leakaudit.checks.network.capture.ledger import Key, Ledger
+from leakaudit.checks.network.capture.stream import Stream
 
 PORT = 53
 ANSWER = 0x80  # in the third byte
@@ -144,3 +145,28 @@ def _answers(message: bytes, at: int) -> tuple[list[bytes], str, bool]:
     if addresses or not alias:
         return addresses, "", at > len(message) and asked in _ADDRESS_SIZES
     return [], name_of(_read_name(alias, message[:4096])[0]), False
+
+
+class DnsStream(Stream):
+    """DNS over TCP."""
+
+    __slots__ = ("_read", "understood")
+
+    def __init__(self, start: int | None, read: Callable[[int, bytes], bool]) -> None:
+        super().__init__(start, DnsStream._message)
+        self._read = read
+        self.understood: bool | None = None  # whether all of it was DNS, once there was something
+
+    def after_hole(self) -> None:
+        """Keep the current step, since the next segment most likely starts a message."""
+
+    def _message(self) -> bool:
+        end = 2 + int.from_bytes(self.buffer[:2])
+        if len(self.buffer) < end and not self.last:
+            self.need = end if len(self.buffer) > 1 else 2
+            return False
+        self.understood = self._read(self.packet, self.buffer[2:end])
+        self.skip = end
+        if not self.understood:
+            self.step = None
+        return True

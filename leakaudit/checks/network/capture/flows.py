@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from leakaudit.checks.network.capture import bounds, dns, tls
 from leakaudit.checks.network.capture.destination import FlowDestination
-from leakaudit.checks.network.capture.dns_stream import DnsStream
+from leakaudit.checks.network.capture.dns import DnsStream
 from leakaudit.checks.network.capture.fragments import Packet
 from leakaudit.checks.network.capture.ledger import Ledger
 from leakaudit.checks.network.capture.model import Protocol
