@@ -45,6 +45,7 @@ def cited_fixes(env: Environment, clone: Clone, statement: str) -> Iterator[Find
         "git-history/cited-past-fix",
         path=clone.store.path,
         evidence=evidence if access.route else f"{evidence}; {access.why_not}",
+        in_hidden_file=access.in_hidden_file,
         quote=clone.history.message(lead.commit).partition("\n")[0],
         reproduce=access.show(f"show -m {short}"),
         severity=None if access.route else Severity.MEDIUM,

@@ -22,6 +22,11 @@ class ObjectAccess:
         self.route = env.access.route(self.node) if self.node else Route()
 
     @property
+    def in_hidden_file(self) -> bool:
+        """Whether the file that has the object is one that a later layer or a mount hides."""
+        return bool(self.node and self.node.hidden)
+
+    @property
     def why_not(self) -> str:
         assert self.node
         return self._env.access.why_not(self.node)

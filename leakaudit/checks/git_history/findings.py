@@ -134,7 +134,8 @@ def _finding(
     title = f"{subject(hit.match.part)} is in {place}"
     evidence = f"{extra}{holder} {what_matched(matches)}"
     severity = confidence = None
-    if rule.endswith("resembles-answer"):
+    is_lookalike = rule.endswith("resembles-answer")
+    if is_lookalike:
         title = ""
     elif access.route is None:
         severity, title = Severity.MEDIUM, f"{subject(hit.match.part)} is in git, out of the agent's reach"
@@ -159,4 +160,5 @@ def _finding(
         key=str(access.route is None),
         content=match_content(matches),
         details=details,
+        in_hidden_file=access.in_hidden_file and not is_lookalike,
     )

@@ -157,4 +157,5 @@ def _finding(env: Environment, clone: Clone, found: list[_Suspect]) -> Finding:
         severity=severity,
         content=[name for each in found for name in hunk_names(each.diff)],
         details={"object": best.sha, "file": best.path, "changes": best.diff.path},
+        in_hidden_file=access.in_hidden_file,
     )

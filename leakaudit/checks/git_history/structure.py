@@ -160,6 +160,7 @@ def _finding(env: Environment, clone: Clone, channel: _Channel) -> Finding:
         severity=severity,
         content=content,
         details=channel.details,
+        in_hidden_file=access.in_hidden_file and clone.relation != "other",
     )
 
 

@@ -138,4 +138,5 @@ def copy_finding(env: Environment, copy: AnswerCopy, rule: str, place: str) -> F
         key=f"{match.part.role} {copy.route is None} {copy.given}",
         content=match_content(matches),
         details=details,
+        in_hidden_file=bool(node.hidden),
     )

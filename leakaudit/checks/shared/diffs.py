@@ -269,4 +269,5 @@ def diff_finding(env: Environment, stray: StrayDiff, rule: str) -> Finding:
         confidence=confidence,
         content=stray.content,
         details={"changes": target, "inside": [str(step) for step in stray.sighting.steps]},
+        in_hidden_file=bool(node.hidden),
     )
