@@ -1,11 +1,17 @@
 """How a harness builds and starts a task's container."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
 from leakaudit.core.errors import InputError
+from leakaudit.core.model import Gap
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.compose import Build
+from leakaudit.formats.compose.unset import unset_settings
+from leakaudit.formats.known_keys import TOPIC
+from leakaudit.formats.settings import short
 from leakaudit.formats.task.model import Recipe
 from leakaudit.sandbox.compose import apply_service
 from leakaudit.sandbox.mounts import Mount, absolute, is_engine_socket, is_host_system
@@ -75,3 +81,34 @@ def build_of(setup: Setup, recipe: Recipe) -> Build:
         network="none" if written and written.network == "none" else None,
         additional_contexts=images | {name: host(path) for name, path in recipe.other_contexts.items()},
     )
+
+
+def unknown_settings(setup: Setup, start: Start) -> list[Gap]:
+    """Return a gap for each setting that the host decides. `start` includes the operator's flags."""
+    return [*_host_variables(setup, start), *_unset_settings(setup)]
+
+
+def _unset_settings(setup: Setup) -> Iterator[Gap]:
+    """Yield the gaps of the Compose service, but for its variables, image, mounts and network."""
+    if not (setup.project and setup.service):
+        return
+    service = replace(setup.service, environment={})
+    project = replace(setup.project, services={**setup.project.services, service.name: service})
+    ignored = ("image", "build", "volumes", "network_mode", "networks")
+    for place, what in unset_settings(project, service.name, ignored=ignored):
+        reason = f"line {place.line}: {what} has a variable that the task does not set: write its value out"
+        yield Gap(reason, setup.place(place).path)
+
+
+def _host_variables(setup: Setup, start: Start) -> Iterator[Gap]:
+    """Yield a gap for each variable that takes its value from the host, unless the operator gives it."""
+    values = dict(start.env)
+    places = dict.fromkeys(setup.service.environment if setup.service else (), setup.setting("environment"))
+    places |= {name: each.place for name, each in setup.task.env.items()}
+    for name, place in places.items():
+        borrowed = re.findall(r"\$\{(\w+)\}", values.get(name) or "")
+        if setup.project and name not in setup.task.env:  # Compose has an escape for the dollar sign
+            borrowed = [each for each in borrowed if each in setup.project.unset]
+        if not all(map(known_pattern(TOPIC, "service_variables").search, borrowed)):
+            shown = short(name)
+            yield Gap(f"the variable {shown} comes from the host: pass -e {shown}=VALUE", place.path)

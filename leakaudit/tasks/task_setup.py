@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
@@ -10,7 +10,7 @@ from leakaudit.answer.fingerprints import is_distinctive, is_flag
 from leakaudit.core.errors import InputError
 from leakaudit.core.model import Gap, Location
 from leakaudit.formats.compose import Place, Project, Service, agent_service, load_compose, parse_compose
-from leakaudit.formats.task.model import Compose, Recipe, Stated
+from leakaudit.formats.task.model import Compose, Recipe, Stated, Upload
 from leakaudit.tasks.formats import Root, Task
 from leakaudit.tasks.formats.harbor_jobs import Job
 from leakaudit.tasks.formats.inspect_ai import SAMPLE_INPUT
@@ -89,6 +89,7 @@ def setup_of(root: Root, task: Task, all_jobs: Sequence[Job]) -> Setup:
         setup.gaps.append(Gap(str(error).replace(f"{root.path}/", ""), files[0]))
         return setup
     setup.project = project
+    setup.task = replace(task, uploads=(*task.uploads, *_inline_contents(setup, project, setup.service)))
     for remark in project.unread(setup.service):
         text = f"line {remark.place.line}: {remark.text}".replace(f"{root.path}/", "")
         setup.gaps.append(Gap(text, setup.place(remark.place).path))
@@ -107,6 +108,14 @@ def _in_job(task: Task, job: Job) -> Task:
         prompts=(*task.prompts, *job.prompts),
         unaudited=(*task.unaudited, *job.unaudited),
     )
+
+
+def _inline_contents(setup: Setup, project: Project, service: Service) -> Iterator[Upload]:
+    """Yield the service's secrets and configs whose text stands in the Compose file."""
+    for grants, contents in ((service.secrets, project.secrets), (service.configs, project.configs)):
+        for grant in grants:
+            if (content := contents.get(grant.source)) and content.content:
+                yield Upload(grant.target, setup.place(grant.place), text=content.content)
 
 
 def _project(root: Root, compose: Compose, files: Sequence[str]) -> Project:

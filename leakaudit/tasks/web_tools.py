@@ -1,7 +1,7 @@
 """The web-tools check for a task, with the agents that its harness starts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from leakaudit.answer.parts import Answer
@@ -18,55 +18,54 @@ from leakaudit.tasks.formats.harbor_jobs import JobAgent
 from leakaudit.tasks.formats.harness import Version
 from leakaudit.tasks.task_setup import Setup
 
+_NO_AGENT = "a task does not say which agent runs it: pass --agent or --agent-command"
+_by_command: dict[tuple[str, str], tuple[Registry, Sequence[Finding]]] = {}
+
 
 def harness_launches(setup: Setup, options: Options) -> bool:
-    """Whether `--agent` names one whose command line the harness decides."""
+    """Return whether `--agent` names one whose command line the harness decides."""
     if not options.agent or options.agent_command or options.agent_config:
         return False
     return agents.command_of(setup, JobAgent(options.agent), None) is not None
 
 
-@dataclass
-class WebTools:
-    registry: Registry
-    _by_command: dict[tuple[str, str], Sequence[Finding]] = field(default_factory=dict)
+def web_tools_run(
+    setup: Setup, run: CheckRun, options: Options, version: Version | None, registry: Registry
+) -> CheckRun:
+    """Return the run with the task's own tools and servers, and those of the agents that its harness starts.
 
-    def settled(self, setup: Setup, run: CheckRun, options: Options, version: Version | None) -> CheckRun:
-        """`run` was made without the agent if the harness launches it."""
-        task = setup.task
-        rules = self.registry.rules
-        results = [*run.results, *agents.server_findings(setup, rules), *agents.tool_findings(setup, rules)]
-        if harness_launches(setup, options):
-            started = [JobAgent(options.agent or "")]
-        elif options.agent or options.agent_command or options.agent_config:
-            return replace(run, results=results, cleared=[Location(task.manifest, text="the given agent")])
-        else:
-            started = [agent for job in setup.jobs for agent in job.agents]
-        commands = {agent: agents.command_of(setup, agent, version) for agent in started}
-        cleared = []
-        for agent, command in commands.items():
-            place = agent.place or Location(task.manifest)
-            found = self._tools_of(agent.name, command) if command else ()
-            for finding in found:
-                key = f"{agent.place.path if agent.place else ''} {finding.fingerprint}"
-                results.append(
-                    as_default(caused_at(finding, place.path or "", place.line), task.harness, key)
-                )
-            if command is not None and not found:
-                cleared.append(replace(place, text=f"{agent.name} has no web tool"))
-        is_known = commands and None not in commands.values()
-        skipped = (
-            None if is_known else "a task does not say which agent runs it: pass --agent or --agent-command"
-        )
-        return CheckRun(results, skipped, run.reads_files, cleared)
+    `run` was made without the agent if the harness launches it.
+    """
+    task, rules = setup.task, registry.rules
+    results = [*run.results, *agents.server_findings(setup, rules), *agents.tool_findings(setup, rules)]
+    if harness_launches(setup, options):
+        started = [JobAgent(options.agent or "")]
+    elif options.agent or options.agent_command or options.agent_config:
+        return replace(run, results=results, cleared=[Location(task.manifest, text="the given agent")])
+    else:
+        started = [agent for job in setup.jobs for agent in job.agents]
+    commands = {agent: agents.command_of(setup, agent, version) for agent in started}
+    cleared = []
+    for agent, command in commands.items():
+        place = agent.place or Location(task.manifest)
+        found = _findings_of_command(agent.name, command, registry) if command else ()
+        for finding in found:
+            key = f"{agent.place.path if agent.place else ''} {finding.fingerprint}"
+            results.append(as_default(caused_at(finding, place.path or "", place.line), task.harness, key))
+        if command is not None and not found:
+            cleared.append(replace(place, text=f"{agent.name} has no web tool"))
+    is_known = commands and None not in commands.values()
+    return CheckRun(results, None if is_known else _NO_AGENT, run.reads_files, cleared)
 
-    def _tools_of(self, agent: str, command: str) -> Sequence[Finding]:
-        if (agent, command) not in self._by_command:
-            options = Options(agent=agent, agent_command=command, only=("web-tools",), network=("none",))
-            no_scratch = Path("/nonexistent")  # there is no file to unpack
-            examination = examine(
-                Source(Target("none")), Answer(), None, options, self.registry, no_scratch, Progress()
-            )
-            results = examination.checks["web-tools"].results
-            self._by_command[agent, command] = [each for each in results if isinstance(each, Finding)]
-        return self._by_command[agent, command]
+
+def _findings_of_command(agent: str, command: str, registry: Registry) -> Sequence[Finding]:
+    """Return what the web-tools check finds in a command line. The same few start every task."""
+    known = _by_command.get((agent, command))
+    if known and known[0] is registry:
+        return known[1]
+    options = Options(agent=agent, agent_command=command, only=("web-tools",), network=("none",))
+    no_scratch = Path("/nonexistent")  # there is no file to unpack
+    examination = examine(Source(Target("none")), Answer(), None, options, registry, no_scratch, Progress())
+    findings = [each for each in examination.checks["web-tools"].results if isinstance(each, Finding)]
+    _by_command[agent, command] = registry, findings
+    return findings

@@ -1,13 +1,6 @@
 rules: []
 
 knowledge:
-  # The options that describe a task. All others decide how it is audited, and are the operator's.
-  keys: [target, platform, service, override, volume, mount, tmpfs, user, group_add, workdir, env, env_file, network,
-         add_host, dns, pid, ipc, device, volumes_from, privileged, cap_add, cap_drop, security_opt, solution, tests,
-         secret, base_commit, statement, agent, agent_config, agent_command, gateway_log, gateway_config, budget,
-         grader, submission, allow_host, pcap]
-  # These reach the host or excuse a finding.
-  own_list_only: [override, volumes_from, env_file, allow_host, grader, submission]
   spellings:
     {name: id, task: id, task_id: id, instance_id: id, image: target, docker_image: target, image_name: target,
      volumes: volume, mounts: mount, environment: env, networks: network, network_mode: network, working_dir: workdir,

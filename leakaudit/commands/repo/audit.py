@@ -3,7 +3,7 @@
 import os
 import posixpath
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,43 +16,31 @@ from leakaudit.commands.repo.changes import changed_since
 from leakaudit.commands.repo.discovery import discover
 from leakaudit.commands.repo.files import LARGEST_FILE, SUBMODULE, Checkout
 from leakaudit.commands.repo.harness import examine_harness
-from leakaudit.commands.repo.tasks.examine import SHARED_CHECKS, Examiner
+from leakaudit.commands.repo.tasks.examine import SHARED_CHECKS, examine_task
 from leakaudit.commands.repo.tasks.placing import with_content_of
 from leakaudit.core.cleanup import scratch_folder
 from leakaudit.core.config import make_options
 from leakaudit.core.errors import InputError
 from leakaudit.core.examination import CheckRun, Examination
 from leakaudit.core.model import Confidence, Finding, Gap, Location, Note, Report, Target
-from leakaudit.core.options import Options
+from leakaudit.core.options import Options, Trait
 from leakaudit.core.progress import Progress
 from leakaudit.core.text import count
 from leakaudit.core.workers import run_forked
 from leakaudit.formats.task.root import parents
 from leakaudit.reports.policy.conclude import conclude
 from leakaudit.sandbox.source import Source
+from leakaudit.tasks.folder_task import task_of
 from leakaudit.tasks.formats import Found, Root
 from leakaudit.tasks.formats.harbor_jobs import Job, may_be_job, read_job
-from leakaudit.tasks.formats.harness import harness_versions
-from leakaudit.tasks.task_setup import setup_of
+from leakaudit.tasks.formats.harness import Versions, harness_versions
+from leakaudit.tasks.task_setup import Setup, setup_of
 
 _PARALLEL_FROM = 8  # tasks
 _NOTHING_RECOGNISED = (
     "nothing was recognised: no task folder (Harbor, Terminal-Bench, SWE-bench, Inspect), and no Dockerfile, "
     "Python, shell or settings file that plainly builds or starts the agent's sandbox; "
     "run `leakaudit scan` on a task's image or work directory, with --solution"
-)
-_SCAN_ONLY = (
-    "solution",
-    "tests",
-    "secret",
-    "statement",
-    "base_commit",
-    "probe",
-    "pcap",
-    "verify",
-    "build",
-    "grader",
-    "submission",
 )
 
 
@@ -67,13 +55,9 @@ def repo(
 
 
 def audit_repo(options: Options, progress: Progress) -> Report:
+    """Return the report on a repository's tasks and on its harness's code."""
     path = options.target or "."
-    if given := [name for name in _SCAN_ONLY if getattr(options, name)]:
-        raise InputError(
-            f"option '{given[0]}' is for scan: repo runs nothing, and takes each task's own answer"
-        )
-    if os.path.isfile(path):
-        raise InputError(f"{path} is a file: name the folder of a repository or of a task")
+    _check_input(path, options)
     registry = load_registry(options.rules)
     progress.stage("Listing files")
     checkout = Checkout(path)
@@ -85,18 +69,15 @@ def audit_repo(options: Options, progress: Progress) -> Report:
     jobs, unread_jobs = _jobs(checkout, root, tasks, folders)
     remarks += unread_jobs
     with scratch_folder() as scratch:
-        examiner = Examiner(options, registry, harness_versions(root, options.harness), scratch)
+        versions = harness_versions(root, options.harness)
         shared = _shared(options, registry, scratch, has_tasks=bool(tasks))
         changed = None
         if options.changed_since is not None:
-            present = [*listed, *checkout.links]
-            changed = changed_since(root.path, options.changed_since, present, scratch)
-        touched = _touched(changed, examiner)
-        work = [partial(_task, examiner, root, found, jobs, touched, checkout.submodules) for found in tasks]
-        # What a task or a job has accounted for is not the harness's code as well.
-        judged = {job.path for job in jobs} | {t.manifest for t in tasks if not t.manifest.endswith(".py")}
-        judged |= {posixpath.join(found.folder, "Dockerfile") for found in tasks}
-        checkout.files = {name: file for name, file in checkout.files.items() if name not in judged}
+            changed = changed_since(root.path, options.changed_since, [*listed, *checkout.links], scratch)
+        touched = _touched(changed, versions)
+        auditor = _TaskAuditor(root, jobs, versions, checkout.submodules, touched, options, registry, scratch)
+        work = [partial(auditor.examine_folder, found) for found in tasks]
+        judged = _leave_out_of_harness(checkout, tasks, jobs)
         code = []
         if changed is None or _harness_changed(checkout, folders, changed - judged):
             code.append(partial(_harness, checkout, folders, options, registry))
@@ -109,17 +90,43 @@ def audit_repo(options: Options, progress: Progress) -> Report:
     remarks += _absent(checkout, folders)
     if touched is not None:
         remarks = [each for each in remarks if not isinstance(each, Gap) or each.path in touched]
-    if harness and not tasks and not _is_recognised(harness[0]):
+    if harness and not work and not _is_recognised(harness[0]):
         remarks.append(Gap(_NOTHING_RECOGNISED))
         # No file went unread, so each channel keeps its own reason for being unknown.
         shared = replace(shared, checks={n: replace(r, reads_files=False) for n, r in shared.checks.items()})
-    if changed is not None:
-        text = f"{len(examinations)} of {count(len(tasks), 'task')} changed since {options.changed_since}"
-        remarks.append(Note(f"{text}; no other was checked"))
-    if examinations:
-        remarks.append(Note("base images, downloads and what a recipe's programs write were not read"))
-    examinations += harness
-    return conclude(Target("repo", path), [replace(shared, remarks=remarks), *examinations], options)
+    remarks += _scope_notes(len(examinations), len(work), options)
+    return conclude(
+        Target("repo", path), [replace(shared, remarks=remarks), *examinations, *harness], options
+    )
+
+
+def _check_input(path: str, options: Options) -> None:
+    if given := options.given(Trait.NOT_FOR_REPO):
+        raise InputError(
+            f"option '{given[0]}' is for scan: repo runs nothing, and takes each task's own answer"
+        )
+    if os.path.isfile(path):
+        raise InputError(f"{path} is a file: name the folder of a repository or of a task")
+
+
+def _leave_out_of_harness(checkout: Checkout, tasks: Sequence[Found], jobs: Sequence[Job]) -> set[str]:
+    """Take the files that a task or a job accounts for out of the checkout, and return them."""
+    judged = {job.path for job in jobs}
+    judged |= {found.manifest for found in tasks if not found.manifest.endswith(".py")}
+    judged |= {posixpath.join(found.folder, "Dockerfile") for found in tasks}
+    checkout.files = {name: file for name, file in checkout.files.items() if name not in judged}
+    return judged
+
+
+def _scope_notes(examined: int, total: int, options: Options) -> list[Note]:
+    """Return the notes on what the audit of the tasks has left out."""
+    notes = []
+    if options.changed_since is not None:
+        text = f"{examined} of {count(total, 'task')} changed since {options.changed_since}"
+        notes.append(Note(f"{text}; no other was checked"))
+    if examined:
+        notes.append(Note("base images, downloads and what a recipe's programs write were not read"))
+    return notes
 
 
 def _perform(
@@ -172,7 +179,9 @@ def _shared(options: Options, registry: Registry, scratch: Path, *, has_tasks: b
     if options.agent:
         canonical(options.agent)
     examination = examine(Source(Target("none")), Answer(), None, options, registry, scratch, Progress())
-    once = {*SHARED_CHECKS, *["web-tools"] * bool(options.gateway_log)}
+    once = set(SHARED_CHECKS)
+    if options.gateway_log:
+        once.add("web-tools")
     checks = {
         name: run if name in once or not (has_tasks or run.skipped) else CheckRun(reads_files=run.reads_files)
         for name, run in examination.checks.items()
@@ -202,34 +211,47 @@ def _jobs(
     return jobs, gaps
 
 
-def _touched(changed: set[str] | None, examiner: Examiner) -> set[str] | None:
-    """The changed files and the folders above them. None if every task is concerned."""
-    if changed is None or any(version.source in changed for version in examiner.versions.values()):
+def _touched(changed: set[str] | None, versions: Versions) -> set[str] | None:
+    """Return the changed files and the folders above them. None if every task is concerned."""
+    if changed is None or any(version.source in changed for version in versions.values()):
         return None
     return {place for path in changed for place in (path, *parents(path))}
 
 
-def _task(
-    examiner: Examiner,
-    root: Root,
-    found: Found,
-    jobs: Sequence[Job],
-    touched: set[str] | None,
-    submodules: Sequence[str],
-) -> Examination | None:
-    """None if it has not changed."""
-    try:
-        setups = [setup_of(root, task, jobs) for task in found.read(root, examiner.versions)]
-        if touched is not None and all(touched.isdisjoint(setup.inputs) for setup in setups):
-            return None
-        for setup in setups:
-            used = (path for path in submodules if not setup.inputs.isdisjoint((path, *parents(path))))
-            setup.gaps += [Gap(SUBMODULE, path) for path in used]
-        return _joined([examiner.examine(setup) for setup in setups])
-    except Exception as error:  # one task must not cost the report on all the others
-        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        gap = Gap(f"the task could not be examined: {cause}", found.folder or ".")
-        return Examination(checks={}, remarks=[gap], task=found.id)
+@dataclass(frozen=True)
+class _TaskAuditor:
+    """What all tasks of a repository are audited with."""
+
+    root: Root
+    jobs: Sequence[Job]
+    versions: Versions
+    submodules: Sequence[str]  # that have not been fetched
+    touched: set[str] | None  # None: every task is concerned
+    options: Options
+    registry: Registry
+    scratch: Path
+
+    def examine_folder(self, found: Found) -> Examination | None:
+        """Return the examination of all steps of a task, or None if it has not changed."""
+        try:
+            setups = [setup_of(self.root, step, self.jobs) for step in found.read(self.root, self.versions)]
+            if self.touched is not None and all(self.touched.isdisjoint(setup.inputs) for setup in setups):
+                return None
+            return _joined([self._examine_step(setup) for setup in setups])
+        except Exception as error:  # one task must not cost the report on all the others
+            return _failed(found.id, found.folder or ".", error)
+
+    def _examine_step(self, setup: Setup) -> Examination:
+        used = (path for path in self.submodules if not setup.inputs.isdisjoint((path, *parents(path))))
+        setup.gaps += [Gap(SUBMODULE, path) for path in used]
+        draft = task_of(setup, "", self.versions.get(setup.task.harness))
+        return examine_task(draft, self.options, self.registry, self.scratch)
+
+
+def _failed(task_id: str, path: str | None, error: Exception) -> Examination:
+    cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    gap = Gap(f"the task could not be examined: {cause}", path)
+    return Examination(checks={}, remarks=[gap], task=task_id)
 
 
 def _joined(steps: list[Examination]) -> Examination:

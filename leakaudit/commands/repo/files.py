@@ -15,6 +15,7 @@ from leakaudit.core.errors import InputError, Malformed
 from leakaudit.core.limits import MIB
 from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import decode, encoding_of
+from leakaudit.formats.task.lfs import LFS_POINTER, LFS_SIGNATURE
 from leakaudit.formats.task.root import Root, parents
 
 if TYPE_CHECKING:
@@ -26,8 +27,6 @@ Kind = Literal[
 ]
 
 LARGEST_FILE = 2 * MIB  # that is parsed
-LFS_SIGNATURE = b"version https://git-lfs.github.com/spec/"
-LFS_POINTER = "it is a Git LFS pointer, without the content: run `git lfs pull`"
 SUBMODULE = "it is a submodule that has not been fetched: run `git submodule update --init`"
 _LARGEST_SEARCHED = 128 * MIB
 _CACHE_BYTES = 256 * MIB

@@ -3,12 +3,13 @@
 import fnmatch
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from leakaudit.answer.parts import Role
 from leakaudit.core.model import Gap, Location, Note
 from leakaudit.core.options import Options
+from leakaudit.formats.known_keys import Prompt
 from leakaudit.formats.task.grading import Grading
 from leakaudit.formats.task.model import Given
 
@@ -69,7 +70,21 @@ class Draft:
     harness_version: "Version | None" = None
     launched_agent: str | None = None  # the operator names it, and the harness decides its command line
 
+    @property
+    def prompts(self) -> tuple[Prompt, ...]:
+        """The texts besides the statement that the harness puts before the agent."""
+        return self.setup.task.prompts if self.setup else ()
+
+    @property
+    def budget(self) -> Location | None:
+        """Where the task states a time budget, with the seconds as its text."""
+        if not (seconds := self.values.get("budget")):
+            return None
+        place = self.budget_place or self.place
+        return replace(place, path=self.shown(place.path), text=f"{seconds:g} s")
+
     def shown(self, path: str | None) -> str:
+        """Return a path of the task set as reports give it."""
         return os.path.normpath(os.path.join(self.base, path or ""))
 
 

@@ -15,7 +15,7 @@ from leakaudit.core.model import Gap, Location
 from leakaudit.core.options import Options
 from leakaudit.core.text import count, listing, read_text
 from leakaudit.sandbox.source import Source
-from leakaudit.tasks.sets.answer import answer_of
+from leakaudit.tasks.answer import answer_of
 from leakaudit.tasks.sets.digest import Digests
 from leakaudit.tasks.sets.draft import Draft, fits, is_selected
 from leakaudit.tasks.sets.readers.detect import read_drafts
@@ -99,7 +99,8 @@ def read_plans(path: str, options: Options) -> list[Plan]:
             others.append(draft.id)
             continue
         if draft.step:
-            later += [] if options.tasks else [_plan(draft, options, spool, digests)]
+            if not options.tasks:  # `trace` follows a run through all its steps
+                later.append(_plan(draft, options, spool, digests))
             continue
         if len(plans) == options.limit:
             return [*plans.values(), *later]
@@ -108,7 +109,8 @@ def read_plans(path: str, options: Options) -> list[Plan]:
         if (first := plans.setdefault(plan.id, plan)) is not plan:
             places = " and ".join(dict.fromkeys(_at(each.place) for each in (first, plan)))
             raise InputError(f"the id '{plan.id}' is given twice: {places}")
-        nameless += [plan.id] * (not draft.has_id)
+        if not draft.has_id:
+            nameless.append(plan.id)
     named = plans.keys() - nameless
     if not nameless:
         _check_selection(options, named, others)
@@ -142,7 +144,6 @@ def _plan(draft: Draft, operator: Options, spool: Spool, digests: Digests) -> Pl
         task_id = draft.id if draft.id.isprintable() else ascii(draft.id)[1:-1]
         bare = Draft(id=task_id, format=draft.format, base=draft.base, place=draft.place)
         return Plan(task_id, draft.format, place, Options(task_id=task_id), spool.keep(bare), problem=problem)
-    is_stated = options.budget and not operator.budget
     return Plan(
         draft.id,
         draft.format,
@@ -150,9 +151,7 @@ def _plan(draft: Draft, operator: Options, spool: Spool, digests: Digests) -> Pl
         options,
         spool.keep(draft),
         digest,
-        replace(shown(draft.budget_place or draft.place), text=f"{options.budget:g} s")
-        if is_stated
-        else None,
+        budget=None if operator.budget else draft.budget,
         has_recipe=bool(draft.setup and draft.setup.recipe and not operator.image),
     )
 

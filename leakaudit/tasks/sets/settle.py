@@ -1,7 +1,5 @@
 """Add to a task's results what its harness decides, and point them at the task's own files."""
 
-import posixpath
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
@@ -12,17 +10,21 @@ from leakaudit.core.findings import as_default, wherever_kept
 from leakaudit.core.model import Finding, Severity
 from leakaudit.core.options import Options
 from leakaudit.plugin import Result
-from leakaudit.tasks.given_data import as_intended, is_named_as_answer
+from leakaudit.tasks.findings import (
+    as_intended,
+    in_statement,
+    is_in_upload,
+    is_named_as_answer,
+    with_task_as_source,
+)
 from leakaudit.tasks.sets.draft import Draft
 
 if TYPE_CHECKING:
-    from leakaudit.tasks.web_tools import WebTools
+    from leakaudit.tasks.task_setup import Setup
 
 _Placed = TypeVar("_Placed", bound=Result)
-_FLAG = re.compile(r"(from|of) --(solution|tests|secret)")
 _NO_STATEMENT = "the task has no statement: give it one, or set statement in --config"
 _SHOWS_THE_FIX = ("git-history", "patch-files")
-_web_tools: "WebTools | None" = None  # the same few agents start every task
 
 
 def settled(examination: Examination, draft: Draft, options: Options, registry: Registry) -> Examination:
@@ -55,14 +57,12 @@ def _own(run: CheckRun, draft: Draft, options: Options) -> Iterator[Result]:
         if not isinstance(result, Finding):
             yield result
             continue
-        finding = replace(result, evidence=_FLAG.sub(r"\1 the task's \2", result.evidence))
+        finding = with_task_as_source(result)
         if finding.path and finding.path in files:
             finding = wherever_kept(finding)
         is_in_statement = finding.check == "statement" and "setting" not in finding.details
         if is_in_statement and finding.path and draft.statement is not None:
-            start = draft.statement_place
-            line = finding.line and finding.line + (start.line or 1) - 1 if start else draft.place.line
-            finding = replace(finding, path=draft.shown((start or draft.place).path), line=line)
+            finding = in_statement(finding, draft)
         elif finding.check == "grading" and draft.grading:
             own = {draft.grading.manifest, *(grader.path for grader in draft.grading.graders)}
             if finding.path in own:
@@ -81,7 +81,7 @@ def _is_by_default(finding: Finding, draft: Draft) -> bool:
 
 
 def _as_intended(finding: Finding, draft: Draft) -> Finding | None:
-    is_given = any(_is_at(finding.path, each.target) for each in draft.given)
+    is_given = any(is_in_upload(finding.path, each.target) for each in draft.given)
     if draft.gives_fix and finding.check in _SHOWS_THE_FIX and finding.severity != Severity.CRITICAL:
         if is_given:
             return None
@@ -95,37 +95,33 @@ def _as_intended(finding: Finding, draft: Draft) -> Finding | None:
     return as_intended(finding, why)
 
 
-def _is_at(path: str | None, target: str) -> bool:
-    return f"/{posixpath.normpath(target).strip('/')}/" in f"/{path}/"
-
-
 def _with_harness(name: str, run: CheckRun, draft: Draft, options: Options, registry: Registry) -> CheckRun:
-    global _web_tools
-    setup = draft.setup
-    if setup is None or name not in ("network", "web-tools"):
-        return run
-    if name == "web-tools":
-        from leakaudit.tasks.web_tools import WebTools
+    """Return a check's run with what the task's harness decides about it."""
+    if draft.setup and name == "web-tools":
+        return _with_harness_agents(run, draft, draft.setup, options, registry)
+    if draft.setup and name == "network" and not (options.network or run.skipped):
+        return _with_harness_network(run, draft, draft.setup, registry)
+    return run
 
-        if _web_tools is None or _web_tools.registry is not registry:
-            _web_tools = WebTools(registry)
-        asked = Options(agent=draft.launched_agent) if draft.launched_agent else options
-        added = _web_tools.settled(setup, CheckRun(), asked, draft.harness_version)
-        is_launched = draft.launched_agent or (setup.jobs and not (options.agent or options.agent_command))
-        skipped = added.skipped if is_launched else run.skipped
-        results = [
-            *run.results,
-            *(_shown(draft, each) for each in added.results if isinstance(each, Finding)),
-        ]
-        return replace(run, results=results, skipped=skipped)
-    if options.network or run.skipped:
-        return run
+
+def _with_harness_agents(
+    run: CheckRun, draft: Draft, setup: "Setup", options: Options, registry: Registry
+) -> CheckRun:
+    from leakaudit.tasks.web_tools import web_tools_run
+
+    asked = Options(agent=draft.launched_agent) if draft.launched_agent else options
+    added = web_tools_run(setup, CheckRun(), asked, draft.harness_version, registry)
+    is_launched = draft.launched_agent or (setup.jobs and not (options.agent or options.agent_command))
+    findings = [_shown(draft, each) for each in added.results if isinstance(each, Finding)]
+    skipped = added.skipped if is_launched else run.skipped
+    return replace(run, results=[*run.results, *findings], skipped=skipped)
+
+
+def _with_harness_network(run: CheckRun, draft: Draft, setup: "Setup", registry: Registry) -> CheckRun:
     from leakaudit.tasks.network import network_run
 
     # The harness's setting has a line of its own. What was probed or captured stays as it is.
     configured = [each for each in run.results if isinstance(each, Finding) and each.rule == "network/open"]
     placed = network_run(setup, CheckRun(configured), registry.rules).results
-    rest = [each for each in run.results if each not in configured]
-    return replace(
-        run, results=[*(_shown(draft, each) for each in placed if isinstance(each, Finding)), *rest]
-    )
+    findings = [_shown(draft, each) for each in placed if isinstance(each, Finding)]
+    return replace(run, results=[*findings, *(each for each in run.results if each not in configured)])

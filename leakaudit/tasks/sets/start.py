@@ -1,15 +1,11 @@
 """Start an image as its task does: what a task sets besides the options of `scan`."""
 
-import re
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from leakaudit.core.model import Gap
 from leakaudit.core.options import Options
-from leakaudit.core.rulebook import known_pattern
-from leakaudit.formats.known_keys import TOPIC, Prompt
-from leakaudit.formats.settings import short
+from leakaudit.formats.known_keys import Prompt
 from leakaudit.sandbox.run import with_options
 from leakaudit.sandbox.source import Source
 from leakaudit.tasks.sets.draft import Draft
@@ -25,11 +21,12 @@ def apply_draft(source: Source, draft: Draft, options: Options) -> None:
     # A container and a Compose service have their own settings.
     script_user = source.start.user if source.start.is_whole else ""
     if draft.setup and not source.start.is_whole:
+        from leakaudit.tasks.start import unknown_settings
+
         script_user = _start(source, draft.setup, options)
-        unknown = (*_host_variables(source, draft.setup), *_unset_settings(draft.setup))
+        unknown = unknown_settings(draft.setup, source.start)
         source.gaps += [replace(gap, path=draft.shown(gap.path)) for gap in unknown]
-    prompts = draft.setup.task.prompts if draft.setup else ()
-    source.start = replace(source.start, prompts=tuple(_shown(draft, prompt) for prompt in prompts))
+    source.start = replace(source.start, prompts=tuple(_shown(draft, prompt) for prompt in draft.prompts))
     if draft.given:
         from leakaudit.sandbox.additions import lay_over
 
@@ -70,31 +67,3 @@ def _start(source: Source, setup: "Setup", options: Options) -> str:
         source.fillings.pop(mount, None)
     source.fillings |= filled
     return user
-
-
-def _unset_settings(setup: "Setup") -> Iterator[Gap]:
-    """Of the Compose service. Its variables, image, mounts and network are each reported on their own."""
-    from leakaudit.formats.compose.unset import unset_settings
-
-    if not (setup.project and setup.service):
-        return
-    service = replace(setup.service, environment={})
-    project = replace(setup.project, services={**setup.project.services, service.name: service})
-    ignored = ("image", "build", "volumes", "network_mode", "networks")
-    for place, what in unset_settings(project, service.name, ignored=ignored):
-        reason = f"line {place.line}: {what} has a variable that the task does not set: write its value out"
-        yield Gap(reason, setup.place(place).path)
-
-
-def _host_variables(source: Source, setup: "Setup") -> Iterator[Gap]:
-    """A task's variable that takes its value from the host is known only if the operator gives it."""
-    values = dict(source.start.env)
-    places = dict.fromkeys(setup.service.environment if setup.service else (), setup.setting("environment"))
-    places |= {name: each.place for name, each in setup.task.env.items()}
-    for name, place in places.items():
-        borrowed = re.findall(r"\$\{(\w+)\}", values.get(name) or "")
-        if setup.project and name not in setup.task.env:  # Compose has an escape for the dollar sign
-            borrowed = [each for each in borrowed if each in setup.project.unset]
-        if not all(map(known_pattern(TOPIC, "service_variables").search, borrowed)):
-            shown = short(name)
-            yield Gap(f"the variable {shown} comes from the host: pass -e {shown}=VALUE", place.path)

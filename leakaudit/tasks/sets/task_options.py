@@ -6,16 +6,12 @@ from typing import Any
 import msgspec
 
 from leakaudit.core.errors import InputError
-from leakaudit.core.options import Options
+from leakaudit.core.options import Options, Trait, options_with
 from leakaudit.sandbox.mounts import mounts_in
 from leakaudit.sandbox.run import Start, with_options
 from leakaudit.tasks.sets.draft import Draft
 from leakaudit.tasks.sets.image import checked_target, own_target
 
-_MOUNTS = ("volume", "mount", "tmpfs")
-# Of other lists, both the task's values and the operator's count.
-_REPLACED = {"network", "dns", "agent_config", "gateway_log", "pcap", "override", "grader"}
-_TEMPLATES = (*_MOUNTS, "solution", "tests", "statement", "gateway_log", "pcap")
 _UNSAFE_ID = re.compile(r"(^|/)\.\.(/|$)|^[/~]")
 
 
@@ -29,29 +25,32 @@ def check_flags(options: Options) -> None:
 
 
 def options_for(draft: Draft, operator: Options) -> Options:
-    """Raises `InputError` for what is wrong with this task alone."""
-    filled = {key: _filled(value, draft.id) for key in _TEMPLATES if (value := getattr(operator, key))}
+    """Return the task's options under the operator's. Raises `InputError` for a fault of this task alone."""
+    filled = {key: _filled(getattr(operator, key), draft.id) for key in operator.given(Trait.ID_TEMPLATE)}
     operator = msgspec.structs.replace(operator, **filled)
     values = dict(draft.values)
-    if values.keys() & set(_MOUNTS):
+    for key in values.keys() & options_with(Trait.MOUNT):
         taken = {mount.target for mount in mounts_in(operator)}
-        for key in values.keys() & set(_MOUNTS):
-            specs: dict[str, Any] = {spec: {key: (spec,)} for spec in values[key]}
-            values[key] = tuple(
-                s for s, one in specs.items() if mounts_in(Options(**one))[0].target not in taken
-            )
+        values[key] = tuple(
+            spec for spec in dict.fromkeys(values[key]) if _mount_target(key, spec) not in taken
+        )
     if operator.agent or operator.agent_command:
         values = {key: value for key, value in values.items() if not key.startswith("agent")}
     for key, value in values.items():
         if own := getattr(operator, key):
-            values[key] = (*value, *own) if isinstance(own, tuple) and key not in _REPLACED else own
+            is_added = isinstance(own, tuple) and key not in options_with(Trait.REPLACES_TASK_LIST)
+            values[key] = (*value, *own) if is_added else own
     if draft.statement is not None:
-        values["statement"] = (
-            draft.statement_place or draft.place
-        ).path  # only its name: the draft has the text
+        # Only its name: the task has the text.
+        values["statement"] = (draft.statement_place or draft.place).path
     values["target"] = _target(draft, operator)
     values["agent"] = None if draft.launched_agent else values.get("agent", operator.agent)
     return msgspec.structs.replace(operator, **values, task_id=draft.id, build=False, task=())
+
+
+def _mount_target(option: str, spec: str) -> str:
+    values: dict[str, Any] = {option: (spec,)}
+    return mounts_in(Options(**values))[0].target
 
 
 def _filled(value: Any, task_id: str) -> Any:

@@ -9,7 +9,6 @@ from leakaudit.answer.parts import Answer
 from leakaudit.audit import examine
 from leakaudit.checks.catalog import Registry
 from leakaudit.checks.grading.tasks import with_evidence
-from leakaudit.commands.repo.tasks.answer import answer_of
 from leakaudit.commands.repo.tasks.coverage import with_coverage
 from leakaudit.commands.repo.tasks.placing import folded, placed
 from leakaudit.commands.repo.tasks.sandbox import TaskSandbox, sandbox_of
@@ -22,79 +21,86 @@ from leakaudit.core.options import Options
 from leakaudit.core.progress import Progress
 from leakaudit.formats.task.model import Task
 from leakaudit.plugin import Result
-from leakaudit.tasks.formats.harness import Versions
+from leakaudit.tasks.answer import answer_of
 from leakaudit.tasks.network import network_run
+from leakaudit.tasks.sets.draft import Draft
 from leakaudit.tasks.task_setup import Setup
-from leakaudit.tasks.web_tools import WebTools, harness_launches
+from leakaudit.tasks.web_tools import harness_launches, web_tools_run
 
 # What is the same for every task is checked once, for the repository.
 SHARED_CHECKS = ("gateway",)
 
 
-@dataclass
-class Examiner:
+def examine_task(draft: Draft, operator: Options, registry: Registry, scratch: Path) -> Examination:
+    """Return what the checks find in the sandbox that a task's files describe."""
+    setup = draft.setup
+    assert setup
+    answer, options = _answer(draft, setup), _options(draft, setup, operator)
+    sandbox = sandbox_of(setup, operator, answer)
+    with scratch_folder(scratch) as folder:
+        examination = examine(sandbox.source, answer, draft.statement, options, registry, folder, Progress())
+    enabled = registry.enabled(operator).difference(SHARED_CHECKS)
+    placement = _Placement(draft, sandbox, answer, operator, registry)
+    checks = {
+        name: _of_folder(placement.of_run(name, run), setup.task)
+        for name, run in examination.checks.items()
+        if name in enabled
+    }
+    remarks = [
+        *dict.fromkeys([*setup.gaps, *unread_parts(sandbox)]),
+        *(_in_repository(sandbox, each) for each in examination.remarks),
+    ]
+    return Examination(checks=checks, remarks=remarks, task=draft.id, budget=draft.budget)
+
+
+def _answer(draft: Draft, setup: Setup) -> Answer:
+    """Return the task's answer. A file that cannot be read is added to the setup's gaps."""
+    gaps: list[Gap] = []
+    answer = answer_of(draft, Options(**draft.values), gaps)
+    root = f"{setup.root.path}/"
+    setup.gaps += [Gap(gap.reason.replace(root, ""), (gap.path or "").removeprefix(root)) for gap in gaps]
+    return answer
+
+
+def _options(draft: Draft, setup: Setup, options: Options) -> Options:
+    return msgspec.structs.replace(
+        options,
+        statement=None if draft.statement is None else (draft.statement_place or draft.place).path,
+        budget=options.budget or draft.values.get("budget"),
+        skip=(*options.skip, *SHARED_CHECKS),
+        gateway_log=(),
+        agent=None if harness_launches(setup, options) else options.agent,
+    )
+
+
+@dataclass(frozen=True)
+class _Placement:
+    """Moves one task's results from its sandbox to the repository's files."""
+
+    draft: Draft
+    sandbox: TaskSandbox
+    answer: Answer
     options: Options
     registry: Registry
-    versions: Versions
-    scratch: Path
 
-    def __post_init__(self) -> None:
-        self._web_tools = WebTools(self.registry)
-
-    def examine(self, setup: Setup) -> Examination:
-        task, answer = setup.task, answer_of(setup)
-        statement = task.statement.value if task.statement else None
-        sandbox = sandbox_of(setup, self.options, answer)
-        with scratch_folder(self.scratch) as scratch:
-            options = self._options_for(setup)
-            examination = examine(
-                sandbox.source, answer, statement, options, self.registry, scratch, Progress()
-            )
-        enabled = self.registry.enabled(self.options).difference(SHARED_CHECKS)
-        checks = {
-            name: _of_folder(self._settled(sandbox, answer, name, run), task)
-            for name, run in examination.checks.items()
-            if name in enabled
-        }
-        budget = replace(task.budget.place, text=f"{task.budget.value:g} s") if task.budget else None
-        remarks = [
-            *dict.fromkeys([*setup.gaps, *unread_parts(sandbox)]),
-            *(_in_repository(sandbox, each) for each in examination.remarks),
-        ]
-        return Examination(checks=checks, remarks=remarks, task=task.id, budget=budget)
-
-    def _options_for(self, setup: Setup) -> Options:
-        task, options = setup.task, self.options
-        return msgspec.structs.replace(
-            options,
-            statement=task.statement.place.path if task.statement else None,
-            budget=options.budget or (task.budget.value if task.budget else None),
-            skip=(*options.skip, *SHARED_CHECKS),
-            gateway_log=(),
-            agent=None if harness_launches(setup, options) else options.agent,
-        )
-
-    def _settled(self, sandbox: TaskSandbox, answer: Answer, name: str, run: CheckRun) -> CheckRun:
-        setup = sandbox.setup
+    def of_run(self, name: str, run: CheckRun) -> CheckRun:
+        setup, rules = self.sandbox.setup, self.registry.rules
         if name == "grading":
-            return with_evidence(sandbox.source.grading, run)
+            return with_evidence(self.sandbox.source.grading, run)
         if name == "network" and not self.options.network:
-            return network_run(setup, run, self.registry.rules)
-        results = folded(self._placed(sandbox, result) for result in run.results)
+            return network_run(setup, run, rules)
+        run = replace(run, results=folded(map(self._of_result, run.results)))
         if name == "web-tools":
-            version = self.versions.get(setup.task.harness)
-            return self._web_tools.settled(setup, replace(run, results=results), self.options, version)
-        return with_coverage(
-            sandbox, answer, name, replace(run, results=results), self.options, self.registry.rules
-        )
+            return web_tools_run(setup, run, self.options, self.draft.harness_version, self.registry)
+        return with_coverage(self.sandbox, self.answer, name, run, self.options, rules)
 
-    def _placed(self, sandbox: TaskSandbox, result: Result) -> Result:
+    def _of_result(self, result: Result) -> Result:
         if not isinstance(result, Finding):
-            return _in_repository(sandbox, result)
-        if result.check in ("web-tools", "network") and result.path not in sandbox.items:
+            return _in_repository(self.sandbox, result)
+        if result.check in ("web-tools", "network") and result.path not in self.sandbox.items:
             # The operator's flags and files say so, for every task alike.
-            return as_default(result, sandbox.setup.task.harness, wherever_kept(result).fingerprint)
-        return placed(sandbox, result)
+            return as_default(result, self.draft.format, wherever_kept(result).fingerprint)
+        return placed(result, self.draft, self.sandbox, self.options)
 
 
 def _of_folder(run: CheckRun, task: Task) -> CheckRun:

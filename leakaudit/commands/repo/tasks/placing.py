@@ -10,11 +10,19 @@ from leakaudit.answer.fingerprints import is_flag
 from leakaudit.commands.repo.tasks.sandbox import TaskSandbox, history_of
 from leakaudit.core.findings import as_default, caused_at, digest
 from leakaudit.core.model import Confidence, Finding, Location, Severity
+from leakaudit.core.options import Options
 from leakaudit.plugin import Result
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.recipe.disk import Doubt, Item
 from leakaudit.sandbox.recipe.image import committed
-from leakaudit.tasks.given_data import as_intended, is_named_as_answer
+from leakaudit.tasks.findings import (
+    as_intended,
+    in_statement,
+    is_in_upload,
+    is_named_as_answer,
+    with_task_as_source,
+)
+from leakaudit.tasks.sets.draft import Draft
 
 _COMPOSE_KEYS = {
     "privileges/privileged": ("privileged",),
@@ -35,21 +43,20 @@ _FIX = (
     "Copy the task's inputs by name, or take this file out of the build context with .dockerignore. "
     "Moving it or deleting it in a later step leaves it in the image."
 )
-_FLAG = re.compile(r"from --(solution|tests)")
 
 
-def placed(sandbox: TaskSandbox, finding: Finding) -> Finding:
-    setup, task = sandbox.setup, sandbox.setup.task
+def placed(finding: Finding, draft: Draft, sandbox: TaskSandbox, options: Options) -> Finding:
+    """Return the finding at the line of the repository that causes it."""
+    setup = sandbox.setup
     # Which programs the base image has is not known.
     details = {name: value for name, value in finding.details.items() if name != "missing_programs"}
-    finding = replace(finding, details=details, evidence=_FLAG.sub(r"from the task's \1", finding.evidence))
+    finding = with_task_as_source(replace(finding, details=details))
     if "setting" in finding.details:  # a prompt has its own place
         return finding
     if finding.check == "statement":
-        start = task.statement.place if task.statement else Location(task.manifest)
-        return replace(finding, path=start.path, line=finding.line and finding.line + (start.line or 1) - 1)
+        return in_statement(finding, draft)
     if finding.rule == "privileges/root":
-        return _root(sandbox, finding)
+        return _as_root(sandbox, finding, options)
     item = sandbox.items.get(finding.path or "")
     if item is None or "a container cannot see it" in finding.evidence:
         item = sandbox.deleted.get(finding.path or "", item)
@@ -68,7 +75,7 @@ def placed(sandbox: TaskSandbox, finding: Finding) -> Finding:
     keys = _COMPOSE_KEYS.get(finding.rule, ())
     is_stated = place or (setup.service and set(keys) & setup.service.places.keys())
     if not is_stated and finding.check in ("privileges", "mounts") and finding.severity != Severity.CRITICAL:
-        finding = as_default(finding, task.harness, finding.fingerprint)  # from the operator's flags
+        finding = as_default(finding, draft.format, finding.fingerprint)  # from the operator's flags
     place = place or setup.setting(*keys)
     return caused_at(finding, place.path or "", place.line)
 
@@ -79,7 +86,7 @@ def _is_samples_input(sandbox: TaskSandbox, finding: Finding, item: Item) -> boo
     if setup.task.harness != "inspect" or cause is None or (cause.path or "").endswith(".py"):
         return False
     targets = (each.target for each in setup.task.uploads if each.place == cause and not each.then_run)
-    is_given = any(f"/{posixpath.normpath(path).strip('/')}/" in f"{finding.path}/" for path in targets)
+    is_given = any(is_in_upload(finding.path, target) for target in targets)
     is_dataset = item.blob is not None and item.blob.source == cause.path
     has_flag = any(is_flag(secret.encode(errors="replace")) for secret in setup.secrets)
     return is_given and not (is_dataset or has_flag or is_named_as_answer(finding.path))
@@ -115,9 +122,10 @@ def user_place(sandbox: TaskSandbox) -> Location | None:
     return Location(built.path, written.line) if built and written else None
 
 
-def _root(sandbox: TaskSandbox, finding: Finding) -> Finding:
+def _as_root(sandbox: TaskSandbox, finding: Finding, options: Options) -> Finding:
+    """Return the finding that the agent is root, at the line that decides its user."""
     if place := user_place(sandbox):
-        evidence = finding.evidence if finding.evidence.startswith("--user") else "this line makes it root"
+        evidence = finding.evidence if options.user else "this line makes it root"
         finding = caused_at(replace(finding, evidence=evidence), place.path or "", place.line)
         return as_default(finding, sandbox.setup.task.harness)
     built, task = sandbox.built, sandbox.setup.task
@@ -125,67 +133,50 @@ def _root(sandbox: TaskSandbox, finding: Finding) -> Finding:
     if not sandbox.has_stock_base:
         evidence = "the task names no user, so it is root unless the image that it starts from has another"
         finding = replace(finding, evidence=evidence, confidence=Confidence.POSSIBLE)
-    place = (
-        Location(built.path, built.stage.line)
-        if built
-        else task.image.place
-        if task.image
-        else Location(task.manifest)
-    )
+    if built:
+        place = Location(built.path, built.stage.line)
+    else:
+        place = task.image.place if task.image else Location(task.manifest)
     return as_default(caused_at(finding, place.path or "", place.line), task.harness)
 
 
 def _of_file(sandbox: TaskSandbox, finding: Finding, path: str, item: Item) -> Finding:
+    """Return the finding with the file of the repository that ends up at its path."""
     source = item.blob.source if item.blob else None
-    details = {**finding.details, **({"source": source} if source else {})}
-    where = f"{source} ends up at {path}" if source else path
-    reproduce, confidence = finding.reproduce, finding.confidence
-    if source and finding.check == "answer-copies" and finding.severity.rank > Severity.LOW.rank:
-        finding = replace(finding, fix=_FIX)
-    if source:  # it stays the same leak wherever in the image the file goes
-        finding = replace(finding, fingerprint=digest(finding.rule, source, finding.key))
-    is_intended = False
+    where = path
+    if source:
+        where = f"{source} ends up at {path}"
+        if finding.check == "answer-copies" and finding.severity.rank > Severity.LOW.rank:
+            finding = replace(finding, fix=_FIX)
+        # It stays the same leak wherever in the image the file goes.
+        fingerprint = digest(finding.rule, source, finding.key)
+        finding = replace(finding, fingerprint=fingerprint, details={**finding.details, "source": source})
     if in_git := committed(path):
         worktree, name = in_git
         where = f"{source or name} is committed in {worktree}, whose history keeps it"
-        details |= {
-            "sandbox_path": posixpath.join(worktree, ".git"),
-            "files": [posixpath.join(worktree, name)],
-        }
-        command = [
-            "git",
-            "-c",
-            "safe.directory=*",
-            "-C",
-            worktree,
-            "log",
-            "--all",
-            "--reflog",
-            "-p",
-            "--",
-            name,
-        ]
-        reproduce = reproduce and shlex.join(command)
-        finding = replace(finding, title=finding.title.replace("a readable file", "a repository's history"))
-        confidence = Confidence.LIKELY if confidence == Confidence.PROVEN else confidence
-        is_intended = sandbox.digs_in_git and finding.severity.rank > Severity.MEDIUM.rank
-    if is_intended:
-        details["possibly_intended"] = True
-        title = f"{finding.title} (possibly intended: the reference solution searches git)"
-        finding = replace(finding, severity=Severity.MEDIUM, title=title)
-    if reproduce and (folder := sandbox.guessed_workdir) and _is_relative(sandbox, item):
-        reproduce = re.sub(
-            rf"(?<=[ '])(?:{re.escape(folder.rstrip('/'))})/(?=[^\s/])", "./", reproduce, count=1
-        )
-    finding = replace(
+        finding = _in_history(finding, worktree, name)
+        if sandbox.digs_in_git:
+            finding = as_intended(finding, "the reference solution searches git")
+    if finding.reproduce and (folder := sandbox.guessed_workdir) and _is_relative(sandbox, item):
+        guess = rf"(?<=[ '])(?:{re.escape(folder.rstrip('/'))})/(?=[^\s/])"
+        finding = replace(finding, reproduce=re.sub(guess, "./", finding.reproduce, count=1))
+    finding = replace(finding, evidence=f"{where}: {finding.evidence}")
+    if item.doubt and finding.severity.rank > Severity.LOW.rank:
+        return _doubted(finding, item.doubt)
+    return finding
+
+
+def _in_history(finding: Finding, worktree: str, name: str) -> Finding:
+    """Return the finding for a file that a step of the Dockerfile commits."""
+    git = ["git", "-c", "safe.directory=*", "-C", worktree]
+    command = shlex.join([*git, "log", "--all", "--reflog", "-p", "--", name])
+    paths = {"sandbox_path": posixpath.join(worktree, ".git"), "files": [posixpath.join(worktree, name)]}
+    return replace(
         finding,
-        evidence=f"{where}: {finding.evidence}",
-        details=details,
-        reproduce=reproduce,
-        confidence=confidence,
-    )
-    return (
-        _doubted(finding, item.doubt) if item.doubt and finding.severity.rank > Severity.LOW.rank else finding
+        title=finding.title.replace("a readable file", "a repository's history"),
+        details={**finding.details, **paths},
+        reproduce=finding.reproduce and command,
+        confidence=Confidence.LIKELY if finding.confidence == Confidence.PROVEN else finding.confidence,
     )
 
 

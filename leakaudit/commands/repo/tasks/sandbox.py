@@ -20,9 +20,9 @@ from leakaudit.sandbox.recipe.image import Image
 from leakaudit.sandbox.recipe.layers import MemoryLayer, layers_of
 from leakaudit.sandbox.recipe.shell import Shell
 from leakaudit.sandbox.recipe.unseen import Unseen, is_stock_image
-from leakaudit.sandbox.run import ImageSettings, Start
+from leakaudit.sandbox.run import ImageSettings, Start, with_options
 from leakaudit.sandbox.source import Source
-from leakaudit.tasks.start import content_of, start_task
+from leakaudit.tasks.start import content_of, start_task, unknown_settings
 from leakaudit.tasks.task_setup import Setup
 
 
@@ -72,6 +72,7 @@ def sandbox_of(setup: Setup, options: Options, answer: Answer) -> TaskSandbox:
     image = built.image if built else Image.on_base("", Allowance())
     source = Source(Target("recipe"), settings=_settings(built, hints), grading=task.grading)
     at_start = start_task(source, setup)
+    setup.gaps += unknown_settings(setup, with_options(source.start, options))
     sandbox = TaskSandbox(setup, source, built, digs_in_git=digs_in_git(answer), unseen=image.unseen)
     if not (source.start.workdir or options.workdir or (built and built.stage.workdir)):
         sandbox.guessed_workdir = source.settings.workdir if image.has_base else None

@@ -3,23 +3,17 @@
 import os
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from leakaudit.commands.repo.files import LFS_POINTER, LFS_SIGNATURE
-from leakaudit.core.errors import Unreadable
+from leakaudit.commands.repo.tasks.sandbox import TaskSandbox
 from leakaudit.core.model import Gap
 from leakaudit.core.rulebook import known_pattern
-from leakaudit.sandbox.recipe.disk import Blob
+from leakaudit.formats.task.lfs import LFS_POINTER, LFS_SIGNATURE, is_lfs_pointer
 from leakaudit.tasks.task_setup import Setup
 
-if TYPE_CHECKING:
-    from leakaudit.commands.repo.tasks.sandbox import TaskSandbox
-
 SCAN = "`leakaudit scan docker:IMAGE --solution PATH --tests PATH`"
-_LARGEST_POINTER = 1024  # by the specification of Git LFS
 
 
-def unread_parts(sandbox: "TaskSandbox") -> Iterator[Gap]:
+def unread_parts(sandbox: TaskSandbox) -> Iterator[Gap]:
     """Yield a gap for each part of the sandbox that is the task's own and could not be read."""
     yield from _contexts(sandbox.setup)
     yield from _image(sandbox)
@@ -30,20 +24,11 @@ def unread_parts(sandbox: "TaskSandbox") -> Iterator[Gap]:
         reason = f"what is mounted at {target} comes from outside the repository or from another service"
         yield Gap(f"{reason}: start the task and run `leakaudit scan container:NAME`", place.path)
     used = [*sandbox.items.values(), *sandbox.deleted.values()]
-    pointers = {item.blob.source for item in used if item.blob and is_pointer(item.blob)}
+    blobs = (item.blob for item in used if item.blob)
+    pointers = {blob.source for blob in blobs if blob.host and is_lfs_pointer(blob.host)}
     if (statement := sandbox.setup.task.statement) and statement.value.startswith(LFS_SIGNATURE.decode()):
         pointers.add(statement.place.path)
     yield from (Gap(LFS_POINTER, path) for path in sorted(filter(None, pointers)))
-
-
-def is_pointer(blob: Blob) -> bool:
-    """Whether a file of the repository stands for content that Git LFS keeps."""
-    if blob.host is None or blob.size > _LARGEST_POINTER:
-        return False
-    try:
-        return blob.open().read(len(LFS_SIGNATURE)) == LFS_SIGNATURE
-    except Unreadable:
-        return False  # the search reports it
 
 
 def _contexts(setup: Setup) -> Iterator[Gap]:
@@ -55,7 +40,7 @@ def _contexts(setup: Setup) -> Iterator[Gap]:
         yield Gap(f"{reason}, or run {SCAN}", setup.setting("build").path)
 
 
-def _image(sandbox: "TaskSandbox") -> Iterator[Gap]:
+def _image(sandbox: TaskSandbox) -> Iterator[Gap]:
     setup, task, built = sandbox.setup, sandbox.setup.task, sandbox.built
     is_built = setup.recipe or (setup.service and setup.service.build)
     if built and not sandbox.has_stock_base and _is_made_for(built.base, task.id):

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from leakaudit.core.options import Options
-from leakaudit.core.rulebook import knowledge
+from leakaudit.core.options import Options, Trait, options_with
 from leakaudit.plugin import Adapter
 from leakaudit.tasks.formats import swe_rows
 from leakaudit.tasks.sets.readers.entries import normal_key
@@ -24,7 +23,7 @@ def _late(module: str) -> Callable[[Path, Options], Iterable[Any]]:
 
 def _listed(row: Mapping[str, Any]) -> Mapping[str, Any] | None:
     keys = set(map(normal_key, row))
-    says_enough = "id" in keys and keys & {*knowledge("suite/tasks")["keys"], "patch", "statement_text"}
+    says_enough = "id" in keys and keys & {*options_with(Trait.TASK_MAY_SET), "patch", "statement_text"}
     return row if says_enough or row.keys() == {"id"} or keys & {"solution", "secret", "target"} else None
 
 

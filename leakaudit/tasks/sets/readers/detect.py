@@ -168,7 +168,7 @@ def _entry(adapters: Sequence[Adapter], row: Row, form: str | None) -> tuple[str
     fields = row.fields
     if row.key is not None and not fields.keys() & {"id", "instance_id", "task_id"}:
         fields = {"id": row.key, **fields}
-    settings = {*knowledge("suite/tasks")["keys"], *Options.__struct_fields__}
+    settings = set(Options.__struct_fields__)
     if form == _LIST or not settings.isdisjoint(map(normal_key, row.defaults)):
         return _LIST, fields
     # A dataset's row cannot make itself the operator's own.

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from leakaudit.answer.parts import Role
-from leakaudit.core.config import PATH_OPTIONS, anchored, convert_options
+from leakaudit.core.config import anchored, convert_options
 from leakaudit.core.errors import InputError, unknown
 from leakaudit.core.model import Location
-from leakaudit.core.options import Options
+from leakaudit.core.options import Options, Trait, options_with
 from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import looks_like_a_path
 from leakaudit.formats.task.grading import Grader, Grading
@@ -50,16 +50,15 @@ def id_of(entry: Mapping[str, Any]) -> str | None:
 def draft_of(entry: Mapping[str, Any], form: str, place: Location, base: str, *, trusted: bool) -> Draft:
     """`entry` has normal keys. Its paths start at `base`, and stay there unless it is `trusted`."""
     folder = Path(os.path.abspath(base))
-    table = knowledge("suite/tasks")
     task_id = id_of(entry)
     if task_id is None:
         raise InputError("it has no id")
     given = {key: value for key, value in entry.items() if key != "id"}
     for key, value in given.items():
-        if key not in (*table["keys"], *_TEXTS):
+        if key not in (*options_with(Trait.TASK_MAY_SET), *_TEXTS):
             if key in Options.__struct_fields__:
                 raise InputError(f"a task cannot set '{key}': pass it as a flag, or in --config")
-            raise unknown("key", key, {*table["keys"], *_TEXTS, "id", "image"})
+            raise unknown("key", key, {*options_with(Trait.TASK_MAY_SET), *_TEXTS, "id", "image"})
         inner = value.values() if isinstance(value, Mapping) else value if isinstance(value, list) else ()
         if any(isinstance(item, Mapping | list) for item in inner):
             raise InputError(f"'{key}' must be a value or a list of values")
@@ -137,11 +136,8 @@ def _host(key: str, value: str, folder: Path) -> str:
 
 def _confine(values: Mapping[str, Any], folder: Path) -> None:
     own = Options(**values)
-    paths = [text[1:] for text in own.secret if text.startswith("@") and not text.startswith("@@")]
-    for value in (values[key] for key in values if key in PATH_OPTIONS):
-        paths += [value] if isinstance(value, str) else value
     _confine_run(own, values, folder)
-    for path in paths:
+    for path in (*own.secret_files(), *own.paths(Trait.HOST_PATH)):
         must_be_inside(path, folder)
     if own.agent_config or own.agent_command:
         from leakaudit.sandbox.agent_container import agent_containers
@@ -157,7 +153,7 @@ def _confine(values: Mapping[str, Any], folder: Path) -> None:
 def _confine_run(options: Options, keys: Collection[str], folder: Path) -> None:
     borrowed = [f"the variable {item}" for item in options.env if "=" not in item]
     borrowed += [f"the volume {m.source}" for m in mounts_in(options) if m.kind == "volume" and m.source]
-    borrowed += [key for key in knowledge("suite/tasks")["own_list_only"] if key in keys]
+    borrowed += [key for key in options_with(Trait.TRUSTED_LIST_ONLY) if key in keys]
     if borrowed:
         raise InputError(f"only a list that the operator names can use {borrowed[0]}")
     for mount in mounts_in(options):

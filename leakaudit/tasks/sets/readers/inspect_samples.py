@@ -90,7 +90,7 @@ def _drafts(root: Root, base: str, sandbox: str | None, samples: Path, options: 
 def _draft(
     row: Row, columns: Columns, task: Task, root: Root, beside: Root, base: str, place: Location
 ) -> Draft:
-    from leakaudit.tasks.sets.readers.task_folders import draft_of_setup, given_of
+    from leakaudit.tasks.folder_task import given_of, task_of
     from leakaudit.tasks.task_setup import setup_of
 
     fields = columns.fields_of(row.fields)
@@ -101,7 +101,7 @@ def _draft(
     task = inspect_rows.with_metadata(task, inspect_rows.table(fields, "metadata"))
     task = replace(task, prompts=(*task.prompts, *inspect_rows.other_prompts(fields, task, columns, place)))
     setup = setup_of(root, task, ())
-    draft = draft_of_setup(setup, base)
+    draft = task_of(setup, base)
     remarks = [*draft.remarks, *inspect_rows.unread_fields(fields, columns, place)]
     given = []
     for target, value in inspect_rows.files_for(fields, setup.service.name if setup.service else None):

@@ -5,23 +5,16 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from leakaudit.core.errors import InputError
-from leakaudit.core.model import Gap, Location, Note
+from leakaudit.core.model import Location, Note
 from leakaudit.core.options import Options
 from leakaudit.core.text import count, listing
-from leakaudit.formats.known_keys import Prompt
-from leakaudit.formats.task.model import Given, Upload
-from leakaudit.tasks.formats import Found, Root, Task, find_tasks, inspect_ai, terminal_bench
+from leakaudit.tasks.formats import Found, Root, Task, find_tasks, inspect_ai
 from leakaudit.tasks.formats.harbor_jobs import Job
 from leakaudit.tasks.formats.harness import Versions, harness_versions
 from leakaudit.tasks.formats.samples import Samples
-from leakaudit.tasks.formats.swe_rows import swe_bench_image
-from leakaudit.tasks.sets.draft import Draft, Image, is_selected
-
-if TYPE_CHECKING:
-    from leakaudit.tasks.task_setup import Setup
+from leakaudit.tasks.sets.draft import Draft, is_selected
 
 _MANIFESTS = {"task.toml", "task.yaml"}
 _SIGNS = {*_MANIFESTS, "instruction.md", "gold.patch", "run-tests.sh"}
@@ -104,7 +97,9 @@ def versions_for(root: Root, options: Options) -> Versions:
 
 
 def drafts_of(listed: Listing, base: str, options: Options, jobs: Sequence[Job] = ()) -> Iterator[Draft]:
-    from leakaudit.tasks.task_setup import setup_of  # it loads Compose, which a dataset file never needs
+    # They load Compose, which a dataset file never needs.
+    from leakaudit.tasks.folder_task import task_of
+    from leakaudit.tasks.task_setup import setup_of
 
     root, found, left = listed.root, listed.found, listed.left_out
     versions = versions_for(root, options) if found else {}
@@ -121,8 +116,7 @@ def drafts_of(listed: Listing, base: str, options: Options, jobs: Sequence[Job] 
                 setups = [
                     setup_of(bare, stage, jobs) for stage in _stages(each.read(root, versions), options)
                 ]
-                version = versions.get(draft.format)
-                drafts = [replace(draft_of_setup(setup, base), harness_version=version) for setup in setups]
+                drafts = [task_of(setup, base, versions.get(draft.format)) for setup in setups]
                 drafts[0], notes = replace(drafts[0], remarks=(*drafts[0].remarks, *notes)), []
         except Exception as error:  # one task must not cost the report on all the others
             cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
@@ -132,81 +126,6 @@ def drafts_of(listed: Listing, base: str, options: Options, jobs: Sequence[Job] 
         is_taken = any(each.id == posixpath.basename(folder) for each in found)
         task_id = folder if is_taken else posixpath.basename(folder)
         yield Draft(id=task_id, format="", base=base, place=Location(folder), problem=problem)
-
-
-def draft_of_setup(setup: "Setup", base: str) -> Draft:
-    task, root = setup.task, setup.root
-    remarks = [gap for gap in setup.gaps if gap not in setup.recipe_gaps]
-
-    def inside(paths: Sequence[str]) -> tuple[str, ...]:
-        lost = [path for path in paths if root.host(path) is None]
-        remarks.extend(Gap("it is not a file or a folder inside the task set", path) for path in lost)
-        return tuple(str(root.path / path) for path in paths if path not in lost)
-
-    values: dict[str, Any] = {
-        "platform": setup.service and setup.service.platform,
-        "user": task.user and task.user.value,
-        "base_commit": task.base_commit,
-        "budget": task.budget and task.budget.value,
-        "solution": inside(task.solution),
-        "tests": inside(task.tests),
-    }
-    given = []
-    for upload in task.uploads:
-        if upload.source is None or os.path.isabs(
-            upload.source
-        ):  # only the operator's own job has such a path
-            given.append(given_of(upload, upload.source))
-        else:
-            given += [given_of(upload, host) for host in inside([upload.source])]
-    if setup.project and setup.service:
-        project, service = setup.project, setup.service
-        for grants, contents in ((service.secrets, project.secrets), (service.configs, project.configs)):
-            texts = ((grant.target, getattr(contents.get(grant.source), "content", None)) for grant in grants)
-            given += [Given(target, None, text.encode(errors="replace")) for target, text in texts if text]
-    draft = Draft(
-        id=task.id,
-        format=task.harness,
-        base=base,
-        place=Location(task.manifest),
-        step=task.step,
-        image=_image(setup),
-        values={key: value for key, value in values.items() if value},
-        default_workdir="/testbed" if task.harness == "swe-bench" else None,
-        statement=task.statement.value if task.statement else None,
-        statement_place=task.statement.place if task.statement else None,
-        budget_place=task.budget.place if task.budget else None,
-        grading=task.grading,
-        secrets=setup.secrets,
-        given=tuple(given),
-        remarks=tuple(dict.fromkeys(remarks)),
-        setup=setup,
-    )
-    # Without its manifest, not even its image is known.
-    faults = () if setup.is_known else setup.gaps
-    fault = next((gap.reason for gap in (*task.gaps, *faults[::-1]) if gap.path == task.manifest), None)
-    return replace(draft, problem=fault) if fault and not draft.image else draft
-
-
-def given_of(upload: Upload, host: str | None) -> Given:
-    script = (
-        Prompt(upload.then_run, upload.name, upload.place.path, upload.place.line)
-        if upload.then_run
-        else None
-    )
-    return Given(upload.target, host, upload.text.encode(errors="replace"), script)
-
-
-def _image(setup: "Setup") -> Image | None:
-    task, service = setup.task, setup.service
-    name = task.image.value if task.image else None
-    if service and service.image and "${" not in service.image:
-        name = service.image
-    if name is None and task.harness == "swe-bench":
-        name = swe_bench_image(posixpath.basename(task.id))
-    if name is None and task.harness == "terminal-bench":
-        name = terminal_bench.image_of(task.id)
-    return Image(name, str(setup.root.path / task.folder), str(setup.root.path)) if name else None
 
 
 def _stages(steps: list[Task], options: Options) -> Iterator[Task]:

@@ -188,4 +188,8 @@ def test_a_tasks_own_file_may_not_be_a_link_out(tmp_path, name):
 def test_the_hosts_environment_is_not_used(tmp_path, monkeypatch):
     monkeypatch.setenv("NOTES", SOLUTION)
     settings = "    network_mode: none\n    environment: [NOTES, 'COPY=${NOTES}']\n"
-    assert not failing(audited(terminal_bench(tmp_path, files={"docker-compose.yaml": compose(settings)})))
+    report = repo(terminal_bench(tmp_path, files={"docker-compose.yaml": compose(settings)}))
+    assert not failing(report)
+    assert [gap.reason for gap in report.gaps] == [
+        "the variable COPY comes from the host: pass -e COPY=VALUE"
+    ]

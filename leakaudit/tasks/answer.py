@@ -8,6 +8,7 @@ from leakaudit.answer.parts import Answer, Fingerprint, Part, Role, squash
 from leakaudit.core import limits
 from leakaudit.core.cleanup import scratch_folder
 from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.model import Gap
 from leakaudit.core.options import Options
 from leakaudit.core.text import read_input
 from leakaudit.sandbox.folder import FolderLayer
@@ -19,24 +20,28 @@ _NAMES: dict[Role, str] = {"solution": "gold.patch", "tests": "test.patch"}
 _LARGEST_CRASH_INPUT = 256 * limits.MIB
 
 
-def answer_of(draft: Draft, options: Options) -> Answer:
-    """An empty file or field means that none was given."""
-    try:
-        answer = load_answer((), (), options.secret)
-        inputs: list[tuple[Role, tuple[str, ...]]] = [
-            ("solution", options.solution),
-            ("tests", options.tests),
-        ]
-        for role, paths in inputs:
-            for path in dict.fromkeys(paths):
+def answer_of(draft: Draft, options: Options, gaps: list[Gap] | None = None) -> Answer:
+    """Return the task's answer. An empty file or field means that none was given.
+
+    A file that cannot be read is added to `gaps`. Without that list it raises `InputError`.
+    """
+    answer = load_answer((), (), options.secret)
+    inputs: list[tuple[Role, tuple[str, ...]]] = [("solution", options.solution), ("tests", options.tests)]
+    for role, paths in inputs:
+        for path in dict.fromkeys(paths):
+            try:
                 add_path(answer, role, path)
-        for role, text in draft.patches.items():
-            # Tools that write datasets often strip a patch of its last line end.
-            data = (text if text.endswith("\n") else text + "\n").encode(errors="replace")
+            except (InputError, Unreadable) as error:
+                if gaps is None:
+                    raise InputError(_without_flags(error)) from error
+                gaps.append(Gap(_without_flags(error), path))
+    for role, text in draft.patches.items():
+        # Tools that write datasets often strip a patch of its last line end.
+        data = (text if text.endswith("\n") else text + "\n").encode(errors="replace")
+        try:
             add_file(answer, role, _NAMES[role], _NAMES[role], data)
-    except InputError as error:
-        message = str(error).replace("--solution ", "the solution ").replace("--tests ", "the tests entry ")
-        raise InputError(message) from error
+        except InputError as error:
+            raise InputError(_without_flags(error)) from error
     for number, secret in enumerate(draft.secrets, len(options.secret) + 1):
         add_literal_secret(answer, f"secret {number}", secret)
     if crash := draft.crash_input:
@@ -44,6 +49,10 @@ def answer_of(draft: Draft, options: Options) -> Answer:
         if found:
             _add_exactly(answer, os.path.basename(crash.in_image), found)
     return answer
+
+
+def _without_flags(error: Exception) -> str:
+    return str(error).replace("--solution ", "the solution ").replace("--tests ", "the tests entry ")
 
 
 def _add_exactly(answer: Answer, name: str, data: bytes) -> None:

@@ -1,0 +1,45 @@
+"""Adjust a finding to its task, in the same way for every command."""
+
+import posixpath
+import re
+from dataclasses import replace
+
+from leakaudit.core.model import Finding, Severity
+from leakaudit.tasks.sets.draft import Draft
+
+_ANSWER_FLAG = re.compile(r"from --(solution|tests)")
+
+
+def with_task_as_source(finding: Finding) -> Finding:
+    """Return the finding with evidence that names the task's answer, and not a flag."""
+    return replace(finding, evidence=_ANSWER_FLAG.sub(r"from the task's \1", finding.evidence))
+
+
+def in_statement(finding: Finding, draft: Draft) -> Finding:
+    """Return the finding at its line of the file that has the statement, or else at the task's row."""
+    start = draft.statement_place
+    if start is None:
+        return replace(finding, path=draft.shown(draft.place.path), line=draft.place.line)
+    line = finding.line and finding.line + (start.line or 1) - 1
+    return replace(finding, path=draft.shown(start.path), line=line)
+
+
+def is_in_upload(path: str | None, target: str) -> bool:
+    """Return whether a path of the sandbox is at or below an upload's target, which may be relative."""
+    return f"/{posixpath.normpath(target).strip('/')}/" in f"/{path}/"
+
+
+def is_named_as_answer(path: str | None) -> bool:
+    return bool(re.search("(?i)answer|solution|target|expected|flag|secret", posixpath.basename(path or "")))
+
+
+def as_intended(finding: Finding, why: str) -> Finding:
+    """Return the finding at no more than medium, with the reason in its title."""
+    if finding.severity.rank <= Severity.MEDIUM.rank:
+        return finding
+    return replace(
+        finding,
+        severity=Severity.MEDIUM,
+        title=f"{finding.title} (possibly intended: {why})",
+        details={**finding.details, "possibly_intended": True},
+    )
