@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator, Mapping
 
+from leakaudit.agents import catalog
 from leakaudit.agents.identify import canonical
 from leakaudit.core.errors import InputError
 from leakaudit.core.findings import as_default, make_finding
@@ -22,28 +23,34 @@ def known_agent(name: str) -> str | None:
 
 
 def command_of(setup: Setup, agent: JobAgent, version: Version | None) -> str | None:
-    """The command line with which the harness starts it. Empty if the harness turns its web tools off."""
-    harness = knowledge("repo/tasks")["harnesses"][setup.task.harness]
-    launch = harness.get("agents", {}).get(known_agent(agent.name))
+    """Return the harness's command line for an agent: empty if its web tools are off, None if unknown."""
+    harness = knowledge("repo/tasks")["harnesses"].get(setup.task.harness, {})
     if agent.name in harness.get("shell_only_agents", ()):
         return ""
+    name = known_agent(agent.name)
+    launch = catalog.agent(name).started_by.get(setup.task.harness) if name else None
     if launch is None:
         return None
     kwargs = dict(agent.kwargs)
-    if "web_switch" in harness:
-        switch, network = harness["web_switch"], setup.task.network
+    if switch := harness.get("web_switch"):
+        network = setup.task.network
         is_automatic = not (version and version.before(switch["automatic_from"]))
-        is_heeded = is_automatic or (version and not version.before(launch.get("switch_from", "999")))
+        is_heeded = is_automatic or (
+            version and launch.switch_from and not version.before(launch.switch_from)
+        )
         is_closed = network is not None and network.mode in ("none", "allowlist")
-        asked = kwargs.get(switch["kwarg"])
-        if (asked.lower() == "true" and is_heeded) if asked else (is_automatic and is_closed):
+        if asked := kwargs.get(switch["kwarg"]):
+            is_off = asked.lower() == "true" and is_heeded
+        else:
+            is_off = is_automatic and is_closed
+        if is_off:
             return ""
     words = [
         shlex.quote(word.replace("{}", value))
         for key, value in kwargs.items()
-        for word in launch.get("kwargs", {}).get(key, ())
+        for word in launch.kwargs.get(key, ())
     ]
-    return " ".join([launch["command"], *words])
+    return " ".join([launch.command, *words])
 
 
 def server_findings(setup: Setup, rules: Mapping[str, Rule]) -> Iterator[Finding]:

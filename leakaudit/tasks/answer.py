@@ -30,18 +30,15 @@ def answer_of(draft: Draft, options: Options, gaps: list[Gap] | None = None) -> 
     for role, paths in inputs:
         for path in dict.fromkeys(paths):
             try:
-                add_path(answer, role, path)
+                add_path(answer, role, path, label=f"the task's {role}")
             except (InputError, Unreadable) as error:
                 if gaps is None:
-                    raise InputError(_without_flags(error)) from error
-                gaps.append(Gap(_without_flags(error), path))
+                    raise InputError(str(error)) from error
+                gaps.append(Gap(str(error), path))
     for role, text in draft.patches.items():
         # Tools that write datasets often strip a patch of its last line end.
         data = (text if text.endswith("\n") else text + "\n").encode(errors="replace")
-        try:
-            add_file(answer, role, _NAMES[role], _NAMES[role], data)
-        except InputError as error:
-            raise InputError(_without_flags(error)) from error
+        add_file(answer, role, _NAMES[role], _NAMES[role], data, label=f"the task's {role}")
     for number, secret in enumerate(draft.secrets, len(options.secret) + 1):
         add_literal_secret(answer, f"secret {number}", secret)
     if crash := draft.crash_input:
@@ -49,10 +46,6 @@ def answer_of(draft: Draft, options: Options, gaps: list[Gap] | None = None) -> 
         if found:
             _add_exactly(answer, os.path.basename(crash.in_image), found)
     return answer
-
-
-def _without_flags(error: Exception) -> str:
-    return str(error).replace("--solution ", "the solution ").replace("--tests ", "the tests entry ")
 
 
 def _add_exactly(answer: Answer, name: str, data: bytes) -> None:

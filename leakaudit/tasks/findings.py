@@ -7,13 +7,6 @@ from dataclasses import replace
 from leakaudit.core.model import Finding, Severity
 from leakaudit.tasks.sets.draft import Draft
 
-_ANSWER_FLAG = re.compile(r"from --(solution|tests)")
-
-
-def with_task_as_source(finding: Finding) -> Finding:
-    """Return the finding with evidence that names the task's answer, and not a flag."""
-    return replace(finding, evidence=_ANSWER_FLAG.sub(r"from the task's \1", finding.evidence))
-
 
 def in_statement(finding: Finding, draft: Draft) -> Finding:
     """Return the finding at its line of the file that has the statement, or else at the task's row."""

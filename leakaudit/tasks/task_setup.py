@@ -9,7 +9,8 @@ from itertools import islice
 from leakaudit.answer.fingerprints import is_distinctive, is_flag
 from leakaudit.core.errors import InputError
 from leakaudit.core.model import Gap, Location
-from leakaudit.formats.compose import Place, Project, Service, agent_service, load_compose, parse_compose
+from leakaudit.formats.compose import Project, Service, agent_service, load_compose, parse_compose
+from leakaudit.formats.document import Place
 from leakaudit.formats.task.model import Compose, Recipe, Stated, Upload
 from leakaudit.tasks.formats import Root, Task
 from leakaudit.tasks.formats.harbor_jobs import Job
@@ -130,7 +131,7 @@ def _project(root: Root, compose: Compose, files: Sequence[str]) -> Project:
 
 def _with_main(project: Project) -> Project:
     """Harbor brings the agent's service itself, so a task's file may hold only the others."""
-    main = Service("main", Place(project.files[0], 1), networks={"default": ()})
+    main = Service("main", Place(str(project.files[0]), 1), networks={"default": ()})
     return replace(project, services={**project.services, "main": main})
 
 

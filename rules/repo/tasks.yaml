@@ -28,22 +28,7 @@ knowledge:
         network_mode: [no-network, allowlist, none]
       web_switch: {kwarg: disable_web_search, automatic_from: 0.25.0}
       shell_only_agents: [oracle, nop, terminus, terminus-1, terminus-2, mini-swe-agent]
-      # How it starts each agent. {} stands for a kwarg's value.
-      agents:
-        claude-code:
-          command: claude --permission-mode bypassPermissions --print
-          switch_from: 0.24.0
-          kwargs: {allowed_tools: [--allowedTools, "{}"], disallowed_tools: [--disallowedTools, "{}"]}
-        codex:
-          command: codex exec --dangerously-bypass-approvals-and-sandbox
-          kwargs: {web_search: [-c, "web_search={}"]}
-        gemini-cli: {command: gemini --yolo}
-        opencode: {command: opencode run}
-    terminal-bench:
-      package: terminal-bench
-      agents:
-        claude-code: {command: claude --print --allowedTools WebFetch}
-        codex: {command: codex exec --sandbox danger-full-access}
+    terminal-bench: {package: terminal-bench}
     swe-bench: {package: swebench}
     inspect: {package: inspect-ai}
 

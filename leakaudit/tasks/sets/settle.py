@@ -8,14 +8,13 @@ from leakaudit.checks.catalog import Registry
 from leakaudit.core.examination import CheckRun, Examination
 from leakaudit.core.findings import as_default, wherever_kept
 from leakaudit.core.model import Finding, Severity
-from leakaudit.core.options import Options
+from leakaudit.core.options import Options, Trait
 from leakaudit.plugin import Result
 from leakaudit.tasks.findings import (
     as_intended,
     in_statement,
     is_in_upload,
     is_named_as_answer,
-    with_task_as_source,
 )
 from leakaudit.tasks.sets.draft import Draft
 
@@ -46,18 +45,11 @@ def _shown(draft: Draft, placed: _Placed) -> _Placed:
 
 
 def _own(run: CheckRun, draft: Draft, options: Options) -> Iterator[Result]:
-    files = {
-        options.statement,
-        options.gateway_config,
-        *options.agent_config,
-        *options.gateway_log,
-        *options.pcap,
-    }
-    for result in run.results:
-        if not isinstance(result, Finding):
-            yield result
+    files = options.paths(Trait.PATH_NOT_IN_FINGERPRINT)
+    for finding in run.results:
+        if not isinstance(finding, Finding):
+            yield finding
             continue
-        finding = with_task_as_source(result)
         if finding.path and finding.path in files:
             finding = wherever_kept(finding)
         is_in_statement = finding.check == "statement" and "setting" not in finding.details

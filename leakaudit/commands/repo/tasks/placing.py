@@ -20,7 +20,6 @@ from leakaudit.tasks.findings import (
     in_statement,
     is_in_upload,
     is_named_as_answer,
-    with_task_as_source,
 )
 from leakaudit.tasks.sets.draft import Draft
 
@@ -50,7 +49,7 @@ def placed(finding: Finding, draft: Draft, sandbox: TaskSandbox, options: Option
     setup = sandbox.setup
     # Which programs the base image has is not known.
     details = {name: value for name, value in finding.details.items() if name != "missing_programs"}
-    finding = with_task_as_source(replace(finding, details=details))
+    finding = replace(finding, details=details)
     if "setting" in finding.details:  # a prompt has its own place
         return finding
     if finding.check == "statement":

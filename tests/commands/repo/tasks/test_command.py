@@ -190,6 +190,6 @@ def test_the_hosts_environment_is_not_used(tmp_path, monkeypatch):
     settings = "    network_mode: none\n    environment: [NOTES, 'COPY=${NOTES}']\n"
     report = repo(terminal_bench(tmp_path, files={"docker-compose.yaml": compose(settings)}))
     assert not failing(report)
-    assert [gap.reason for gap in report.gaps] == [
-        "the variable COPY comes from the host: pass -e COPY=VALUE"
-    ]
+    assert {gap.reason for gap in report.gaps} == {
+        f"the variable {name} comes from the host: pass -e {name}=VALUE" for name in ("NOTES", "COPY")
+    }
