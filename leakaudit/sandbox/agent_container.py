@@ -12,7 +12,6 @@ from leakaudit.agents.command import invocations
 from leakaudit.agents.identify import agent_of, canonical
 from leakaudit.agents.launch import operator_file
 from leakaudit.agents.own_container import OPEN_NETWORKS, OwnContainer
-from leakaudit.agents.shell import Word
 from leakaudit.agents.variables import variables_in
 from leakaudit.core import limits
 from leakaudit.core.errors import InputError, Malformed
@@ -23,6 +22,7 @@ from leakaudit.core.text import decode, read_if_present
 from leakaudit.formats.docker_run import BY_SPELLING
 from leakaudit.formats.known_keys import TOPIC, name_of
 from leakaudit.formats.settings import ABSENT, Setting, short
+from leakaudit.formats.shell import Word
 from leakaudit.sandbox.mounts import absolute, is_engine_socket, mounts_in
 
 _MOUNTS = ("volume", "mount", "tmpfs")

@@ -8,7 +8,6 @@ from leakaudit.agents.command import Invocation
 from leakaudit.agents.launch import Launch
 from leakaudit.agents.model import Opening
 from leakaudit.agents.off_switch import off_switch
-from leakaudit.agents.shell import Word
 from leakaudit.commands.repo.files import Checkout, File
 from leakaudit.commands.repo.launch.arguments import MANY
 from leakaudit.commands.repo.launch.knowledge import launcher_data
@@ -18,6 +17,7 @@ from leakaudit.commands.repo.roles import Role
 from leakaudit.core.errors import InputError
 from leakaudit.core.text import listing
 from leakaudit.formats.document import Place
+from leakaudit.formats.shell import Word
 
 _MOST_NEIGHBOURS = 200
 _DECIDING = ("--disallowedTools", "--disallowed-tools", "--tools")
