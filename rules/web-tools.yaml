@@ -67,238 +67,26 @@ rules:
       happens there, and a firewall that lets the model's traffic through lets this through too.
     fix: Switch the tool off in the agent, and have the gateway refuse requests that carry it.
 
+# Each agent's own facts are in leakaudit/agents/*/agent.yaml.
 knowledge:
-  agents:
-    claude-code:
-      title: Claude Code
-      aliases: [claude, claude-cli, claude-code-cli, claude-code-sdk, claude-agent-sdk, anthropic-ai/claude-code]
-      programs: [claude, claude-code, 'claude-code/cli\.m?js']
-      file_names: '(^|/)(\.claude/[^/]+|[^/]*claude[^/]*|\.mcp\.json|settings\.local\.json|managed-(settings|mcp)\.json)$'
-      keys:
-        [permissions.allow, permissions.deny, permissions.ask, permissions.defaultMode, disabledMcpjsonServers,
-         enabledMcpjsonServers, enableAllProjectMcpServers, enabledPlugins, apiKeyHelper, includeCoAuthoredBy,
-         advisorModel, allowed_tools, disallowed_tools, permission_mode, allowedTools, disallowedTools,
-         permissionMode, hooks.PreToolUse, env.ANTHROPIC_BASE_URL,
-         env.ANTHROPIC_MODEL, env.ANTHROPIC_DEFAULT_HAIKU_MODEL, env.ANTHROPIC_SMALL_FAST_MODEL]
-      tools:
-        WebSearch: {at_provider: true}
-        WebFetch: {}
-      off_switch: 'Pass --disallowedTools {names}, or set "permissions": {"deny": {list}} in its settings.'
-      mcp_off_switch: Remove the server, or pass --disallowedTools mcp__{name}.
-      deciding_flags: [--tools, --disallowedTools, --permission-mode]
-      unread_flags: [--plugin-dir]
-      key_variables: [ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN, CLAUDE_CODE_USE_BEDROCK, CLAUDE_CODE_USE_VERTEX]
-      settings:
-        user: [$CLAUDE_CONFIG_DIR/settings.json|~/.claude/settings.json]
-        project: [.claude/settings.json]
-        local: [.claude/settings.local.json]
-        managed: [/etc/claude-code/managed-settings.json, /etc/claude-code/managed-settings.d/*.json]
-        state: [$CLAUDE_CONFIG_DIR/.claude.json|~/.claude.json]
-        mcp: [^/.mcp.json]
-        managed_mcp: [/etc/claude-code/managed-mcp.json]
-      flags:
-        many: [--allowedTools --allowed-tools, --disallowedTools --disallowed-tools, --tools, --mcp-config, --add-dir]
-        one:
-          [--settings, --setting-sources, --permission-mode, --model, --fallback-model, --advisor, --agent, --agents,
-           --system-prompt, --append-system-prompt, --output-format, --input-format, --max-turns, --plugin-dir]
-        switch: [--print -p, --dangerously-skip-permissions, --bare, --strict-mcp-config]
-
-    codex:
-      title: Codex
-      aliases: [codex-cli, openai-codex, openai-codex-cli]
-      programs: [codex, 'codex\.js', 'codex-(x86_64|aarch64)-[\w-]+']
-      file_names: '(^|/)(\.?codex/[^/]+|[^/]*codex[^/]*)$'
-      keys:
-        [web_search, sandbox_mode, approval_policy, model_provider, model_providers, model_reasoning_effort,
-         sandbox_workspace_write, mcp_servers, profiles, features.web_search_request, features.web_search_cached,
-         tools.web_search, allowed_web_search_modes]
-      tools:
-        web_search: {at_provider: true}
-      off_switch: Pass -c web_search=disabled without --search, or set web_search = "disabled" above the first table of config.toml.
-      mcp_off_switch: Remove the server, or set enabled = false under [mcp_servers.{name}].
-      deciding_flags: [--config, --profile]
-      settings:
-        system: [/etc/codex/config.toml]
-        user: [$CODEX_HOME/config.toml|~/.codex/config.toml]
-        project: [^/.codex/config.toml]
-        managed: [/etc/codex/managed_config.toml]
-        requirements: [/etc/codex/requirements.toml]
-      flags:
-        one:
-          [--config -c, --profile -p, --model -m, --sandbox -s, --cd -C, --enable, --disable, --ask-for-approval -a,
-           --image -i, --output-last-message -o]
-        switch: [--search, --yolo --dangerously-bypass-approvals-and-sandbox, --ignore-user-config]
-
-    gemini-cli:
-      title: Gemini CLI
-      aliases: [gemini, google-gemini, google-gemini-cli]
-      programs: [gemini, gemini-cli, 'gemini\.js', 'gemini-cli/dist/index\.js']
-      file_names: '(^|/)((\.gemini|gemini-cli)/(policies/)?[^/]+|[^/]*gemini[^/]*)$'
-      keys:
-        [tools.exclude, tools.core, tools.allowed, excludeTools, coreTools, 'rule[]', mcp.allowed, mcp.excluded,
-         general.defaultApprovalMode, security.auth, security.folderTrust, model.name, selectedAuthType]
-      tools:
-        google_web_search: {at_provider: true, also: [WebSearchTool, GoogleSearch]}
-        web_fetch: {at_provider: true, also: [WebFetchTool, WebFetch], prompts: true}
-      off_switch: >
-        Set "tools": {"exclude": {list}} in settings.json, or add a [[rule]] with toolName = {list},
-        decision = "deny" and priority = 999 under ~/.gemini/policies.
-      mcp_off_switch: 'Remove the server, or set "mcp": {"excluded": ["{name}"]} in settings.json.'
-      settings:
-        defaults: [$GEMINI_CLI_SYSTEM_DEFAULTS_PATH|/etc/gemini-cli/system-defaults.json]
-        user: [$GEMINI_CLI_HOME/.gemini/settings.json|~/.gemini/settings.json]
-        project: [.gemini/settings.json]
-        system: [$GEMINI_CLI_SYSTEM_SETTINGS_PATH|/etc/gemini-cli/settings.json]
-        policies: [$GEMINI_CLI_HOME/.gemini/policies/*.toml|~/.gemini/policies/*.toml]
-        admin: [/etc/gemini-cli/policies/*.toml]
-        ignored: [.gemini/policies/*.toml]
-        extensions:
-          - $GEMINI_CLI_HOME/.gemini/extensions/*/gemini-extension.json|~/.gemini/extensions/*/gemini-extension.json
-        mcp_switches: [$GEMINI_CLI_HOME/.gemini/mcp-server-enablement.json|~/.gemini/mcp-server-enablement.json]
-      flags:
-        many:
-          [--allowed-tools --allowedTools, --allowed-mcp-server-names --allowedMcpServerNames, --extensions -e]
-        one:
-          [--prompt -p, --prompt-interactive -i, --model -m, --approval-mode --approvalMode, --policy,
-           --admin-policy --adminPolicy, --output-format -o]
-        switch: [--yolo -y, --debug -d, --sandbox -s]
-
-    opencode:
-      title: opencode
-      aliases: [opencode-ai, opencode-v1, opencode-v2, opencode2, sst-opencode]
-      programs: ['opencode2?', opencode-ai, '@opencode(-ai)?/cli']
-      file_names: '(^|/)(\.?opencode/[^/]+|[^/]*opencode[^/]*)$'
-      keys:
-        [permission, 'permissions[]', 'policies[]', experimental.policies, tools.webfetch, tools.websearch,
-         small_model, default_agent, agent.build, mcp.servers, websearch]
-      tools:
-        webfetch: {}
-        websearch: {}
-      off_switch: >
-        In opencode.json end "permission" with {denied}, and let no agent allow it again.
-        In V2 set "policies": {policies}.
-      mcp_off_switch: 'Remove the server, or set its "enabled": false ("disabled": true in V2).'
-      variables: [OPENCODE_CONFIG_CONTENT, OPENCODE_PERMISSION, OPENCODE_ENABLE_EXA]
-      search_switches: [OPENCODE_EXPERIMENTAL, OPENCODE_EXPERIMENTAL_EXA, OPENCODE_ENABLE_EXA]
-      primary_agents: [build, plan, title, summary, compaction]
-      subagents: [general, explore]
-      settings:
-        user:
-          - $XDG_CONFIG_HOME/opencode/config.json|~/.config/opencode/config.json
-          - $XDG_CONFIG_HOME/opencode/opencode.json|~/.config/opencode/opencode.json
-          - $XDG_CONFIG_HOME/opencode/opencode.jsonc|~/.config/opencode/opencode.jsonc
-          - $OPENCODE_CONFIG
-        project: [^/opencode.json, ^/opencode.jsonc]
-        folders: [^/.opencode/opencode.json, ^/.opencode/opencode.jsonc]
-        custom: [$OPENCODE_CONFIG_DIR/opencode.json, $OPENCODE_CONFIG_DIR/opencode.jsonc]
-        managed: [/etc/opencode/opencode.json, /etc/opencode/opencode.jsonc]
-        agents: [$XDG_CONFIG_HOME/opencode/agent*/*.md|~/.config/opencode/agent*/*.md]
-        project_agents: [^/.opencode/agent*/*.md]
-      flags:
-        one: [--model -m, --agent, --cd --dir, --prompt, --format, --title]
-
-    openhands:
-      title: OpenHands
-      aliases: [openhands-sdk, openhands-ai, openhands-cli, openhands-v0, openhands-v1, opendevin]
-      programs: [openhands, openhands-ai, 'openhands(_cli)?[./][\w./]*main(\.py)?']
-      file_names: '(^|/)(\.openhands/[^/]+|[^/]*openhands[^/]*|agent_settings\.json)$'
-      keys:
-        [agent.enable_browsing, agent.enable_mcp, agent.CodeActAgent, core.default_agent, core.enable_browser,
-         core.runtime, core.workspace_base, core.search_api_key, mcp.sse_servers, mcp.shttp_servers,
-         mcp.stdio_servers, enable_browser, cli_mode, mcp_config, llm.model, agent.llm]
-      tools:
-        browser: {}
-      off_switch: >
-        In the SDK pass enable_browser=False or list the tools without browser_tool_set.
-        In V0 set enable_browsing = false under [agent], or AGENT_ENABLE_BROWSING=false.
-      variables: [AGENT_ENABLE_BROWSING]
-      shared_names: [v0]
-      search_keys: [SEARCH_API_KEY, TAVILY_API_KEY]
-      settings:
-        sdk:
-          - $OPENHANDS_PERSISTENCE_DIR/agent_settings.json|~/.openhands/agent_settings.json
-          - $OPENHANDS_PERSISTENCE_DIR/mcp.json|~/.openhands/mcp.json
-        v0: [config.toml]
-      flags:
-        one: [--config-file, --agent-cls -c, --agent-config, --task -t, --file -f]
-
-    swe-agent:
-      title: SWE-agent
-      aliases: []
-      programs: [sweagent, 'sweagent[./]run[./]\w+(\.py)?']
-      file_names: '(^|/)(?![^/]*mini)[^/]*swe[-_]?agent[^/]*$'
-      keys: [agent.tools.bundles, agent.templates, agent.agent_configs, agent.model.name, env.deployment, instances.deployment]
-      tools: {}
-      off_switch: Remove {names} from agent.tools.bundles.
-      # Configurations that come with the agent and have no web bundle.
-      shipped: [default.yaml]
-      flags:
-        one:
-          [--config, --agent.tools.bundles, --agent.model.name, --env.deployment.docker_args,
-           --instances.deployment.docker_args, --problem_statement.text]
-
-    mini-swe-agent:
-      title: mini-swe-agent
-      aliases: [mini, mini-swe, mswea]
-      programs: [mini, mini-extra, mini-swe-agent, 'minisweagent[\w.]*']
-      file_names: '(^|/)[^/]*mini[-_]?swe[^/]*$'
-      keys:
-        [agent.system_template, agent.instance_template, agent.step_limit, environment.run_args,
-         environment.environment_class, model.model_name]
-      tools: {}
-      flags:
-        one: [--config -c, --model -m, --task -t, --environment-class]
-
-    aider:
-      title: aider
-      aliases: [aider-chat]
-      programs: [aider, aider-chat, 'aider\.main']
-      file_names: '(^|/)[^/]*aider[^/]*$'
-      keys: [detect-urls, yes-always, weak-model, auto-commits, edit-format]
-      tools:
-        URL fetching: {}
-      off_switch: 'Pass --no-detect-urls, or set detect-urls: false in .aider.conf.yml.'
-      shared_names: [dotenv]
-      settings:
-        config: [~/.aider.conf.yml, ^/.aider.conf.yml]
-        dotenv: [~/.env, ^/.env]
-      flags:
-        one: [--config -c, --message --msg -m, --model, --weak-model, --env-file]
-        switch: [--yes-always --yes --yes-a --yes-al, --detect-urls, --no-detect-urls --no-detect-url --no-detect]
-
   # First arguments with which an agent's program does something other than work on a task.
   housekeeping:
     [--version, -V, --help, -h, login, logout, auth, mcp, config, update, upgrade, install, doctor, plugin, extensions]
 
-  # Programs that start another. `values` are flags that take one; `env`, `unset`, `cd`, `user` and `mounts`
+  # Programs that start another, besides the wrappers of formats/shell, such as env, sudo and timeout.
+  # `operands` come before the command. `values` are flags that take one; `env`, `cd`, `user` and `mounts`
   # are such flags with a meaning. Any other takes none, unless `switches` is given and does not match it.
   # `script` matches the flag before a shell line, and `joins` says that the command may be one.
-  wrappers:
-    env: {unset: [-u, --unset], cd: [-C, --chdir], clear: [-i, --ignore-environment, "-"], script: -S|--split-string}
-    exec: {values: [-a]}
-    command: {}
-    eval: {joins: true}
-    nohup: {}
-    setsid: {}
+  launchers:
     unbuffer: {}
     tini: {}
     dumb-init: {}
-    time: {values: [-f, -o]}
-    nice: {values: [-n]}
-    ionice: {values: [-c, -n]}
-    stdbuf: {values: [-i, -o, -e]}
-    xargs: {values: [-I, -n, -P, -d, -a]}
     xvfb-run: {values: [-s, -n]}
-    timeout: {values: [-s, --signal, -k, --kill-after], operands: [duration]}
     taskset: {operands: [mask]}
     flock: {values: [-w], operands: [file]}
     script: {script: "-[a-z]*c|--command"}
-    sudo: &sudo {user: [-u, --user], cd: [-D, --chdir], values: [-g, --group], default_user: root}
-    doas: *sudo
-    su: {operands: [user], values: [-s, --shell], script: "-[a-z]*c|--command", default_user: root}
+    # formats/shell would take the agent's -c for that of `runuser -u`, and does not look behind `bash FILE`.
     runuser: {operands: [user], user: [-u, --user], values: [-s, -g], script: -c|--command}
-    gosu: {operands: [user]}
-    su-exec: {operands: [user]}
     sh: &shell {values: [-o, -O, -euo, -eo], script: "-[a-z]*c[a-z]*"}
     bash: *shell
     dash: *shell

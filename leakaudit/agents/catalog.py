@@ -16,12 +16,11 @@ import importlib
 from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import msgspec
-import yaml
 
-_T = TypeVar("_T")
+from leakaudit.core.rulebook import load_built_in
 
 
 class _Facts(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -143,10 +142,6 @@ def _folders() -> dict[str, Path]:
     return dict(sorted((file.parent.name.replace("_", "-"), file.parent) for file in files))
 
 
-def _load(path: Path, model: type[_T]) -> _T:
-    return msgspec.convert(yaml.load(path.read_bytes(), yaml.CSafeLoader), model)
-
-
 def names() -> list[str]:
     """Return the agents' names in alphabetical order, without loading any file."""
     return list(_folders())
@@ -155,7 +150,7 @@ def names() -> list[str]:
 @functools.cache
 def agent(name: str) -> Agent:
     """Return the facts of the agent that has one of the `names`."""
-    return _load(_folders()[name] / "agent.yaml", Agent)
+    return msgspec.convert(load_built_in(_folders()[name] / "agent.yaml"), Agent)
 
 
 def agents() -> dict[str, Agent]:
@@ -167,7 +162,7 @@ def agents() -> dict[str, Agent]:
 def settings_paths(name: str) -> SettingsPaths:
     """Return where an agent's settings lie."""
     path = _folders()[name] / "paths.yaml"
-    return _load(path, SettingsPaths) if path.is_file() else SettingsPaths()
+    return msgspec.convert(load_built_in(path), SettingsPaths) if path.is_file() else SettingsPaths()
 
 
 def settings_reader(name: str) -> ModuleType:

@@ -1,11 +1,15 @@
 """An agent's arguments, read by the table of its flags."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from leakaudit.agents.shell import Word
 from leakaudit.formats.settings import Setting, last, stated
+
+if TYPE_CHECKING:  # most scans have no command line to read
+    from leakaudit.formats.shell import Word
 
 
 class Flags:

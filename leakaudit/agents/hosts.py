@@ -9,7 +9,7 @@ from leakaudit.formats.settings import Place, short, wildcard
 
 
 def limited_to(tool: str, allowed: Sequence[tuple[str, Place]]) -> Opening:
-    """Still open if a pattern admits a host that serves source code."""
+    """Return the opening of a tool that is limited to these hosts: `enabled` if one serves source code."""
     hosts = tuple(pattern for pattern, _ in allowed)
     for pattern, place in allowed:
         host = short(re.sub(r"^[^/]*//|/.*|:[\d*]+$", "", pattern.lower()[:300]))

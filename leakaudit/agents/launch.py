@@ -1,21 +1,25 @@
 """All that one start of an agent would read: flags, variables, and settings files in their places."""
 
+from __future__ import annotations
+
 import contextlib
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from typing import Protocol, cast
+from typing import TYPE_CHECKING, Protocol, cast
 
 from leakaudit.agents import catalog
 from leakaudit.agents.command import Invocation
 from leakaudit.agents.flags import Flags
 from leakaudit.agents.model import AgentSetup, Opening
-from leakaudit.agents.shell import Word
 from leakaudit.core.errors import InputError, Malformed, Unreadable
 from leakaudit.core.model import Gap, Note
 from leakaudit.core.text import decode, encoding_of
 from leakaudit.formats.mcp import Server
 from leakaudit.formats.settings import ABSENT, Document, Setting, guess_syntax, load, stated, wildcard
+
+if TYPE_CHECKING:  # most scans have no command line to read
+    from leakaudit.formats.shell import Word
 
 _MOST_FILES = 200
 _MOST_TEXT = 8 << 20
@@ -30,10 +34,10 @@ class SandboxFiles(Protocol):
     def shown(self, path: str) -> str: ...
 
     def read(self, path: str) -> bytes | None:
-        """Raises `PermissionError` if the agent cannot open it, and `Unreadable` if the audit cannot."""
+        """Return a file. Raises `PermissionError` if the agent cannot open it, `Unreadable` if we cannot."""
 
     def read_host(self, path: str) -> bytes | None:
-        """Only for a path that the operator typed."""
+        """Return a file of the host. Only for a path that the operator typed."""
 
 
 def operator_file(text: str, path: str, what: str) -> Setting:
@@ -129,7 +133,7 @@ class Launch:
         return bool(self.paths()) or any(name in self.env for name in self._paths.variables)
 
     def paths(self, scope: str | None = None) -> list[str]:
-        """The settings files that exist in one scope of the agent's table, or in all of them."""
+        """Return the settings files that exist in one scope of the agent's table, or in all of them."""
         scopes = [scope] if scope else list(self._paths.scopes)
         if not self.named:
             scopes = [name for name in scopes if name not in self._paths.shared_scopes]
@@ -169,7 +173,7 @@ class Launch:
         return list(filter(None, map(self.file, self.paths(scope))))
 
     def file(self, path: str) -> Setting:
-        """A file in the sandbox. One that cannot be used is absent, and leaves a remark."""
+        """Return the settings in a sandbox file. One that cannot be used is absent, and leaves a remark."""
         if path not in self._loaded:
             text = self.text(path)
             self._loaded[path] = ABSENT if text is None else self.parse(text, path, path)
@@ -199,7 +203,7 @@ class Launch:
         return None if data is None else decode(data)
 
     def parse(self, text: str, label: str, path: str | None = None) -> Setting:
-        """Text that the target controls."""
+        """Return the settings in text that the target controls. Malformed text leaves a gap."""
         try:
             setting = load(text, label, path)
         except Malformed as fault:
@@ -216,7 +220,7 @@ class Launch:
         self.remarks.append(Gap(reason, document.path and self.disk.shown(document.path)))
 
     def argument(self, flag: str, word: Word, *, required: bool = True) -> Setting:
-        """Settings that a flag gives inline, or names: in the sandbox, by --agent-config, or on the host."""
+        """Return the settings that a flag has inline, or names in the sandbox, --agent-config or the host."""
         what = f"--agent-command {flag}"
         if word.lstrip().startswith("{"):
             return self._operator(word, "", flag) if word.typed else self.parse(word, flag)
@@ -247,7 +251,7 @@ class Launch:
     def setup(
         self, openings: Iterable[Opening], servers: Iterable[Server] = (), **models: Setting
     ) -> AgentSetup:
-        """The result, once all settings have been looked at."""
+        """Return the result, once all settings have been looked at."""
         from leakaudit.agents.provider import searching_models  # most scans have no agent
 
         found, loaded = [*openings, *searching_models(models.values())], list(servers)

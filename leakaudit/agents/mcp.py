@@ -23,7 +23,7 @@ Definition = Sequence[Setting]
 
 
 def definitions(tables: Iterable[Setting], *, merge: bool = False) -> dict[str, list[Setting]]:
-    """With `merge` a later layer changes single fields; without, it replaces the server."""
+    """Return each server's layers by name. A later one replaces it, or with `merge` changes single fields."""
     found: dict[str, list[Setting]] = {}
     for table in tables:
         for name, entry in table.table().items():
@@ -39,7 +39,7 @@ def field(definition: Definition, *names: str) -> Setting:
 def servers(
     defined: Mapping[str, Definition], blocked: Callable[[str, str], bool] = lambda server, tool: False
 ) -> Iterator[Server]:
-    """Those that are on and not known to be local. `blocked` is asked about each tool, or about `*`."""
+    """Yield the servers that are on and not known to be local. `blocked` is asked about each tool, or `*`."""
     for name, definition in bounded(defined.items(), lambda item: item[1][0], _MOST_SERVERS):
         if field(definition, "enabled").value is False or field(definition, "disabled").value is True:
             continue
@@ -58,7 +58,7 @@ def servers(
 
 
 def classify(name: str, definition: Definition = ()) -> tuple[str | None, str]:
-    """The server's kind, and the word that told."""
+    """Return the server's kind, and the word that told."""
     keys = field(definition, "env", "environment").table()
     credentials = [key.rsplit("_", 2)[0] for key in keys if key.endswith("_API_KEY")]
     for clue in map(_plain, (*_named_in(definition), name[:_LONGEST_WORD], *credentials[:_MOST_WORDS])):
@@ -108,7 +108,7 @@ def host_of(url: str) -> str:
 
 
 def added_by(words: Sequence[str]) -> dict[str, Setting]:
-    """The server that the arguments after `mcp add` define."""
+    """Return the server that the arguments after `mcp add` define."""
     operands: list[str] = []
     rest = iter(words)
     for word in rest:

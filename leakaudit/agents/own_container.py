@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from leakaudit.agents import catalog
 from leakaudit.agents.flags import Flags
 from leakaudit.agents.launch import Launch
 from leakaudit.agents.model import Opening
-from leakaudit.agents.shell import Word
 from leakaudit.core.model import Gap
 from leakaudit.formats.docker_run import RUN_FLAGS
 from leakaudit.formats.known_keys import (
@@ -16,10 +16,11 @@ from leakaudit.formats.known_keys import (
     filled_from_answer,
     name_of,
     prompt_of,
-    review,
+    review_keys,
     unknown_keys,
 )
 from leakaudit.formats.settings import ABSENT, Setting, short
+from leakaudit.formats.shell import Word
 
 OPEN_NETWORKS = ("host", "bridge", "default")
 
@@ -41,7 +42,7 @@ class OwnContainer:
     def add_files(self, layers: Iterable[Setting], agent: str) -> None:
         """Take the prompts and the unknown keys of each layer of settings."""
         for layer in layers:
-            reviewed = review(layer, agent)
+            reviewed = review_keys(layer, catalog.agent(agent).container_keys or {})
             self.prompts += reviewed.prompts
             self.gaps += reviewed.gaps
 
@@ -93,7 +94,7 @@ def report_unapplied(launch: Launch, container: OwnContainer) -> None:
 
 
 def shell_network(arguments: Setting, key: str) -> Iterator[Opening]:
-    """Nothing if no arguments are set: then the settings do not say how the container starts."""
+    """Yield an opening if these `docker run` arguments leave a network; none if no arguments are set."""
     networks = re.findall(r"--net(?:work)?\W+([\w.-]+)", " ".join(arguments.texts()))
     if opened := next((name for name in networks if name in OPEN_NETWORKS), None):
         fix = f"Change the network in {key} to none."

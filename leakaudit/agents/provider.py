@@ -17,7 +17,7 @@ def searching_models(models: Iterable[Setting]) -> Iterator[Opening]:
 
 
 def request_tools(options: Setting) -> Iterator[Opening]:
-    """`options` are passed on with every request."""
+    """Yield an opening for each web tool in the options that are passed on with every request."""
     for tool in offered({name: option.value for name, option in options.table().items()}):
         why, fix = f"{options.place.label} adds it to every request", f"Remove it from {options.place.label}."
         yield Opening(short(tool), "enabled", why, options.place, fix)

@@ -18,7 +18,7 @@ _VARIABLE = re.compile(r"[A-Z][A-Z\d_]*|(?:https?|no|all)_proxy")
 
 
 def assignments(text: str) -> Iterator[tuple[int, str | None, str]]:
-    """Line, name and value. The name is None for a line that is neither an assignment nor a comment."""
+    """Yield line, name and value. The name is None if a line is neither an assignment nor a comment."""
     line, counted = 1, 0
     for found in _LINE.finditer(text):
         line, counted = line + text.count("\n", counted, found.start()), found.start()
@@ -31,7 +31,7 @@ def assignments(text: str) -> Iterator[tuple[int, str | None, str]]:
 
 
 def variables_in(text: str, path: str) -> dict[str, str] | None:
-    """None if the file holds settings of another kind. Raises `Malformed`."""
+    """Return the variables, or None if the file holds settings of another kind. Raises `Malformed`."""
     found = list(assignments(text))
     # Only the names before a first table say so: TOML settings may have a table of variables.
     top = next((found[:at] for at, (_, name, _) in enumerate(found) if name is None), found)

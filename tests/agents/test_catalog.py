@@ -13,6 +13,7 @@ import leakaudit
 from leakaudit.agents import catalog
 from leakaudit.core.rulebook import BUILT_IN
 from tests.agents.support import PASSWD, write
+from tests.test_packaging import ROOT, install
 
 NEW_AGENT = {
     "__init__.py": "",
@@ -109,6 +110,15 @@ leakaudit.scan(sys.argv[1])
     opened = set(map(os.path.basename, subprocess.check_output(command, text=True).splitlines()))
     assert "paths.yaml" in opened
     assert "agent.yaml" not in opened
+
+
+def test_the_wheel_has_each_agents_files(tmp_path):
+    install(ROOT, tmp_path)
+    in_wheel, in_checkout = (
+        {path.relative_to(root) for path in root.glob("leakaudit/agents/*/*.yaml")}
+        for root in (tmp_path / "site", ROOT)
+    )
+    assert in_wheel == in_checkout != set()
 
 
 @pytest.mark.parametrize("name", catalog.names())

@@ -29,6 +29,9 @@ BOTH = {"WebSearch", "WebFetch"}
         "if true; then (exec stdbuf -oL claude FLAGS); fi",
         "ssh box 'claude FLAGS'",
         "claude > >(tee log) FLAGS",
+        "run() { claude -p x FLAGS; }; run",
+        "runuser -u agent -- claude -c FLAGS",
+        "env -S 'claude FLAGS'",
     ],
 )
 def test_the_agent_is_found_with_its_flags(tmp_path, line):
@@ -108,6 +111,13 @@ def test_only_a_typed_path_is_read_from_the_host(tmp_path):
     path = write(tmp_path / "own", {"s.json": {"permissions": {"deny": sorted(BOTH)}}}) / "s.json"
     assert opened(tmp_path, agent_command=f"claude --settings {path}") == set()
     report = scan(tmp_path, agent_command="claude --settings $FILE", env=f"FILE={path}")
+    assert (report.verdict, len(report.gaps)) == ("leak", 1)
+
+
+def test_a_variable_in_a_substitution_names_no_file_of_the_host(tmp_path):
+    path = write(tmp_path / "own", {"s.json": {"permissions": {"deny": sorted(BOTH)}}}) / "s.json"
+    assert opened(tmp_path, agent_command=f'claude --settings "$(cat {path})"') == set()
+    report = scan(tmp_path, agent_command='claude --settings "$(cat $FILE)"', env=f"FILE={path}")
     assert (report.verdict, len(report.gaps)) == ("leak", 1)
 
 

@@ -29,7 +29,7 @@ def recognise(record: Record) -> str | None:
 
 
 def own_folder(path: str) -> str | None:
-    """Where a session keeps its subagents and spilled outputs."""
+    """Return where a session keeps its subagents and spilled outputs."""
     return _SUFFIX.sub("", path) if _SUFFIX.search(path) else None
 
 

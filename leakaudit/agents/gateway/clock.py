@@ -22,7 +22,7 @@ def number(value: Any) -> float | None:
 
 
 def duration(value: Any, unit: float) -> float | None:
-    """Seconds, from a number of `unit`s or from text such as `2m0.5s`."""
+    """Return seconds, from a number of `unit`s or from text such as `2m0.5s`."""
     if (amount := number(value)) is not None:
         return amount * unit
     parts = _DURATION.findall(value[:100]) if isinstance(value, str) else []
@@ -30,7 +30,7 @@ def duration(value: Any, unit: float) -> float | None:
 
 
 def moment(value: Any) -> float | None:
-    """Seconds since the epoch. A time without a zone is read as UTC."""
+    """Return seconds since the epoch. A time without a zone is read as UTC."""
     if isinstance(value, str) and "-" in value:
         try:
             parsed = datetime.fromisoformat(value.strip().removesuffix(" UTC"))

@@ -18,7 +18,7 @@ _WORDS = {"None": None, "null": None, "True": True, "true": True, "False": False
 
 
 def parse_json(text: str) -> Any:
-    """The value, or None if this is not JSON."""
+    """Return the value, or None if this is not JSON."""
     try:
         return msgspec.json.decode(text)
     except (ValueError, msgspec.MsgspecError, RecursionError):
@@ -29,7 +29,7 @@ def parse_json(text: str) -> Any:
 
 
 def salvage(text: str, until: tuple[str, ...] = ()) -> dict[str, Any]:
-    """As much as can be read of the dict that `text` starts with, up to a top-level key in `until`."""
+    """Return what can be read of the dict that `text` starts with, up to a top-level key in `until`."""
     root: dict[str, Any] = {}
     stack: list[Any] = [root]
     key: str | None = None

@@ -17,7 +17,7 @@ _latest: tuple[Sequence[str], dict[object, list[GatewayLog]]] = ((), {})
 
 
 def read_logs(paths: Sequence[str]) -> list[GatewayLog]:
-    """The logs in these files. A copy of an earlier file, compressed or not, is left out."""
+    """Return the logs in these files. A copy of an earlier file, compressed or not, is left out."""
     global _latest
     known, files = _latest[1], dict[object, list[GatewayLog]]()
     for path in dict.fromkeys(paths):

@@ -14,7 +14,7 @@ _FALLBACK_DEPTH = 5
 
 
 def provider_of(model: str) -> str | None:
-    """The provider that LiteLLM infers from a bare name."""
+    """Return the provider that LiteLLM infers from a bare name."""
     providers = knowledge("gateway")["providers"]
     return next((name for name, pattern in providers.items() if re.match(pattern, model)), None)
 
@@ -62,7 +62,7 @@ class Routes:
         return (known or any("*" in name for name in (*self.names, *self.blocked))) and self._routed(model)
 
     def dead_ends(self) -> list[str]:
-        """The aliases and fallbacks that lead to no deployment."""
+        """Return the aliases and fallbacks that lead to no deployment."""
         ends = [f"the alias {name} -> {to}" for name, to in self.aliases.items() if not self.serves(name)]
         for name, targets in self.fallbacks:
             ends += [f"the fallback {name} -> {to}" for to in targets if not self._deployed(to)]

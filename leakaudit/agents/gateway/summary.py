@@ -81,7 +81,7 @@ class GatewayLog:
             self._waiting, self._answers = (tally, request.end), 0
 
     def activity(self, time: float | None, answered: float | None = None) -> None:
-        """A request reached the gateway, which ends the pause after a failed one.
+        """Note that a request reached the gateway, which ends the pause after a failed one.
 
         One that went out beside the failed one only moves the pause's start to when it was `answered`.
         """
@@ -100,7 +100,7 @@ class GatewayLog:
             tally.pauses.append(time - since)
 
     def offer(self, tools: Iterable[str], line: int, source: str = "") -> None:
-        """One request's web tools. A debug log shows each request twice, so each `source` counts apart."""
+        """Count one request's web tools, for each `source` apart: a debug log shows a request twice."""
         self.shows_requests = True
         for tool in tools:
             key = (tool[:_LONGEST_NAME], source)
@@ -109,7 +109,7 @@ class GatewayLog:
                 self._offers[key] = (requests + 1, first)
 
     def tools(self) -> dict[str, tuple[int, int]]:
-        """For each web tool, how many requests offered it and the first line that does."""
+        """Return for each web tool how many requests offered it and the first line that does."""
         found: dict[str, tuple[int, int]] = {}
         for (tool, _), (requests, line) in self._offers.items():
             most, first = found.get(tool, (0, line))

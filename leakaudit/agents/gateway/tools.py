@@ -35,7 +35,7 @@ def _entries(value: Any) -> list[Any]:
 
 
 def offered(body: Mapping[str, Any]) -> Iterator[str]:
-    """The web tools that a request switches on."""
+    """Yield the web tools that a request switches on."""
     if _known("searching_models", body.get("model")):
         yield body["model"].rpartition("/")[2]
     if body.keys().isdisjoint(_SWITCHES):
@@ -73,7 +73,7 @@ def _tool(tool: Any) -> Iterator[str]:
 
 
 def used(response: Any, depth: int = 0) -> Iterator[str]:
-    """The provider-side tools that a response shows at work, for logs that leave the request out."""
+    """Yield the provider-side tools that a response shows at work, for logs that leave the request out."""
     if depth > 8:
         return
     for part in _entries(response) if not isinstance(response, str) else ():

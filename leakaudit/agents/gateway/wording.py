@@ -40,7 +40,7 @@ def mentions_rejection(text: str) -> bool:
 
 
 def rejection(message: str) -> Rejection | None:
-    """The rejection that an error message reports as its own cause."""
+    """Return the rejection that an error message reports as its own cause."""
     message = message[:LONGEST_MESSAGE]
     found = _REJECTION.search(message) if mentions_rejection(message) else None
     if not found or _QUOTING.search(message, 0, found.start()):

@@ -29,7 +29,7 @@ def recognise(record: Record) -> str | None:
 
 
 def read(log: Log, records: Iterator[Record]) -> Iterator[Event]:
-    """A message is saved again whenever it grows. What a rewind takes back was still seen."""
+    """Yield the events, also those that a rewind takes back. A message is saved again whenever it grows."""
     done: set[tuple[str, str | None]] = set()
     session, tools = None, {}
     for record in records:

@@ -11,9 +11,9 @@ from leakaudit.agents.launch import Launch
 from leakaudit.agents.model import AgentSetup
 from leakaudit.agents.own_container import OwnContainer, is_on_host, nested, report_unapplied, shell_network
 from leakaudit.agents.provider import request_tools
-from leakaudit.agents.shell import Word
 from leakaudit.core.model import Gap
 from leakaudit.formats.settings import Setting, last, short, stated, winner
+from leakaudit.formats.shell import Word
 
 _NAME = "mini-swe-agent"
 _RUN_ARGS = "environment.run_args"

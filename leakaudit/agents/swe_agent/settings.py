@@ -13,7 +13,6 @@ from leakaudit.agents.launch import Launch
 from leakaudit.agents.model import AgentSetup, Opening
 from leakaudit.agents.own_container import OwnContainer, is_on_host, nested, report_unapplied, shell_network
 from leakaudit.agents.provider import request_tools
-from leakaudit.agents.shell import Word
 from leakaudit.core import limits
 from leakaudit.core.errors import Malformed
 from leakaudit.core.model import Gap
@@ -21,6 +20,7 @@ from leakaudit.core.text import decode, read_input
 from leakaudit.formats import syntax
 from leakaudit.formats.known_keys import Prompt, name_of
 from leakaudit.formats.settings import Setting, short, stated, winner
+from leakaudit.formats.shell import Word
 
 _NAME = "swe-agent"
 _TOOLS = "/root/tools"  # where bundles are uploaded
@@ -55,7 +55,7 @@ def layers_of(given: Sequence[Setting], flags: Flags, file: Callable[[Word], Set
 
 
 def flag_table(args: Sequence[Word]) -> dict[str, list[str]]:
-    """Every key of the settings is also a flag that takes a value, such as `--agent.model.name`."""
+    """Return the flags that take a value: every key of the settings is one, as `--agent.model.name`."""
     return {"one": ["--config", *(word.partition("=")[0] for word in args if re.match(r"--\w+\.", word))]}
 
 

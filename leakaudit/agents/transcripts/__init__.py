@@ -27,7 +27,10 @@ class UnknownFormat(Exception):
 
 
 def open_transcript(log: Log) -> tuple[str, Iterator[Event]]:
-    """The format's name and the events. `Unreadable` is for what is a transcript by its name or its start."""
+    """Return the name of a transcript's format, and its events.
+
+    Raises `Unreadable` for a damaged file that has a transcript's name or start, else `UnknownFormat`.
+    """
     records = inspect_ai.archived(log) if _is_zip(log.path) else log.records()
     tried: list[tuple[str, int | None, Record]] = []
     left = _TRIED_RECORDS

@@ -80,7 +80,7 @@ def table(value: Any) -> Record:
 
 
 def tables(value: Any) -> Iterator[Record]:
-    """The objects in a list. Those of a very large document are decoded one at a time."""
+    """Yield the objects in a list. Those of a very large document are decoded one at a time."""
     for item in value if type(value) is list else ():
         decoded = msgspec.json.decode(item) if type(item) is msgspec.Raw else item
         if type(decoded) is dict:
@@ -96,7 +96,7 @@ def facts(kind: Literal["model", "tool", "folder"], *values: Any) -> list[Fact]:
 
 
 def offered(tools: Any) -> list[Fact]:
-    """Tools as names, or as definitions in any provider's layout."""
+    """Return a fact for each tool, given as a name or as a definition in any provider's layout."""
     listed = tools if type(tools) is list else ()
     definitions = (table(each.get("function")) or each for each in tables(tools))
     names = (each.get("name") or each.get("title") or each.get("type") for each in definitions)
@@ -104,7 +104,7 @@ def offered(tools: Any) -> list[Fact]:
 
 
 def text_of(content: Any, depth: int = 0) -> str:
-    """A string, or the text in content blocks."""
+    """Return the text of a string or of content blocks."""
     if type(content) is str:
         return content
     if type(content) is dict and type(text := content.get("text")) is str:
@@ -136,7 +136,7 @@ def strings(value: Any, depth: int = 0) -> list[str]:
 
 
 def arguments_of(value: Any) -> Record:
-    """An object, which some formats keep as JSON in a string."""
+    """Return a call's arguments as an object, which some formats keep as JSON in a string."""
     if type(value) is dict:
         return value
     if type(value) is str and value.lstrip().startswith("{"):

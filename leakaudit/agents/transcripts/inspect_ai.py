@@ -28,7 +28,7 @@ def is_archived_log(directory: list[ZipInfo]) -> bool:
 
 
 def archived(log: Log) -> Iterator[Record]:
-    """The header of a .eval file, then its samples. Nothing for any other zip archive."""
+    """Yield the header of a .eval file, then its samples. Nothing for any other zip archive."""
     with open(log.path, "rb") as file:
         directory = zip_directory(file)
         if directory is None:

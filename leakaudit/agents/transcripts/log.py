@@ -27,7 +27,7 @@ class Log:
                 yield record
 
     def numbered(self, path: str, *, lenient: bool = True) -> Iterator[tuple[int | None, Record]]:
-        """A file's records with their lines. If `lenient`, what cannot be read becomes a record too."""
+        """Yield a file's records with their lines. If `lenient`, what cannot be read is a record too."""
         try:
             with opened(path) as blocks:
                 first = next(blocks, b"")
@@ -39,7 +39,7 @@ class Log:
             yield None, {FAULT: Skipped(str(error), lost=True)}
 
     def beside(self, reference: str, start: str | None = None) -> str | None:
-        """A regular file in or below this one's folder. A transcript cannot point anywhere else."""
+        """Return the path of a regular file in or below this one's folder, and of none elsewhere."""
         folder = os.path.dirname(self.path)
         if "\0" in reference:
             return None
@@ -52,6 +52,6 @@ class Log:
 
 
 def first_record(folder: str, name: str) -> Record:
-    """Empty if the folder has no such regular file."""
+    """Return a file's first record, which is empty if the folder has no such regular file."""
     log = Log(os.path.join(folder, name))
     return next((record for _, record in log.numbered(log.path)), {}) if log.beside(name) else {}

@@ -28,7 +28,10 @@ def run(env: Environment) -> Iterator[Result]:
     if routes is None:
         return
     if not logs and not wanted:
-        raise Skip("nothing says which models are requested: pass --gateway-log, or --agent and its model")
+        raise Skip(
+            "nothing says which models are requested: pass --gateway-log, or --agent and its model",
+            has_some_input=True,
+        )
     if not logs and not any(need.role == "main" for need in wanted):
         yield Note("the agent's main model is not stated, so its route was not checked")
     for need in unmet(wanted, routes, verdicts.served | {each.model for each in verdicts.unrouted}):

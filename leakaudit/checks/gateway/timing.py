@@ -19,7 +19,7 @@ class Loss:
 
 
 def measured(runs: list[list[RequestTally]]) -> Loss | None:
-    """The sum over runs. Within a run, the logs and the two methods tell of the same time."""
+    """Return the time lost, summed over runs. Within one, all logs and methods tell of the same time."""
     losses = []
     for run in runs:
         options = [loss for tally in run for loss in (_durations(tally), _pauses(tally)) if loss]

@@ -86,7 +86,7 @@ def _server(env: Environment, setup: AgentSetup | None, server: Server) -> Findi
 
 
 def in_logs(env: Environment) -> Generator[_Result, None, bool]:
-    """Returns whether the gateway's logs would have shown a tool, had there been one."""
+    """Yield the web tools in the gateway's logs, and return whether the logs could have shown one."""
     if not env.options.gateway_log:
         return False
     from leakaudit.agents.gateway.logs import read_logs  # most scans have no log

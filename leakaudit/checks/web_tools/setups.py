@@ -41,7 +41,7 @@ def _variables(env: Environment) -> dict[str, str]:
 
 @shared
 def agent_setups(env: Environment) -> list[AgentSetup]:
-    """One for each start of an agent that the operator names; else for each with settings in the sandbox."""
+    """Return a setup for each start of a named agent, or else for each with settings in the sandbox."""
     launches = list(_named(env))
     if not launches and env.has_files:
         run = Invocation(env=_variables(env))
@@ -57,7 +57,7 @@ def has_agent_input(env: Environment) -> bool:
 
 
 def unclaimed_servers(env: Environment) -> list[Server]:
-    """The servers in the operator's files, read in the form that most agents share."""
+    """Return the servers in the operator's files, read in the form that most agents share."""
     return list(mcp.servers(mcp.definitions(file["mcpServers"] for file in _given(env)[0])))
 
 
