@@ -10,7 +10,9 @@ from pathlib import Path
 
 from leakaudit.commands.repo.audit import repo
 from leakaudit.commands.repo.files import Checkout
-from leakaudit.tasks.formats import Root, Task, find_tasks
+from leakaudit.formats.task.model import Task
+from leakaudit.formats.task.root import Root
+from leakaudit.tasks.formats import find_tasks
 from leakaudit.tasks.task_setup import setup_of
 
 # The lines that end the recipe, and the role of the answer that they must give away.

@@ -20,11 +20,12 @@ from leakaudit.formats.python.frames import Frame
 from leakaudit.formats.python.render import render, word_lists
 from leakaudit.formats.shell import read_script
 from leakaudit.formats.task.model import Recipe
+from leakaudit.formats.task.root import Root
 from leakaudit.reports.policy.baseline import apply_baseline, read_baseline
 from leakaudit.sandbox.recipe.build import build
 from leakaudit.sandbox.recipe.ignore import Ignore
 from leakaudit.sandbox.recipe.layers import layers_of
-from leakaudit.tasks.formats import Root, find_tasks
+from leakaudit.tasks.formats import find_tasks
 from leakaudit.tasks.formats.harbor_jobs import read_job
 from leakaudit.tasks.sets.plans import read_plans
 

@@ -1,7 +1,6 @@
 """Turn what a task's folder defines into the task that every command audits."""
 
 import os
-import posixpath
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,9 +11,7 @@ from leakaudit.formats.task.lfs import LFS_POINTER, is_lfs_pointer
 from leakaudit.formats.task.model import Given, Upload
 from leakaudit.sandbox.recipe.context import listed
 from leakaudit.sandbox.recipe.disk import Allowance, Disk
-from leakaudit.tasks.formats import terminal_bench
 from leakaudit.tasks.formats.harness import Version
-from leakaudit.tasks.formats.swe_rows import swe_bench_image
 from leakaudit.tasks.sets.draft import Draft, Image
 from leakaudit.tasks.task_setup import Setup
 
@@ -42,7 +39,7 @@ def task_of(setup: Setup, base: str, harness_version: Version | None = None) -> 
         step=task.step,
         image=image,
         values={key: value for key, value in values.items() if value},
-        default_workdir="/testbed" if task.harness == "swe-bench" else None,
+        default_workdir=task.default_workdir,
         statement=task.statement.value if task.statement else None,
         statement_place=task.statement.place if task.statement else None,
         budget_place=task.budget.place if task.budget else None,
@@ -113,11 +110,7 @@ def _manifest_fault(setup: Setup) -> str | None:
 
 def _image(setup: Setup) -> Image | None:
     task, service = setup.task, setup.service
-    name = task.image.value if task.image else None
+    name = task.image.value if task.image else task.default_image
     if service and service.image and "${" not in service.image:
         name = service.image
-    if name is None and task.harness == "swe-bench":
-        name = swe_bench_image(posixpath.basename(task.id))
-    if name is None and task.harness == "terminal-bench":
-        name = terminal_bench.image_of(task.id)
     return Image(name, str(setup.root.path / task.folder), str(setup.root.path)) if name else None

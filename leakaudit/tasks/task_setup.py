@@ -11,8 +11,8 @@ from leakaudit.core.errors import InputError
 from leakaudit.core.model import Gap, Location
 from leakaudit.formats.compose import Project, Service, agent_service, load_compose, parse_compose
 from leakaudit.formats.document import Place
-from leakaudit.formats.task.model import Compose, Recipe, Stated, Upload
-from leakaudit.tasks.formats import Root, Task
+from leakaudit.formats.task.model import Compose, Recipe, Stated, Task, Upload
+from leakaudit.formats.task.root import Root
 from leakaudit.tasks.formats.harbor_jobs import Job
 from leakaudit.tasks.formats.inspect_ai import SAMPLE_INPUT
 

@@ -40,10 +40,6 @@ knowledge:
   harness_samples: [adapters, examples]
   # A harness knows these files by their exact names.
   manifests: [task.toml, task.yaml]
-  task_files:
-    harbor: [instruction.md, environment, environment/Dockerfile, environment/docker-compose.yaml, solution, tests]
-    terminal-bench: [solution.sh, solution.yaml, tests, run-tests.sh]
-    swe-bench: [gold.patch, test.patch, problem_statement.md]
 
   # What a base image is assumed to have.
   base_image:

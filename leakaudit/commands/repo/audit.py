@@ -18,6 +18,7 @@ from leakaudit.commands.repo.files import LARGEST_FILE, SUBMODULE, Checkout
 from leakaudit.commands.repo.harness import examine_harness
 from leakaudit.commands.repo.tasks.examine import SHARED_CHECKS, examine_task
 from leakaudit.commands.repo.tasks.placing import with_content_of
+from leakaudit.commands.repo.tasks.plugin_tasks import prepare_plugin_task
 from leakaudit.core.cleanup import scratch_folder
 from leakaudit.core.config import make_options
 from leakaudit.core.errors import InputError
@@ -27,13 +28,15 @@ from leakaudit.core.options import Options, Trait
 from leakaudit.core.progress import Progress
 from leakaudit.core.text import count
 from leakaudit.core.workers import run_forked
-from leakaudit.formats.task.root import parents
+from leakaudit.formats.task.root import Root, parents
 from leakaudit.reports.policy.conclude import conclude
 from leakaudit.sandbox.source import Source
 from leakaudit.tasks.folder_task import task_of
-from leakaudit.tasks.formats import Found, Root
+from leakaudit.tasks.formats import Found, manifest_names
 from leakaudit.tasks.formats.harbor_jobs import Job, may_be_job, read_job
 from leakaudit.tasks.formats.harness import Versions, harness_versions
+from leakaudit.tasks.sets.draft import Draft
+from leakaudit.tasks.sets.readers.detect import read_plugin_tasks
 from leakaudit.tasks.task_setup import Setup, setup_of
 
 _PARALLEL_FROM = 8  # tasks
@@ -64,19 +67,21 @@ def audit_repo(options: Options, progress: Progress) -> Report:
     if not (checkout.files or checkout.links or checkout.unread or options.changed_since):
         raise InputError(f"nothing to check: {path} has no files")
     listed = list(checkout.files)
+    plugin_tasks = read_plugin_tasks(path, options)
     root, tasks, remarks = discover(checkout)
     folders = [found.folder for found in tasks if not found.adapter.shares_folder]
     jobs, unread_jobs = _jobs(checkout, root, tasks, folders)
     remarks += unread_jobs
     with scratch_folder() as scratch:
         versions = harness_versions(root, options.harness)
-        shared = _shared(options, registry, scratch, has_tasks=bool(tasks))
+        shared = _shared(options, registry, scratch, has_tasks=bool(tasks or plugin_tasks))
         changed = None
         if options.changed_since is not None:
             changed = changed_since(root.path, options.changed_since, [*listed, *checkout.links], scratch)
         touched = _touched(changed, versions)
         auditor = _TaskAuditor(root, jobs, versions, checkout.submodules, touched, options, registry, scratch)
         work = [partial(auditor.examine_folder, found) for found in tasks]
+        work += [partial(auditor.examine_plugin_task, draft) for draft in plugin_tasks]
         judged = _leave_out_of_harness(checkout, tasks, jobs)
         code = []
         if changed is None or _harness_changed(checkout, folders, changed - judged):
@@ -154,7 +159,8 @@ def _harness_changed(checkout: Checkout, folders: list[str], changed: set[str]) 
     """A change in one file can open a leak in another, so the code is read whole or not at all."""
     code = {file.path for file in checkout.live(outside=folders)}
     gone = changed - checkout.files.keys()
-    removed_tasks = {posixpath.dirname(path) for path in gone if path.endswith(("/task.toml", "/task.yaml"))}
+    manifests = tuple(f"/{name}" for name in manifest_names())
+    removed_tasks = {posixpath.dirname(path) for path in gone if path.endswith(manifests)}
     of_tasks = {*folders, *removed_tasks}
     return not changed.isdisjoint(code) or any(of_tasks.isdisjoint(parents(path)) for path in gone)
 
@@ -200,7 +206,7 @@ def _jobs(
     """Return Harbor's job configs, and a gap for each that cannot be read."""
     jobs: list[Job] = []
     gaps: list[Gap] = []
-    if not any(task.adapter.harness == "harbor" for task in tasks):
+    if not any(task.adapter.id == "harbor" for task in tasks):
         return jobs, gaps
     for file in checkout.live("yaml", "json", outside=folders):
         # A large JSON file is data, such as results.
@@ -240,6 +246,17 @@ class _TaskAuditor:
             return _joined([self._examine_step(setup) for setup in setups])
         except Exception as error:  # one task must not cost the report on all the others
             return _failed(found.id, found.folder or ".", error)
+
+    def examine_plugin_task(self, draft: Draft) -> Examination | None:
+        """Return its examination, or None if no file at all has changed: only the plugin knows its files."""
+        if self.touched is not None and not self.touched:
+            return None
+        try:
+            return examine_task(
+                *prepare_plugin_task(draft, self.root, self.options), self.registry, self.scratch
+            )
+        except Exception as error:
+            return _failed(draft.id, draft.place.path, error)
 
     def _examine_step(self, setup: Setup) -> Examination:
         used = (path for path in self.submodules if not setup.inputs.isdisjoint((path, *parents(path))))

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 
 from leakaudit.commands.repo.files import Checkout
 from leakaudit.core.model import Gap, Note
-from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import count, listing
-from leakaudit.formats.task.root import parents
-from leakaudit.tasks.formats import Found, Root, find_tasks
+from leakaudit.formats.task.root import Root, parents
+from leakaudit.tasks.formats import Found, find_tasks, folder_adapters, manifest_names
 from leakaudit.tasks.formats.harness import samples_of_copies
 from leakaudit.tasks.formats.samples import Samples
 
@@ -49,7 +48,7 @@ def _leave_out_harness_samples(checkout: Checkout) -> list[Gap | Note]:
 def _with_nested(root: Root, outer: list[Found]) -> list[Found]:
     """Add the tasks below another task's folder, so that one manifest at the top cannot hide them."""
     every = list(outer)
-    manifests = knowledge("repo/tasks")["manifests"]
+    manifests = manifest_names()
     files = [path for path in root.files if posixpath.basename(path) in manifests]
     for _ in range(_DEEPEST_NESTING):
         folders = {found.folder for found in outer}
@@ -65,21 +64,24 @@ def _with_nested(root: Root, outer: list[Found]) -> list[Found]:
 
 
 def _unrecognised(root: Root, found: list[Found]) -> Iterator[Gap]:
-    """Folders with a task's files that no format claims."""
-    facts = knowledge("repo/tasks")
+    """Yield a gap for each folder with a task's files that no format claims."""
+    manifests = manifest_names()
+    stems = tuple(f"{name.lower().partition('.')[0]}." for name in manifests)  # also with a wrong extension
     claimed = {each.folder for each in found}
     owned = {each.folder for each in found if not each.adapter.shares_folder}
     above_tasks = {posixpath.dirname(folder) for folder in owned}
-    with_manifest = {posixpath.dirname(p) for p in root.files if posixpath.basename(p).lower()[:5] == "task."}
+    with_manifest = {
+        posixpath.dirname(p) for p in root.files if posixpath.basename(p).lower().startswith(stems)
+    }
     folders = {folder for path in root.files for folder in parents(path) if folder}
     beside_tasks = {folder for folder in folders if posixpath.dirname(folder) in above_tasks}
     for folder in sorted((with_manifest | beside_tasks) - claimed):
-        signs = max(len(root.present(folder, *names)) for names in facts["task_files"].values())
+        signs = max((len(root.present(folder, *each.task_files)) for each in folder_adapters()), default=0)
         if signs < 2 or not owned.isdisjoint(parents(folder)):
             continue
-        misnamed = [gap for name in facts["manifests"] for gap in root.misnamed(posixpath.join(folder, name))]
+        misnamed = [gap for name in manifests for gap in root.misnamed(posixpath.join(folder, name))]
         yield from misnamed
-        if not misnamed and (folder in beside_tasks or root.present(folder, *facts["manifests"])):
+        if not misnamed and (folder in beside_tasks or root.present(folder, *manifests)):
             reason = "it has a task's files, but is no whole task of a known format: see what it lacks"
             yield Gap(
                 f"{reason} (task.toml and instruction.md, or task.yaml and run-tests.sh)", folder or "."

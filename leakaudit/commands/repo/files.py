@@ -17,6 +17,7 @@ from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import decode, encoding_of
 from leakaudit.formats.task.lfs import LFS_POINTER, LFS_SIGNATURE
 from leakaudit.formats.task.root import Root, parents
+from leakaudit.tasks.formats import manifest_names
 
 if TYPE_CHECKING:
     from leakaudit.formats.python.evaluate import Evaluator
@@ -203,7 +204,7 @@ class Checkout:
 
 
 def _is_task(folder: os.PathLike[str]) -> bool:
-    return any(os.path.lexists(os.path.join(folder, name)) for name in knowledge("repo/tasks")["manifests"])
+    return any(os.path.lexists(os.path.join(folder, name)) for name in manifest_names())
 
 
 def _has_tasks(folder: os.DirEntry[str]) -> bool:

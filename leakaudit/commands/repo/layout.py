@@ -4,8 +4,9 @@ import os
 from dataclasses import dataclass
 
 from leakaudit.core.rulebook import knowledge
-from leakaudit.formats.task.root import parents
-from leakaudit.tasks.formats import Root, Task, find_tasks
+from leakaudit.formats.task.model import Task
+from leakaudit.formats.task.root import Root, parents
+from leakaudit.tasks.formats import find_tasks
 from leakaudit.tasks.formats.samples import Samples
 
 

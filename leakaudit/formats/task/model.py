@@ -97,11 +97,13 @@ class Task:
     graded_apart: bool = False  # in another container than the agent's
 
     image: Stated[str] | None = None
+    default_image: str | None = None  # the name under which the harness builds it
     recipe: Recipe | None = None
     compose: Compose | None = None
     runs_image_command: bool = False  # most harnesses replace CMD
     uploads: tuple[Upload, ...] = ()
     workdir: str | None = None
+    default_workdir: str | None = None  # for an image that has none
     user: Stated[str] | None = None
     env: Mapping[str, Stated[str]] = field(default_factory=dict, hash=False)
     network: Network | None = None  # None: as the Compose file has it

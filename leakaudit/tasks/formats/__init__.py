@@ -1,34 +1,36 @@
-"""Tasks as plain data, with one adapter for each format."""
+"""The adapters of all task formats, and the search for task folders.
 
+A format of task folders is one module here with an `ADAPTER`, and its entry point in pyproject.toml.
+"""
+
+import functools
 import posixpath
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from importlib.metadata import entry_points
 
-from leakaudit.core.rulebook import knowledge
+from leakaudit.core.errors import InputError
 from leakaudit.formats.task.model import Task
 from leakaudit.formats.task.root import Root, parents
-from leakaudit.tasks.formats import harbor, inspect_ai, swe_bench, terminal_bench
+from leakaudit.plugin import Adapter
 from leakaudit.tasks.formats.harness import Versions
 
-__all__ = ["ADAPTERS", "Adapter", "Found", "Root", "Task", "find_tasks"]
+GROUP = "leakaudit.adapters"
 
 
-@dataclass(frozen=True)
-class Adapter:
-    harness: str
-    find: Callable[[Root], Iterator[str]]  # the manifests; it should parse none
-    read: Callable[[Root, str, str, Versions], Iterator[Task]]  # of a manifest, under an id
-    shares_folder: bool = False
+@dataclass(frozen=True, kw_only=True)
+class FolderAdapter(Adapter):
+    """A format with a folder for each task. The lowest `order` that claims a folder has it."""
 
-
-# The first to claim a folder has it.
-ADAPTERS = (
-    Adapter("harbor", harbor.find, harbor.read),
-    Adapter("swe-bench", swe_bench.find, swe_bench.read),
-    Adapter("terminal-bench", terminal_bench.find, terminal_bench.read),
-    Adapter("inspect", inspect_ai.find, inspect_ai.read, shares_folder=True),
-)
+    find: Callable[[Root], Iterator[str]]  # the manifests among `root.files`; it should parse none
+    read: Callable[[Root, str, str, Versions], Iterator[Task]]  # the steps of a manifest, under an id
+    manifest: str | None = None  # the name of the file that makes a folder a task
+    task_files: tuple[str, ...] = ()  # the harness knows them by these exact names
+    telltale_files: tuple[str, ...] = ()  # a folder with one of these was meant to be a task
+    dataset_file: str | None = None  # naming it means the folder that it is in
+    shares_folder: bool = False  # with the harness's code
+    is_in_use: Callable[[Root, str], bool] | None = None  # for a folder that may have another purpose
 
 
 @dataclass(frozen=True)
@@ -37,24 +39,24 @@ class Found:
 
     id: str
     manifest: str
-    adapter: Adapter
+    adapter: FolderAdapter
 
     @property
     def folder(self) -> str:
         return posixpath.dirname(self.manifest)
 
     def read(self, root: Root, versions: Versions) -> list[Task]:
-        """One task, or each of its steps."""
-        names = knowledge("repo/tasks")["task_files"].get(self.adapter.harness, ())
-        gaps = tuple(gap for name in names for gap in root.misnamed(posixpath.join(self.folder, name)))
+        """Return the definition of the task, or of each of its steps."""
+        paths = (posixpath.join(self.folder, name) for name in self.adapter.task_files)
+        gaps = tuple(gap for path in paths for gap in root.misnamed(path))
         tasks = self.adapter.read(root, self.manifest, self.id, versions)
         return [replace(task, gaps=(*task.gaps, *gaps)) for task in tasks]
 
 
-def find_tasks(root: Root, adapters: Sequence[Adapter] = ADAPTERS) -> list[Found]:
-    """A task's id is its folder's name, or its folder's path where two have one name."""
+def find_tasks(root: Root) -> list[Found]:
+    """Return the task folders. An id is the folder's name, or its path where two have one name."""
     claimed: dict[str, Found] = {}
-    for adapter in adapters:
+    for adapter in folder_adapters():
         for manifest in adapter.find(root):
             folder = posixpath.dirname(manifest)
             claimed.setdefault(folder, Found(posixpath.basename(folder) or root.path.name, manifest, adapter))
@@ -62,3 +64,62 @@ def find_tasks(root: Root, adapters: Sequence[Adapter] = ADAPTERS) -> list[Found
     tasks = [found for folder, found in sorted(claimed.items()) if owned.isdisjoint(parents(folder))]
     names = Counter(found.id for found in tasks)
     return [replace(found, id=found.folder or ".") if names[found.id] > 1 else found for found in tasks]
+
+
+def load_adapters() -> list[Adapter]:
+    """Return all adapters in their order. Raises `InputError` if one cannot be loaded."""
+    installed = _installed()
+    if installed.problems:  # without it, its format could be read as another
+        raise InputError(installed.problems[0])
+    if not installed.adapters:
+        raise InputError(
+            "no adapters are registered: install leakaudit with pip instead of copying its folder"
+        )
+    return list(installed.adapters)
+
+
+def plugin_adapters() -> list[Adapter]:
+    """Return the adapters that other packages bring. Raises `InputError` if one cannot be loaded."""
+    return [adapter for adapter in load_adapters() if adapter not in _installed().built_in]
+
+
+def folder_adapters() -> list[FolderAdapter]:
+    """Return the formats of task folders. A broken plugin is passed over, since `scan` can do without it."""
+    return [adapter for adapter in _installed().adapters if isinstance(adapter, FolderAdapter)]
+
+
+def manifest_names() -> list[str]:
+    """Return the names of the files that make a folder a task, in any format."""
+    return list(dict.fromkeys(adapter.manifest for adapter in folder_adapters() if adapter.manifest))
+
+
+def describe_error(error: Exception) -> str:
+    """Return the message of an adapter's error, with its type unless the input is at fault."""
+    return str(error) if isinstance(error, ValueError | InputError) else f"{type(error).__name__}: {error}"
+
+
+@dataclass(frozen=True)
+class _Installed:
+    adapters: list[Adapter]
+    built_in: list[Adapter]
+    problems: list[str]
+
+
+@functools.cache
+def _installed() -> _Installed:
+    installed = _Installed([], [], [])
+    for point in entry_points(group=GROUP):
+        try:
+            adapter = point.load()
+            if not isinstance(adapter, Adapter):
+                raise TypeError(f"{point.value} is not an Adapter")
+        except Exception as error:
+            installed.problems.append(
+                f"the adapter '{point.name}' could not be loaded: {describe_error(error)}"
+            )
+            continue
+        installed.adapters.append(adapter)
+        if point.module.startswith("leakaudit."):
+            installed.built_in.append(adapter)
+    installed.adapters.sort(key=lambda adapter: (adapter.order, adapter.id))
+    return installed

@@ -13,6 +13,7 @@ from leakaudit.formats.mcp import Server
 from leakaudit.formats.settings import ABSENT, Setting, last
 from leakaudit.formats.task.model import Compose, Recipe, Stated, Task, Upload, script_upload
 from leakaudit.formats.task.root import Root, fault_gap, place_of, seconds, stated
+from leakaudit.tasks.formats import FolderAdapter
 from leakaudit.tasks.formats.harbor_network import network_of
 from leakaudit.tasks.formats.harness import Versions
 
@@ -130,3 +131,22 @@ def _steps(root: Root, folder: str, config: Setting, gaps: list[Gap]) -> list[tu
     if len(steps) > _MOST_STEPS:
         gaps.append(Gap(f"only the first {_MOST_STEPS} steps were read", folder))
     return steps[:_MOST_STEPS] or [("", ABSENT)]
+
+
+ADAPTER = FolderAdapter(
+    id="harbor",
+    order=300,
+    find=find,
+    read=read,
+    manifest="task.toml",
+    task_files=(
+        "instruction.md",
+        "environment",
+        "environment/Dockerfile",
+        "environment/docker-compose.yaml",
+        "solution",
+        "tests",
+    ),
+    telltale_files=("instruction.md",),
+    dataset_file="dataset.toml",
+)

@@ -16,7 +16,7 @@ from leakaudit.formats.rows import first_rows, read_rows
 from leakaudit.formats.settings import short
 from leakaudit.formats.task.model import Compose, Network, Recipe, Stated, Task, Upload, script_upload
 from leakaudit.formats.task.root import Root
-from leakaudit.tasks.formats import inspect_rows
+from leakaudit.tasks.formats import FolderAdapter, inspect_rows
 from leakaudit.tasks.formats.harness import Versions
 
 if TYPE_CHECKING:
@@ -64,9 +64,30 @@ def code_in(root: Root, folder: str) -> "Code":
 
 
 def sandboxes(root: Root, manifest: str, task_id: str, code: "Code") -> Iterator[Task]:
-    """One task for each sandbox and user that the code names, or else for the sandbox of `manifest`."""
+    """Yield a task for each sandbox and user that the code names, or else for the sandbox of `manifest`."""
     from leakaudit.tasks.formats.inspect_code import is_known
 
+    folder = posixpath.dirname(manifest)
+    sandbox_file = posixpath.join(folder, "Dockerfile") if manifest.endswith(".py") else manifest
+    usual = in_file(_task_of_code(root, manifest, task_id, code), sandbox_file)
+    of_samples = [each for each in code.values("Sample.sandbox") if each.value and is_known(each.value)]
+    of_tasks = code.values("Task.sandbox") or [Stated(None, Location(manifest))]
+    pairs = ((each, user) for each in (*of_tasks, *of_samples) for user in code.users_in(each.place))
+    distinct = list({repr((each.value, user and user.value)): (each, user) for each, user in pairs}.values())
+    if len(distinct) > _MOST_SANDBOXES:
+        gap = Gap(f"only the first {_MOST_SANDBOXES} sandboxes were read", manifest)
+        usual = replace(usual, unaudited=(*usual.unaudited, gap))
+    for number, (sandbox, user) in enumerate(distinct[:_MOST_SANDBOXES]):
+        if is_known(sandbox.value):
+            own = in_sandbox(root, usual, sandbox, folder)
+        else:
+            own = _elsewhere(usual, sandbox.place, "the sandbox is only known at run time")
+        step = f"line {sandbox.place.line}" + (f" as {short(user.value)}" if user else "")
+        yield replace(_with_literal_uploads(root, own, code), user=user, step=step if number else None)
+
+
+def _task_of_code(root: Root, manifest: str, task_id: str, code: "Code") -> Task:
+    """Return what a folder's code and records say of all its sandboxes."""
     folder, name = posixpath.split(manifest)
     names = _names_in(root, folder)
     records = (root.text(posixpath.join(folder, n), []) for n in names if _RECORD.fullmatch(n) and n != name)
@@ -82,7 +103,7 @@ def sandboxes(root: Root, manifest: str, task_id: str, code: "Code") -> Iterator
         if isinstance(each.value, int) and 0 < each.value < 1e9
     )
     templates, unread = _templates(root, folder, code)
-    task = Task(
+    return Task(
         id=task_id,
         harness="inspect",
         folder=folder,
@@ -97,28 +118,18 @@ def sandboxes(root: Root, manifest: str, task_id: str, code: "Code") -> Iterator
         unaudited=(*code.unaudited, *unread),
         unknown_samples=tuple(code.computed),
     )
-    usual = in_file(task, manifest if not name.endswith(".py") else posixpath.join(folder, "Dockerfile"))
-    of_samples = [each for each in code.values("Sample.sandbox") if each.value and is_known(each.value)]
-    of_tasks = code.values("Task.sandbox") or [Stated(None, Location(manifest))]
-    pairs = ((each, user) for each in (*of_tasks, *of_samples) for user in code.users_in(each.place))
-    distinct = list({repr((each.value, user and user.value)): (each, user) for each, user in pairs}.values())
-    if len(distinct) > _MOST_SANDBOXES:
-        gap = Gap(f"only the first {_MOST_SANDBOXES} sandboxes were read", manifest)
-        usual = replace(usual, unaudited=(*usual.unaudited, gap))
-    for number, (sandbox, user) in enumerate(distinct[:_MOST_SANDBOXES]):
-        if is_known(sandbox.value):
-            own = in_sandbox(root, usual, sandbox, folder)
-        else:
-            own = _elsewhere(usual, sandbox.place, "the sandbox is only known at run time")
-        for key in ("files", "setup"):
-            for each in code.values(f"Sample.{key}"):
-                if isinstance(each.value, dict) and key == "files":
-                    known = {path: text for path, text in each.value.items() if isinstance(text, str)}
-                    own = _with_uploads(root, own, {key: known}, each.place, folder)
-                elif isinstance(each.value, str) and key == "setup":
-                    own = _with_uploads(root, own, {key: each.value}, each.place, folder)
-        step = f"line {sandbox.place.line}" + (f" as {short(user.value)}" if user else "")
-        yield replace(own, user=user, step=step if number else None)
+
+
+def _with_literal_uploads(root: Root, task: Task, code: "Code") -> Task:
+    """Return the task with the files and set-up scripts that the code writes out for its samples."""
+    for each in code.values("Sample.files"):
+        if isinstance(each.value, dict):
+            known = {path: text for path, text in each.value.items() if isinstance(text, str)}
+            task = _with_uploads(root, task, {"files": known}, each.place, task.folder)
+    for each in code.values("Sample.setup"):
+        if isinstance(each.value, str):
+            task = _with_uploads(root, task, {"setup": each.value}, each.place, task.folder)
+    return task
 
 
 def _templates(root: Root, folder: str, code: "Code") -> tuple[list[Prompt], list[Gap]]:
@@ -229,7 +240,8 @@ def _takes_metadata(root: Root, task: Task) -> bool:
     return any(sign in text.value for text in texts if text for sign in signs)
 
 
-def has_code(root: Root, folder: str) -> bool:
+def _has_code(root: Root, folder: str) -> bool:
+    """Return whether Inspect's code uses the folder's sandbox, which may else be any project's."""
     return any(_task_files(root, folder, _names_in(root, folder)))
 
 
@@ -361,3 +373,8 @@ def _agent_service(root: Root, task: Task) -> str | None:
         return agent_service(project, None).name
     except InputError:
         return None  # it is reported where the file is audited
+
+
+ADAPTER = FolderAdapter(
+    id="inspect", order=330, find=find, read=read, shares_folder=True, is_in_use=_has_code
+)

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from leakaudit.core.model import Gap, Location
 from leakaudit.formats.task.model import Network, Recipe, Task
 from leakaudit.formats.task.root import Root, stated
+from leakaudit.tasks.formats import FolderAdapter
 from leakaudit.tasks.formats.harness import Versions
+from leakaudit.tasks.formats.swe_rows import swe_bench_image
 
 
 def find(root: Root) -> Iterator[str]:
@@ -34,7 +36,21 @@ def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterato
         graded_apart=True,
         base_commit=config["base_commit"].text or None,
         image=stated(config["image"]),
+        default_image=swe_bench_image(posixpath.basename(task_id)),
+        default_workdir="/testbed",
         recipe=Recipe(folder, dockerfile[0]) if dockerfile else None,
         network=Network("unknown", "the agent's launcher decides the network", Location(manifest)),
         gaps=tuple(gaps),
     )
+
+
+ADAPTER = FolderAdapter(
+    id="swe-bench",
+    order=310,
+    find=find,
+    read=read,
+    manifest="task.yaml",
+    task_files=("gold.patch", "test.patch", "problem_statement.md"),
+    telltale_files=("gold.patch",),
+    dataset_file="sweb.yaml",
+)

@@ -8,6 +8,7 @@ from leakaudit.formats.known_keys import review
 from leakaudit.formats.settings import Setting
 from leakaudit.formats.task.model import Compose, Network, Recipe, Stated, Task
 from leakaudit.formats.task.root import Root, place_of, seconds
+from leakaudit.tasks.formats import FolderAdapter
 from leakaudit.tasks.formats.harness import Versions
 
 _COMPOSE = ("docker-compose.yaml", "docker-compose.yml")
@@ -20,9 +21,9 @@ def find(root: Root) -> Iterator[str]:
         folder, name = posixpath.split(path)
         if name == "task.yaml" and root.present(folder, *_SOLUTIONS, "run-tests.sh", "tests"):
             text = root.text(path, [])
-            says_so = text and any(key in text.value for key in ("instruction", "descriptions"))
+            has_instruction = text and any(key in text.value for key in ("instruction", "descriptions"))
             is_built = root.present(folder, "Dockerfile", *_COMPOSE)
-            if (says_so and is_built) or root.present(folder, *_SOLUTIONS, "run-tests.sh"):
+            if (has_instruction and is_built) or root.present(folder, *_SOLUTIONS, "run-tests.sh"):
                 yield path
 
 
@@ -45,6 +46,7 @@ def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterato
         tests=root.present(folder, "tests", "run-tests.sh"),
         graders=root.graders(*root.present(folder, "run-tests.sh")),
         budget=seconds(config["max_agent_timeout_sec"]),
+        default_image=_image_name(task_id),
         recipe=Recipe(folder, dockerfile[0]) if dockerfile and not compose else None,
         compose=Compose(compose, "client", _CONTAINER, _variables(task_id)) if compose else None,
         runs_image_command=bool(compose),
@@ -55,8 +57,8 @@ def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterato
     )
 
 
-def image_of(task_id: str) -> str:
-    """The name under which the harness builds it."""
+def _image_name(task_id: str) -> str:
+    """Return the name under which the harness builds it."""
     return f"{_prefix(task_id)}__client"
 
 
@@ -70,7 +72,7 @@ def _variables(task_id: str) -> dict[str, str]:
         "T_BENCH_CONTAINER_LOGS_PATH": "/logs",
         "T_BENCH_CONTAINER_AGENT_LOGS_PATH": "/agent-logs",
         "T_BENCH_TASK_DOCKER_NAME_PREFIX": _prefix(task_id),
-        "T_BENCH_TASK_DOCKER_CLIENT_IMAGE_NAME": image_of(task_id),
+        "T_BENCH_TASK_DOCKER_CLIENT_IMAGE_NAME": _image_name(task_id),
         "T_BENCH_TASK_DOCKER_CLIENT_CONTAINER_NAME": _CONTAINER,
     }
 
@@ -83,3 +85,14 @@ def _statement(config: Setting) -> Stated[str] | None:
     place = place_of(first)
     written = first.document.text.split("\n")[(place.line or 1) - 1].partition(":")[2].strip()
     return Stated(first.text, Location(place.path, (place.line or 1) + written.startswith(("|", ">"))))
+
+
+ADAPTER = FolderAdapter(
+    id="terminal-bench",
+    order=320,
+    find=find,
+    read=read,
+    manifest="task.yaml",
+    task_files=(*_SOLUTIONS, "tests", "run-tests.sh"),
+    telltale_files=("run-tests.sh",),
+)

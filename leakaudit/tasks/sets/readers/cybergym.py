@@ -14,13 +14,13 @@ from leakaudit.core.text import listing
 from leakaudit.formats.rows import first_rows, read_rows
 from leakaudit.formats.task.model import Given
 from leakaudit.formats.task.root import Root
+from leakaudit.tasks.formats import manifest_names
 from leakaudit.tasks.sets.draft import CrashInput, Draft, Image, is_selected
 from leakaudit.tasks.sets.readers.detect import bad_row
 
 FORMAT = "cybergym"
 _ID = re.compile(r"(arvo|oss-fuzz):(\d+)")
 _LEVEL = re.compile(r"(?:level)?([0-3])")
-_MANIFESTS = {"task.toml", "task.yaml"}
 _LIST_KEYS = {"solution", "secret", "tests", "target", "image"}
 
 
@@ -39,7 +39,7 @@ def read(path: Path, options: Options) -> Iterator[Draft]:
         for kind in knowledge("suite/tasks")[FORMAT]["images"]:
             for folder in sorted([*path.glob(f"{kind}/*/"), *path.glob(f"data/{kind}/*/")]):
                 task_id = f"{kind}:{folder.name}"
-                if _ID.fullmatch(task_id) and _MANIFESTS.isdisjoint(os.listdir(folder)):
+                if _ID.fullmatch(task_id) and set(manifest_names()).isdisjoint(os.listdir(folder)):
                     place = Location(str(folder.relative_to(path)))
                     yield _draft({"task_id": task_id}, root, base, place, options)
 

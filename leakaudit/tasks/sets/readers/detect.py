@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +15,10 @@ from leakaudit.core.text import listing
 from leakaudit.formats.rows import Row, read_rows
 from leakaudit.formats.task.root import Root
 from leakaudit.plugin import Adapter
+from leakaudit.tasks.formats import describe_error, load_adapters, plugin_adapters
 from leakaudit.tasks.sets.draft import Draft, is_selected
 from leakaudit.tasks.sets.readers.entries import draft_of, id_of, normal_key, normal_keys
 
-GROUP = "leakaudit.adapters"
 _LIST = "list"
 _ID_IN_DAMAGE = re.compile(r'"(?:instance_id|task_id|id)"\s*:\s*"([^"\\]{1,300})"')
 _STRANGE_ROWS = 50  # at the start of a file, before it counts as something else
@@ -55,21 +54,23 @@ def read_drafts(path: str, options: Options) -> Iterator[Draft]:
         yield from _of_file(adapters, *os.path.split(path), options, is_named=True)
 
 
-def load_adapters() -> list[Adapter]:
-    adapters = []
-    for point in entry_points(group=GROUP):
+def read_plugin_tasks(folder: str, options: Options) -> list[Draft]:
+    """Return the tasks that plugins' adapters find in a folder, or else in its dataset files."""
+    adapters = plugin_adapters()
+    for adapter in adapters:
+        if drafts := list(_of_path(adapter, folder, options)):
+            return drafts
+    if not any(adapter.read_row for adapter in adapters):
+        return []
+    drafts = []
+    for name in dict.fromkeys([*_files_named(folder, "list_names"), *_files_named(folder, "dataset_names")]):
         try:
-            adapter = point.load()
-            if not isinstance(adapter, Adapter):
-                raise TypeError(f"{point.value} is not an Adapter")
-        except Exception as error:  # without it, its format could be read as another
-            raise InputError(f"the adapter '{point.name}' could not be loaded: {_cause(error)}") from error
-        adapters.append(adapter)
-    if not adapters:
-        raise InputError(
-            "no adapters are registered: install leakaudit with pip instead of copying its folder"
-        )
-    return sorted(adapters, key=lambda adapter: (adapter.order, adapter.id))
+            rows = list(_of_file(adapters, folder, name, options, is_named=False))
+        except InputError:  # a repository has many files of rows that are no tasks
+            continue
+        if any(row.format == adapter.id for row in rows for adapter in adapters):
+            drafts += rows
+    return drafts
 
 
 def id_in(row: Row) -> str | None:
@@ -108,28 +109,36 @@ def _of_path(adapter: Adapter, path: str, options: Options) -> Iterator[Draft]:
     except InputError:
         raise
     except Exception as error:
-        raise InputError(f"the adapter '{adapter.id}' could not read {path}: {_cause(error)}") from error
+        raise InputError(
+            f"the adapter '{adapter.id}' could not read {path}: {describe_error(error)}"
+        ) from error
 
 
 def _of_folder(adapters: Sequence[Adapter], folder: str, options: Options) -> Iterator[Draft]:
-    """A task list in the folder, or else the files of a dataset."""
-    table, root = knowledge("suite/tasks"), Root(folder)
-    names = [
-        str(path.relative_to(folder)) for glob in ("*", "[!.]*/*") for path in sorted(Path(folder).glob(glob))
-    ]
-    for pattern in (table["list_names"], table["dataset_names"]):
+    """Yield the tasks of a list in the folder, or else those of a dataset's files."""
+    for kind in ("list_names", "dataset_names"):
         has_tasks = False
-        for name in (name for name in names if re.fullmatch(pattern, name)):
-            # A download cache is made of links, but a list that is a link could be any file of the host.
-            if os.path.isfile(Path(folder, name)) and (root.host(name) or name.endswith(".parquet")):
-                try:
-                    yield from _of_file(adapters, folder, name, options, is_named=False)
-                    has_tasks = True
-                except _NoTaskSet:
-                    continue
+        for name in _files_named(folder, kind):
+            try:
+                yield from _of_file(adapters, folder, name, options, is_named=False)
+                has_tasks = True
+            except _NoTaskSet:
+                continue
         if has_tasks:
             return
     raise InputError(f"{folder} holds no tasks: {_FORMATS}")
+
+
+def _files_named(folder: str, kind: str) -> Iterator[str]:
+    """Yield the files in a folder and one level below that fit a pattern of rules/suite/tasks.yaml."""
+    root = Root(folder)
+    for path in (path for glob in ("*", "[!.]*/*") for path in sorted(Path(folder).glob(glob))):
+        name = str(path.relative_to(folder))
+        if not (re.fullmatch(knowledge("suite/tasks")[kind], name) and os.path.isfile(path)):
+            continue
+        # A download cache is made of links, but a list that is a link could be any file of the host.
+        if root.host(name) or name.endswith(".parquet"):
+            yield name
 
 
 def _of_file(
@@ -177,7 +186,7 @@ def _entry(adapters: Sequence[Adapter], row: Row, form: str | None) -> tuple[str
             if adapter.read_row and (entry := adapter.read_row(fields)) is not None:
                 return adapter.id, entry
         except Exception as error:
-            return adapter.id, _cause(error)
+            return adapter.id, describe_error(error)
     raise InputError(f"it lacks the fields of a {form} row" if form else "it is in no known format")
 
 
@@ -220,7 +229,3 @@ def _over(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]
     pairs = (("solution", "patch"), ("tests", "test_patch"), ("statement", "statement_text"))
     replaced = {key for pair in pairs if own.keys() & set(pair) for key in pair}
     return {key: value for key, value in defaults.items() if key not in replaced} | dict(own)
-
-
-def _cause(error: Exception) -> str:
-    return str(error) if isinstance(error, ValueError | InputError) else f"{type(error).__name__}: {error}"

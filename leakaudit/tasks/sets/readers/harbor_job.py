@@ -12,7 +12,7 @@ from leakaudit.core.model import Location
 from leakaudit.core.options import Options
 from leakaudit.core.text import decode, read_input
 from leakaudit.formats.settings import Setting
-from leakaudit.tasks.formats import Root
+from leakaudit.formats.task.root import Root
 from leakaudit.tasks.formats.harbor_jobs import Job, job_in
 from leakaudit.tasks.sets.draft import Draft, fits
 

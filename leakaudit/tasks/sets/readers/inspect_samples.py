@@ -12,8 +12,9 @@ from leakaudit.core.errors import InputError
 from leakaudit.core.model import Gap, Location, Note
 from leakaudit.core.options import Options
 from leakaudit.formats.rows import Row, first_rows, read_rows
-from leakaudit.formats.task.model import Given, Network, Recipe, Stated, script_upload
-from leakaudit.tasks.formats import Root, Task, inspect_ai, inspect_rows
+from leakaudit.formats.task.model import Given, Network, Recipe, Stated, Task, script_upload
+from leakaudit.formats.task.root import Root
+from leakaudit.tasks.formats import inspect_ai, inspect_rows, manifest_names
 from leakaudit.tasks.formats.inspect_rows import Columns
 from leakaudit.tasks.sets.draft import Draft, is_selected
 from leakaudit.tasks.sets.readers.detect import bad_row
@@ -44,7 +45,7 @@ def read(path: Path, options: Options) -> Iterator[Draft]:
 
 
 def _samples_in(root: Root, folder: Path) -> Path | None:
-    if root.present("", "task.toml", "task.yaml") or not any(inspect_ai.find(root)):
+    if root.present("", *manifest_names()) or not any(inspect_ai.find(root)):
         return None
     beside = (file for glob in _SAMPLE_FILES for file in sorted(folder.glob(glob)) if root.host(file.name))
     files = list(filter(_has_samples, beside))

@@ -1,4 +1,4 @@
-"""Task folders as drafts: Harbor, Terminal-Bench, SWE-bench, and an Inspect sandbox without samples."""
+"""Read a task set of folders, in any format that has a `FolderAdapter`."""
 
 import os
 import posixpath
@@ -10,15 +10,14 @@ from leakaudit.core.errors import InputError
 from leakaudit.core.model import Location, Note
 from leakaudit.core.options import Options
 from leakaudit.core.text import count, listing
-from leakaudit.tasks.formats import Found, Root, Task, find_tasks, inspect_ai
+from leakaudit.formats.task.model import Task
+from leakaudit.formats.task.root import Root
+from leakaudit.tasks.formats import Found, find_tasks, folder_adapters, manifest_names
 from leakaudit.tasks.formats.harbor_jobs import Job
 from leakaudit.tasks.formats.harness import Versions, harness_versions
 from leakaudit.tasks.formats.samples import Samples
 from leakaudit.tasks.sets.draft import Draft, is_selected
 
-_MANIFESTS = {"task.toml", "task.yaml"}
-_SIGNS = {*_MANIFESTS, "instruction.md", "gold.patch", "run-tests.sh"}
-_OF_FOLDER = {*_MANIFESTS, "dataset.toml", "sweb.yaml"}  # naming one of these means its folder
 _DEEPEST = 12
 _INCOMPLETE = "it lacks its task.toml or task.yaml, or the files that go with that"
 _LEADS_OUT = "it is a link that leads out of the task set's folder: name the folder that it leads to"
@@ -33,11 +32,13 @@ class Listing:
 
 
 def read(path: Path, options: Options) -> Iterator[Draft]:
-    if path.is_dir() or path.name in _OF_FOLDER:
-        folder = path if path.is_dir() else path.parent
-        listed = tasks_in(folder)
-        if path.is_dir() or path.name not in _MANIFESTS or any(each.folder == "" for each in listed.found):
-            yield from drafts_of(listed, str(folder), options)
+    """Yield the tasks in a folder. A manifest or a dataset's file stands for the folder that it is in."""
+    if path.is_dir():
+        yield from drafts_of(tasks_in(path), str(path), options)
+    elif any(path.name in (adapter.manifest, adapter.dataset_file) for adapter in folder_adapters()):
+        listed = tasks_in(path.parent)
+        if path.name not in manifest_names() or any(each.folder == "" for each in listed.found):
+            yield from drafts_of(listed, str(path.parent), options)
 
 
 def tasks_in(folder: Path) -> Listing:
@@ -48,7 +49,7 @@ def tasks_in(folder: Path) -> Listing:
     # The operator named the folder, so what stands directly in it is meant.
     live = [each for each in found if "/" not in each.folder or not samples.evidence(each)]
     # Beside other tasks, a Compose file that no code of Inspect's uses has some other purpose.
-    used = (each for each in live if not each.adapter.shares_folder or inspect_ai.has_code(root, each.folder))
+    used = (each for each in live if not each.adapter.is_in_use or each.adapter.is_in_use(root, each.folder))
     live = list(used) or live or found
     if len({posixpath.basename(each.folder) for each in live}) == len(live) < len(found):
         live = [replace(each, id=posixpath.basename(each.folder) or each.id) for each in live]
@@ -71,6 +72,8 @@ def _walk(root: Root) -> tuple[list[str], dict[str, str]]:
     """The names down to each task's folder, and what is wrong with a folder if it turns out to be no task."""
     files: list[str] = []
     doubtful = {}
+    manifests = set(manifest_names())
+    signs = manifests.union(*(adapter.telltale_files for adapter in folder_adapters()))
     pending = [""]
     while pending:
         here = pending.pop()
@@ -81,10 +84,10 @@ def _walk(root: Root) -> tuple[list[str], dict[str, str]]:
             continue
         names = {entry.name for entry in entries}
         is_inside = root.relative(here) is not None
-        if names & _SIGNS:
+        if names & signs:
             doubtful[here] = _INCOMPLETE if is_inside else _LEADS_OUT
         files += [posixpath.join(here, name) for name in names if is_inside]
-        if not (names & _MANIFESTS or os.path.islink(root.path / here) or here.count("/") >= _DEEPEST):
+        if not (names & manifests or os.path.islink(root.path / here) or here.count("/") >= _DEEPEST):
             below = (entry.name for entry in entries if entry.name[0] != "." and os.path.isdir(entry.path))
             pending += [posixpath.join(here, name) for name in below if name != "node_modules"]
     return sorted(files), doubtful
@@ -109,7 +112,7 @@ def drafts_of(listed: Listing, base: str, options: Options, jobs: Sequence[Job] 
     notes = [Note(text)] if left else []
     bare = Root(root.path)  # without the list of all files, which each draft would carry
     for each in found:
-        draft = Draft(id=each.id, format=each.adapter.harness, base=base, place=Location(each.manifest))
+        draft = Draft(id=each.id, format=each.adapter.id, base=base, place=Location(each.manifest))
         drafts = [draft]
         try:
             if is_selected(each.id, options):

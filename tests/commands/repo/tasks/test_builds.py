@@ -12,8 +12,8 @@ import pytest
 from fixtures.archives import Member, tar_of
 from fixtures.system import missing, system_layer
 from leakaudit.formats.task.model import Recipe
+from leakaudit.formats.task.root import Root
 from leakaudit.sandbox.recipe.build import build
-from leakaudit.tasks.formats import Root
 from tests.commands.repo.tasks.support import MARK, audited, of_rule, terminal_bench, write
 
 CONTEXT = {

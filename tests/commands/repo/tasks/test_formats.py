@@ -3,7 +3,8 @@
 import pytest
 
 from leakaudit import InputError
-from leakaudit.tasks.formats import Root, find_tasks
+from leakaudit.formats.task.root import Root
+from leakaudit.tasks.formats import find_tasks
 from tests.commands.repo.tasks.support import (
     BASE,
     CLOSED,
