@@ -57,7 +57,7 @@ def placed(finding: Finding, draft: Draft, sandbox: TaskSandbox, options: Option
     if finding.rule == "privileges/root":
         return _as_root(sandbox, finding, options)
     item = sandbox.items.get(finding.path or "")
-    if item is None or "a container cannot see it" in finding.evidence:
+    if item is None or finding.in_hidden_file:
         item = sandbox.deleted.get(finding.path or "", item)
     if item and finding.path:
         is_input = finding.rule == "answer-copies/secret" and _is_samples_input(sandbox, finding, item)
