@@ -77,7 +77,8 @@ def stages_of(
             break
         instruction = pending.pop()
         keyword, text = instruction.keyword, instruction.arguments.text
-        expansions += text.count("$") * (keyword != "RUN")
+        if keyword != "RUN":
+            expansions += text.count("$")
         if (
             expansions > _MOST_EXPANSIONS
             or len(variables) + len(shared) > _MOST_VARIABLES

@@ -24,8 +24,12 @@ def expand(word: str, variables: Mapping[str, str], escape: str = "\\") -> str:
     for token in re.finditer(rf"""{re.escape(escape)}(?P<escaped>[^'])|["']|{_VARIABLE}""", word):
         text, between, end = token[0], word[end : token.start()], token.end()
         if text in ("'", '"') and quote in ("", text):
-            outside = not quote and between.endswith(escape)
-            between, text, quote = (between[:-1], text, "") if outside else (between, "", text * (not quote))
+            if quote:
+                text, quote = "", ""
+            elif between.endswith(escape):  # an escaped quote opens nothing
+                between = between[:-1]
+            else:
+                text, quote = "", text
         elif quote == "'" or text == "'":
             pass
         elif token["escaped"]:

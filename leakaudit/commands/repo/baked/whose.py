@@ -7,7 +7,7 @@ from leakaudit.commands.repo.scripts.names import fits, placeholders, says
 
 
 def is_for_a_task(recipe: Recipe) -> bool:
-    """Whether it is built for each instance, or sets up a task's repository."""
+    """Return whether a recipe is built for each instance, or sets up a task's repository."""
     checkouts = (
         s for s in recipe.steps if s.program == "git" and {"checkout", "reset", "fetch"} & set(s.words)
     )
@@ -22,47 +22,58 @@ def is_for_a_task(recipe: Recipe) -> bool:
 
 
 def reaches_agent(answer: Answer, recipe: Recipe, for_task: bool) -> Certainty:
-    step, kind = answer.step, answer.kind
+    """Return whether the agent gets an answer file. `for_task`: a recipe of this file is a task's."""
+    step = answer.step
     if answer.before_agent and not says("graders", step.scope):
-        return "maybe" if kind.weak and not answer.moved_by else "yes"
+        return "maybe" if answer.kind.weak and not answer.moved_by else "yes"
     if is_grading(recipe, step):
         return "no"
-    if step.place == "image" and (kind.by_content or (for_task and not kind.may_be_input)):
-        return "yes"
-    who = role(recipe, step)
     if step.place == "image":
-        if answer.locked_by and kind.weak and who.may_be_agent:
-            return "yes" if who.sure else "maybe"  # only what is secret gets locked
-        if who.sure and who.who in ("sidecar", "developer") and not for_task:
-            return "no"
-        for_agent = who.who == "agent" or says("instances", recipe.path)
-        if kind.may_be_input:
-            if fits("test_folders", answer.name):
-                return "maybe" if for_task or says("instances", recipe.path) else "no"
-            # A flag or a crashing input has its place in a task's other images.
-            return "maybe" if for_task or (who.who == "agent" and who.sure) else "no"
-        if kind.weak:
-            return "maybe" if for_task or (for_agent and kind.what != "fix") else "no"
-        # An image that holds one task's patch is built for that task.
-        return (
-            "yes"
-            if for_agent or kind.what != "answer" or fits("usual_workdirs", recipe.workdir or "")
-            else "maybe"
-        )
-    if not is_set_up(recipe, step) or who.who in ("grader", "developer"):
+        return _image_reaches_agent(answer, recipe, for_task)
+    if not is_set_up(recipe, step) or role(recipe, step).who in ("grader", "developer"):
         return "no"
     if any(says("graders", test) or says("candidates", test) for test in step.conditions):
         return "no"
+    return _set_up_reaches_agent(answer, recipe, for_task)
+
+
+def _image_reaches_agent(answer: Answer, recipe: Recipe, for_task: bool) -> Certainty:
+    """Judge a file that goes into an image."""
+    kind = answer.kind
+    if kind.by_content or (for_task and not kind.may_be_input):
+        return "yes"
+    who = role(recipe, answer.step)
+    if answer.locked_by and kind.weak and who.may_be_agent:
+        return "yes" if who.sure else "maybe"  # only what is secret gets locked
+    if who.sure and who.who in ("sidecar", "developer") and not for_task:
+        return "no"
+    is_per_task = says("instances", recipe.path)
+    if kind.may_be_input:
+        # A flag or a crashing input has its place in a task's other images.
+        is_suspect = is_per_task if fits("test_folders", answer.name) else who.is_surely_agent
+        return "maybe" if for_task or is_suspect else "no"
+    for_agent = who.who == "agent" or is_per_task
+    if kind.weak:
+        return "maybe" if for_agent and kind.what != "fix" else "no"
+    # An image that holds one task's patch is built for that task.
+    is_patch = kind.what != "answer"
+    return "yes" if for_agent or is_patch or fits("usual_workdirs", recipe.workdir or "") else "maybe"
+
+
+def _set_up_reaches_agent(answer: Answer, recipe: Recipe, for_task: bool) -> Certainty:
+    """Judge a file that a set-up step brings in or moves at run time."""
+    step, kind = answer.step, answer.kind
     if step.conditions and answer.moved_by is not step:
         return "no" if kind.weak or step.place == "script" else "maybe"
     if answer.moved_by is step and step.place == "container":
         return "yes"  # only an agent has to be kept from the tests
-    if (who.who == "agent" and (answer.moved_by or not kind.weak)) or (
-        recipe.clones and for_task and not kind.weak
-    ):
+    is_suspect = bool(answer.moved_by) or not kind.weak
+    if is_suspect and role(recipe, step).who == "agent":
+        return "yes"
+    if recipe.clones and for_task and not kind.weak:
         return "yes"
     if kind.by_content:
         return "yes" if kind.what == "fix" else "maybe"
     if step.place == "script":
         return "maybe" if answer.moved_by and not kind.weak else "no"
-    return "maybe" if answer.moved_by or not kind.weak else "no"
+    return "maybe" if is_suspect else "no"

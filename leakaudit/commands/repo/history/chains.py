@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from leakaudit.commands.repo.history.calls import git_call
 from leakaudit.commands.repo.history.follow import follow
@@ -15,13 +15,54 @@ _MOST_PARTS = 40
 _COMMON = {"dockerfile", "latest", "py", "j2", "docker", "template"}
 
 
+@dataclass
+class _Continuations:
+    """The recipes that work on a clone which they do not make."""
+
+    by_file: dict[str, list[Recipe]] = field(default_factory=dict)
+    images_by_folder: dict[str, list[Recipe]] = field(default_factory=dict)
+    at_run_time: dict[str, list[Recipe]] = field(default_factory=dict)  # by the folder that they work in
+
+    def add(self, recipe: Recipe, first: Step) -> None:
+        self.by_file.setdefault(recipe.path, []).append(recipe)
+        if recipe.base:
+            self.images_by_folder.setdefault(_folder_name(recipe), []).append(recipe)
+        elif first.place in ("container", "script") and is_set_up(recipe, first):
+            self.at_run_time.setdefault(_worked_in(first), []).append(recipe)
+
+    def in_same_file(self, start: Recipe) -> list[Recipe]:
+        return [part for part in self.by_file.get(start.path, ())[:_MOST_PARTS] if _goes_on(start, part)]
+
+    def in_other_files(self, start: Recipe) -> list[Recipe]:
+        """Return the child images of an image, or else the set-up scripts that work in its clone."""
+        if not start.base:
+            return []
+        images = self.images_by_folder.get(_folder_name(start), ())[:_MOST_PARTS]
+        children = [image for image in images if _is_child(start, image)]
+        if children or not self.at_run_time:
+            return children
+        idle = (store.path for store in follow(start.steps) if store.holders and not store.move)
+        return [part for path in idle if path.startswith("/") for part in self.at_run_time.get(path, ())[:4]]
+
+
 def chains(recipes: Sequence[Recipe]) -> Iterator[Recipe]:
-    """Each recipe that clones, with what goes on from it; then those that go on from no known clone."""
+    """Yield each recipe that clones, joined with what goes on from it; then those with no known clone."""
+    starts, continuations = _starts_and_continuations(recipes)
+    used: set[int] = set()
+    for start in starts:
+        parts = continuations.in_same_file(start)
+        children = [part for part in parts if part.base] if parts else continuations.in_other_files(start)
+        used.update(map(id, parts + children))
+        rest = [part for part in parts if not part.base]
+        for continuation in [[child, *rest] for child in children] or [rest]:
+            yield _joined(start, continuation)
+    for group in continuations.by_file.values():
+        yield from (recipe for recipe in group if id(recipe) not in used)
+
+
+def _starts_and_continuations(recipes: Sequence[Recipe]) -> tuple[list[Recipe], _Continuations]:
     followed = {path for recipe in recipes for path in recipe.follows}
-    starts: list[Recipe] = []
-    by_file: dict[str, list[Recipe]] = {}
-    by_folder: dict[str, list[Recipe]] = {}
-    at_run_time: dict[str, list[Recipe]] = {}  # by the folder that they work in
+    starts, continuations = [], _Continuations()
     for recipe in recipes:
         steps = [step for step in recipe.steps if step.program in ("git", "rm", "find", "gh") or step.stage]
         if not steps or recipe.path in followed:
@@ -29,27 +70,8 @@ def chains(recipes: Sequence[Recipe]) -> Iterator[Recipe]:
         if recipe.clones or any("init" in step.words or step.stage for step in steps):
             starts.append(recipe)
         elif not recipe.unused and not is_grading(recipe, steps[0]):
-            by_file.setdefault(recipe.path, []).append(recipe)
-            if recipe.base:
-                by_folder.setdefault(_folder_name(recipe), []).append(recipe)
-            elif steps[0].place in ("container", "script") and is_set_up(recipe, steps[0]):
-                at_run_time.setdefault(_worked_in(steps[0]), []).append(recipe)
-    used: set[int] = set()
-    for start in starts:
-        parts = [part for part in by_file.get(start.path, ())[:_MOST_PARTS] if _goes_on(start, part)]
-        children = [part for part in parts if part.base]
-        if not parts and start.base:
-            children = [
-                c for c in by_folder.get(_folder_name(start), ())[:_MOST_PARTS] if _is_child(start, c)
-            ]
-        if start.base and at_run_time and not (parts or children):
-            idle = (store.path for store in follow(start.steps) if store.holders and not store.move)
-            children = [r for path in idle if path.startswith("/") for r in at_run_time.get(path, ())[:4]]
-        used.update(map(id, parts + children))
-        rest = [part for part in parts if not part.base]
-        for continuation in [[child, *rest] for child in children] or [rest]:
-            yield _joined(start, continuation)
-    yield from (recipe for group in by_file.values() for recipe in group if id(recipe) not in used)
+            continuations.add(recipe, steps[0])
+    return starts, continuations
 
 
 def _joined(start: Recipe, parts: list[Recipe]) -> Recipe:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from leakaudit.commands.repo.history.follow import follow
 from leakaudit.commands.repo.history.store import Holder, Store
-from leakaudit.commands.repo.history.whose import awaits_checkout, is_the_tasks, reaches_agent
+from leakaudit.commands.repo.history.whose import awaits_checkout, belongs_to_task, reaches_agent
 from leakaudit.commands.repo.scripts.model import OFF, Recipe, Step
 from leakaudit.commands.repo.scripts.names import base_name, fits, says
 from leakaudit.core.findings import make_finding
@@ -57,7 +57,7 @@ class Judge:
                 continue
             unnamed = store.move and not says("commits", store.revision)
             written = self.line_of(store.move) if store.move and unnamed else ""
-            task = is_the_tasks(store, recipe, written, self.edited)
+            task = belongs_to_task(store, recipe, written, self.edited)
             agent = "no" if task == "no" else reaches_agent(store, recipe)
             if store.unseen and (store.has_future or store.injection):
                 agent = "no" if store.inherited or agent == "no" else "maybe"
@@ -135,13 +135,13 @@ class Judge:
         off = test.startswith(OFF) or re.search(
             r"""["'](0|false|no)["'] *(==?|-eq) *["']?(1|true|yes)""", test
         )
-        finding = self._finding("recipe-optional-clean-up", store.origin, store, evidence, True)
-        if off or (_ONE_CASE.match(test) and not _SWITCH.search(test)):
-            evidence += ", which is false by default" * bool(off)
-            return self._finding(
-                "recipe-optional-clean-up", store.origin, store, evidence, True, severity=Severity.HIGH
-            )
-        return finding
+        if off:
+            evidence += ", which is false by default"
+        is_rarely_run = off or (_ONE_CASE.match(test) and not _SWITCH.search(test))
+        severity = Severity.HIGH if is_rarely_run else None
+        return self._finding(
+            "recipe-optional-clean-up", store.origin, store, evidence, True, severity=severity
+        )
 
     def _finding(
         self,

@@ -2,81 +2,142 @@
 
 import posixpath
 import re
+from dataclasses import dataclass
 
 from leakaudit.commands.repo.history.calls import is_fix, is_hash
 from leakaudit.commands.repo.history.store import Holder, Store
 from leakaudit.commands.repo.scripts.audience import Certainty, is_grading, is_set_up, near_names, role
-from leakaudit.commands.repo.scripts.model import Recipe
+from leakaudit.commands.repo.scripts.model import Recipe, Step
 from leakaudit.commands.repo.scripts.names import base_name, fits, is_within, placeholders, says
 from leakaudit.formats.shell import has_placeholder
 
 
-def is_the_tasks(store: Store, recipe: Recipe, checkout_line: str, edited: str | None) -> Certainty:
-    """`checkout_line` is the checkout as written: a variable's name says more than its default.
+@dataclass(frozen=True)
+class _Clues:
+    """What a recipe shows about one store."""
 
+    store: Store
+    recipe: Recipe
+
+    @property
+    def revision_variables(self) -> str:
+        return " ".join(placeholders(self.store.revision))
+
+    @property
+    def address_variables(self) -> str:
+        return " ".join(placeholders(self.store.url.rpartition("@")[2]))
+
+    @property
+    def is_workdir(self) -> bool:
+        return self.recipe.workdir is not None and is_within(self.recipe.workdir, self.store.path)
+
+    @property
+    def in_usual_workdir(self) -> bool:
+        return fits("usual_workdirs", self.store.path)
+
+    @property
+    def is_per_task(self) -> bool:
+        return "testbed" in self.store.path or says("instances", self.recipe.path)
+
+    @property
+    def is_at_exact_commit(self) -> bool:
+        """Whether its revision is no tag or version, by which tools are pinned."""
+        revision = self.store.revision
+        if not revision or self.revision_variables:
+            return True
+        return is_hash(revision) or is_hash(revision.rstrip("~^1"))
+
+
+def belongs_to_task(store: Store, recipe: Recipe, checkout_line: str, edited: str | None) -> Certainty:
+    """Return whether a store is the task's repository, and not a tool or a dependency.
+
+    `checkout_line` is the checkout as written: a variable's name says more than its default.
     `edited` names what the solution changes, if the recipe is a task's own.
     """
-    in_task = edited is not None
     if is_fix(store.revision):
         return "no"
-    variables = " ".join(placeholders(store.revision))
+    clues = _Clues(store, recipe)
+    # The first rule that has an answer decides.
+    return (
+        _by_variable_names(clues, checkout_line)
+        or _by_address(clues)
+        or _by_inheritance(clues)
+        or _by_location(clues, edited)
+    )
+
+
+def _by_variable_names(clues: _Clues, checkout_line: str) -> Certainty | None:
     written = " ".join(name for name in placeholders(checkout_line) if says("commits", name))
-    is_workdir = recipe.workdir is not None and is_within(recipe.workdir, store.path)
+    revision = clues.revision_variables or written
     # Dependencies are pinned with `$(git rev-list --before=DATE)` too.
-    names = (variables or written).replace("--before", "before" if is_workdir else "")
+    names = revision.replace("--before", "before" if clues.is_workdir else "")
     if says("base_commits", names) or says("instances", names):
         return "yes"
-    address = " ".join(placeholders(store.url.rpartition("@")[2]))
-    if says("tools", f"{address} {variables or written} {' '.join(placeholders(store.path))}"):
+    path_variables = " ".join(placeholders(clues.store.path))
+    if says("tools", f"{clues.address_variables} {revision} {path_variables}"):
         return "no"
-    usual = fits("usual_workdirs", store.path)
-    if fits("system_folders", store.path) and not is_workdir and store.origin.place != "host":
+    return None
+
+
+def _by_address(clues: _Clues) -> Certainty | None:
+    """Rule out system folders and an agent's own code. An address that varies is a task's."""
+    store = clues.store
+    if fits("system_folders", store.path) and not clues.is_workdir and store.origin.place != "host":
         return "no"
-    if (
-        store.url
-        and not address
-        and says("scaffolds", f"{store.url} {recipe.path}")
-        and "testbed" not in store.path
-    ):
+    if clues.address_variables:
+        is_exact = clues.revision_variables or is_hash(store.revision) or not store.revision
+        return "yes" if is_exact else None
+    if store.url and says("scaffolds", f"{store.url} {clues.recipe.path}") and "testbed" not in store.path:
         return "no"
-    if address and (variables or is_hash(store.revision) or not store.revision):
-        return "yes"
-    if store.inherited and "$(" in store.revision:
+    return None
+
+
+def _by_inheritance(clues: _Clues) -> Certainty | None:
+    """Judge a store that was there before the recipe began."""
+    store, recipe = clues.store, clues.recipe
+    if not store.inherited:
+        return None
+    if "$(" in store.revision:
         return "no"
-    if store.inherited and store.injection and not store.move:
-        return "yes" if usual or recipe.generated else "maybe"
-    if store.inherited and is_hash(store.revision) and store.path == "." and recipe.base:
+    if store.injection and not store.move:
+        return "yes" if clues.in_usual_workdir or recipe.generated else "maybe"
+    if is_hash(store.revision) and store.path == "." and recipe.base:
         # An image whose only job is to move its parent's work directory to a commit.
-        named = says("workspaces", recipe.base) or says("instances", recipe.path) or "__" in recipe.path
-        return "yes" if named and not says("scaffolds", recipe.path) else "maybe"
-    if store.inherited and variables:
-        return "yes" if says("commits", variables) and (recipe.generated or usual or is_workdir) else "maybe"
-    exact = (
-        bool(variables)
-        or is_hash(store.revision.rstrip("~^1"))
-        or is_hash(store.revision)
-        or not store.revision
-    )
-    who = role(recipe, store.origin)
-    per_task = "testbed" in store.path or says("instances", recipe.path)
-    if who.sure and who.who in ("sidecar", "developer") and not per_task:
+        is_named = says("workspaces", recipe.base) or says("instances", recipe.path) or "__" in recipe.path
+        return "yes" if is_named and not says("scaffolds", recipe.path) else "maybe"
+    if clues.revision_variables:
+        is_worked_in = recipe.generated or clues.in_usual_workdir or clues.is_workdir
+        return "yes" if says("commits", clues.revision_variables) and is_worked_in else "maybe"
+    return None
+
+
+def _by_location(clues: _Clues, edited: str | None) -> Certainty:
+    store, is_exact = clues.store, clues.is_at_exact_commit
+    who = role(clues.recipe, store.origin)
+    if who.sure and who.who in ("sidecar", "developer") and not clues.is_per_task:
         return "no"
-    if usual and not says("tools", store.url.rpartition("/")[2]):
-        return "yes" if exact or store.injection else "maybe"
-    if in_task and exact and store.url and not is_workdir:
-        return _beside_workdir(store, recipe, edited or "")
-    if is_workdir and fits("bare_commit_variables", variables) and not says("tools", store.url):
+    if clues.in_usual_workdir and not says("tools", store.url.rpartition("/")[2]):
+        return "yes" if is_exact or store.injection else "maybe"
+    if edited is not None and is_exact and store.url and not clues.is_workdir:
+        return _beside_workdir(store, clues.recipe, edited)
+    if not is_exact or says("tools", store.url):
+        return "no"
+    if clues.is_workdir and fits("bare_commit_variables", clues.revision_variables):
         return "yes"
-    if is_workdir and exact and not fits("system_folders", store.path) and not says("tools", store.url):
-        return "yes" if per_task else "maybe"
-    if exact and store.url and not (in_task or says("tools", store.url)) and store.origin.place == "image":
-        # A recipe for one project at one commit.
-        project = base_name(store.url).removesuffix(".git").lower()
-        named = len(project) > 2 and project in recipe.path.lower()
-        if named and per_task:
-            return "yes"
-        return "maybe" if named or base_name(recipe.workdir or "") == base_name(store.path) else "no"
+    if clues.is_workdir and not fits("system_folders", store.path):
+        return "yes" if clues.is_per_task else "maybe"
+    if store.url and edited is None and store.origin.place == "image":
+        return _by_project_name(clues)
     return "no"
+
+
+def _by_project_name(clues: _Clues) -> Certainty:
+    """Judge a recipe for one project at one commit."""
+    store, recipe = clues.store, clues.recipe
+    project = base_name(store.url).removesuffix(".git").lower()
+    if len(project) > 2 and project in recipe.path.lower():
+        return "yes" if clues.is_per_task else "maybe"
+    return "maybe" if base_name(recipe.workdir or "") == base_name(store.path) else "no"
 
 
 def _beside_workdir(store: Store, recipe: Recipe, edited: str) -> Certainty:
@@ -97,7 +158,7 @@ def _beside_workdir(store: Store, recipe: Recipe, edited: str) -> Certainty:
 
 
 def awaits_checkout(store: Store, recipe: Recipe, clone_line: str) -> bool:
-    """A clone of the task's project in a sandbox, at its newest commit and with no checkout in sight."""
+    """Return whether a sandbox has the task's project at its newest commit, with no checkout in sight."""
     step = store.origin
     if store.inherited or store.unseen or Holder.BRANCH not in store.holders:
         return False
@@ -118,6 +179,7 @@ def awaits_checkout(store: Store, recipe: Recipe, clone_line: str) -> bool:
 
 
 def reaches_agent(store: Store, recipe: Recipe) -> Certainty:
+    """Return whether the agent gets a store."""
     step = store.origin if not store.inherited else store.move or store.injection or store.origin
     if is_grading(recipe, step):
         return "no"
@@ -125,30 +187,39 @@ def reaches_agent(store: Store, recipe: Recipe) -> Certainty:
         return "yes"
     if store.handed_over and store.handed_over.program not in ("docker", "podman"):
         return "yes"
-    who = role(recipe, step)
-    sandboxed = step.place != "host" and fits("usual_workdirs", store.path)
-    if not sandboxed and says(
-        "collectors", f"{near_names(recipe, step)} {recipe.path.rpartition('/')[0].rpartition('/')[2]}"
-    ):
+    is_sandboxed = step.place != "host" and fits("usual_workdirs", store.path)
+    folder = recipe.path.rpartition("/")[0].rpartition("/")[2]
+    if not is_sandboxed and says("collectors", f"{near_names(recipe, step)} {folder}"):
         return "no"
     if store.inherited:
-        names = step.scope if recipe.path.endswith(".py") else near_names(recipe, step)
-        if "worktree" in step.words and who.may_be_agent and says("workspaces", f"{names} {step}"):
-            return "maybe"
-        if step.place == "host" or not says("resets", names) or who.who in ("grader", "developer"):
-            return "no"
-        return "yes" if store.injection and not store.move else "maybe"
-    if step.place == "host" and not (store.path.startswith("/") and fits("usual_workdirs", store.path)):
-        if who.sure and who.who in ("grader", "developer"):
-            return "no"
-        named = says("workspaces", f"{store.path} {step.scope}")
-        at_base = says("base_commits", store.revision)
-        if store.handed_over or ((named or at_base) and who.who == "agent" and who.sure):
-            return "yes"
-        if at_base and named and is_set_up(recipe, step):
-            return "yes"
-        if at_base and (is_set_up(recipe, step) or says("instances", f"{step.scope} {store.revision}")):
-            return "maybe"
-        return "maybe" if named or (who.who == "agent" and is_set_up(recipe, step)) else "no"
-    in_sandbox = step.place == "container" or (store.path.startswith("/") and not has_placeholder(store.path))
+        return _inherited_store_reaches_agent(store, recipe, step)
+    is_absolute = store.path.startswith("/")
+    if step.place == "host" and not (is_absolute and fits("usual_workdirs", store.path)):
+        return _host_store_reaches_agent(store, recipe, step)
+    in_sandbox = step.place == "container" or (is_absolute and not has_placeholder(store.path))
     return "yes" if in_sandbox or recipe.generated or is_set_up(recipe, step) else "maybe"
+
+
+def _inherited_store_reaches_agent(store: Store, recipe: Recipe, step: Step) -> Certainty:
+    who = role(recipe, step)
+    names = step.scope if recipe.path.endswith(".py") else near_names(recipe, step)
+    if "worktree" in step.words and who.may_be_agent and says("workspaces", f"{names} {step}"):
+        return "maybe"
+    if step.place == "host" or not says("resets", names) or who.who in ("grader", "developer"):
+        return "no"
+    return "yes" if store.injection and not store.move else "maybe"
+
+
+def _host_store_reaches_agent(store: Store, recipe: Recipe, step: Step) -> Certainty:
+    who = role(recipe, step)
+    if who.sure and who.who in ("grader", "developer"):
+        return "no"
+    is_workspace = says("workspaces", f"{store.path} {step.scope}")
+    at_base, sets_up = says("base_commits", store.revision), is_set_up(recipe, step)
+    if store.handed_over or ((is_workspace or at_base) and who.is_surely_agent):
+        return "yes"
+    if at_base and is_workspace and sets_up:
+        return "yes"
+    if at_base and (sets_up or says("instances", f"{step.scope} {store.revision}")):
+        return "maybe"
+    return "maybe" if is_workspace or (who.who == "agent" and sets_up) else "no"

@@ -34,25 +34,49 @@ Arguments = Callable[[], tuple[Sequence[Value], Mapping[str, Value]]]
 
 
 def as_command(name: str, call: ast.Call, arguments: Arguments) -> list[str] | None:
-    """`name` is the dotted name that is called. Its arguments are only worked out if it is known."""
+    """Return the command that does the same as a call of the dotted `name`, if there is one.
+
+    The call's arguments are only worked out if the name is known.
+    """
+    for translate in (_as_git_command, _as_file_command, _as_container_command):
+        if (command := translate(name, call, arguments)) is not None:
+            return command
+    return None
+
+
+def _as_git_command(name: str, call: ast.Call, arguments: Arguments) -> list[str] | None:
     parts = name.split(".")
-    last, two = parts[-1], ".".join(parts[-2:])
-    if last in _CLONES or two in _CLONES:
+    last, last_two = parts[-1], ".".join(parts[-2:])
+    if last in _CLONES or last_two in _CLONES:
         return ["git", "clone", *_git_arguments(*arguments())]
-    if two == "Repo.init" or last == "init_repository":
+    if last_two == "Repo.init" or last == "init_repository":
         return ["git", "init", *words(arguments()[0][:1])]
-    if two == "git.execute":
+    if last_two == "git.execute":
         return words(arguments()[0][:1])
     if parts[-2:-1] == ["git"] and last.islower():
         return ["git", last.replace("_", "-"), *_git_arguments(*arguments())]
-    if method := _METHODS.get(last) or _METHODS.get(two):
+    if method := _METHODS.get(last) or _METHODS.get(last_two):
         return ["git", *method, *words(arguments()[0])]
-    if last in ("checkout", "checkout_tree", "reset") and call.args and says("repositories", two):
+    if last in ("checkout", "checkout_tree", "reset") and call.args and says("repositories", last_two):
         return ["git", last.removesuffix("_tree"), *words(arguments()[0][:1])]
-    if program := _FILES.get(last) or _FILES.get(two):
-        ignored = any(k.arg == "ignore" and "'.git" in ast.unparse(k.value) for k in call.keywords)
-        return [program, *words(arguments()[0][: 1 if program == "rm" else 2]), *["--exclude=.git"] * ignored]
-    if two in ("containers.run", "containers.create", "images.build", "api.build"):
+    return None
+
+
+def _as_file_command(name: str, call: ast.Call, arguments: Arguments) -> list[str] | None:
+    last, last_two = name.split(".")[-1], ".".join(name.split(".")[-2:])
+    if program := _FILES.get(last) or _FILES.get(last_two):
+        command = [program, *words(arguments()[0][: 1 if program == "rm" else 2])]
+        if any(
+            keyword.arg == "ignore" and "'.git" in ast.unparse(keyword.value) for keyword in call.keywords
+        ):
+            command.append("--exclude=.git")
+        return command
+    return None
+
+
+def _as_container_command(name: str, call: ast.Call, arguments: Arguments) -> list[str] | None:
+    last, last_two = name.split(".")[-1], ".".join(name.split(".")[-2:])
+    if last_two in ("containers.run", "containers.create", "images.build", "api.build"):
         given = arguments()[1]
         mounted = (given[key] for key in ("volumes", "mounts", "path") if key in given)
         return ["docker", "run", *(path for value in mounted for path in _paths(value))]
@@ -73,7 +97,8 @@ def _git_arguments(args: Sequence[Value], keywords: Mapping[str, Value]) -> list
         if key == "multi_options":
             flags += [part for text in words([value]) for part in text.split()]
         elif isinstance(value, Constant) and (value.value is None or isinstance(value.value, bool)):
-            flags += [flag] * bool(value.value)
+            if value.value:
+                flags.append(flag)
         elif key not in _OPERANDS:
             flags += [flag, word(value)] if len(key) == 1 else [f"{flag}={word(value)}"]
     return [*flags, *words(args), *(word(keywords[key]) for key in _OPERANDS if key in keywords)]

@@ -89,7 +89,8 @@ class Tracer:
             if isinstance(branch, ast.If):
                 holds = self._evaluator.holds(branch.test, frame)
                 if holds is not side:
-                    yield f"{OFF * (holds is not None)}{'' if side else '! '}{frame.spelling(branch.test)}"
+                    test = frame.spelling(branch.test) if side else f"! {frame.spelling(branch.test)}"
+                    yield test if holds is None else OFF + test
             elif isinstance(branch, ast.Try):
                 yield "except"
 

@@ -97,8 +97,11 @@ def as_script(commands: Items) -> Value:
             return Text(place, tuple(lines(item, depth + 1) for item in value.items))
         # Such commands are often run one by one, each from the same folder.
         shown = render(value).text
-        alone = shown.startswith("cd ") and " && " in shown and "\n" not in shown and "#" not in shown
-        return Text(place, (text(place, "( " * alone), value, text(place, " )" * alone + "\n")))
+        needs_subshell = (
+            shown.startswith("cd ") and " && " in shown and "\n" not in shown and "#" not in shown
+        )
+        before, after = ("( ", " )\n") if needs_subshell else ("", "\n")
+        return Text(place, (text(place, before), value, text(place, after)))
 
     return lines(commands, 0)
 
