@@ -8,7 +8,7 @@ from leakaudit.core.model import Location
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.known_keys import TOPIC
 from leakaudit.formats.shell import Command, Script
-from leakaudit.sandbox.recipe.call import UNKNOWN, Call
+from leakaudit.sandbox.recipe.call import UNKNOWN, ProgramCall
 from leakaudit.sandbox.recipe.disk import Blob, Item
 from leakaudit.sandbox.recipe.shell import Shell
 
@@ -44,7 +44,7 @@ class SetupShell(Shell):
             self.image.unfinished.append(place_of(0))
         super()._follow(script, text, variables, place_of)
 
-    def _perform(self, call: Call, variables: Mapping[str, str]) -> Blob | None:
+    def _perform(self, call: ProgramCall, variables: Mapping[str, str]) -> Blob | None:
         command = call.command
         is_followed = self._is_inert(command) or self._is_modelled(call)
         is_written = command.output and not command.output.startswith("/dev/")
@@ -71,7 +71,7 @@ class SetupShell(Shell):
         line = " ".join([command.program, *command.words[1:]])
         return not command.words or bool(known_pattern(TOPIC, "inert_commands").match(line))
 
-    def _is_modelled(self, call: Call) -> bool:
+    def _is_modelled(self, call: ProgramCall) -> bool:
         """Whether the command's effect is known: it may touch only what was uploaded or written."""
         command, options = call.command, call.options()
         if not (_is_known(command) and self._is_root_or_agent(call.user or "")):
@@ -102,11 +102,11 @@ def _is_known(command: Command) -> bool:
     return not any(UNKNOWN.search(text) for text in texts)
 
 
-def _is_made(call: Call, word: str, *, as_file: bool = False) -> bool:
+def _is_made(call: ProgramCall, word: str, *, as_file: bool = False) -> bool:
     items = [call.disk.get(path) for path in call.existing([word])]
     return bool(items) and all(item and item.cause and (item.blob or not as_file) for item in items)
 
 
-def _is_shell_script(call: Call, word: str) -> bool:
+def _is_shell_script(call: ProgramCall, word: str) -> bool:
     blob = call.blob(word) if _is_made(call, word, as_file=True) else None
     return blob is not None and bool(re.match(rb"#![^\n]*sh\b", blob.open().read(200)))

@@ -90,10 +90,11 @@ knowledge:
     - '(?i:\{[^{}]{0,40}(gold(en)?_?patch|(fix|test|oracle|solution|bug)_patch)[^{}]{0,40}\})'
 
   # Regular expressions for a whole word or file name, in any case.
+  # `programs` and `agent_programs` also hold the program of each agent in leakaudit/agents.
   programs:
     ['git|gh|rm|shred|unlink|mv|cp|rsync|find|patch|tar|zip|chmod|tee|curl|wget', 'docker|podman|apptainer|singularity|kubectl',
-     'claude|codex|gemini|aider|opencode|openhands|sweagent|mini|goose']
-  agent_programs: ['claude|codex|gemini|aider|opencode|openhands|sweagent|mini|goose|agent']
+     goose]
+  agent_programs: ['goose|agent']
   container_programs: ['(/[\w/]*/)?(git|gh|rm|mv|cp|rsync|find|tar|sh|bash|docker|podman|apptainer|singularity|kubectl)']
   git_commands: ['clone|checkout|switch|reset|fetch|gc|repack|reflog|remote|tag|branch|init|update-ref|worktree|revert|apply|commit|-C']
   default_branches: ['(origin/|refs/heads/)?(main|master|trunk|develop|dev|devel)']

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from leakaudit.formats.shell.braces import expand_braces
-from leakaudit.formats.shell.effects import Copy, Move, Pack, Remove, Unpack, Write, effect_of
+from leakaudit.formats.shell.effects import Copy, MakeArchive, Move, Remove, Unpack, Write, effect_of
 from leakaudit.formats.shell.find import parse_find
 
 EFFECTS = {
@@ -21,8 +21,8 @@ EFFECTS = {
     ),
     "tee -a a b": Write(["a", "b"], append=True),
     "curl -sSLo a http://code.test": Write(["a"]),
-    "tar czfC a.tgz from b": Pack("tar", "a.tgz", ["b"], "from", compressor="gzip"),
-    "zip -m a b": Pack("zip", "a.zip", ["b"], removes_members=True),
+    "tar czfC a.tgz from b": MakeArchive("tar", "a.tgz", ["b"], "from", compressor="gzip"),
+    "zip -m a b": MakeArchive("zip", "a.zip", ["b"], removes_members=True),
     "tar -xk --strip-components=1": Unpack(
         "tar", "-", [], stripped_folders=1, keeps_owner=True, overwrites=False
     ),

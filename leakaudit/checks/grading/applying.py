@@ -4,16 +4,16 @@ import posixpath
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from leakaudit.checks.grading.inputs import is_a
 from leakaudit.checks.grading.patches import HUNKS_CONFLICT, REMOVED, Manner, Patch, read_patch
-from leakaudit.checks.grading.state import Clash, Names, Status, Version
-from leakaudit.checks.grading.trial import Content, Trial, input_file
+from leakaudit.checks.grading.state import Clash, Names, PathVersion, Status
+from leakaudit.checks.grading.trial import Content, GraderTrial, input_file
+from leakaudit.checks.grading.vocabulary import SUBMISSION_NAMES, TEST_NAMES
 from leakaudit.formats.shell import Command, join_path
 from leakaudit.formats.shell.effects import GitCall
 from leakaudit.formats.shell.getopt import CommandOptions, parse_options
 
 
-def git_apply(trial: Trial, command: Command, git: GitCall) -> Status:
+def git_apply(trial: GraderTrial, command: Command, git: GitCall) -> Status:
     """Follow `git apply` or `git am`, and return how it ends."""
     options, cwd = git.options, git.work_folder(command.cwd)
     sources = _sources(trial, command, cwd, [word for word in options.operands if word != "-"])
@@ -32,7 +32,7 @@ def git_apply(trial: Trial, command: Command, git: GitCall) -> Status:
     return _apply_all(trial, command, cwd, sources, manner, options)
 
 
-def gnu_patch(trial: Trial, command: Command) -> Status:
+def gnu_patch(trial: GraderTrial, command: Command) -> Status:
     """Follow `patch`, and return how it ends."""
     options = parse_options(
         command.words[1:], "p i d F r o B z strip input directory fuzz reject-file output"
@@ -48,11 +48,14 @@ def gnu_patch(trial: Trial, command: Command) -> Status:
 
 
 def as_patch(content: Content) -> Patch | None:
+    """Return the content as a patch, or None if it changes no file."""
     patch = read_patch(str(content)) if isinstance(content, str) else content
     return patch if patch and patch.files else None
 
 
-def _sources(trial: Trial, command: Command, cwd: str, named: Sequence[str]) -> list[tuple[str, Content]]:
+def _sources(
+    trial: GraderTrial, command: Command, cwd: str, named: Sequence[str]
+) -> list[tuple[str, Content]]:
     if named:
         return [(word, trial.read(cwd, word)) for word in named]
     source = command.piped_from
@@ -61,7 +64,7 @@ def _sources(trial: Trial, command: Command, cwd: str, named: Sequence[str]) -> 
 
 
 def _apply_all(
-    trial: Trial,
+    trial: GraderTrial,
     command: Command,
     cwd: str,
     sources: list[tuple[str, Content]],
@@ -69,21 +72,21 @@ def _apply_all(
     options: CommandOptions,
 ) -> Status:
     def wanted(path: str) -> bool:
-        include, exclude = (options.values.get(name, []) for name in ("include", "exclude"))
-        fits = [any(fnmatchcase(path, pattern) for pattern in some) for some in (include, exclude)]
-        return path in trial.paths and (fits[0] or not include) and not fits[1]
+        include, exclude = options.all_values("include"), options.all_values("exclude")
+        is_included = not include or any(fnmatchcase(path, pattern) for pattern in include)
+        return path in trial.paths and is_included and not any(fnmatchcase(path, each) for each in exclude)
 
     statuses = []
     for name, content in sources:
         patch, given, name = as_patch(content), trial.inputs.tests, posixpath.basename(name)[:200]
         is_given = bool(patch and given and not patch.paths.keys().isdisjoint(given.paths))
-        if is_a("submission_names", name) and not is_a("test_names", name) and not is_given:
+        if SUBMISSION_NAMES.matches(name) and not TEST_NAMES.matches(name) and not is_given:
             trial.takes_submission = True
             paths = list(filter(wanted, trial.changed))
             statuses.append(Status.OK if options.has("check") else _submit(trial, command, paths, manner))
         elif patch and given and not is_given:
             statuses.append(Status.PRESUMED)  # one that mends the environment
-        elif patch is None and trial.inputs.names_its_tests and not is_a("test_names", name):
+        elif patch is None and trial.inputs.names_its_tests and not TEST_NAMES.matches(name):
             statuses.append(Status.PRESUMED)
         else:
             patch = patch or given
@@ -94,7 +97,9 @@ def _apply_all(
     return next((each for each in (Status.FAILED, Status.UNKNOWN) if each in statuses), statuses[-1])
 
 
-def _apply(trial: Trial, line: int, paths: list[str], manner: Manner, options: CommandOptions) -> Status:
+def _apply(
+    trial: GraderTrial, line: int, paths: list[str], manner: Manner, options: CommandOptions
+) -> Status:
     state = trial.state
     clashes = {path: _clash(trial, line, path, manner) for path in paths}
     state.attempts |= clashes
@@ -102,15 +107,15 @@ def _apply(trial: Trial, line: int, paths: list[str], manner: Manner, options: C
     kinds = {clash.found.kind for clash in clashes.values() if clash}
     status = Status.FAILED if kinds - {"unknown"} else Status.UNKNOWN if kinds else Status.OK
     if not options.has("check") and (status is Status.OK or options.has("reject")):
-        state.work |= {path: Version("hidden", line) for path, clash in clashes.items() if not clash}
+        state.work |= {path: PathVersion("hidden", line) for path, clash in clashes.items() if not clash}
     return status
 
 
-def _clash(trial: Trial, line: int, path: str, manner: Manner) -> Clash | None:
+def _clash(trial: GraderTrial, line: int, path: str, manner: Manner) -> Clash | None:
     found, staged = trial.state.work[path], trial.state.index[path]
     if found.kind in ("hidden", trial.base(path).kind):
         if manner.uses_index and staged.kind == "agent":
-            return Clash(line, Version("agent", found.line, "leaves the agent's version in the index"))
+            return Clash(line, PathVersion("agent", found.line, "leaves the agent's version in the index"))
         return None
     if found.kind != "agent" or trial.conflict is None:
         return Clash(line, found)
@@ -120,17 +125,17 @@ def _clash(trial: Trial, line: int, path: str, manner: Manner) -> Clash | None:
             return None  # git takes a missing file from the index
         return Clash(line, found, why or "with --3way, --index or `am`, git refuses any unstaged change")
     if why == HUNKS_CONFLICT and manner.may_merge:
-        return Clash(line, Version("unknown", line, "may still merge the two changes"))
+        return Clash(line, PathVersion("unknown", line, "may still merge the two changes"))
     return Clash(line, found, why) if why else None
 
 
-def _submit(trial: Trial, command: Command, paths: list[str], manner: Manner) -> Status:
+def _submit(trial: GraderTrial, command: Command, paths: list[str], manner: Manner) -> Status:
     state, status = trial.state, Status.OK
     for path in paths:
         if state.work[path].kind != "hidden":
-            state.work[path] = Version("agent", command.line, "applies the agent's patch")
+            state.work[path] = PathVersion("agent", command.line, "applies the agent's patch")
             state.index[path] = state.work[path] if manner.uses_index else state.index[path]
         elif why := (trial.conflict(path, manner, True) if trial.conflict else "both change it"):
-            found = Version("agent", command.line, "applies the agent's patch on top of them")
+            found = PathVersion("agent", command.line, "applies the agent's patch on top of them")
             state.attempts[path], status = Clash(command.line, found, why), Status.FAILED
     return status

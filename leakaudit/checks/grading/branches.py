@@ -6,15 +6,15 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, NamedTuple
 
 from leakaudit.checks.grading.conditions import holds
+from leakaudit.checks.grading.shell import GraderShell
 from leakaudit.checks.grading.state import State, Status, merged
-from leakaudit.checks.grading.words import Words
+from leakaudit.checks.grading.trial import GraderTrial
+from leakaudit.checks.grading.words import GraderExpander
 from leakaudit.formats.shell import Word, has_placeholder
 from leakaudit.formats.shell.walker import REDIRECTS, Context, Walker
 
 if TYPE_CHECKING:
     from tree_sitter import Node
-
-    from leakaudit.checks.grading.follow import Shell
 
 _PATHS_A_STEP = 100  # each step may touch every path, so many paths leave room for fewer steps
 
@@ -50,11 +50,25 @@ def _parts(node: "Node", operator: str = "") -> list[_Part]:
     return parts
 
 
-class Follower(Walker):
-    def __init__(self, shell: "Shell", source: bytes, first_line: int) -> None:
+def follow(scripts: Sequence[Word], trial: GraderTrial, cwd: str, variables: dict[str, str]) -> None:
+    """Run the scripts in turn, and leave the state at the end in `trial`."""
+    shell = GraderShell(
+        trial, cwd, {name: [Word.at(value, 1)] for name, value in variables.items()}, BranchWalker
+    )
+    for script in scripts:
+        shell.run_script(script)
+    trial.commands, trial.error_line, trial.cut_short = shell.commands, shell.error_line, shell.cut_short
+
+
+class BranchWalker(Walker):
+    """Walks one text, and lets exit statuses decide which branches it takes."""
+
+    def __init__(self, shell: GraderShell, source: bytes, first_line: int) -> None:
         super().__init__(shell, source, first_line)
         self._shell, self._trial = shell, shell.trial
-        words = self._words = Words(source, first_line, shell.variables, self._substitute, shell.spend)
+        words = self._words = GraderExpander(
+            source, first_line, shell.variables, self._substitute, shell.spend
+        )
         words.shell = shell
 
     def walk(self, node: "Node", context: Context) -> None:

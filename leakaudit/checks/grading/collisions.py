@@ -8,8 +8,8 @@ from leakaudit.checks.grading.inputs import language_of
 from leakaudit.checks.grading.patches import Manner, Patch, applies, conflict
 from leakaudit.checks.grading.rehearsal import Rehearsal
 from leakaudit.checks.grading.report import Reporter
-from leakaudit.checks.grading.state import Clash, Version
-from leakaudit.checks.grading.trial import Trial
+from leakaudit.checks.grading.state import Clash, PathVersion
+from leakaudit.checks.grading.trial import GraderTrial
 from leakaudit.core.model import Confidence, Finding, Note
 from leakaudit.core.text import count, listing
 
@@ -124,7 +124,7 @@ class Collisions:
     def _line(self, line: int) -> str:
         return self.report.line(self.rehearsal.grader, line)
 
-    def _clashes(self, trial: Trial) -> dict[str, Clash]:
+    def _clashes(self, trial: GraderTrial) -> dict[str, Clash]:
         """Those that are certain. The others are noted as unknown."""
         attempts = trial.state.attempts
         if trial.cut_short:
@@ -135,7 +135,7 @@ class Collisions:
                 self.unknown.append("it may end before it applies the hidden tests")
                 return {}
             line, why = trial.last_failure
-            stopped = Clash(line, Version("agent", line, f"{why}, and the grader stops"))
+            stopped = Clash(line, PathVersion("agent", line, f"{why}, and the grader stops"))
             return dict.fromkeys(trial.changed or trial.paths, stopped)
         clashes = {path: clash for path, clash in attempts.items() if clash}
         for path, clash in clashes.items():
@@ -149,7 +149,7 @@ class Collisions:
     def _finding(
         self,
         rule: str,
-        trial: Trial,
+        trial: GraderTrial,
         clashes: dict[str, Clash],
         lead: str = "",
         confidence: Confidence | None = None,

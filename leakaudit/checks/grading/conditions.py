@@ -3,14 +3,15 @@
 import operator
 from fnmatch import fnmatchcase
 
-from leakaudit.checks.grading.trial import Trial
+from leakaudit.checks.grading.trial import GraderTrial
 from leakaudit.formats.shell import has_placeholder
 
 _NUMERIC = {f"-{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 _MOST_WORDS = 40
 
 
-def holds(trial: Trial, words: list[str], cwd: str) -> bool | None:
+def holds(trial: GraderTrial, words: list[str], cwd: str) -> bool | None:
+    """Return whether the words of a `test` command hold, or None if that is not known."""
     if len(words) > _MOST_WORDS:
         return None
     for joiners, decisive in ((("-o", "||"), True), (("-a", "&&"), False)):

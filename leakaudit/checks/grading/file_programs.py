@@ -4,15 +4,15 @@ import posixpath
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from leakaudit.checks.grading.inputs import is_a
-from leakaudit.checks.grading.state import Checkout, Names, Status, Version
-from leakaudit.checks.grading.trial import Trial
+from leakaudit.checks.grading.state import CommittedFiles, Names, PathVersion, Status
+from leakaudit.checks.grading.trial import GraderTrial
+from leakaudit.checks.grading.vocabulary import SUBMISSION_NAMES, TEST_NAMES
 from leakaudit.formats.shell import Command, has_placeholder, join_path
 from leakaudit.formats.shell.effects import Copy, Move, Remove, Unpack, effect_of
 from leakaudit.formats.shell.find import FindCommand, parse_find
 
 
-def _remove(trial: Trial, command: Command, operands: Sequence[str], *, recursive: bool) -> None:
+def _remove(trial: GraderTrial, command: Command, operands: Sequence[str], *, recursive: bool) -> None:
     trial.doubt(command, operands)
     for word in operands:
         if recursive:
@@ -20,10 +20,10 @@ def _remove(trial: Trial, command: Command, operands: Sequence[str], *, recursiv
         depth = (trial.relative(command.cwd, word) or "").count("/")
         for path in trial.covered(command.cwd, word):
             if recursive or path.count("/") == depth:
-                trial.state.work[path] = Version("absent", command.line, "removes it")
+                trial.state.work[path] = PathVersion("absent", command.line, "removes it")
 
 
-def remove(trial: Trial, command: Command, removal: Remove) -> Status:
+def remove(trial: GraderTrial, command: Command, removal: Remove) -> Status:
     """Follow rm and the like, which fail at a missing file unless they are forced."""
     missing = [word for word in removal.paths if trial.exists(command.cwd, word) is False]
     _remove(trial, command, removal.paths, recursive=removal.recursive)
@@ -33,7 +33,7 @@ def remove(trial: Trial, command: Command, removal: Remove) -> Status:
     return Status.OK
 
 
-def find(trial: Trial, command: Command) -> Status:
+def find(trial: GraderTrial, command: Command) -> Status:
     """Follow a find that deletes or lists files. Only one that goes by names is followed exactly."""
     search = parse_find(command.words[1:])
     paths = [path for word in search.starts for path in trial.covered(command.cwd, word)]
@@ -45,7 +45,7 @@ def find(trial: Trial, command: Command) -> Status:
     if isinstance(removal, Remove) and not (removal.only_empty_folders or removal.keeps_names):
         trial.doubt(command, search.starts)
         if is_plain:
-            trial.state.work |= dict.fromkeys(paths, Version("absent", command.line, "removes it"))
+            trial.state.work |= dict.fromkeys(paths, PathVersion("absent", command.line, "removes it"))
         else:
             paths = _candidates(search, paths)
             trial.state.explain(paths, command.line, "deletes files by tests of its own", doubt=True)
@@ -69,7 +69,7 @@ def _candidates(search: FindCommand, paths: list[str]) -> list[str]:
     return [path for path in paths if any(fnmatchcase(posixpath.basename(path), each) for each in patterns)]
 
 
-def copy_or_move(trial: Trial, command: Command, transfer: Copy | Move) -> Status:
+def copy_or_move(trial: GraderTrial, command: Command, transfer: Copy | Move) -> Status:
     """Follow cp, mv and the like. A file from outside the work tree counts as the base's or a hidden test."""
     deletes = isinstance(transfer, Copy) and transfer.deletes_others
     for source in transfer.sources:
@@ -79,14 +79,14 @@ def copy_or_move(trial: Trial, command: Command, transfer: Copy | Move) -> Statu
             trial.taken.add(join_path(command.cwd, place))
         if transfer.overwrites:
             _overwrite(trial, command, source, place, deletes=deletes)
-        elif trial.relative(command.cwd, place) is not None and is_a("test_names", source):
+        elif trial.relative(command.cwd, place) is not None and TEST_NAMES.matches(source):
             trial.spared.append((command.line, source))
     if isinstance(transfer, Move):
         _remove(trial, command, transfer.sources, recursive=True)
     return Status.OK
 
 
-def _destination(trial: Trial, cwd: str, transfer: Copy | Move, source: str) -> str:
+def _destination(trial: GraderTrial, cwd: str, transfer: Copy | Move, source: str) -> str:
     """Return the path that one source gets."""
     target = transfer.target + "/" if transfer.target_is_folder else transfer.target
     is_contents = source.endswith(("/.", "/*")) or (
@@ -98,19 +98,20 @@ def _destination(trial: Trial, cwd: str, transfer: Copy | Move, source: str) -> 
     return target
 
 
-def _is_folder(trial: Trial, cwd: str, word: str) -> bool:
+def _is_folder(trial: GraderTrial, cwd: str, word: str) -> bool:
     name = trial.relative(cwd, word)
     if name is None:
         return word.endswith("/") or word == "/tmp"
     return name not in trial.paths and name not in trial.removed and "." not in posixpath.basename(name)
 
 
-def make_folder(trial: Trial, command: Command) -> Status:
+def make_folder(trial: GraderTrial, command: Command) -> Status:
+    """Follow mkdir, which brings back a folder that was removed."""
     trial.removed -= {trial.relative(command.cwd, word) for word in command.words[1:]}
     return Status.OK
 
 
-def _overwrite(trial: Trial, command: Command, source: str, place: str, *, deletes: bool) -> None:
+def _overwrite(trial: GraderTrial, command: Command, source: str, place: str, *, deletes: bool) -> None:
     state, line = trial.state, command.line
     trial.doubt(command, [place])
     origin = join_path(command.cwd, source)
@@ -121,10 +122,10 @@ def _overwrite(trial: Trial, command: Command, source: str, place: str, *, delet
         is_named = trial.relative(command.cwd, place) == path
         trial.placed.add(path)
         if is_agents:
-            state.work[path] = Version("agent", line, "copies the agent's version back")
+            state.work[path] = PathVersion("agent", line, "copies the agent's version back")
         elif is_named and state.attempts.get(path):
-            state.work[path], state.attempts[path] = Version("hidden", line), None
-        elif not is_named and is_a("submission_names", posixpath.basename(origin)):
+            state.work[path], state.attempts[path] = PathVersion("hidden", line), None
+        elif not is_named and SUBMISSION_NAMES.matches(posixpath.basename(origin)):
             state.explain([path], line, f"copies {source[:80]}, whose files are not known", doubt=True)
         elif state.work[path].kind != "hidden" and (trial.paths[path] or deletes):
             state.work[path] = trial.base(path, line)
@@ -132,7 +133,7 @@ def _overwrite(trial: Trial, command: Command, source: str, place: str, *, delet
             state.explain([path], line, "does not remove a file that the agent added")
 
 
-def unpack_archive(trial: Trial, command: Command, unpack: Unpack) -> Status:
+def unpack_archive(trial: GraderTrial, command: Command, unpack: Unpack) -> Status:
     """Follow tar or unzip. The files of an archive are known only if `git archive` made it."""
     folder, state = unpack.folder, trial.state
     named = None if unpack.archive == "-" else trial.read(command.cwd, unpack.archive)
@@ -141,11 +142,11 @@ def unpack_archive(trial: Trial, command: Command, unpack: Unpack) -> Status:
     trial.placed.update(paths)
     if not unpack.overwrites:
         state.explain(paths, command.line, "keeps the files that are there")
-    elif isinstance(archive, Checkout):
+    elif isinstance(archive, CommittedFiles):
         state.work |= {path: archive.versions[path] for path in paths if path in archive.versions}
     else:
         trial.doubt(command, [folder])
-        unknown = Version("unknown", command.line, "unpacks an archive whose files are not known")
+        unknown = PathVersion("unknown", command.line, "unpacks an archive whose files are not known")
         state.work |= {
             p: unknown for p in paths if trial.paths[p] and state.work[p].kind in ("agent", "absent")
         }

@@ -5,14 +5,14 @@ from fnmatch import fnmatchcase
 
 from leakaudit.checks.grading.applying import git_apply
 from leakaudit.checks.grading.git_queries import GitQueries
-from leakaudit.checks.grading.inputs import is_a
-from leakaudit.checks.grading.state import Status, Tree, Version
-from leakaudit.checks.grading.trial import Trial
+from leakaudit.checks.grading.state import PathVersion, Status, Tree
+from leakaudit.checks.grading.trial import GraderTrial
+from leakaudit.checks.grading.vocabulary import MOVABLE_REFS
 from leakaudit.formats.shell import Command
 from leakaudit.formats.shell.effects import GitCall
 
 
-def run_git(trial: Trial, command: Command, git: GitCall, globs: Collection[str]) -> Status:
+def run_git(trial: GraderTrial, command: Command, git: GitCall, globs: Collection[str]) -> Status:
     """Follow a git command, and return how it ends. `globs` are the words that the shell expands."""
     name, rest, cwd = git.name, git.arguments, git.work_folder(command.cwd)
     if name in ("apply", "am"):
@@ -56,7 +56,7 @@ class _Git(GitQueries):
         if not specs:
             return self._switch(ref)
         source, removes = self._tree(ref), self.options.has("no-overlay")
-        self.trial.placed.update(self._matched(specs) if ref and not is_a("movable_refs", ref) else ())
+        self.trial.placed.update(self._matched(specs) if ref and not MOVABLE_REFS.matches(ref) else ())
         known = [source, self.state.index] if removes else [source]
         if self.trial.inputs.applies_patch and self._refuses(specs, *known):
             return Status.FAILED
@@ -72,7 +72,7 @@ class _Git(GitQueries):
             return self._reset_hard(target)
         if (
             ref
-            and not is_a("movable_refs", ref)
+            and not MOVABLE_REFS.matches(ref)
             and not (self.trial.applied or self.options.has("b", "B", "c"))
         ):
             self.trial.bare_checkout = self.command.line
@@ -91,7 +91,7 @@ class _Git(GitQueries):
         specs, staged = [*self.options.operands, *self.after_dashes], self.options.has("S", "staged")
         ref = self.options.value("s", "source") or ("HEAD" if staged else None)
         source = self._tree(ref)
-        self.trial.placed.update(self._matched(specs) if ref and not is_a("movable_refs", ref) else ())
+        self.trial.placed.update(self._matched(specs) if ref and not MOVABLE_REFS.matches(ref) else ())
         if not specs or (self.trial.inputs.applies_patch and self._refuses(specs, source, self.state.index)):
             return Status.FAILED
         targets = []
@@ -115,7 +115,7 @@ class _Git(GitQueries):
     def on_stash(self) -> Status:
         state, (action, *specs) = self.state, self.options.operands or ["push"]
         if action in ("pop", "apply"):
-            back = Version("agent", self.command.line, "brings the agent's changes back")
+            back = PathVersion("agent", self.command.line, "brings the agent's changes back")
             state.work |= dict.fromkeys(self.trial.stash, back)
         elif action in ("push", "save"):
             specs = [*specs, *self.after_dashes] if action == "push" else []
@@ -146,7 +146,7 @@ class _Git(GitQueries):
             elif pattern := next((each for each in excluded if _ignores(each, path)), None):
                 state.explain([path], line, f"spares {pattern[:80]}")
             elif enters_too:
-                state.work[path] = Version("absent", line, "removes it")
+                state.work[path] = PathVersion("absent", line, "removes it")
             else:
                 state.explain([path], line, "has no -d, so it spares new folders", doubt=enters_too is None)
         return Status.OK
@@ -155,7 +155,7 @@ class _Git(GitQueries):
         specs = [*self.options.operands, *self.after_dashes]
         if not self.options.has("ignore-unmatch") and self._refuses(specs, self.state.index):
             return Status.FAILED
-        gone = dict.fromkeys(self.trial.paths, Version("absent", self.command.line, "removes it"))
+        gone = dict.fromkeys(self.trial.paths, PathVersion("absent", self.command.line, "removes it"))
         targets = [] if self.options.has("cached") else [self.state.work]
         self._put(self._matched(specs), gone, *targets, self.state.index, removes=True)
         return Status.OK

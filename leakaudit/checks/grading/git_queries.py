@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from leakaudit.checks.grading.inputs import is_a
-from leakaudit.checks.grading.state import Checkout, Names, State, Status, Tree, Version
-from leakaudit.checks.grading.trial import Trial
+from leakaudit.checks.grading.state import CommittedFiles, Names, PathVersion, State, Status, Tree
+from leakaudit.checks.grading.trial import GraderTrial
+from leakaudit.checks.grading.vocabulary import COMMIT_NAMES, MOVABLE_REFS, TEST_NAMES
 from leakaudit.formats.shell import Command, has_placeholder
 from leakaudit.formats.shell.getopt import CommandOptions
 
@@ -17,7 +17,7 @@ _FILE_NAME = re.compile(r"(?!origin/|upstream/|refs/|v?\d+\.\d).*[/.*].*")
 class GitQueries:
     """One git command in a trial. Each `on_` method follows the subcommand of its name."""
 
-    trial: Trial
+    trial: GraderTrial
     state: State
     command: Command
     cwd: str
@@ -33,17 +33,17 @@ class GitQueries:
 
     def _is_path(self, word: str) -> bool:
         if has_placeholder(word):
-            return is_a("test_names", word) and not is_a("commit_names", word)
+            return TEST_NAMES.matches(word) and not COMMIT_NAMES.matches(word)
         return bool(self.trial.covered(self.cwd, word) or _FILE_NAME.fullmatch(word))
 
     def _tree(self, ref: str | None) -> Tree:
         """A commit that is named in a way that the agent cannot move is taken for the base."""
-        if ref is not None and not is_a("movable_refs", ref):
+        if ref is not None and not MOVABLE_REFS.matches(ref):
             return {path: self.trial.base(path, self.command.line) for path in self.trial.paths}
         why = f"restores from {ref or 'the index'}"
         source = self.state.index if ref is None else self.state.head
         return {
-            p: v if v.kind == "unknown" else Version(v.kind, self.command.line, why)
+            p: v if v.kind == "unknown" else PathVersion(v.kind, self.command.line, why)
             for p, v in source.items()
         }
 
@@ -78,7 +78,7 @@ class GitQueries:
         if not colon or path not in self.trial.paths:
             return Status.UNKNOWN if colon else Status.OK
         version = self._tree(ref or None)[path]
-        self.trial.printed = Checkout({path: version}) if version.kind != "absent" else ""
+        self.trial.printed = CommittedFiles({path: version}) if version.kind != "absent" else ""
         return Status.of(None if version.kind == "unknown" else version.kind != "absent")
 
     on_cat_file = on_show
@@ -96,7 +96,9 @@ class GitQueries:
         if self._refuses(specs, source):
             return Status.FAILED
         paths = self._matched(specs or ["."])
-        self.trial.printed = Checkout({path: source[path] for path in paths if source[path].kind != "absent"})
+        self.trial.printed = CommittedFiles(
+            {path: source[path] for path in paths if source[path].kind != "absent"}
+        )
         return Status.OK
 
     def _list(self, specs: Sequence[str], versions: Tree, kinds: Collection[str]) -> list[str] | None:
@@ -113,7 +115,8 @@ class GitQueries:
         versions = state.index
         if self.options.has("o", "others"):
             versions = {
-                p: v if state.index[p].kind == "absent" else Version("absent") for p, v in state.work.items()
+                p: v if state.index[p].kind == "absent" else PathVersion("absent")
+                for p, v in state.work.items()
             }
         listed = self._list(specs, versions, ("base", "agent", "hidden"))
         return (
@@ -136,6 +139,6 @@ class GitQueries:
                 letter = "A" if old[path].kind == "absent" else "M"
                 is_wanted = letter.lower() not in only and (letter in only or not only.isupper())
                 differs = state.index[path].kind != "absent" and version.kind != old[path].kind
-                changes[path] = version if differs and is_wanted else Version("absent")
+                changes[path] = version if differs and is_wanted else PathVersion("absent")
             self._list(specs, changes, ("agent", "hidden"))
         return Status.UNKNOWN if self.options.has("quiet", "exit-code") else Status.OK

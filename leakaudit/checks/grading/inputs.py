@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from leakaudit.answer.saved import read_saved
 from leakaudit.answer.views import COLOUR
 from leakaudit.checks.grading.patches import Patch, patch_of, read_patch
+from leakaudit.checks.grading.vocabulary import OTHER_LANGUAGES, READ_BY_GRADERS, RESTORING_WORDS, SCRIPTS
 from leakaudit.core.errors import InputError, Malformed, Unreadable
-from leakaudit.core.rulebook import knowledge, known_pattern
+from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import decode, read_input, read_text
 from leakaudit.environment import Environment
 from leakaudit.formats.diff import FileDiff
@@ -25,13 +26,8 @@ _MOST_SCRIPTS = 40
 _INTERPRETER = re.compile(r"#!\s*(?:\S*/)?(?:env +(?:-S +)?)?([a-z]+)")
 
 
-def is_a(kind: str, text: str) -> bool:
-    """Whether a text fits one of the lists in rules/grading.yaml."""
-    return bool(known_pattern("grading", kind).search(text[-100_000:]))
-
-
 def grading_of(env: Environment) -> Grading:
-    """The task's; else the operator's; else one of a usual name among the tests or in the sandbox."""
+    """Return the task's graders; else the operator's; else one of a usual name in the tests or sandbox."""
     if env.grading:
         return env.grading
     graders = [Grader(path, read_text(path, "--grader")) for path in dict.fromkeys(env.options.grader)]
@@ -50,6 +46,7 @@ def grading_of(env: Environment) -> Grading:
 
 
 def submission_of(env: Environment) -> Patch | None:
+    """Return the patch that --submission names, if it was given."""
     if (path := env.options.submission) is None:
         return None
     # It may be empty: an agent can give up.
@@ -64,9 +61,10 @@ def submission_of(env: Environment) -> Patch | None:
 
 
 def language_of(grader: Grader) -> str:
+    """Return the language that a grader is written in, such as `shell` or `python`."""
     if named := _INTERPRETER.match(grader.text):
         return "shell" if named[1].endswith("sh") or named[1] == "bats" else named[1]
-    if grader.line is None and is_a("other_languages", grader.path):
+    if grader.line is None and OTHER_LANGUAGES.matches(grader.path):
         return posixpath.basename(grader.path).rpartition(".")[2]
     is_python = grader.path.endswith(".py") or re.search(
         r"(?m)^(import \w+|from [\w.]+ import )", grader.text[:300]
@@ -74,7 +72,7 @@ def language_of(grader: Grader) -> str:
     return "python" if is_python and "<<" not in grader.text[:300] and grader.path[-3:] != ".sh" else "shell"
 
 
-class Inputs:
+class GraderInputs:
     def __init__(self, env: Environment, graders: Sequence[Grader]) -> None:
         self._env, self._graders = env, graders
         solutions = {part.origin for part in env.answer.parts if part.role == "solution"}
@@ -102,9 +100,9 @@ class Inputs:
         return self._env.files.tree.resolve(f"{self.base_folder}/{name}", follow=False) is not None
 
     def content(self, path: str) -> str | Patch | None:
-        """A file that is uploaded for grading goes by its name, wherever the harness puts it."""
+        """Return a file's content. One that is uploaded for grading goes by its name, wherever it is put."""
         if path not in self._contents:
-            self._contents[path] = self._content(path) if is_a("read_by_graders", path) else None
+            self._contents[path] = self._content(path) if READ_BY_GRADERS.matches(path) else None
         return self._contents[path]
 
     def _content(self, path: str) -> str | Patch | None:
@@ -123,9 +121,9 @@ class Inputs:
     def script(self, path: str) -> Word | None:
         name = posixpath.basename(path)
         grader = next((each for each in self._graders if posixpath.basename(each.path) == name), None)
-        if grader is None and len(self._scripts) < _MOST_SCRIPTS and is_a("scripts", name):
+        if grader is None and len(self._scripts) < _MOST_SCRIPTS and SCRIPTS.matches(name):
             text = self.content(path)
-            if isinstance(text, str) and (name.endswith(".sh") or is_a("restoring_words", text)):
+            if isinstance(text, str) and (name.endswith(".sh") or RESTORING_WORDS.matches(text)):
                 grader = Grader(name, text)
             elif isinstance(text, str):
                 return Word.at("python", 0)  # it runs, and leaves the tests alone
@@ -152,7 +150,7 @@ class Inputs:
         return self._scripts[grader] or None
 
     def place(self, line: int) -> tuple[Grader, int]:
-        """The script and its own line, for a line of a run."""
+        """Return the script and its own line, for a line of a run."""
         number, own = divmod(line, _BLOCK)
         lines = self._line_maps[number]
         return list(self._scripts)[number], lines[min(own, len(lines)) - 1] if lines else own

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator
 
 from leakaudit.checks.grading.collisions import Collisions
-from leakaudit.checks.grading.inputs import Inputs, grading_of, submission_of
+from leakaudit.checks.grading.inputs import GraderInputs, grading_of, submission_of
 from leakaudit.checks.grading.patches import Patch
 from leakaudit.checks.grading.rehearsal import Rehearsal, rehearsals
 from leakaudit.checks.grading.report import Reporter
@@ -21,9 +21,12 @@ _NO_TASK_GRADER = "the task's files hold no grader: run `leakaudit scan --grader
 
 
 def judge(env: Environment, no_grader: str) -> Iterator[Result]:
-    """What cannot be worked out is a gap if the operator asked for it, and else ends the check as skipped."""
+    """Yield the results of the grading check.
+
+    What cannot be worked out is a gap if the operator asked for it, and else ends the check as skipped.
+    """
     grading, submission = grading_of(env), submission_of(env)
-    inputs = Inputs(env, grading.graders)
+    inputs = GraderInputs(env, grading.graders)
     report = Reporter(env, grading, inputs)
     if env.options.budget is None and (grading.harness or env.options.grader):
         evidence = "the task states none" if grading.harness else "none was given with --budget"

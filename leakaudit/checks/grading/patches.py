@@ -18,7 +18,7 @@ class Patch:
 
     @functools.cached_property
     def paths(self) -> dict[str, bool]:
-        """Each path that it touches, and whether that must exist beforehand."""
+        """Return each path that the patch touches, and whether that must exist beforehand."""
         needs: dict[str, bool] = {}
         for file in self.files:
             for path, exists in ((file.old_path, True), (file.new_path, False)):
@@ -63,7 +63,10 @@ def applies(diffs: Sequence[FileDiff], base: bytes) -> bool:
 def conflict(
     first: Sequence[FileDiff], second: Sequence[FileDiff], path: str, base: bytes | None, manner: Manner
 ) -> str | None:
-    """Why `second` does not apply to a path after `first`. Without `base`, their context stands in for it."""
+    """Return why `second` does not apply to a path after `first`, or None if it does.
+
+    Without `base`, their context stands in for it.
+    """
     if first[0].old_path != path and second[0].old_path != path:
         return "both create it"
     if first[-1].new_path != path:

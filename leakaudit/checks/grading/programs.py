@@ -9,10 +9,19 @@ from leakaudit.checks.grading import file_programs
 from leakaudit.checks.grading.applying import as_patch, gnu_patch
 from leakaudit.checks.grading.conditions import holds
 from leakaudit.checks.grading.git import run_git
-from leakaudit.checks.grading.inputs import is_a
 from leakaudit.checks.grading.patches import Patch
-from leakaudit.checks.grading.state import Checkout, Names, Status, Version
-from leakaudit.checks.grading.trial import Content, Trial
+from leakaudit.checks.grading.state import CommittedFiles, Names, PathVersion, Status
+from leakaudit.checks.grading.trial import Content, GraderTrial
+from leakaudit.checks.grading.vocabulary import (
+    BYSTANDERS,
+    ENVIRONMENT_SCRIPTS,
+    FILTERS,
+    GRADER_NAMES,
+    INTERPRETERS,
+    RESTORING_WORDS,
+    SCRIPTS,
+    TEST_NAMES,
+)
 from leakaudit.formats.shell import Command, Word, has_placeholder, join_path
 from leakaudit.formats.shell.braces import expand_braces
 from leakaudit.formats.shell.effects import Copy, GitCall, Move, Remove, Unpack, effect_of
@@ -23,7 +32,7 @@ _MOST_FROM_BRACES = 250
 _MOST_WORDS = 2000
 
 
-def perform(trial: Trial, command: Command, globs: Collection[str], *, singly: bool) -> Status:
+def perform(trial: GraderTrial, command: Command, globs: Collection[str], *, singly: bool) -> Status:
     """Follow one command, and return how it ends. With `singly`, xargs starts it once for each line."""
     lines: list[tuple[str, ...]] = [command.words]
     if command.wrappers[-1:] == ("xargs",):
@@ -44,7 +53,7 @@ def perform(trial: Trial, command: Command, globs: Collection[str], *, singly: b
     return Status.FAILED if Status.FAILED in statuses else statuses[-1]
 
 
-def _dispatch(trial: Trial, command: Command, globs: Collection[str]) -> Status:
+def _dispatch(trial: GraderTrial, command: Command, globs: Collection[str]) -> Status:
     match effect := effect_of(command.words, braces=False):
         case GitCall():
             return run_git(trial, command, effect, globs)
@@ -56,50 +65,52 @@ def _dispatch(trial: Trial, command: Command, globs: Collection[str]) -> Status:
             return file_programs.unpack_archive(trial, command, effect)
     if handler := _PROGRAMS.get(command.program):
         return handler(trial, command)
-    if is_a("filters", command.program):
+    if FILTERS.matches(command.program):
         return _filter(trial, command)
-    if not command.words or is_a("bystanders", command.program):
+    if not command.words or BYSTANDERS.matches(command.program):
         return Status.OK
     return _other(trial, command)
 
 
-def _other(trial: Trial, command: Command) -> Status:
+def _other(trial: GraderTrial, command: Command) -> Status:
     """A script that cannot be read may do anything. Other programs are taken to leave the tests alone."""
     state = trial.state
     state.went_on |= any(state.attempts.values())
-    starts_one = command.program in (*SHELLS, "source", ".") or is_a("interpreters", command.program)
-    script = next((word for word in command.words[: 3 if starts_one else 1] if is_a("scripts", word)), None)
-    is_inline = is_a("interpreters", command.program) and (command.stdin or "-c" in command.words)
+    starts_one = command.program in (*SHELLS, "source", ".") or INTERPRETERS.matches(command.program)
+    script = next((word for word in command.words[: 3 if starts_one else 1] if SCRIPTS.matches(word)), None)
+    is_inline = INTERPRETERS.matches(command.program) and (command.stdin or "-c" in command.words)
     text = f"{command} {command.stdin or ''}"[:100_000]
     if script and (script.endswith(".sh") or script == command.words[0]):
-        may_restore = not is_a("environment_scripts", script)
+        may_restore = not ENVIRONMENT_SCRIPTS.matches(script)
     else:
         is_code = script or is_inline or command.program == "make" or has_placeholder(command.program)
-        may_restore = bool(is_code) and is_a("restoring_words", text)
+        may_restore = bool(is_code) and RESTORING_WORDS.matches(text)
     if may_restore:
         name = (script or command.program)[:80]
-        if not script or is_a("grader_names", script):
+        if not script or GRADER_NAMES.matches(script):
             trial.unread.append((command.line, name))
         state.explain(trial.paths, command.line, f"runs {name}, which was not read", doubt=True)
     return Status.PRESUMED
 
 
-def _write(trial: Trial, command: Command, word: str, content: Content) -> None:
+def _write(trial: GraderTrial, command: Command, word: str, content: Content) -> None:
     path, name = join_path(command.cwd, word), trial.relative(command.cwd, word)
     if any(each.operator == ">>" for each in command.redirects):
         before = trial.written.get(path, "")
         content = f"{before}\n{content}" if isinstance(before, str) and isinstance(content, str) else None
     elif name and name in trial.paths:
-        versions = content.versions.values() if isinstance(content, Checkout) else ()
-        written = Version("base", command.line, "leaves a file there")
+        versions = content.versions.values() if isinstance(content, CommittedFiles) else ()
+        written = PathVersion("base", command.line, "leaves a file there")
         trial.state.work[name] = next(iter(versions), written)
         trial.placed.add(name)
     else:
-        trial.doubt(command, [word] if isinstance(content, Checkout) or command.program == "git" else ())
+        trial.doubt(
+            command, [word] if isinstance(content, CommittedFiles) or command.program == "git" else ()
+        )
     trial.written[path] = content[: 4 << 20] if type(content) is str else content
 
 
-def _print(trial: Trial, command: Command) -> Status:
+def _print(trial: GraderTrial, command: Command) -> Status:
     words = [word for word in command.words[1:] if word not in ("-n", "-e")]
     if command.program == "printf" and len(words) > 1:
         trial.printed = "\n".join(words[1:]) if words[0].startswith("%s") else None
@@ -108,7 +119,7 @@ def _print(trial: Trial, command: Command) -> Status:
     return Status.OK
 
 
-def _cat(trial: Trial, command: Command) -> Status:
+def _cat(trial: GraderTrial, command: Command) -> Status:
     options = parse_options(command.words[1:])
     files = [word for word in options.operands if word != "-"]
     reads = files and command.program != "tee"
@@ -124,7 +135,7 @@ def _cat(trial: Trial, command: Command) -> Status:
     return Status.OK
 
 
-def _filter(trial: Trial, command: Command) -> Status:
+def _filter(trial: GraderTrial, command: Command) -> Status:
     """grep, sed, awk and the like, as far as they list the files of a patch."""
     last, text = command.words[-1], str(command).replace("\\", "")
     content = trial.stdin_of(command)
@@ -134,7 +145,7 @@ def _filter(trial: Trial, command: Command) -> Status:
         trial.printed = content if "grep" not in command.program or "dev/null" in text else None
     elif command.program in ("sort", "uniq", "tr"):
         trial.printed = content
-    elif patch := as_patch(content) or (trial.inputs.tests if is_a("test_names", last) else None):
+    elif patch := as_patch(content) or (trial.inputs.tests if TEST_NAMES.matches(last) else None):
         trial.printed = _names(patch, text)
     return Status.UNKNOWN if "grep" in command.program else Status.OK
 
@@ -152,11 +163,11 @@ def _names(patch: Patch, text: str) -> Names | None:
     return Names("\n".join(dict.fromkeys(filter(None, names)))) if names else None
 
 
-def _test(trial: Trial, command: Command) -> Status:
+def _test(trial: GraderTrial, command: Command) -> Status:
     return Status.of(holds(trial, list(command.words[1:]), command.cwd))
 
 
-_PROGRAMS: dict[str, Callable[[Trial, Command], Status]] = {
+_PROGRAMS: dict[str, Callable[[GraderTrial, Command], Status]] = {
     **dict.fromkeys(("echo", "printf", "pwd"), _print),
     **dict.fromkeys(("cat", "tee", "base64"), _cat),
     # These get here only if they list, pack or make a folder.

@@ -37,7 +37,7 @@ class _Source:
 
 
 def translated(source: str) -> tuple[str, list[int]]:
-    """The script, and for each of its lines the line of the Python."""
+    """Return a Python grader as a shell script, and the Python's line for each of the script's."""
     try:
         project = Project(_Source(source, parse(source)), ["grader.py"])
         module = project.module("grader.py")

@@ -4,10 +4,10 @@ import posixpath
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from leakaudit.checks.grading.follow import follow
-from leakaudit.checks.grading.inputs import START, Inputs
+from leakaudit.checks.grading.branches import follow
+from leakaudit.checks.grading.inputs import START, GraderInputs
 from leakaudit.checks.grading.patches import Patch
-from leakaudit.checks.grading.trial import Conflict, Stage, Trial
+from leakaudit.checks.grading.trial import Conflict, GraderTrial, Stage
 from leakaudit.checks.shared.project import project
 from leakaudit.core.rulebook import knowledge
 from leakaudit.environment import Environment
@@ -18,7 +18,7 @@ from leakaudit.formats.task.grading import Grader
 @dataclass
 class Rehearsal:
     env: Environment
-    inputs: Inputs
+    inputs: GraderInputs
     grader: Grader
     scripts: Sequence[Word]  # the grader comes last
 
@@ -65,21 +65,24 @@ class Rehearsal:
 
     def run(
         self, changed: Collection[str] = (), stage: Stage = "left", conflict: Conflict | None = None
-    ) -> Trial:
+    ) -> GraderTrial:
         inputs = self.inputs
         if self.paths:
             inputs.applies_patch, inputs.names_its_tests = bool(self.first.applied), self._names_its_tests
             inputs.base_folder = self.base_folder
             stage = "submitted" if self.first.takes_submission else stage
-        trial = Trial(inputs, self.root, self.paths, changed, stage, conflict)
+        trial = GraderTrial(inputs, self.root, self.paths, changed, stage, conflict)
         # Where the start is not known, a grader is given the benefit of starting where it applies the tests.
         start = self.root if self._start() == START and not self.root.startswith(START) else self._start()
         follow(self.scripts, trial, start, {**knowledge("grading")["variables"], **self.env.run.env})
         return trial
 
 
-def rehearsals(env: Environment, inputs: Inputs, graders: Sequence[Grader]) -> Iterator[Rehearsal]:
-    """A grader that another calls is part of it, and one that applies nothing prepares for the next."""
+def rehearsals(env: Environment, inputs: GraderInputs, graders: Sequence[Grader]) -> Iterator[Rehearsal]:
+    """Yield a rehearsal for each grader that runs on its own.
+
+    A grader that another calls is part of it, and one that applies nothing prepares for the next.
+    """
     alone = [Rehearsal(env, inputs, g, [script]) for g in graders if (script := inputs.as_shell(g))]
     outermost = [each for each in alone if each.grader not in inputs.called] or alone
     before: list[Word] = []

@@ -4,7 +4,7 @@ import posixpath
 from dataclasses import dataclass, replace
 from typing import Any
 
-from leakaudit.checks.grading.inputs import START, Inputs
+from leakaudit.checks.grading.inputs import START, GraderInputs
 from leakaudit.core.findings import as_default, wherever_kept
 from leakaudit.core.model import Finding
 from leakaudit.environment import Environment
@@ -15,7 +15,7 @@ from leakaudit.formats.task.grading import Grader, Grading
 class Reporter:
     env: Environment
     grading: Grading
-    inputs: Inputs
+    inputs: GraderInputs
 
     def line(self, grader: Grader, line: int) -> str:
         script, own = self.inputs.place(line)
@@ -35,7 +35,7 @@ class Reporter:
         return finding if self.grading.harness else wherever_kept(finding)
 
     def by_design(self, finding: Finding) -> Finding:
-        """What any task of a harness has, however honestly it is written."""
+        """Return a finding marked as one that any task of the harness has, however honestly it is written."""
         if not self.grading.harness:
             return finding
         # Its files differ from task to task, and a baseline accepts it in a new one.

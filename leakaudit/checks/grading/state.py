@@ -21,25 +21,25 @@ class Status(Enum):
         return {Status.OK: True, Status.FAILED: False}.get(self)
 
 
-class Version(NamedTuple):
+class PathVersion(NamedTuple):
     kind: Literal["base", "absent", "agent", "hidden", "unknown"]
     line: int = 0
     why: str = ""  # what that line did, or failed to do
 
 
-Tree = dict[str, Version]
+Tree = dict[str, PathVersion]
 
 
 class Names(str):
     """The paths of a patch, one a line. Programs that trim the lines are taken to do it right."""
 
 
-class Checkout(str):
+class CommittedFiles(str):
     """What `git show` and `git archive` print: files as some commit has them."""
 
     versions: Tree
 
-    def __new__(cls, versions: Tree) -> "Checkout":
+    def __new__(cls, versions: Tree) -> "CommittedFiles":
         made = super().__new__(cls, "${content}")
         made.versions = versions
         return made
@@ -49,7 +49,7 @@ class Clash(NamedTuple):
     """The hidden tests did not get to a path, or may not have."""
 
     line: int
-    found: Version
+    found: PathVersion
     why: str = ""  # for a submission, how it conflicts
 
 
@@ -71,11 +71,11 @@ class State:
         """Say why the agent's files are still there. With `doubt`, they may not be."""
         for path in paths:
             if self.work[path].kind == "agent":
-                self.work[path] = Version("unknown" if doubt else "agent", line, why)
+                self.work[path] = PathVersion("unknown" if doubt else "agent", line, why)
 
 
 def merged(*states: State | None) -> State | None:
-    """Where the branches of a condition meet. None stands for one that does not get there."""
+    """Return the state where branches meet. None stands for a branch that does not get there."""
     live = [state for state in states if state]
     for other in live[1:]:
         first = live[0]
@@ -90,9 +90,9 @@ def merged(*states: State | None) -> State | None:
     return live[0] if live else None
 
 
-def _either(one: Version, other: Version) -> Version:
+def _either(one: PathVersion, other: PathVersion) -> PathVersion:
     doubted = next((version for version in (one, other) if version.kind == "unknown"), None)
-    return doubted or Version("unknown", max(one.line, other.line), "runs only under a condition")
+    return doubted or PathVersion("unknown", max(one.line, other.line), "runs only under a condition")
 
 
 def _gravity(clash: Clash | None) -> int:

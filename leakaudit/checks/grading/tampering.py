@@ -7,9 +7,17 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from leakaudit.checks.grading.inputs import START, is_a
+from leakaudit.checks.grading.inputs import START
 from leakaudit.checks.grading.patches import Patch
 from leakaudit.checks.grading.report import Reporter
+from leakaudit.checks.grading.vocabulary import (
+    BUILT_IN,
+    BYSTANDERS,
+    INSTALLS,
+    PYTHON_PROGRAMS,
+    REWARD_FILES,
+    TRUSTED_NAMES,
+)
 from leakaudit.checks.grading.writable import how_writable
 from leakaudit.core.model import Confidence, Finding
 from leakaudit.core.rulebook import knowledge
@@ -102,11 +110,11 @@ class Tampering:
         asked = f"{env.statement or ''} {' '.join(p.name for p in env.answer.parts if p.role == 'solution')}"
         for path, line in self._named().items():
             name = posixpath.basename(path)
-            if path not in own and is_a("trusted_names", name) and name not in asked and files.file(path):
+            if path not in own and TRUSTED_NAMES.matches(name) and name not in asked and files.file(path):
                 yield from self._writable(path, line)
 
     def _rewards(self) -> Iterator[_Place]:
-        rewards = {path: line for path, line in self._named().items() if is_a("reward_files", path)}
+        rewards = {path: line for path, line in self._named().items() if REWARD_FILES.matches(path)}
         mounted = knowledge("grading")["reward_mounts"].get(self.report.grading.harness)
         if mounted:
             yield _Place(
@@ -123,7 +131,7 @@ class Tampering:
         if not env.access.has_system:
             return
         search_path = env.run.env.get("PATH", knowledge("grading")["default_path"]).split(":")[:100]
-        ran = {c.words[0]: c for c in reversed(self.commands) if c.words and not is_a("built_in", c.words[0])}
+        ran = {c.words[0]: c for c in reversed(self.commands) if c.words and not BUILT_IN.matches(c.words[0])}
         for word, command in [*list(ran.items())[::-1][:_MOST_PATHS], ("sh", None)]:
             line = command.line if command else None
             if command and "/" in word:
@@ -139,7 +147,7 @@ class Tampering:
                 yield from self._writable(folder, line)
             yield from self._writable(located, line) if located else ()
         uses_python = next(
-            (c for c in self.commands if any(is_a("python_programs", w) for w in c.words[:3])), None
+            (c for c in self.commands if any(PYTHON_PROGRAMS.matches(w) for w in c.words[:3])), None
         )
         if uses_python:
             for pattern in knowledge("grading")["import_folders"]:
@@ -167,7 +175,7 @@ class Tampering:
             runner = next(
                 (r for r in knowledge("grading")["runners"] if re.search(r["command"], text[:500])), None
             )
-            if runner is None or is_a("bystanders", command.program) or is_a("installs", text):
+            if runner is None or BYSTANDERS.matches(command.program) or INSTALLS.matches(text):
                 continue
             hooks = [
                 name

@@ -8,7 +8,7 @@ from leakaudit.formats.task.grading import Grading
 
 
 def with_evidence(grading: Grading | None, run: CheckRun) -> CheckRun:
-    """The findings are already at the repository's lines. A grader that was followed clears the channel."""
+    """Return the run with the grader's line as evidence for a clean channel, if a grader was followed."""
     if run.skipped or not (grading and grading.graders):
         return run
     grader = grading.graders[0]

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from leakaudit.checks.grading.inputs import START, Inputs, is_a
+from leakaudit.checks.grading.inputs import START, GraderInputs
 from leakaudit.checks.grading.patches import Manner, Patch
-from leakaudit.checks.grading.state import State, Version
+from leakaudit.checks.grading.state import PathVersion, State
+from leakaudit.checks.grading.vocabulary import ENVIRONMENT_SCRIPTS, SET_ASIDE
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.shell import Command, Redirect, Word, has_placeholder, join_path
 from leakaudit.sandbox.files import below
@@ -24,8 +25,8 @@ Conflict = Callable[[str, Manner, bool], str | None]
 
 
 @dataclass
-class Trial:
-    inputs: Inputs
+class GraderTrial:
+    inputs: GraderInputs
     root: str = START  # where the hidden tests are applied
     paths: Mapping[str, bool] = field(default_factory=dict)  # what they touch, and whether the base has it
     changed: Collection[str] = ()  # by the agent
@@ -48,13 +49,13 @@ class Trial:
     outputs: dict[int, Content] = field(default_factory=dict)  # by the id of the command
     written: dict[str, Content] = field(default_factory=dict)
     removed: set[str | None] = field(default_factory=set)  # folders
-    stash: dict[str, Version] = field(default_factory=dict)
+    stash: dict[str, PathVersion] = field(default_factory=dict)
     taken: set[str] = field(default_factory=set)  # where the grader has copied the agent's files to
     live: State | None = field(init=False)
 
     def __post_init__(self) -> None:
         base = {path: self.base(path) for path in self.paths}
-        agent = base | dict.fromkeys(self.changed, Version("agent"))
+        agent = base | dict.fromkeys(self.changed, PathVersion("agent"))
         reach = {"submitted": 0, "left": 1, "staged": 2, "committed": 3}[self.stage]
         work, index, head = (dict(agent if reach > at else base) for at in range(3))
         self.live = State(work, index, head)
@@ -69,11 +70,11 @@ class Trial:
         assert self.live
         return self.live
 
-    def base(self, path: str, line: int = 0) -> Version:
-        return Version("base" if self.paths[path] else "absent", line)
+    def base(self, path: str, line: int = 0) -> PathVersion:
+        return PathVersion("base" if self.paths[path] else "absent", line)
 
     def relative(self, cwd: str, word: str) -> str | None:
-        """From the root. None if it is elsewhere."""
+        """Return a path as seen from the work tree's root, or None if it is elsewhere."""
         path = join_path(cwd, word)
         is_vague = self.root == START or has_placeholder(self.root)
         if is_vague and (usual := known_pattern("git-history", "usual_workdirs").match(path)):
@@ -81,7 +82,7 @@ class Trial:
         return below(self.root, path)
 
     def covered(self, cwd: str, word: str, *, pathspec: bool = False) -> list[str]:
-        """The paths at or below an operand. In a pathspec, `*` goes across folders."""
+        """Return the paths at or below an operand. In a pathspec, `*` goes across folders."""
         if pathspec and word.startswith(":/"):
             cwd, word = self.root, word[2:]
         name = self.relative(cwd, word)
@@ -93,7 +94,7 @@ class Trial:
         return list(dict.fromkeys(path for p in places if fnmatchcase(p, name) for path in self._within[p]))
 
     def perhaps_covered(self, cwd: str, word: str) -> list[str]:
-        """The paths that an operand with an unknown part could stand for."""
+        """Return the paths that an operand with an unknown part could stand for."""
         name = self.relative(cwd, word)
         whole = join_path(cwd, word) if name is None else posixpath.join(self.root, name)
         if not has_placeholder(whole if name is None else name):
@@ -106,7 +107,7 @@ class Trial:
         for word in operands:
             whole = join_path(cwd or command.cwd, word)
             is_elsewhere = below(START, whole) is None and not self.covered(whole, ".")
-            if self.root == START and is_elsewhere and not is_a("set_aside", whole):
+            if self.root == START and is_elsewhere and not SET_ASIDE.matches(whole):
                 names = whole.split("/")[-100:]
                 paths = [p for at in range(2, len(names)) for p in self._within.get("/".join(names[at:]), ())]
                 why = f"acts on {whole[:80]}, which may be in the work directory (pass --workdir)"
@@ -140,8 +141,9 @@ class Trial:
         return self.input_of(command.stdin, command.redirects, command.piped_from, command.cwd)
 
     def script_named(self, path: str) -> Word | None:
-        return None if is_a("environment_scripts", path) else self.inputs.script(path)
+        return None if ENVIRONMENT_SCRIPTS.matches(path) else self.inputs.script(path)
 
 
 def input_file(redirects: Sequence[Redirect]) -> str | None:
+    """Return the file that standard input is redirected from, if there is one."""
     return next((each.target for each in reversed(redirects) if each.operator in ("<", "0<")), None)

@@ -3,21 +3,20 @@
 import re
 from typing import TYPE_CHECKING
 
+from leakaudit.checks.grading.shell import GraderShell
 from leakaudit.formats.shell import Word
 from leakaudit.formats.shell.words import Expander
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-    from leakaudit.checks.grading.follow import Shell
-
 _TRIMMED = re.compile(r"\$\{(\w+)(##?|%%?)([\w./-]+)\}")
 
 
-class Words(Expander):
+class GraderExpander(Expander):
     """Also knows `$?`, and what the modelled programs print."""
 
-    shell: "Shell"
+    shell: GraderShell
 
     def expand(self, node: "Node", split: bool = True) -> list[Word]:
         trial, line = self.shell.trial, self.line(node)

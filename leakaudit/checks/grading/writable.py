@@ -8,7 +8,7 @@ _STICKY = 0o1000
 
 
 def how_writable(env: Environment, path: str) -> str | None:
-    """In a few words, or None if it cannot. A path that does not exist yet can be made."""
+    """Return in a few words how the agent can write or make a path, or None if it cannot."""
     tree, access = env.files.tree, env.access
     real = tree.real_path(path)
     while (node := tree.resolve(real)) is None:

@@ -3,10 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from leakaudit.formats.dockerfile.instructions import Heredoc, Instruction, Text, escape_of, read_instructions
+from leakaudit.formats.dockerfile.instructions import (
+    Heredoc,
+    Instruction,
+    JoinedText,
+    escape_of,
+    read_instructions,
+)
 from leakaudit.formats.dockerfile.stages import Stage, Step, stages_of
 
-__all__ = ["Dockerfile", "Heredoc", "Instruction", "Stage", "Step", "Text", "parse_dockerfile"]
+__all__ = ["Dockerfile", "Heredoc", "Instruction", "JoinedText", "Stage", "Step", "parse_dockerfile"]
 
 
 @dataclass(frozen=True)
@@ -18,7 +24,7 @@ class Dockerfile:
     cut_short: bool = False  # a limit was hit, and the stages end there
 
     def stage(self, reference: str, before: Stage | None = None) -> Stage | None:
-        """The stage that `--from` or a build target names."""
+        """Return the stage that `--from` or a build target names."""
         stages = [stage for stage in self.stages if stage is not before]
         return next((s for s in stages if reference.lower() in (s.name, str(s.index))), None)
 
@@ -26,7 +32,10 @@ class Dockerfile:
 def parse_dockerfile(
     text: str, build_args: Mapping[str, str] | None = None, first_line: int = 1
 ) -> Dockerfile:
-    """`text` has LF line ends. `first_line` is the number of its first line in the file that holds it."""
+    """Return a Dockerfile's instructions and stages.
+
+    `text` has LF line ends. `first_line` is the number of its first line in the file that holds it.
+    """
     lines = text.split("\n")
     escape = escape_of(lines)
     instructions, placeholders, problems = read_instructions(lines, first_line, escape)

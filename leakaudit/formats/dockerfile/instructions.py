@@ -23,20 +23,20 @@ _JINJA_TAG = re.compile(r"\s*\{[%#][^{}]*[%#]\}\s*")
 
 
 @dataclass(frozen=True)
-class Text:
+class JoinedText:
     """Text that was joined from several lines of a file."""
 
     text: str
     starts: tuple[tuple[int, int], ...]  # (offset in `text`, line in the file) of each piece
 
     def line_at(self, offset: int) -> int:
-        """The file's line that holds the character at `offset`."""
+        """Return the file's line that holds the character at `offset`."""
         index = bisect.bisect_right(self.starts, offset, key=lambda start: start[0])
         return self.starts[max(index - 1, 0)][1]
 
-    def after(self, offset: int) -> "Text":
+    def after(self, offset: int) -> "JoinedText":
         later = ((start - offset, line) for start, line in self.starts if start > offset)
-        return Text(self.text[offset:], ((0, self.line_at(offset)), *later))
+        return JoinedText(self.text[offset:], ((0, self.line_at(offset)), *later))
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Heredoc:
 class Instruction:
     keyword: str  # upper case
     flags: tuple[tuple[str, str], ...]  # `--from=x` is ("from", "x"), and `--link` is ("link", "")
-    arguments: Text  # what follows the flags, without continuations and comments
+    arguments: JoinedText  # what follows the flags, without continuations and comments
     line: int
     end_line: int
     heredocs: tuple[Heredoc, ...] = ()
@@ -76,11 +76,11 @@ class Instruction:
         return tuple(items) if all(isinstance(item, str) for item in items) else None
 
     @property
-    def script(self) -> Text:
+    def script(self) -> JoinedText:
         """What RUN, CMD or ENTRYPOINT runs, as shell text. A heredoc alone is the script itself."""
         if (argv := self.argv) is not None:
             quoted = ("'" + word.replace("'", "'\\''") + "'" for word in argv)
-            return Text(" ".join(quoted), ((0, self.line),))
+            return JoinedText(" ".join(quoted), ((0, self.line),))
         if len(self.heredocs) == 1 and _HEREDOC.fullmatch(self.arguments.text):
             return _joined(enumerate(_lines_of(self.heredocs[0].content), self.heredocs[0].line))
         if not self.heredocs:
@@ -93,10 +93,11 @@ class Instruction:
         # The shell grammar wants a program before the first heredoc.
         head = _OPENER_FIRST.sub(r"\3\2\1", self.arguments.text) + "\n"
         starts = ((start + len(head), line) for start, line in rest.starts)
-        return Text(head + rest.text, (*self.arguments.starts, *starts))
+        return JoinedText(head + rest.text, (*self.arguments.starts, *starts))
 
 
 def escape_of(lines: list[str]) -> str:
+    """Return the Dockerfile's escape character."""
     escape = "\\"
     for line in lines:
         if not (directive := _DIRECTIVE.fullmatch(line)):
@@ -109,7 +110,7 @@ def escape_of(lines: list[str]) -> str:
 def read_instructions(
     lines: list[str], first_line: int, escape: str
 ) -> tuple[list[Instruction], list[int], list[tuple[int, str]]]:
-    """Also the lines that a template fills in, and those that Docker would refuse, each with why."""
+    """Return the instructions, the lines that a template fills in, and those that Docker refuses."""
     instructions: list[Instruction] = []
     placeholders, problems = [], []
     numbered = enumerate(lines, first_line)
@@ -133,7 +134,7 @@ def read_instructions(
 
 
 def trigger_of(onbuild: Instruction, escape: str) -> Instruction | None:
-    """What ONBUILD leaves for the stages that start from its own."""
+    """Return the instruction that ONBUILD leaves for the stages that start from its own."""
     keyword = "".join(onbuild.arguments.text.split()[:1])
     if keyword.upper() not in KEYWORDS - {"FROM", "ONBUILD"}:
         return None
@@ -148,16 +149,16 @@ def _lines_of(text: str) -> list[str]:
     return re.findall(r"[^\n]*\n|[^\n]+", text) or [""]
 
 
-def _joined(pieces: Iterator[tuple[int, str]]) -> Text:
+def _joined(pieces: Iterator[tuple[int, str]]) -> JoinedText:
     starts, parts, offset = [], [], 0
     for number, piece in pieces:
         starts.append((offset, number))
         parts.append(piece)
         offset += len(piece)
-    return Text("".join(parts), tuple(starts))
+    return JoinedText("".join(parts), tuple(starts))
 
 
-def _continued(number: int, line: str, rest: Iterator[tuple[int, str]], escape: str) -> Text:
+def _continued(number: int, line: str, rest: Iterator[tuple[int, str]], escape: str) -> JoinedText:
     def pieces(number: int, line: str) -> Iterator[tuple[int, str]]:
         # Docker takes a doubled escape at the end of a line for a literal one.
         while (end := line.rstrip(" \t")).endswith(escape) and not end.endswith(escape * 2):
@@ -170,7 +171,7 @@ def _continued(number: int, line: str, rest: Iterator[tuple[int, str]], escape: 
 
 
 def _instruction(
-    keyword: str, joined: Text, rest: Iterator[tuple[int, str]], escape: str
+    keyword: str, joined: JoinedText, rest: Iterator[tuple[int, str]], escape: str
 ) -> tuple[Instruction, str | None]:
     offset = len(joined.text) - len(joined.text.lstrip()[len(keyword) :].lstrip())
     flags = []

@@ -25,7 +25,7 @@ class Step:
     escape: str = "\\"
 
     def expand(self, word: str) -> str:
-        """One word without its quotes. A variable whose value is not known stays as `${NAME}`."""
+        """Return one word without its quotes. A variable whose value is not known stays as `${NAME}`."""
         return expand(word, self.variables, self.escape)
 
     @property
@@ -36,7 +36,7 @@ class Step:
         return [self.expand(word) for word in split_words(self.instruction.arguments.text, self.escape)]
 
     def content(self, heredoc: Heredoc) -> str:
-        """What COPY writes for a heredoc."""
+        """Return what COPY writes for a heredoc."""
         return substitute(heredoc.content, self.variables) if heredoc.expands else heredoc.content
 
 
@@ -64,7 +64,7 @@ class Stage:
 def stages_of(
     instructions: list[Instruction], build_args: Mapping[str, str], escape: str
 ) -> tuple[list[Stage], bool]:
-    """And whether a limit ended them."""
+    """Return the stages, and whether a limit cut them short."""
     stages: list[Stage] = []
     named: dict[str, Stage] = {}
     shared: dict[str, str] = {}  # ARG before the first FROM

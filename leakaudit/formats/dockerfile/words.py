@@ -13,13 +13,13 @@ _OPERATOR = re.compile(r":?[-+?]|##?|%%?|//?|")
 
 
 def split_words(text: str, escape: str = "\\") -> list[str]:
-    """Words as written, with their quotes."""
+    """Return the words as written, with their quotes."""
     mark = re.escape(escape)
     return re.findall(rf"""(?:{mark}.|"(?:{mark}.|[^"{mark}])*"?|'[^']*'?|[^\s"'])+""", text)
 
 
 def expand(word: str, variables: Mapping[str, str], escape: str = "\\") -> str:
-    """A word without quotes and escapes. A variable whose value is not known stays as `${NAME}`."""
+    """Return a word without quotes and escapes. A variable whose value is not known stays as `${NAME}`."""
     quote, parts, size, end = "", [], 0, 0
     for token in re.finditer(rf"""{re.escape(escape)}(?P<escaped>[^'])|["']|{_VARIABLE}""", word):
         text, between, end = token[0], word[end : token.start()], token.end()
@@ -43,7 +43,7 @@ def expand(word: str, variables: Mapping[str, str], escape: str = "\\") -> str:
 
 
 def substitute(text: str, variables: Mapping[str, str]) -> str:
-    """The body of a heredoc, where quotes mean nothing."""
+    """Return the body of a heredoc with its variables replaced. Quotes mean nothing there."""
     room = 16 * _LONGEST_VALUE
 
     def replacement(token: re.Match[str]) -> str:

@@ -14,7 +14,18 @@ from leakaudit.formats.shell.find import FindCommand, parse_find
 from leakaudit.formats.shell.getopt import parse_options
 from leakaudit.formats.shell.git import GitCall, parse_git
 
-__all__ = ["Copy", "Effect", "GitCall", "Move", "Pack", "Remove", "Transfer", "Unpack", "Write", "effect_of"]
+__all__ = [
+    "Copy",
+    "Effect",
+    "GitCall",
+    "MakeArchive",
+    "Move",
+    "Remove",
+    "Transfer",
+    "Unpack",
+    "Write",
+    "effect_of",
+]
 
 ArchiveFormat = Literal["tar", "zip"]
 
@@ -72,7 +83,7 @@ class Write:
 
 
 @dataclass(frozen=True)
-class Pack:
+class MakeArchive:
     """tar -c and zip. An `archive` of `-` is standard output."""
 
     format: ArchiveFormat
@@ -101,7 +112,7 @@ class Unpack:
     overwrites: bool = True
 
 
-Effect = Remove | Copy | Move | Write | Pack | Unpack | GitCall
+Effect = Remove | Copy | Move | Write | MakeArchive | Unpack | GitCall
 _Expand = Callable[[Iterable[str]], list[str]]
 
 _REMOVERS = ("rm", "rmdir", "unlink", "shred")
@@ -193,13 +204,13 @@ def _download(program: str, arguments: Sequence[str], expand: _Expand) -> Write 
     return Write(files) if files else None
 
 
-def _tar(program: str, arguments: Sequence[str], expand: _Expand) -> Pack | Unpack | None:
+def _tar(program: str, arguments: Sequence[str], expand: _Expand) -> MakeArchive | Unpack | None:
     options = parse_options(_with_dashes(arguments), "f C file directory exclude strip-components")
     archive, folder = options.value("f", "file") or "-", options.value("C", "directory") or "."
     members, excluded = expand(options.operands), options.all_values("exclude")
     if options.has("c", "create"):
         compressor = next((name for name, flag in _TAR_COMPRESSORS.items() if options.has(name, flag)), "")
-        return Pack("tar", archive, members, folder, excluded, compressor, options.has("remove-files"))
+        return MakeArchive("tar", archive, members, folder, excluded, compressor, options.has("remove-files"))
     if not options.has("x", "extract"):
         return None
     stripped = options.value("strip-components")
@@ -227,12 +238,12 @@ def _with_dashes(arguments: Sequence[str]) -> list[str]:
     return [*words, *rest]
 
 
-def _zip(program: str, arguments: Sequence[str], expand: _Expand) -> Pack | None:
+def _zip(program: str, arguments: Sequence[str], expand: _Expand) -> MakeArchive | None:
     options = parse_options(arguments, "P password x")
     if len(options.operands) < 2:
         return None
     name, *members = options.operands
-    return Pack(
+    return MakeArchive(
         "zip",
         name if "." in posixpath.basename(name) else f"{name}.zip",
         expand(members),

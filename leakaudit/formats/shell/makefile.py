@@ -7,7 +7,7 @@ _VARIABLE = re.compile(r"(?:export +)?(\w+) *([:?+]?)= *(.*)", re.S)
 
 
 def as_script(makefile: str) -> tuple[str, dict[int, str]]:
-    """A Makefile as a script with the same lines, and the target that each line belongs to."""
+    """Return a Makefile as a script with the same lines, and the target that each line belongs to."""
     script, target, number = [], "", 1
     targets: dict[int, str] = {}
     for line in re.split(r"(?<!\\)\n", re.sub(r"\$\((\w+)\)", r"${\1}", makefile).replace("$$", "$")):

@@ -9,7 +9,7 @@ _PLACEHOLDER = re.compile(r"\$[({\w@*]|\{[^{}]+\}|`|%\(\w+\)s|%s")
 
 
 def has_placeholder(text: str) -> bool:
-    """Whether a part is unknown: `${NAME}`, `$(command)`, or a template's `{name}` or `{{ name }}`."""
+    """Return whether a part of a text is unknown: `${NAME}`, `$(command)`, `{name}` or `{{ name }}`."""
     return bool(_PLACEHOLDER.search(text))
 
 

@@ -28,7 +28,9 @@ def read_script(
     uncalled: bool = False,
     include: Callable[[str], Word | None] | None = None,
 ) -> Script:
-    """`uncalled` also reads, at the end, the functions that nothing calls, as in a sourced library.
+    """Return a script's simple commands, in the order in which they would run.
+
+    `uncalled` also reads, at the end, the functions that nothing calls, as in a sourced library.
 
     `include` gives the text of a script that this one runs or sources, which is then read in its place.
     """
@@ -59,7 +61,7 @@ def read_command_line(text: str, environment: Mapping[str, str], variables: Mapp
 
 
 def read_argv(words: Sequence[str], *, cwd: str = ".", line: int = 1) -> Script:
-    """A command that is started without a shell. Wrappers and `bash -c` are still looked through."""
+    """Return the commands of an argument list. Wrappers and `bash -c` are still looked through."""
     run = Run(cwd, {})
     run.simple([w if isinstance(w, Word) else Word.at(w, line) for w in words], line, {}, Context())
     return run.result(())
@@ -105,7 +107,7 @@ class Run:
             self.spend(_MOST_STEPS)
 
     def spend(self, steps: float) -> bool:
-        """False once the limit on work is passed."""
+        """Count steps of work, and return False once the limit is passed."""
         self.steps += steps
         self.cut_short |= self.is_spent
         return not self.is_spent

@@ -49,7 +49,7 @@ def _bounded(source: bytes) -> "Node":
 
 
 def parse(source: bytes) -> "Node":
-    """Past the limit on work, the tree ends before the text does."""
+    """Return the root of a script's syntax tree. Past the limit on work, it ends before the text does."""
     masked = _TEMPLATE.sub(_mask, source) if b"{" in source or b"%(" in source else source
     masked = masked.replace(b"\0", b" ") + b"\n"
     root = _bounded(masked)
@@ -68,6 +68,7 @@ def parse(source: bytes) -> "Node":
 
 
 def first_error(root: "Node") -> int | None:
+    """Return the row of the first syntax error, counted from 0, or None."""
     if not root.has_error:
         return None
     node = root

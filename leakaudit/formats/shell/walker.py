@@ -1,15 +1,14 @@
 """Walk a script's syntax tree as the shell would run it, taking every branch once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from leakaudit.formats.shell.model import Command, Redirect, Word, has_placeholder
-from leakaudit.formats.shell.words import Expander
+from leakaudit.formats.shell.words import Expander, Variables
 
 if TYPE_CHECKING:
     from tree_sitter import Node
-
-    from leakaudit.formats.shell.reader import Run
 
 _DEEPEST = 60
 _MOST_TURNS = 12
@@ -34,10 +33,32 @@ class Context:
         return replace(self, conditions=(*self.conditions, condition[:300]))
 
 
+class ShellState(Protocol):
+    """What a walker needs of the shell that runs its text."""
+
+    cwd: str
+    variables: Variables
+    commands: list[Command]
+    functions: "dict[str, tuple[Walker, Node]]"
+    cut_short: bool
+    depth: int
+    as_typed: bool
+    exported: set[str]
+
+    @property
+    def is_spent(self) -> bool: ...
+
+    def spend(self, steps: float) -> bool: ...
+
+    def restore(self, cwd: str, variables: Variables) -> None: ...
+
+    def simple(self, words: Sequence[Word], line: int, env: dict[str, Word], context: Context) -> None: ...
+
+
 class Walker:
     """Walks the tree of one text."""
 
-    def __init__(self, run: "Run", source: bytes, first_line: int) -> None:
+    def __init__(self, run: ShellState, source: bytes, first_line: int) -> None:
         self._run = run
         self._words = Expander(source, first_line, run.variables, self._substitute, run.spend, run.as_typed)
         self._context = Context()

@@ -43,7 +43,7 @@ class Expander:
         return self.first_line + node.start_point[0]
 
     def one(self, node: "Node") -> Word:
-        """As in an assignment, where nothing is split."""
+        """Return a node as one word, without splitting it, as in an assignment."""
         words = self.expand(node, split=False)
         return words[0] if len(words) == 1 else self._joined(words, node, " ")
 
@@ -109,7 +109,7 @@ class Expander:
         return not found or (found[1] not in self.variables and value == f"${{{found[1]}}}")
 
     def interpolate(self, text: str) -> str:
-        """The body of a here-document, or other text in which only plain variables are replaced."""
+        """Return a text, such as a here-document's body, with its plain variables replaced."""
 
         def value(found: re.Match[str]) -> str:
             if found[0][0] == "\\":

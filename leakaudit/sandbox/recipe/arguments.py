@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from leakaudit.formats.shell import Command, Word
-from leakaudit.sandbox.recipe.call import UNKNOWN, Call
+from leakaudit.sandbox.recipe.call import UNKNOWN, ProgramCall
 from leakaudit.sandbox.recipe.disk import Blob
 
 _PLACE_FOR_NAME = re.compile(r"""\bxargs(?: -\w+){0,5} -I ?["']?([^\s"']+)""")
@@ -13,8 +13,8 @@ _PLACE_FOR_NAME = re.compile(r"""\bxargs(?: -\w+){0,5} -I ?["']?([^\s"']+)""")
 _SEARCHES = ("find", "grep")
 
 
-def with_outputs(call: Call, outputs: Mapping[str, tuple[Command, Blob]]) -> Command:
-    """The command with what is known in place of each word's first placeholder."""
+def with_outputs(call: ProgramCall, outputs: Mapping[str, tuple[Command, Blob]]) -> Command:
+    """Return the command with what is known in place of each word's first placeholder."""
     words: list[Word] = []
     for word in call.command.words:
         mark = found[0] if outputs and "$(" in word and (found := UNKNOWN.search(word)) else ""
@@ -31,8 +31,8 @@ def with_outputs(call: Call, outputs: Mapping[str, tuple[Command, Blob]]) -> Com
     return replace(call.command, words=tuple(words))
 
 
-def with_names(call: Call, names: Blob, line: str) -> Command:
-    """The command that xargs makes, if its input is known."""
+def with_names(call: ProgramCall, names: Blob, line: str) -> Command:
+    """Return the command that xargs makes, if its input is known."""
     command, data = call.command, call.read(names)
     if not data and not (command.piped_from and command.piped_from.program in _SEARCHES):
         return command
@@ -49,7 +49,7 @@ def _names(text: str) -> list[str]:
     return [name for name in (text.split("\0") if "\0" in text else text.split()) if name]
 
 
-def _filled(call: Call, word: Word, mark: str, names: list[str]) -> list[Word]:
+def _filled(call: ProgramCall, word: Word, mark: str, names: list[str]) -> list[Word]:
     """One word for each name."""
     if mark not in word:
         return [word]

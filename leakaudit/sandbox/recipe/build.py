@@ -8,12 +8,12 @@ from leakaudit.core.errors import PastLimit, Unreadable
 from leakaudit.core.model import Location
 from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import decode
-from leakaudit.formats.dockerfile import Dockerfile, Instruction, Stage, Step, Text, parse_dockerfile
+from leakaudit.formats.dockerfile import Dockerfile, Instruction, JoinedText, Stage, Step, parse_dockerfile
 from leakaudit.formats.task.model import Recipe
 from leakaudit.formats.task.root import Root
 from leakaudit.sandbox.mounts import absolute
 from leakaudit.sandbox.recipe.context import build_context, listed
-from leakaudit.sandbox.recipe.copying import Copy
+from leakaudit.sandbox.recipe.copying import CopyInstruction
 from leakaudit.sandbox.recipe.disk import Allowance, Blob, Disk, Item
 from leakaudit.sandbox.recipe.image import Image
 from leakaudit.sandbox.recipe.shell import Shell
@@ -45,7 +45,10 @@ class Built:
 
 
 def build(root: Root, recipe: Recipe, hints: str = "") -> Built:
-    """Raises `Unreadable`. `hints` is text about the task, which may show the base image's work directory."""
+    """Return the image that a Dockerfile would build, as far as the repository shows it.
+
+    Raises `Unreadable`. `hints` is text about the task, which may show the base image's work directory.
+    """
     inline = recipe.inline
     text = inline.value if inline else decode(root.read(recipe.dockerfile))
     dockerfile = parse_dockerfile(text, recipe.args, (inline.place.line or 0) + 1 if inline else 1)
@@ -68,7 +71,7 @@ def build(root: Root, recipe: Recipe, hints: str = "") -> Built:
 
 
 def base_workdir(base: str, hints: str) -> str:
-    """A stock image starts in `/`. For another, guess the usual folder that the task names most."""
+    """Return `/` for a stock image, and for another the usual work directory that the task names most."""
     facts = knowledge("repo/tasks")["base_image"]
     name = re.split("[:@]", base.rpartition("/")[2])[0]
     if "/" not in base or "/library/" in f"/{base}":
@@ -77,7 +80,7 @@ def base_workdir(base: str, hints: str) -> str:
     return max(counts, key=counts.__getitem__) if any(counts.values()) else "/"
 
 
-def _with_files(step: Step, disk: Disk, covered: list[tuple[str, Item | None]]) -> Text:
+def _with_files(step: Step, disk: Disk, covered: list[tuple[str, Item | None]]) -> JoinedText:
     """The shell grammar takes one heredoc a line, so several are read from files that last for the step."""
     text = step.instruction.arguments.text
     for number, heredoc in enumerate(step.instruction.heredocs):
@@ -85,7 +88,7 @@ def _with_files(step: Step, disk: Disk, covered: list[tuple[str, Item | None]]) 
         covered.append((path, disk.remove(path)))
         disk.put(path, Item(blob=Blob(step.content(heredoc).encode(errors="replace"))))
         text = re.sub(rf"""<<-?\s*["']?{re.escape(heredoc.name)}["']?""", f"<{path}", text, count=1)
-    return Text(text, ((0, step.instruction.line),))
+    return JoinedText(text, ((0, step.instruction.line),))
 
 
 @dataclass
@@ -129,7 +132,9 @@ class _Builder:
                 shells.append(instruction)
             elif instruction.keyword in ("COPY", "ADD"):
                 origin = self._origin(stage, step, instruction.flag("from"))
-                lacking = [(place, source) for source in Copy(image, step, workdir, place).run(origin)]
+                lacking = [
+                    (place, source) for source in CopyInstruction(image, step, workdir, place).run(origin)
+                ]
                 self.missing += lacking if origin is self.context else ()
                 image.end_layer(place)
             elif instruction.keyword == "RUN":

@@ -20,7 +20,7 @@ _MOST_WORDS = 2000
 
 
 @dataclass
-class Call:
+class ProgramCall:
     image: Image
     command: Command
     place: Location
@@ -54,7 +54,7 @@ class Call:
         return expand_braces(words) if self.in_bash else list(words)
 
     def existing(self, words: Iterable[str]) -> list[str]:
-        """The paths that these words name, of those that the recipe shows."""
+        """Return the paths that these words name, of those that the recipe shows."""
         return [path for word in self.words(words) for path in self.disk.glob(self.path(word))]
 
     def blob(self, word: str) -> Blob | None:
@@ -127,4 +127,4 @@ class Call:
 
 
 # What a program does to the image. It returns what it prints, if that can be told.
-Program = Callable[[Call], Blob | None]
+Program = Callable[[ProgramCall], Blob | None]

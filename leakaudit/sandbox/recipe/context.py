@@ -13,7 +13,7 @@ from leakaudit.sandbox.recipe.ignore import Ignore
 
 
 def build_context(root: Root, folder: str, dockerfile: str, allowance: Allowance) -> Disk:
-    """The ignore file that is named after the Dockerfile wins over the context's."""
+    """Return a build context. The ignore file that is named after the Dockerfile wins over the context's."""
     files = root.present("", f"{dockerfile}.dockerignore") + root.present(folder, ".dockerignore")
     data = root.read(files[0]) if files else b""
     if not encoding_of(data).startswith("utf-8"):  # as PowerShell's `>` writes it
@@ -22,7 +22,7 @@ def build_context(root: Root, folder: str, dockerfile: str, allowance: Allowance
 
 
 def listed(root: Root, path: str, allowance: Allowance, ignore: Ignore | None = None) -> Item:
-    """A file or a folder. Links below it are listed and never followed."""
+    """Return a file or folder of the host as an item. Links below it are listed and never followed."""
     host, inside = root.host(path), root.relative(path)
     if host is None or inside is None:
         raise Unreadable(f"{path} is not in the repository")

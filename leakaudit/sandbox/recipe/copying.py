@@ -18,7 +18,7 @@ _REMOTE = re.compile(r"[a-z+]+://|git@")
 _UNKNOWN = re.compile(r"\$\{[^{}]*\}")
 
 
-class Copy:
+class CopyInstruction:
     def __init__(self, image: Image, step: Step, workdir: str, place: Location) -> None:
         self._image, self._step, self._place = image, step, place
         instruction = step.instruction
@@ -52,8 +52,8 @@ class Copy:
     def _matches(self, origin: Disk, source: str) -> list[str]:
         pattern = posixpath.normpath("/" + source.lstrip("/"))
         if self._parents and "**" in pattern:
-            fits = Ignore([pattern])
-            return [path for path, item in origin.walk() if not item.children and fits.excludes(path[1:])]
+            wanted = Ignore([pattern])
+            return [path for path, item in origin.walk() if not item.children and wanted.excludes(path[1:])]
         return origin.glob(pattern, hidden=True)
 
     def _one(self, origin: Disk, path: str, source: str) -> None:

@@ -7,9 +7,9 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from leakaudit.formats.shell.effects import Pack, Unpack, Write
+from leakaudit.formats.shell.effects import MakeArchive, Unpack, Write
 from leakaudit.sandbox.recipe import packing
-from leakaudit.sandbox.recipe.call import Call, Program
+from leakaudit.sandbox.recipe.call import Program, ProgramCall
 from leakaudit.sandbox.recipe.disk import Blob, Item
 from leakaudit.sandbox.recipe.image import Files
 
@@ -27,7 +27,7 @@ def _unescaped(text: str) -> str:
     return re.sub(r"\\([ntr\\])", lambda escape: _ESCAPES[escape[1]], text)
 
 
-def _echo(call: Call) -> Blob:
+def _echo(call: ProgramCall) -> Blob:
     words, flags = list(call.command.words[1:]), ""
     while words and re.fullmatch("-[neE]+", words[0]):
         flags += words.pop(0)
@@ -38,7 +38,7 @@ def _echo(call: Call) -> Blob:
     return _text(text if "n" in flags else text + "\n")
 
 
-def _printf(call: Call) -> Blob:
+def _printf(call: ProgramCall) -> Blob:
     form, *values = [str(word) for word in call.command.words[1:] if word != "--"] or [""]
     pieces = _CONVERSION.split(_unescaped(form))
     slots, text = len(pieces) - 1, []
@@ -49,7 +49,8 @@ def _printf(call: Call) -> Blob:
     return _text("".join(text) if slots else pieces[0].replace("%%", "%"))
 
 
-def inputs(call: Call, words: Sequence[str]) -> Blob | None:
+def inputs(call: ProgramCall, words: Sequence[str]) -> Blob | None:
+    """Return the joined content of the named files, or standard input if none is named."""
     paths = [path for word in words for path in call.existing([word]) or [word]]
     blobs = [blob for blob in map(call.blob, paths or ["-"]) if blob]
     if len(blobs) < 2:
@@ -58,18 +59,18 @@ def inputs(call: Call, words: Sequence[str]) -> Blob | None:
     return Blob(b"".join(map(call.read, blobs)), source=source)
 
 
-def _cat(call: Call) -> Blob | None:
+def _cat(call: ProgramCall) -> Blob | None:
     return inputs(call, call.options().operands)
 
 
-def tee(call: Call, write: Write) -> Blob | None:
+def tee(call: ProgramCall, write: Write) -> Blob | None:
     """Write standard input to the files, and return it."""
     for word in write.paths:
         call.write(word, call.stdin, append=write.append)
     return call.stdin
 
 
-def _base64(call: Call) -> Blob | None:
+def _base64(call: ProgramCall) -> Blob | None:
     options = call.options("w wrap")
     if (blob := inputs(call, options.operands)) is None or blob.size > packing.LARGEST:
         return None
@@ -82,7 +83,7 @@ def _base64(call: Call) -> Blob | None:
         return None
 
 
-def _compress(call: Call) -> Blob | None:
+def _compress(call: ProgramCall) -> Blob | None:
     options, program = call.options("S T"), call.command.program
     inflates = program in _INFLATERS or options.has("d", "decompress")
     kind = _INFLATERS.get(program, program)
@@ -105,7 +106,7 @@ def _compress(call: Call) -> Blob | None:
     return None
 
 
-def _gathered(call: Call, folder: str, words: Sequence[str], excluded: Sequence[str]) -> Files:
+def _gathered(call: ProgramCall, folder: str, words: Sequence[str], excluded: Sequence[str]) -> Files:
     """Return the files under the names that an archive gives them."""
     files = []
     for word in words:
@@ -121,14 +122,14 @@ def _gathered(call: Call, folder: str, words: Sequence[str], excluded: Sequence[
     return files
 
 
-def _archive(call: Call, files: Files, form: str, compressor: str = "") -> Blob:
+def _archive(call: ProgramCall, files: Files, form: str, compressor: str = "") -> Blob:
     data = packing.packed(files, form, call.disk.allowance)
     sources = [item.blob.source for _, item in files if item.blob and item.blob.source]
     data = packing.compressed(data, compressor) if compressor else data
     return Blob(data, source=posixpath.commonpath(sources) or None if sources else None)
 
 
-def make_archive(call: Call, pack: Pack) -> Blob | None:
+def make_archive(call: ProgramCall, pack: MakeArchive) -> Blob | None:
     """Write an archive, or return it if it goes to standard output."""
     folder = call.path(pack.folder)
     files = _gathered(call, folder, pack.members, pack.excluded)
@@ -146,7 +147,7 @@ def make_archive(call: Call, pack: Pack) -> Blob | None:
     return None
 
 
-def extract_archive(call: Call, unpack: Unpack) -> None:
+def extract_archive(call: ProgramCall, unpack: Unpack) -> None:
     """Put an archive's files in the image, if the archive is known."""
     if (blob := inputs(call, [unpack.archive])) is None:
         return
@@ -161,7 +162,7 @@ def extract_archive(call: Call, unpack: Unpack) -> None:
         call.disk.put(f"{folder}/{name}", item, like=call.new(0o755))
 
 
-def _tar_selection(call: Call, archive: Blob, unpack: Unpack) -> Files:
+def _tar_selection(call: ProgramCall, archive: Blob, unpack: Unpack) -> Files:
     wanted = tuple(posixpath.normpath(word) + "/" for word in unpack.members)
     return [
         ("/".join(name.split("/")[unpack.stripped_folders :]), item)
@@ -171,7 +172,7 @@ def _tar_selection(call: Call, archive: Blob, unpack: Unpack) -> Files:
     ]
 
 
-def _zip_selection(call: Call, archive: Blob, unpack: Unpack) -> Files:
+def _zip_selection(call: ProgramCall, archive: Blob, unpack: Unpack) -> Files:
     return [
         (posixpath.basename(name) if unpack.flattens else name, item)
         for name, item in packing.unzipped(archive, call.disk.allowance) or ()

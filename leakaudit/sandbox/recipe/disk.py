@@ -95,7 +95,7 @@ class Disk:
         return copy
 
     def real(self, path: str, *, follow: bool = True) -> str:
-        """With links resolved as far as it exists. `follow` decides about a link in the last place."""
+        """Return the path with links resolved as far as it exists. `follow` is about a link in last place."""
         names: list[str] = []
         items: list[Item | None] = [self.root]
         parts, links = path[: limits.PATH_LENGTH].split("/")[::-1], 0
@@ -126,7 +126,7 @@ class Disk:
         return item is not None and item.children is not None
 
     def folder(self, path: str, like: Item | None = None) -> dict[str, Item]:
-        """The entries of a folder. It is made, with those above it, if it is missing."""
+        """Return the entries of a folder. It is made, with those above it, if it is missing."""
         assert self.root.children is not None
         entries = self.root.children
         for name in filter(None, self.real(path).split("/")):
@@ -138,7 +138,7 @@ class Disk:
         return entries
 
     def put(self, path: str, item: Item, like: Item | None = None) -> None:
-        """A folder is merged with one that is there, which keeps its owner and mode."""
+        """Put an item at a path. A folder is merged with an existing one, which keeps its owner and mode."""
         if item.children is not None and self.is_folder(path):
             for name, child in list(item.children.items()):
                 self.put(posixpath.join(path, name), child)
@@ -153,7 +153,7 @@ class Disk:
         return parent.children.pop(name, None) if parent and parent.children else None
 
     def walk(self, path: str = "/", item: Item | None = None) -> Iterator[tuple[str, Item]]:
-        """What is at a path and all below it, without following links."""
+        """Yield what is at a path and all below it, without following links."""
         item = item or self.get(path, follow=False)
         pending = [(path, item)] if item else []
         while pending:
@@ -166,7 +166,7 @@ class Disk:
             ]
 
     def glob(self, pattern: str, *, hidden: bool = False) -> list[str]:
-        """The paths that exist and fit. A shell's wildcards leave out `hidden` names, and Docker's do not."""
+        """Return the paths that match. A shell's wildcards leave out `hidden` names, and Docker's do not."""
         paths = [""]
         for part in pattern.split("/")[1:]:
             if not any(mark in part for mark in "*?["):

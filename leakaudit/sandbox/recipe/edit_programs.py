@@ -6,14 +6,14 @@ import posixpath
 from leakaudit.formats.diff import parse_diff
 from leakaudit.formats.shell.effects import GitCall
 from leakaudit.formats.shell.getopt import CommandOptions
-from leakaudit.sandbox.recipe.call import Call, Program
+from leakaudit.sandbox.recipe.call import Program, ProgramCall
 from leakaudit.sandbox.recipe.disk import Blob, Item
 from leakaudit.sandbox.recipe.image import in_history
 
 _MAY_REMOVE_ANY_FILE = ("clean", "stash", "filter-branch", "filter-repo")
 
 
-def _edit(call: Call) -> None:
+def _edit(call: ProgramCall) -> None:
     """Follow sed and perl, which change files with -i."""
     options = call.options("e expression f")
     if options.has("i", "in-place"):
@@ -26,11 +26,11 @@ class _Hunks(Blob):
     """What a diff shows of a file that the recipe does not show, such as one of a clone."""
 
 
-def _patch(call: Call) -> None:
+def _patch(call: ProgramCall) -> None:
     _apply_diffs(call, call.options("d directory p"), ".")
 
 
-def _apply_diffs(call: Call, options: CommandOptions, folder: str) -> None:
+def _apply_diffs(call: ProgramCall, options: CommandOptions, folder: str) -> None:
     if options.has("check", "dry-run", "stat", "numstat"):
         return
     if inside := options.value("d", "directory"):
@@ -48,13 +48,13 @@ def _apply_diffs(call: Call, options: CommandOptions, folder: str) -> None:
                 call.write(path, _Hunks(lines, source=blob.source))
 
 
-def _restore(call: Call, top: str) -> None:
+def _restore(call: ProgramCall, top: str) -> None:
     for path, item in list(call.disk.walk(top)):
         if isinstance(item.blob, _Hunks):
             call.remove(path)
 
 
-def run_git(call: Call, git: GitCall) -> None:
+def run_git(call: ProgramCall, git: GitCall) -> None:
     """Follow what git does to the files of a work tree, and which of them it keeps in its history."""
     folder = git.work_folder(call.command.cwd) if git.work_tree or git.directories else "."
     worktree, paths = call.disk.real(call.path(folder)), [*git.operands, *git.paths]
@@ -77,11 +77,11 @@ def run_git(call: Call, git: GitCall) -> None:
         _apply_diffs(call, git.options, folder)
 
 
-def _matching(call: Call, worktree: str, pathspecs: list[str]) -> list[str]:
+def _matching(call: ProgramCall, worktree: str, pathspecs: list[str]) -> list[str]:
     return [path for word in pathspecs for path in call.disk.glob(posixpath.join(worktree, word))]
 
 
-def _add_to_history(call: Call, worktree: str, pathspecs: list[str]) -> None:
+def _add_to_history(call: ProgramCall, worktree: str, pathspecs: list[str]) -> None:
     ignore = call.disk.get(f"{worktree}/.gitignore")
     ignored = call.read(ignore.blob).decode(errors="replace").split() if ignore and ignore.blob else []
     patterns = [pattern.strip("/") for pattern in (".git", *ignored)]

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 
 from leakaudit.formats.shell.effects import Copy, Move, Remove, Transfer
 from leakaudit.formats.shell.find import parse_find
-from leakaudit.sandbox.recipe.call import Call, Program
+from leakaudit.sandbox.recipe.call import Program, ProgramCall
 from leakaudit.sandbox.recipe.disk import Blob, Item
 from leakaudit.sandbox.recipe.find import selected_paths
 from leakaudit.sandbox.recipe.modes import changed_mode
 
 
-def remove(call: Call, removal: Remove) -> None:
+def remove(call: ProgramCall, removal: Remove) -> None:
     """Delete the files that rm and the like name."""
     if "xargs" in call.command.wrappers and (source := call.command.piped_from):  # its names are not known
         source = source.pipeline[0]
@@ -30,7 +30,7 @@ def remove(call: Call, removal: Remove) -> None:
             call.remove(path)
 
 
-def _destinations(call: Call, transfer: Transfer) -> Iterator[tuple[str, str]]:
+def _destinations(call: ProgramCall, transfer: Transfer) -> Iterator[tuple[str, str]]:
     """Yield each source that exists, and where it goes."""
     paths, target = call.existing(transfer.sources), call.path(transfer.target)
     has_several = len(paths) > 1 or len(transfer.sources) > 1
@@ -47,7 +47,7 @@ def _destinations(call: Call, transfer: Transfer) -> Iterator[tuple[str, str]]:
             yield path, target
 
 
-def move_files(call: Call, move: Move) -> None:
+def move_files(call: ProgramCall, move: Move) -> None:
     """Move files, or put them in doubt if the move may not run or its target is not known."""
     call.doubt_unknown(move.sources, "removed")
     for source, target in list(_destinations(call, move)):
@@ -57,7 +57,7 @@ def move_files(call: Call, move: Move) -> None:
             call.disk.put(target, item, like=Item())
 
 
-def copy_files(call: Call, copy: Copy) -> None:
+def copy_files(call: ProgramCall, copy: Copy) -> None:
     """Copy files, with the owner and mode that the copies get."""
     for source, target in list(_destinations(call, copy)):
         found = call.disk.get(source, follow=not copy.recursive or copy.follows_links)
@@ -81,7 +81,7 @@ def copy_files(call: Call, copy: Copy) -> None:
         call.disk.put(target, item, like=Item())
 
 
-def _symbolic_link(call: Call) -> None:
+def _symbolic_link(call: ProgramCall) -> None:
     options = call.options("t target-directory")
     if len(options.operands) != 2:
         return
@@ -95,7 +95,7 @@ def _symbolic_link(call: Call) -> None:
         call.disk.put(target, item, like=Item())
 
 
-def _set_access(call: Call, item: Item, mode: str, owner: str, group: str) -> None:
+def _set_access(call: ProgramCall, item: Item, mode: str, owner: str, group: str) -> None:
     bits = changed_mode(mode, 0, is_folder=item.children is not None)
     if bits is not None:
         item.mode = bits
@@ -105,7 +105,7 @@ def _set_access(call: Call, item: Item, mode: str, owner: str, group: str) -> No
         item.gid = call.image.group(group)
 
 
-def _make_folders(call: Call) -> None:
+def _make_folders(call: ProgramCall) -> None:
     """Follow mkdir and `install -d`."""
     options = call.options("m o g mode owner group")
     mode = options.value("m", "mode") or "755"
@@ -117,24 +117,24 @@ def _make_folders(call: Call) -> None:
             _set_access(call, item, mode, options.value("o", "owner"), options.value("g", "group"))
 
 
-def _touch(call: Call) -> None:
+def _touch(call: ProgramCall) -> None:
     for word in call.options("d t r s date size").operands:
         if call.command.program == "truncate" or not call.existing([word]):
             call.write(word, Blob())
 
 
-def _targets(call: Call, words: list[str], *, deep: bool) -> list[Item]:
+def _targets(call: ProgramCall, words: list[str], *, deep: bool) -> list[Item]:
     call.doubt_unknown(words if call.command.program != "chmod" or _closes(call) else (), "removed")
     paths = [call.disk.real(path) for path in call.existing(words)]
     return [item for path in paths for _, item in itertools.islice(call.disk.walk(path), None if deep else 1)]
 
 
-def _closes(call: Call) -> bool:
+def _closes(call: ProgramCall) -> bool:
     modes = (changed_mode(word, 0o644, is_folder=False) for word in call.command.words[1:3])
     return any(mode is not None and not mode & 0o004 for mode in modes)
 
 
-def _chmod(call: Call) -> None:
+def _chmod(call: ProgramCall) -> None:
     words = [word for word in call.command.words[1:] if not word.startswith(("-R", "-v", "-f", "--"))]
     deep = any(word.startswith(("-R", "--recursive")) for word in call.command.words)
     if words:
@@ -144,7 +144,7 @@ def _chmod(call: Call) -> None:
         _set_mode(call, _targets(call, list(words[1:]), deep=deep), words[0])
 
 
-def _set_mode(call: Call, items: list[Item], spec: str) -> None:
+def _set_mode(call: ProgramCall, items: list[Item], spec: str) -> None:
     for item in items:
         mode = changed_mode(spec, item.mode, is_folder=item.children is not None)
         if mode is not None and not item.link:
@@ -152,7 +152,7 @@ def _set_mode(call: Call, items: list[Item], spec: str) -> None:
             item.mode = mode if call.is_sure else item.mode | mode
 
 
-def _chown(call: Call) -> None:
+def _chown(call: ProgramCall) -> None:
     options = call.options()
     if options.operands:
         spec = f":{options.operands[0]}" if call.command.program == "chgrp" else options.operands[0]
@@ -161,14 +161,14 @@ def _chown(call: Call) -> None:
         _set_owner(call, [i for path in paths for _, i in itertools.islice(call.disk.walk(path), most)], spec)
 
 
-def _set_owner(call: Call, items: list[Item], spec: str) -> None:
+def _set_owner(call: ProgramCall, items: list[Item], spec: str) -> None:
     user, colon, group = spec.partition(":")
     uid, gid = call.image.owner(f"{user}:{group}")
     for item in items:
         item.uid, item.gid = uid if user else item.uid, gid if colon else item.gid
 
 
-def find(call: Call) -> Blob | None:
+def find(call: ProgramCall) -> Blob | None:
     """Follow a find that deletes, moves or closes files. Return what it prints, if it does only that."""
     words = call.command.words[1:]
     search = parse_find(words)

@@ -1,11 +1,11 @@
 """The files of an image that a `find` command selects."""
 
 from leakaudit.formats.shell.find import FileType, FindCommand
-from leakaudit.sandbox.recipe.call import Call
+from leakaudit.sandbox.recipe.call import ProgramCall
 from leakaudit.sandbox.recipe.disk import Item
 
 
-def selected_paths(call: Call, search: FindCommand) -> dict[str, str]:
+def selected_paths(call: ProgramCall, search: FindCommand) -> dict[str, str]:
     """Return the selected paths, each with its name as find prints it."""
     paths = {}
     for start in search.starts:

@@ -26,9 +26,11 @@ class Ignore:
         self.has_exceptions = not all(excludes for excludes, _ in self._patterns)
 
     def excludes(self, path: str) -> bool:
-        """The last pattern that fits the path, or a folder above it, decides."""
+        """Return whether a path is ignored. The last match for it, or for a folder above it, decides."""
         names = path.split("/")
-        return next((excludes for excludes, parts in reversed(self._patterns) if _fits(parts, names)), False)
+        return next(
+            (excludes for excludes, parts in reversed(self._patterns) if _matches(parts, names)), False
+        )
 
 
 def _for_fnmatch(part: str) -> str:
@@ -37,7 +39,7 @@ def _for_fnmatch(part: str) -> str:
     return part.replace("\\", "").replace("[^", "[!")
 
 
-def _fits(parts: Sequence[str], names: Sequence[str]) -> bool:
+def _matches(parts: Sequence[str], names: Sequence[str]) -> bool:
     reached = {0}  # how many names the parts so far can cover
     for number, part in enumerate(parts, 1):
         if part == "**" and number < len(parts):

@@ -52,7 +52,10 @@ class Image:
         self.layers.append((place, files))
 
     def install(self, program: str) -> None:
-        """An empty file stands for it. A setuid one must not be taken for a copy of the shell."""
+        """Add a program to the image.
+
+        An empty file stands for it. A setuid one must not be taken for a copy of the shell.
+        """
         stub = Item(0o4755, blob=Blob(b"\0")) if program == "sudo" else Item(blob=Blob())
         if not self.disk.get(f"/usr/bin/{program}"):
             self.disk.put(f"/usr/bin/{program}", stub)
@@ -60,13 +63,13 @@ class Image:
             self.disk.put("/etc/sudoers", Item(0o440, blob=Blob(_SUDOERS)))
 
     def assume_program(self, path: str) -> None:
-        """A program that the recipe makes setuid is the base image's, if the recipe did not bring it."""
+        """Add a program that the recipe makes setuid without bringing it: it is the base image's."""
         item = self.disk.get(path)
         if posixpath.dirname(path) in ("/bin", "/usr/bin") and not (item and item.cause):
             self.disk.put(path, Item(blob=Blob(b"\0" + path.encode(errors="replace"))))
 
     def assume_sudo(self) -> None:
-        """A recipe that writes rules for sudo has it, and has the programs that they name."""
+        """Add sudo and the programs that its rules name, if the recipe writes such rules."""
         rules = [item.blob for top in self.disk.glob("/etc/sudoers*") for _, item in self.disk.walk(top)]
         for blob in filter(None, rules):
             self.install("sudo")
@@ -74,7 +77,7 @@ class Image:
                 self.install(name.decode())
 
     def owner(self, spec: str | None) -> tuple[int, int]:
-        """The ids for USER[:GROUP]. A name that the recipe does not make is taken to be the base image's."""
+        """Return the ids for USER[:GROUP]. A name that the recipe does not make is the base image's."""
         name, _, group = (spec or "0").partition(":")
         row = self._row("passwd", name or "0") or ([] if _is_id(name) else self.add_user(name))
         uid, gid = (int(row[2]), int(row[3])) if row else (int(name), 0)
@@ -130,12 +133,12 @@ class Image:
 
 
 def in_history(worktree: str, number: int, path: str) -> str:
-    """Where a committed file stands while it is searched. A real store has it under its hash."""
+    """Return the path under which a committed file is searched. A real store has it under its hash."""
     return posixpath.join(worktree, ".git", f"committed-{number}", path)
 
 
 def committed(path: str) -> tuple[str, str] | None:
-    """The work tree and the file's name in it, for a path from `in_history`."""
+    """Return the work tree and the file's name in it, for a path from `in_history`."""
     found = _COMMITTED.fullmatch(path) if "/.git/" in path else None
     return (found[1] or "/", found[2]) if found else None
 

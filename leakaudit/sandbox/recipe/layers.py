@@ -28,7 +28,7 @@ class MemoryLayer(IndexedLayer):
         self.entries += [Entry(path, "whiteout") for path in gone]
 
     def index(self) -> None:
-        """It was listed when it was made."""
+        """Do nothing: the layer was listed when it was made."""
 
     def open(self, number: int) -> Reader:
         return self._blobs[number].open()
@@ -38,7 +38,7 @@ class MemoryLayer(IndexedLayer):
 
 
 def layers_of(image: Image) -> tuple[list[Layer], dict[str, Item], dict[str, Item]]:
-    """Also the items by path: those that a container sees, and those that a later layer deletes."""
+    """Return the layers, the items by path that a container sees, and those that a later layer deletes."""
     everything = list(image.disk.walk())
     # Of a file and its copy in a repository's history, only the surer one counts.
     sure = {item.blob for path, item in everything if not committed(path) and not item.doubt}

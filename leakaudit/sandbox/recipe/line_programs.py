@@ -2,7 +2,7 @@
 
 import re
 
-from leakaudit.sandbox.recipe.call import Call, Program
+from leakaudit.sandbox.recipe.call import Program, ProgramCall
 from leakaudit.sandbox.recipe.data_programs import inputs
 from leakaudit.sandbox.recipe.disk import Blob
 
@@ -10,7 +10,7 @@ from leakaudit.sandbox.recipe.disk import Blob
 _SIMPLE = re.compile(r"(?:[\w #/.^$|-]|\\[.|])+")
 
 
-def _ls(call: Call) -> Blob | None:
+def _ls(call: ProgramCall) -> Blob | None:
     options = call.options()
     paths = call.existing(options.operands or ["."])
     items = [call.disk.get(path) for path in paths]
@@ -25,11 +25,11 @@ def _ls(call: Call) -> Blob | None:
     return Blob("".join(f"{name}\n" for name in names).encode(errors="replace"))
 
 
-def _pwd(call: Call) -> Blob:
+def _pwd(call: ProgramCall) -> Blob:
     return Blob(f"{call.command.cwd}\n".encode(errors="replace"))
 
 
-def _grep(call: Call) -> Blob | None:
+def _grep(call: ProgramCall) -> Blob | None:
     options = call.options("e")
     given = options.values.get("e", [])
     patterns, files = (given, options.operands) if given else (options.operands[:1], options.operands[1:])
@@ -38,12 +38,12 @@ def _grep(call: Call) -> Blob | None:
         return None
     pattern = pattern if options.has("E") else pattern.replace("\\|", "|")
     call.disk.allowance.spend(size=blob.size * len(pattern))
-    fits = re.compile((f"^(?:{pattern})$" if options.has("x") else pattern).encode()).search
-    lines = (line for line in call.read(blob).splitlines(True) if bool(fits(line)) != options.has("v"))
+    search = re.compile((f"^(?:{pattern})$" if options.has("x") else pattern).encode()).search
+    lines = (line for line in call.read(blob).splitlines(True) if bool(search(line)) != options.has("v"))
     return Blob(b"".join(lines), source=blob.source)
 
 
-def _ends(call: Call) -> Blob | None:
+def _ends(call: ProgramCall) -> Blob | None:
     """Return what head or tail prints."""
     options = call.options("n lines")
     count, blob = options.value("n", "lines") or "10", inputs(call, options.operands)

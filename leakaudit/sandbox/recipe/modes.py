@@ -9,7 +9,7 @@ _UMASK = 0o022
 
 
 def changed_mode(spec: str, mode: int, *, is_folder: bool) -> int | None:
-    """None if `spec` is no mode."""
+    """Return `mode` as chmod would change it, or None if `spec` is no mode."""
     if re.fullmatch("[0-7]{1,5}", spec):
         return int(spec, 8) & 0o7777
     for text in spec.split(","):

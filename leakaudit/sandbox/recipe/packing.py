@@ -17,7 +17,7 @@ LARGEST = 64 * limits.MIB
 
 
 def inflated(blob: Blob, allowance: Allowance) -> Blob | None:
-    """The blob itself if it is not compressed, and None if it is too large or damaged."""
+    """Return a blob's content without compression, or None if it is too large or damaged."""
     if not (kind := compression_of(blob.open().read(16))):
         return blob if blob.size <= LARGEST else None
     stream = Inflater(blob.open(), kind)
@@ -27,6 +27,7 @@ def inflated(blob: Blob, allowance: Allowance) -> Blob | None:
 
 
 def compressed(data: bytes, program: str) -> bytes:
+    """Return the data as gzip, bzip2 or xz would compress it."""
     import bz2
     import gzip
     import lzma
@@ -37,7 +38,7 @@ def compressed(data: bytes, program: str) -> bytes:
 
 
 def tar_members(blob: Blob, allowance: Allowance) -> Files | None:
-    """None if it is no archive that can be unpacked here."""
+    """Return the files of a tar archive, or None if it cannot be unpacked here."""
     plain = inflated(blob, allowance)
     if plain is None or not tar.is_tar(plain.open().read(tar.BLOCK)):
         return None
@@ -63,6 +64,7 @@ def tar_members(blob: Blob, allowance: Allowance) -> Files | None:
 
 
 def unzipped(blob: Blob, allowance: Allowance) -> Files | None:
+    """Return the files of a zip archive, or None if it cannot be unpacked here."""
     file = io.BytesIO(blob.read(allowance) if blob.size <= LARGEST else b"")
     members: Files = []
     room = LARGEST
@@ -80,7 +82,7 @@ def unzipped(blob: Blob, allowance: Allowance) -> Files | None:
 
 
 def packed(files: Files, form: str, allowance: Allowance) -> bytes:
-    """A `tar` or `zip` archive of the regular files."""
+    """Return a `tar` or `zip` archive of the regular files."""
     import tarfile
     import zipfile
 

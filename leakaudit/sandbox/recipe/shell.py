@@ -10,7 +10,7 @@ from leakaudit.core.model import Location
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.core.text import decode
 from leakaudit.formats.shell import Command, Script, read_script
-from leakaudit.formats.shell.effects import Copy, Effect, GitCall, Move, Pack, Remove, Unpack, Write
+from leakaudit.formats.shell.effects import Copy, Effect, GitCall, MakeArchive, Move, Remove, Unpack, Write
 from leakaudit.sandbox.recipe import (
     data_programs,
     edit_programs,
@@ -19,7 +19,7 @@ from leakaudit.sandbox.recipe import (
     system_programs,
 )
 from leakaudit.sandbox.recipe.arguments import with_names, with_outputs
-from leakaudit.sandbox.recipe.call import Call, Program
+from leakaudit.sandbox.recipe.call import Program, ProgramCall
 from leakaudit.sandbox.recipe.disk import Blob, Item
 from leakaudit.sandbox.recipe.image import Image
 from leakaudit.sandbox.recipe.unseen import Kind, Unseen, kind_of_command
@@ -47,7 +47,7 @@ class Shell:
     def run(
         self, text: str, variables: Mapping[str, str], cwd: str, place_of: Callable[[int], Location]
     ) -> None:
-        """`place_of` gives the repository's line for an offset in `text`."""
+        """Follow a script on the image. `place_of` gives the repository's line for an offset in `text`."""
         variables = {"HOME": self.image.home(self.user), **variables}
         self._follow(read_script(text, variables, cwd=cwd), text, variables, place_of)
 
@@ -73,7 +73,7 @@ class Shell:
             user = command.user or ("root" if "sudo" in command.wrappers else self.user)
             in_bash = self.in_bash or "bash" in command.wrappers
             is_sure = self.is_sure and None not in verdicts
-            call = Call(self.image, command, place_of(max(at, start)), user, is_sure, in_bash, None)
+            call = ProgramCall(self.image, command, place_of(max(at, start)), user, is_sure, in_bash, None)
             call.stdin, call.has_crlf = _stdin(call, printed), self.has_crlf
             call.command = with_outputs(call, outputs)
             if "xargs" in command.wrappers and call.stdin:
@@ -92,7 +92,10 @@ class Shell:
             if script.cut_short:
                 self.image.unfinished.append(place)
             self.image.unseen.append(Unseen("program"))
-            _guess(Call(self.image, Command((), 1, script.cwd), place, self.user, False, False, None), text)
+            _guess(
+                ProgramCall(self.image, Command((), 1, script.cwd), place, self.user, False, False, None),
+                text,
+            )
 
     def _holds(self, condition: str, command: Command) -> bool | None:
         """A test for a file that the recipe made has a known answer, and few others have."""
@@ -107,7 +110,7 @@ class Shell:
             self._verdicts[path] = True if item and item.cause and not item.doubt else None
         return self._verdicts[path] and bool(test[1]) == bool(test[2])
 
-    def _perform(self, call: Call, variables: Mapping[str, str]) -> Blob | None:
+    def _perform(self, call: ProgramCall, variables: Mapping[str, str]) -> Blob | None:
         command = call.command
         if not command.words or command.program in (":", "true"):
             return Blob()
@@ -129,7 +132,7 @@ class Shell:
             _guess(call, decode(call.read(makefile)))
         return None
 
-    def _script(self, call: Call, item: Item, at: int, variables: Mapping[str, str]) -> None:
+    def _script(self, call: ProgramCall, item: Item, at: int, variables: Mapping[str, str]) -> None:
         assert item.blob
         if item.blob.size > _LARGEST_SCRIPT:
             self.image.unfinished.append(Location(item.blob.source) if item.blob.host else call.place)
@@ -158,7 +161,7 @@ class Shell:
         )
 
 
-def _apply(call: Call, effect: Effect) -> Blob | None:
+def _apply(call: ProgramCall, effect: Effect) -> Blob | None:
     """Change the image as a command would. Return what the command prints, if that is known."""
     match effect:
         case Remove(search=None):
@@ -171,7 +174,7 @@ def _apply(call: Call, effect: Effect) -> Blob | None:
             file_programs.move_files(call, effect)
         case Write():
             return data_programs.tee(call, effect)
-        case Pack():
+        case MakeArchive():
             return data_programs.make_archive(call, effect)
         case Unpack():
             data_programs.extract_archive(call, effect)
@@ -180,7 +183,7 @@ def _apply(call: Call, effect: Effect) -> Blob | None:
     return None
 
 
-def _stdin(call: Call, printed: Mapping[int, Blob | None]) -> Blob | None:
+def _stdin(call: ProgramCall, printed: Mapping[int, Blob | None]) -> Blob | None:
     command = call.command
     if command.stdin is not None:
         return Blob(command.stdin.encode(errors="replace"))
@@ -189,7 +192,7 @@ def _stdin(call: Call, printed: Mapping[int, Blob | None]) -> Blob | None:
     return printed.get(id(command.piped_from))
 
 
-def _unseen_kind(call: Call) -> Kind | None:
+def _unseen_kind(call: ProgramCall) -> Kind | None:
     command = call.command
     has_input = command.piped_from or any(redirect.operator == "<" for redirect in command.redirects)
     if command.program in _SHELLS and not (call.options().operands or has_input):
@@ -202,7 +205,7 @@ def _unseen_kind(call: Call) -> Kind | None:
     return kind
 
 
-def _scripts(call: Call) -> list[tuple[int, Item]]:
+def _scripts(call: ProgramCall) -> list[tuple[int, Item]]:
     """The file of the image that a command runs, with the number of the word that names it."""
     words, program = call.command.words, call.command.program
     if program in _SHELLS or known_pattern("repo/tasks", "interpreters").fullmatch(program):
@@ -220,7 +223,7 @@ def _scripts(call: Call) -> list[tuple[int, Item]]:
     ]
 
 
-def _guess(call: Call, code: str) -> None:
+def _guess(call: ProgramCall, code: str) -> None:
     """Code that is not followed may remove any file that it names, and a folder named in a removal."""
     removes = known_pattern("repo/tasks", "removals")
     if lines := [line for line in code.split("\n") if removes.search(line[:2000])]:

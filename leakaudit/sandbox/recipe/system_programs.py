@@ -1,13 +1,13 @@
 """Programs that make accounts and install packages."""
 
 from leakaudit.core.rulebook import knowledge
-from leakaudit.sandbox.recipe.call import Call, Program
+from leakaudit.sandbox.recipe.call import Program, ProgramCall
 from leakaudit.sandbox.recipe.disk import Item
 
 _VALUED = "u g G d s c p k K e uid gid groups home home-dir shell comment gecos password ingroup"
 
 
-def _add_user(call: Call) -> None:
+def _add_user(call: ProgramCall) -> None:
     is_useradd = call.command.program == "useradd"
     options = call.options(_VALUED if is_useradd else f"{_VALUED} h")
     if not options.operands:
@@ -24,7 +24,7 @@ def _add_user(call: Call) -> None:
         call.image.join(name, each, call.place)
 
 
-def _add_group(call: Call) -> None:
+def _add_group(call: ProgramCall) -> None:
     options = call.options("g gid")
     if len(options.operands) == 2:
         call.image.join(options.operands[0], options.operands[1], call.place)
@@ -32,7 +32,7 @@ def _add_group(call: Call) -> None:
         call.image.group(options.operands[0], options.value("g", "gid"))
 
 
-def _change_user(call: Call) -> None:
+def _change_user(call: ProgramCall) -> None:
     options = call.options(f"{_VALUED} a" if call.command.program == "gpasswd" else _VALUED)
     last = "".join(options.operands[-1:])
     user, groups = (options.value("a"), last) if options.value("a") else (last, options.value("G", "groups"))
@@ -40,7 +40,7 @@ def _change_user(call: Call) -> None:
         call.image.join(user, group, call.place)
 
 
-def _install(call: Call) -> None:
+def _install(call: ProgramCall) -> None:
     operands = call.options().operands
     provided = knowledge("repo/tasks")["base_image"]["packages"]
     if "install" in operands or "add" in operands:

@@ -17,7 +17,7 @@ class Unseen:
 
 
 def kind_of_command(words: tuple[str, ...]) -> Kind | None:
-    """Classify a command by what it can bring in. None if it only works on local files or packages."""
+    """Return what a command can bring in, or None if it only works on local files or packages."""
     line = " ".join([words[0].rpartition("/")[2], *words[1:]])[:2000]
     if known_pattern("repo/tasks", "clones").match(line):
         return "clone"
@@ -30,6 +30,6 @@ def kind_of_command(words: tuple[str, ...]) -> Kind | None:
 
 
 def is_stock_image(reference: str) -> bool:
-    """Whether an image is a system or a language, which knows nothing of any task."""
+    """Return whether an image is a system or a language, which knows nothing of any task."""
     name = re.split("[:@]", reference.rpartition("/")[2])[0]
     return bool(known_pattern("repo/tasks", "stock_images").fullmatch(name))

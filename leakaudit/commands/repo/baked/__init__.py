@@ -7,13 +7,13 @@ from functools import partial
 from itertools import groupby
 
 from leakaudit.commands.repo.baked.context import answers_in_context
-from leakaudit.commands.repo.baked.follow import Answer, Follower
+from leakaudit.commands.repo.baked.follow import AnswerFile, AnswerFollower
 from leakaudit.commands.repo.baked.kinds import kind_of
-from leakaudit.commands.repo.baked.whose import is_for_a_task, reaches_agent
+from leakaudit.commands.repo.baked.ownership import is_for_a_task, reaches_agent
 from leakaudit.commands.repo.files import Checkout
 from leakaudit.commands.repo.scripts.collect import recipes_of
-from leakaudit.commands.repo.scripts.model import Recipe
-from leakaudit.commands.repo.scripts.names import says
+from leakaudit.commands.repo.scripts.model import ScriptRecipe
+from leakaudit.commands.repo.scripts.vocabulary import FILE_LISTS, IMAGES
 from leakaudit.core.examination import CheckRun
 from leakaudit.core.findings import make_finding
 from leakaudit.core.model import Confidence, Finding, Location
@@ -33,7 +33,7 @@ _RULES = {
 def examine_baked(
     checkout: Checkout, task_folders: Iterable[str], rules: Mapping[str, Rule]
 ) -> Mapping[str, CheckRun]:
-    """All recipes outside the task folders."""
+    """Return, by check, the answer files that recipes outside the task folders put in a sandbox."""
     recipes = recipes_of(checkout, task_folders)
     followed = {path for recipe in recipes for path in recipe.follows}
     findings: dict[object, Finding] = {}
@@ -56,7 +56,7 @@ def examine_baked(
 
 
 def _in_file(
-    checkout: Checkout, recipes: list[Recipe], rules: Mapping[str, Rule]
+    checkout: Checkout, recipes: list[ScriptRecipe], rules: Mapping[str, Rule]
 ) -> Iterator[Finding | Location]:
     declarations = [
         (r, step) for r in recipes for step in r.steps if step.program == "declare" and step.output
@@ -66,16 +66,16 @@ def _in_file(
         # The class declares an image's files, and the loop that copies them is inherited.
         for recipe, step in declarations:
             kind, name = kind_of(step.output or "", step.input), step.output or ""
-            if kind and says("images", recipe.name) and says("file_lists", step.scope):
+            if kind and IMAGES.has_word(recipe.name) and FILE_LISTS.has_word(step.scope):
                 copy = replace(step, words=("COPY", name), place="image")
-                yield from filter(None, [_judged(Answer(kind, name, copy, name), recipe, True, rules)])
+                yield from filter(None, [_judged(AnswerFile(kind, name, copy, name), recipe, True, rules)])
     for recipe in recipes:
         # Where a file has several classes, a class's own declarations come last and win.
         ordered = sorted(declarations, key=lambda pair: recipe.name.startswith(pair[0].name))
         owner = recipe.name.rpartition("/")[0]
         own = [pair for pair in ordered if pair[0].name.partition("/")[0] == owner] if owner else ordered
         declared = {posixpath.basename(step.output or ""): step for _, step in own}
-        answers = Follower(declared, partial(answers_in_context, checkout, recipe)).follow(recipe)
+        answers = AnswerFollower(declared, partial(answers_in_context, checkout, recipe)).follow(recipe)
         results = [result for answer in answers if (result := _judged(answer, recipe, for_task, rules))]
         yield from results
         start = next((step for step in recipe.steps if step.place == "image"), None)
@@ -83,14 +83,14 @@ def _in_file(
             yield Location(start.path, start.line, text="the task's image copies no file of the repository")
 
 
-def _is_whole_task_image(recipe: Recipe) -> bool:
+def _is_whole_task_image(recipe: ScriptRecipe) -> bool:
     """No program adds to it, and it copies nothing: a file's name does not show that it is harmless."""
     copies = any(step.program == "COPY" for step in recipe.steps)
     return bool(recipe.base) and not (copies or recipe.generated) and recipe.clones and is_for_a_task(recipe)
 
 
 def _judged(
-    answer: Answer, recipe: Recipe, for_task: bool, rules: Mapping[str, Rule]
+    answer: AnswerFile, recipe: ScriptRecipe, for_task: bool, rules: Mapping[str, Rule]
 ) -> Finding | Location | None:
     step, kind = answer.step, answer.kind
     if answer.applied and kind.what == "fix" and not kind.by_content:

@@ -7,10 +7,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from leakaudit.commands.repo.baked.kinds import Kind, kind_of
-from leakaudit.commands.repo.scripts.model import Recipe, Step
-from leakaudit.commands.repo.scripts.names import base_name, fits, is_within, placeholders, says
+from leakaudit.commands.repo.scripts.model import RecipeStep, ScriptRecipe
+from leakaudit.commands.repo.scripts.names import base_name, is_within, placeholders
+from leakaudit.commands.repo.scripts.vocabulary import (
+    AGENT_FOLDERS,
+    AGENT_PROGRAMS,
+    HIDING_PLACES,
+    STARTERS,
+    TEST_FOLDERS,
+)
 from leakaudit.formats.shell import join_path
-from leakaudit.formats.shell.effects import Copy, GitCall, Move, Pack, Remove, Write
+from leakaudit.formats.shell.effects import Copy, GitCall, MakeArchive, Move, Remove, Write
 from leakaudit.formats.shell.find import FindCommand
 
 _MOST_FILES = 200
@@ -21,28 +28,28 @@ Contents = Callable[[str], list[str]]  # the answers that a folder of the build 
 
 
 @dataclass
-class Answer:
+class AnswerFile:
     kind: Kind
     path: str
-    step: Step  # that brings it in, or hides what was there already
+    step: RecipeStep  # that brings it in, or hides what was there already
     name: str
-    declared: Step | None = None
-    moved_by: Step | None = None
-    deleted_by: Step | None = None
-    locked_by: Step | None = None
+    declared: RecipeStep | None = None
+    moved_by: RecipeStep | None = None
+    deleted_by: RecipeStep | None = None
+    locked_by: RecipeStep | None = None
     applied: bool = False
     before_agent: bool = False
 
 
 @dataclass
-class Follower:
-    declared: Mapping[str, Step]  # files that the program writes, by name
+class AnswerFollower:
+    declared: Mapping[str, RecipeStep]  # files that the program writes, by name
     contents: Contents
-    answers: list[Answer] = field(default_factory=list)
+    answers: list[AnswerFile] = field(default_factory=list)
 
-    def follow(self, recipe: Recipe) -> list[Answer]:
+    def follow(self, recipe: ScriptRecipe) -> list[AnswerFile]:
         for step in recipe.steps:
-            if fits("agent_programs", step.program) and step.place != "image":
+            if AGENT_PROGRAMS.fullmatch(step.program) and step.place != "image":
                 # What comes after the agent is for the grader.
                 return [replace(answer, before_agent=True) for answer in self.answers]
             if step.place == "host" and step.program not in ("docker", "podman"):
@@ -55,7 +62,7 @@ class Follower:
                 self._apply(step)
         return self.answers
 
-    def _apply(self, step: Step) -> None:
+    def _apply(self, step: RecipeStep) -> None:
         match step.effect:
             case Remove(only_empty_folders=False) as removal:
                 self._remove(step, removal)
@@ -68,7 +75,7 @@ class Follower:
                 content = step.input if step.program == "tee" else ""
                 for path in paths:
                     self._add(kind_of(path, content), step.resolve(path), step)
-            case Pack("tar", archive, [*_, member]) if archive != "-":
+            case MakeArchive("tar", archive, [*_, member]) if archive != "-":
                 self._hide(step, member, step.resolve(archive))
             case GitCall("apply" | "am"):
                 self._apply_patch(step)
@@ -81,22 +88,22 @@ class Follower:
             case None if step.program == "chmod":
                 self._chmod(step)
 
-    def _add(self, kind: Kind | None, path: str, step: Step, name: str = "") -> None:
+    def _add(self, kind: Kind | None, path: str, step: RecipeStep, name: str = "") -> None:
         if kind and len(self.answers) < _MOST_FILES and not any(a.path == path for a in self._present()):
             name = name or base_name(path)
-            self.answers.append(Answer(kind, path, step, name, self.declared.get(name)))
+            self.answers.append(AnswerFile(kind, path, step, name, self.declared.get(name)))
 
-    def _into_workspace(self, step: Step) -> None:
+    def _into_workspace(self, step: RecipeStep) -> None:
         """On the host, only a copy into the folder that the agent gets."""
         if step.program == "cp" and isinstance(copy := step.effect, Copy) and len(copy.sources) == 1:
             source, target = copy.sources[0], copy.target
-            if says("agent_folders", target) and not says("agent_folders", source):
+            if AGENT_FOLDERS.has_word(target) and not AGENT_FOLDERS.has_word(source):
                 self._add(self._kind(source), f"{target}/{base_name(source)}", step)
 
-    def _present(self) -> list[Answer]:
+    def _present(self) -> list[AnswerFile]:
         return [answer for answer in self.answers if not answer.deleted_by]
 
-    def _named(self, step: Step, word: str) -> list[Answer]:
+    def _named(self, step: RecipeStep, word: str) -> list[AnswerFile]:
         path = step.resolve(word)
         return [
             answer
@@ -110,11 +117,11 @@ class Follower:
         declared = self.declared.get(base_name(source))
         return kind_of(source, declared.input if declared else "")
 
-    def _copy_into_image(self, step: Step) -> None:
+    def _copy_into_image(self, step: RecipeStep) -> None:
         *sources, written = step.operands or [""]
         target = step.resolve(written)
         if step.stage:
-            for answer in Follower(self.declared, self.contents).follow(step.stage):
+            for answer in AnswerFollower(self.declared, self.contents).follow(step.stage):
                 whole = join_path("/", answer.path)
                 for source in (join_path("/", source) for source in sources if not answer.deleted_by):
                     if is_within(whole, source):
@@ -124,7 +131,7 @@ class Follower:
         for source in sources:
             name = base_name(source)
             into = written.endswith(("/", ".")) or len(sources) > 1
-            if says("starters", source):
+            if STARTERS.has_word(source):
                 continue
             kind = self._kind(source) or (None if into else kind_of(written))
             is_folder = not _has_extension(name)
@@ -138,14 +145,14 @@ class Follower:
             for inside in self.contents(source):
                 self._add(kind_of(inside), posixpath.join(target, inside), step)
 
-    def _copy_into_container(self, step: Step) -> None:
+    def _copy_into_container(self, step: RecipeStep) -> None:
         if step.words[1:2] == ("cp",) and len(operands := step.operands[1:]) > 1 and ":/" not in operands[0]:
             paths = [word.rpartition(":")[2] for word in operands if "\n" not in word]
             target = next((path for path in reversed(paths) if path.startswith("/")), "".join(paths[-1:]))
             kinds = (self._kind(path) or kind_of(target, path) for path in paths)
             self._add(next(filter(None, kinds), None), target, step)
 
-    def _remove(self, step: Step, removal: Remove) -> None:
+    def _remove(self, step: RecipeStep, removal: Remove) -> None:
         for word in removal.paths:
             if removal.search is None:
                 removed = self._named(step, word)
@@ -159,31 +166,31 @@ class Follower:
             for answer in removed:
                 answer.deleted_by = step
 
-    def _hide(self, step: Step, source: str, target: str) -> None:
+    def _hide(self, step: RecipeStep, source: str, target: str) -> None:
         known = self._named(step, source)
         for answer in known:
             answer.path, answer.moved_by = f"{target}/{answer.name}", step
         kind = kind_of(source) or (
-            Kind("answer", weak=True) if fits("test_folders", base_name(source)) else None
+            Kind("answer", weak=True) if TEST_FOLDERS.fullmatch(base_name(source)) else None
         )
         if (
             not known
             and kind
-            and fits("hiding_places", target)
-            and not fits("hiding_places", step.resolve(source))
+            and HIDING_PLACES.fullmatch(target)
+            and not HIDING_PLACES.fullmatch(step.resolve(source))
         ):
-            self.answers.append(Answer(kind, target, step, base_name(source), moved_by=step))
+            self.answers.append(AnswerFile(kind, target, step, base_name(source), moved_by=step))
 
-    def _copy(self, step: Step, sources: list[str], target: str) -> None:
+    def _copy(self, step: RecipeStep, sources: list[str], target: str) -> None:
         for answer in (answer for source in sources for answer in self._named(step, source)):
             self._add(answer.kind, join_path(target, f"./{answer.name}"), step, answer.name)
 
-    def _chmod(self, step: Step) -> None:
+    def _chmod(self, step: RecipeStep) -> None:
         mode, *paths = step.operands or [""]
         for answer in (answer for path in paths for answer in self._named(step, path)):
             answer.locked_by = step if _OWNER_ONLY.fullmatch(mode) else answer.locked_by
 
-    def _apply_patch(self, step: Step) -> None:
+    def _apply_patch(self, step: RecipeStep) -> None:
         if {"-R", "--reverse", "--check"} & set(step.words):
             return
         for word in [*step.operands, *step.input.split()[:4]]:

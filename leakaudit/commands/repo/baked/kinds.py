@@ -3,7 +3,21 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from leakaudit.commands.repo.scripts.names import base_name, fits, placeholders, says
+from leakaudit.commands.repo.scripts.names import base_name, placeholders
+from leakaudit.commands.repo.scripts.vocabulary import (
+    ABOUT_FILES,
+    ANSWER_FILES,
+    BUILD_FIXES,
+    CANDIDATES,
+    FIX_CONTENTS,
+    FIX_FILES,
+    PATCHES,
+    POSSIBLE_ANSWER_FILES,
+    POSSIBLE_INPUTS,
+    STARTERS,
+    TEST_CONTENTS,
+    TEST_PATCH_FILES,
+)
 
 What = Literal["fix", "test patch", "answer"]
 
@@ -17,25 +31,26 @@ class Kind:
 
 
 def kind_of(path: str, content: str = "") -> Kind | None:
+    """Return what kind of answer a file is, or None if neither its name nor its content suggests one."""
     name = base_name(path.removesuffix("/.").removesuffix("/*"))
     values = placeholders(content[:4000])
     for value in (
-        value for value in values if not says("candidates", value) and not says("about_files", value)
+        value for value in values if not CANDIDATES.has_word(value) and not ABOUT_FILES.has_word(value)
     ):
-        if says("fix_contents", value):
-            return Kind("fix" if says("patches", f"{value} {name}") else "answer", by_content=True)
-        if says("test_contents", value):
-            return Kind("test patch" if says("patches", f"{value} {name}") else "answer", by_content=True)
-    if any(says("candidates", value) for value in (*values[:3], *placeholders(path), name)):
+        if FIX_CONTENTS.has_word(value):
+            return Kind("fix" if PATCHES.has_word(f"{value} {name}") else "answer", by_content=True)
+        if TEST_CONTENTS.has_word(value):
+            return Kind("test patch" if PATCHES.has_word(f"{value} {name}") else "answer", by_content=True)
+    if any(CANDIDATES.has_word(value) for value in (*values[:3], *placeholders(path), name)):
         return None
-    if says("starters", path):
+    if STARTERS.has_word(path):
         return None  # the file that the agent is to fill in
-    if fits("fix_files", name):
-        return Kind("fix", weak=says("build_fixes", name))
-    if fits("test_patch_files", name):
+    if FIX_FILES.fullmatch(name):
+        return Kind("fix", weak=BUILD_FIXES.has_word(name))
+    if TEST_PATCH_FILES.fullmatch(name):
         return Kind("test patch")
-    if fits("answer_files", name):
+    if ANSWER_FILES.fullmatch(name):
         return Kind("answer")
-    if fits("possible_inputs", name):
+    if POSSIBLE_INPUTS.fullmatch(name):
         return Kind("answer", weak=True, may_be_input=True)
-    return Kind("answer", weak=True) if fits("possible_answer_files", name) else None
+    return Kind("answer", weak=True) if POSSIBLE_ANSWER_FILES.fullmatch(name) else None

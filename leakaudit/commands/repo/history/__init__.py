@@ -7,11 +7,11 @@ from leakaudit.commands.repo.files import Checkout
 from leakaudit.commands.repo.history.calls import git_call
 from leakaudit.commands.repo.history.chains import chains
 from leakaudit.commands.repo.history.follow import MOST_STORES, follow
-from leakaudit.commands.repo.history.verdicts import Judge, Verdict
+from leakaudit.commands.repo.history.verdicts import HistoryJudge, Verdict
 from leakaudit.commands.repo.scripts.builder import Finder
 from leakaudit.commands.repo.scripts.collect import recipes_of
 from leakaudit.commands.repo.scripts.files import from_dockerfile
-from leakaudit.commands.repo.scripts.model import Step
+from leakaudit.commands.repo.scripts.model import RecipeStep
 from leakaudit.core.examination import CheckRun
 from leakaudit.core.model import Finding, Location
 from leakaudit.core.rulebook import Rule
@@ -25,13 +25,13 @@ _UNKNOWN = "no recipe was recognised as setting up a task's repository: run `lea
 def examine_history(
     checkout: Checkout, task_folders: Iterable[str], rules: Mapping[str, Rule]
 ) -> Mapping[str, CheckRun]:
-    """All recipes outside the task folders."""
+    """Return the git-history check's results for all recipes outside the task folders."""
 
     @functools.lru_cache(maxsize=8)
     def lines(path: str) -> list[str]:
         return (checkout.text(path) or "").split("\n")
 
-    judge = Judge(rules, lambda step: "".join(lines(step.path)[step.line - 1 : step.line]))
+    judge = HistoryJudge(rules, lambda step: "".join(lines(step.path)[step.line - 1 : step.line]))
     recipes = chains(recipes_of(checkout, task_folders))
     findings, cleared = _results([verdict for recipe in recipes for verdict in judge.verdicts(recipe)])
     return {"git-history": CheckRun(findings, None if findings or cleared else _UNKNOWN, cleared=cleared)}
@@ -52,7 +52,7 @@ def judge_recipe(
     Also returns the words of the git commands that were followed, if no store keeps later commits.
     """
 
-    def written(step: Step) -> str:
+    def written(step: RecipeStep) -> str:
         found = (
             i for i in dockerfile.instructions if step.path == path and i.line <= step.line <= i.end_line
         )
@@ -64,7 +64,7 @@ def judge_recipe(
             "",
         ).partition("&&")[0]
 
-    judge = Judge(rules, written, edited)
+    judge = HistoryJudge(rules, written, edited)
     recipes = from_dockerfile(path, dockerfile, read or (lambda _: None))[-1:]
     findings, cleared = _results([verdict for recipe in recipes for verdict in judge.verdicts(recipe)])
     steps = [step for recipe in recipes for step in recipe.steps]
@@ -74,7 +74,7 @@ def judge_recipe(
     return CheckRun(findings, cleared=cleared), sealed
 
 
-def _is_modelled(step: Step) -> bool:
+def _is_modelled(step: RecipeStep) -> bool:
     """Submodules have stores of their own, which are not followed."""
     call = git_call(step)
     if call is None or call.options.has("recursive", "recurse-submodules", "separate-git-dir"):

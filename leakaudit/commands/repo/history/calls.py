@@ -2,8 +2,17 @@
 
 import re
 
-from leakaudit.commands.repo.scripts.model import Step
-from leakaudit.commands.repo.scripts.names import base_name, fits, says
+from leakaudit.commands.repo.scripts.model import RecipeStep
+from leakaudit.commands.repo.scripts.names import base_name
+from leakaudit.commands.repo.scripts.vocabulary import (
+    BASE_COMMITS,
+    BRANCHES,
+    COMMITS,
+    FIX_COMMITS,
+    NOT_COMMITS,
+    OPTIONS,
+    PULL_REQUEST_REFS,
+)
 from leakaudit.formats.shell import has_placeholder, join_path
 from leakaudit.formats.shell.git import GitCall, parse_git
 
@@ -13,7 +22,7 @@ _VERSION = re.compile(r"(?:refs/)?tags/.+|[\w./-]*\d+[._]\d+[\w.+-]*|v\d+")
 _URL = re.compile(r".*(://|@[^/]*:|\.git/?$)")
 
 
-def git_call(step: Step) -> GitCall | None:
+def git_call(step: RecipeStep) -> GitCall | None:
     """Return the git call that a step is, if it is one. Empty operands, from unset variables, are dropped."""
     if step.program != "git":
         return None
@@ -37,30 +46,31 @@ def source_and_target(call: GitCall, cwd: str) -> tuple[str, str]:
 
 
 def _stands_for_options(word: str) -> bool:
-    return word.startswith(("$", "{")) and "/" not in word and says("options", word)
+    return word.startswith(("$", "{")) and "/" not in word and OPTIONS.has_word(word)
 
 
 def is_hash(revision: str) -> bool:
+    """Return whether a revision is a commit's hash, or an ancestor of one."""
     return bool(_HASH.fullmatch(revision))
 
 
 def is_pinned(revision: str) -> bool:
-    """Whether it names a point in the past, and not the tip of a branch or a file."""
+    """Return whether a revision names a point in the past, and not the tip of a branch or a file."""
     if has_placeholder(revision):
-        if says("branches", revision):
+        if BRANCHES.has_word(revision):
             return False
         return (
             bool(_PARENT.fullmatch(revision))
-            or says("commits", revision)
-            or not says("not_commits", revision)
+            or COMMITS.has_word(revision)
+            or not NOT_COMMITS.has_word(revision)
         )
     return is_hash(revision) or bool(_PARENT.fullmatch(revision) or _VERSION.fullmatch(revision))
 
 
 def is_fix(revision: str) -> bool:
-    """Whether its name says that it is the commit with the answer."""
-    if _PARENT.fullmatch(revision) or says("base_commits", revision):
+    """Return whether a revision's name shows it to be the commit with the answer."""
+    if _PARENT.fullmatch(revision) or BASE_COMMITS.has_word(revision):
         return False
-    return fits("pull_request_refs", revision) or (
-        has_placeholder(revision) and says("fix_commits", revision)
+    return PULL_REQUEST_REFS.fullmatch(revision) or (
+        has_placeholder(revision) and FIX_COMMITS.has_word(revision)
     )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from leakaudit.commands.repo.history.calls import git_call
 from leakaudit.commands.repo.history.follow import follow
 from leakaudit.commands.repo.scripts.audience import is_grading, is_set_up
-from leakaudit.commands.repo.scripts.model import Recipe, Step
+from leakaudit.commands.repo.scripts.model import RecipeStep, ScriptRecipe
 from leakaudit.formats.shell import has_placeholder
 
 _MOST_PARTS = 40
@@ -19,21 +19,23 @@ _COMMON = {"dockerfile", "latest", "py", "j2", "docker", "template"}
 class _Continuations:
     """The recipes that work on a clone which they do not make."""
 
-    by_file: dict[str, list[Recipe]] = field(default_factory=dict)
-    images_by_folder: dict[str, list[Recipe]] = field(default_factory=dict)
-    at_run_time: dict[str, list[Recipe]] = field(default_factory=dict)  # by the folder that they work in
+    by_file: dict[str, list[ScriptRecipe]] = field(default_factory=dict)
+    images_by_folder: dict[str, list[ScriptRecipe]] = field(default_factory=dict)
+    at_run_time: dict[str, list[ScriptRecipe]] = field(
+        default_factory=dict
+    )  # by the folder that they work in
 
-    def add(self, recipe: Recipe, first: Step) -> None:
+    def add(self, recipe: ScriptRecipe, first: RecipeStep) -> None:
         self.by_file.setdefault(recipe.path, []).append(recipe)
         if recipe.base:
             self.images_by_folder.setdefault(_folder_name(recipe), []).append(recipe)
         elif first.place in ("container", "script") and is_set_up(recipe, first):
             self.at_run_time.setdefault(_worked_in(first), []).append(recipe)
 
-    def in_same_file(self, start: Recipe) -> list[Recipe]:
+    def in_same_file(self, start: ScriptRecipe) -> list[ScriptRecipe]:
         return [part for part in self.by_file.get(start.path, ())[:_MOST_PARTS] if _goes_on(start, part)]
 
-    def in_other_files(self, start: Recipe) -> list[Recipe]:
+    def in_other_files(self, start: ScriptRecipe) -> list[ScriptRecipe]:
         """Return the child images of an image, or else the set-up scripts that work in its clone."""
         if not start.base:
             return []
@@ -45,7 +47,7 @@ class _Continuations:
         return [part for path in idle if path.startswith("/") for part in self.at_run_time.get(path, ())[:4]]
 
 
-def chains(recipes: Sequence[Recipe]) -> Iterator[Recipe]:
+def chains(recipes: Sequence[ScriptRecipe]) -> Iterator[ScriptRecipe]:
     """Yield each recipe that clones, joined with what goes on from it; then those with no known clone."""
     starts, continuations = _starts_and_continuations(recipes)
     used: set[int] = set()
@@ -60,7 +62,7 @@ def chains(recipes: Sequence[Recipe]) -> Iterator[Recipe]:
         yield from (recipe for recipe in group if id(recipe) not in used)
 
 
-def _starts_and_continuations(recipes: Sequence[Recipe]) -> tuple[list[Recipe], _Continuations]:
+def _starts_and_continuations(recipes: Sequence[ScriptRecipe]) -> tuple[list[ScriptRecipe], _Continuations]:
     followed = {path for recipe in recipes for path in recipe.follows}
     starts, continuations = [], _Continuations()
     for recipe in recipes:
@@ -74,27 +76,27 @@ def _starts_and_continuations(recipes: Sequence[Recipe]) -> tuple[list[Recipe], 
     return starts, continuations
 
 
-def _joined(start: Recipe, parts: list[Recipe]) -> Recipe:
+def _joined(start: ScriptRecipe, parts: list[ScriptRecipe]) -> ScriptRecipe:
     steps = [step for recipe in (start, *parts) for step in recipe.steps]
     workdir = next((recipe.workdir for recipe in (*parts[::-1], start) if recipe.workdir), None)
     return replace(start, steps=steps, workdir=workdir) if parts else start
 
 
-def _goes_on(start: Recipe, part: Recipe) -> bool:
+def _goes_on(start: ScriptRecipe, part: ScriptRecipe) -> bool:
     """Stages of one Dockerfile have been joined already, as far as they belong together."""
     return start.generated or not (start.base and part.base)
 
 
-def _worked_in(step: Step) -> str:
+def _worked_in(step: RecipeStep) -> str:
     call = git_call(step)
     return call.repository_folder(step.cwd) if call else step.cwd
 
 
-def _folder_name(recipe: Recipe) -> str:
+def _folder_name(recipe: ScriptRecipe) -> str:
     return posixpath.basename(posixpath.dirname(recipe.path))
 
 
-def _is_child(parent: Recipe, child: Recipe) -> bool:
+def _is_child(parent: ScriptRecipe, child: ScriptRecipe) -> bool:
     """Image names are given at build time, so a variable or a shared word must do."""
     base = child.base or ""
     named = _words("/".join(parent.path.split("/")[-3:])) & _words(base)

@@ -7,8 +7,18 @@ from collections.abc import Iterable
 
 from leakaudit.commands.repo.history.calls import git_call, is_pinned, source_and_target
 from leakaudit.commands.repo.history.store import Holder, Store
-from leakaudit.commands.repo.scripts.model import OFF, Step
-from leakaudit.commands.repo.scripts.names import base_name, fits, is_within, says
+from leakaudit.commands.repo.scripts.model import OFF, RecipeStep
+from leakaudit.commands.repo.scripts.names import base_name, is_within
+from leakaudit.commands.repo.scripts.vocabulary import (
+    AGENT_PROGRAMS,
+    BROKEN_SOURCES,
+    DIFFS,
+    FIX_CONTENTS,
+    FIX_FILES,
+    HIDDEN_TEST_FILES,
+    INJECTION_MESSAGES,
+    INJECTIONS,
+)
 from leakaudit.formats.shell import has_placeholder, join_path
 from leakaudit.formats.shell.braces import expand_braces
 from leakaudit.formats.shell.effects import Copy, GitCall, Move, Remove, Transfer
@@ -17,8 +27,8 @@ MOST_STORES = 200
 _IN_GIT = re.compile(r"(?:(.*)/)?\.git\*?(?:/(.*))?")
 
 
-def follow(steps: Iterable[Step]) -> list[Store]:
-    """Every store that the steps make or use, deleted ones included, as it is at the end."""
+def follow(steps: Iterable[RecipeStep]) -> list[Store]:
+    """Return every store that the steps make or use, deleted ones included, as it is at the end."""
     stores = _Stores()
     for step in steps:
         if len(stores.all) < MOST_STORES:
@@ -31,7 +41,7 @@ class _Stores:
         self.all: list[Store] = []
         self._gone: set[int] = set()
 
-    def apply(self, step: Step) -> None:
+    def apply(self, step: RecipeStep) -> None:
         """Change the stores as the step would."""
         if call := git_call(step):
             self._git(call, step)
@@ -46,11 +56,11 @@ class _Stores:
             case Copy() as copy if not (copy.excluded and ".git" in str(step)):
                 self._transfer(copy, step)
             case None:
-                program = "agent" if fits("agent_programs", step.program) else step.program
+                program = "agent" if AGENT_PROGRAMS.fullmatch(step.program) else step.program
                 if action := getattr(self, f"on_{program}", None):
                     action(step)
 
-    def _present(self, step: Step) -> list[Store]:
+    def _present(self, step: RecipeStep) -> list[Store]:
         """On the step's side of the container's wall, newest first."""
         return [
             store
@@ -60,7 +70,7 @@ class _Stores:
             and not _excludes(store.origin, step)
         ]
 
-    def _at(self, folder: str, step: Step, *, below: bool = True) -> Store | None:
+    def _at(self, folder: str, step: RecipeStep, *, below: bool = True) -> Store | None:
         """The store in `folder`, or around it. Where a path is not fully known, the likeliest one."""
         stores = self._present(step)
         around = [store for store in stores if is_within(folder, store.path)]
@@ -80,13 +90,13 @@ class _Stores:
         ]
         return next(iter(named or vague), None)
 
-    def _remove(self, store: Store, step: Step) -> None:
+    def _remove(self, store: Store, step: RecipeStep) -> None:
         if store.handed_over and step.place == "host":
             return  # tidying up, after the agent has had it
         store.delete(step)
         self._gone.add(id(store))
 
-    def _git(self, call: GitCall, step: Step) -> None:
+    def _git(self, call: GitCall, step: RecipeStep) -> None:
         folder = call.repository_folder(step.cwd)
         if call.name == "clone":
             if call.operands:
@@ -104,15 +114,15 @@ class _Stores:
                     store.injection = store.injection or step
                 store.run(call, step)
 
-    def _alike(self, store: Store, step: Step) -> list[Store]:
+    def _alike(self, store: Store, step: RecipeStep) -> list[Store]:
         """Each branch of an `if` may have made the store in its own way."""
         return [other for other in self._present(step) if other.path == store.path]
 
-    def _inherit(self, path: str, step: Step) -> Store:
+    def _inherit(self, path: str, step: RecipeStep) -> Store:
         self.all.append(Store(path, step, inherited=True, holders=set(Holder)))
         return self.all[-1]
 
-    def _clone(self, call: GitCall, step: Step) -> None:
+    def _clone(self, call: GitCall, step: RecipeStep) -> None:
         folder = call.repository_folder(step.cwd)
         url, path = source_and_target(call, folder)
         local = join_path(folder, url.removeprefix("file://")).removesuffix("/.git")
@@ -143,20 +153,20 @@ class _Stores:
             store.sealed_by = step
         self.all.append(store)
 
-    def on_unseen(self, step: Step) -> None:
+    def on_unseen(self, step: RecipeStep) -> None:
         for store in self.all:
             store.unseen = step
 
-    def on_gh(self, step: Step) -> None:
+    def on_gh(self, step: RecipeStep) -> None:
         if step.words[1:3] == ("repo", "clone"):
             words = [word for word in step.words[3:] if word != "--"]
-            self.apply(Step(("git", "clone", *words), step.path, step.line, step.place, step.cwd))
+            self.apply(RecipeStep(("git", "clone", *words), step.path, step.line, step.place, step.cwd))
 
-    def on_patch(self, step: Step) -> None:
+    def on_patch(self, step: RecipeStep) -> None:
         if _makes_the_task(step) and (store := self._at(step.cwd, step)):
             store.injection = store.injection or step
 
-    def _remove_paths(self, words: list[str], step: Step) -> None:
+    def _remove_paths(self, words: list[str], step: RecipeStep) -> None:
         if "except" in step.conditions and ".git" not in str(step):
             return  # what a failed attempt has left
         # A base image may have made bash the shell, so braces count in any RUN.
@@ -167,10 +177,10 @@ class _Stores:
             for store in self._present(step):
                 if is_within(store.path, path) or ("*" in path and fnmatch.fnmatchcase(store.path, path)):
                     self._remove(store, step)
-                elif has_placeholder(base_name(path)) and says("hidden_test_files", base_name(path)):
+                elif has_placeholder(base_name(path)) and HIDDEN_TEST_FILES.has_word(base_name(path)):
                     store.injection = store.injection or step
 
-    def _remove_in_git(self, folder: str, part: str | None, step: Step) -> None:
+    def _remove_in_git(self, folder: str, part: str | None, step: RecipeStep) -> None:
         if "*" in folder:
             stores = [store for store in self._present(step) if fnmatch.fnmatchcase(store.path, folder)]
         elif store := self._at(folder, step, below=False):
@@ -183,7 +193,7 @@ class _Stores:
             else:
                 self._remove(store, step)
 
-    def _remove_found(self, start: str, step: Step) -> None:
+    def _remove_found(self, start: str, step: RecipeStep) -> None:
         """Follow `find START -name .git -exec rm …`."""
         if ".git" in step.words and not {"-not", "!"} & set(step.words):
             top = step.resolve(start)
@@ -191,7 +201,7 @@ class _Stores:
             for store in stores or filter(None, [self._at(top, step, below=False)]):
                 self._remove(store, step)
 
-    def _transfer(self, transfer: Transfer, step: Step) -> None:
+    def _transfer(self, transfer: Transfer, step: RecipeStep) -> None:
         if len(transfer.sources) != 1 or transfer.sources[0].endswith("*") or transfer.target_is_folder:
             return
         source, target = step.resolve(transfer.sources[0]), step.resolve(transfer.target)
@@ -213,7 +223,7 @@ class _Stores:
                 else:
                     self.all.append(store.copied_to(path))
 
-    def on_COPY(self, step: Step) -> None:
+    def on_COPY(self, step: RecipeStep) -> None:
         *sources, target = step.operands or [""]
         for store in follow(step.stage.steps) if step.stage else ():
             for source in (join_path("/", source) for source in sources):
@@ -224,22 +234,22 @@ class _Stores:
             self._hand_over(step, sources)
             into = (store for store in self._present(step) if is_within(step.resolve(target), store.path))
             # Sources that are named as broken, over the correct ones. A patch only counts once it is applied.
-            if any(says("broken_sources", source) and not fits("diffs", source) for source in sources):
+            if any(BROKEN_SOURCES.has_word(source) and not DIFFS.fullmatch(source) for source in sources):
                 for store in (store for store in into if store.url):
                     store.injection = store.injection or step
 
-    def on_docker(self, step: Step) -> None:
+    def on_docker(self, step: RecipeStep) -> None:
         parts = [part.removeprefix("source=") for word in step.words for part in re.split("[:,]", word)]
         self._hand_over(step, [step.resolve(part) for part in parts[2:] if part])
 
     on_podman = on_apptainer = on_singularity = on_docker
 
-    def on_agent(self, step: Step) -> None:
+    def on_agent(self, step: RecipeStep) -> None:
         self._hand_over(
             step, [step.resolve(word) for word in (".", *step.words[1:]) if word != "." or step.cwd != "."]
         )
 
-    def _hand_over(self, step: Step, sources: list[str]) -> None:
+    def _hand_over(self, step: RecipeStep, sources: list[str]) -> None:
         for store in self.all:
             named = any(is_within(store.path, s) or base_name(store.path) == base_name(s) for s in sources)
             on_host = store.origin.place == "host" or step.program not in ("COPY", "docker")
@@ -247,7 +257,7 @@ class _Stores:
                 store.handed_over = step
 
 
-def _excludes(first: Step, second: Step) -> bool:
+def _excludes(first: RecipeStep, second: RecipeStep) -> bool:
     """Whether they lie on the two sides of one `if`."""
     if not (first.conditions and second.conditions):
         return False
@@ -259,14 +269,14 @@ def _is_certain(path: str) -> bool:
     return path.startswith("/") and not has_placeholder(path)
 
 
-def _makes_the_task(step: Step) -> bool:
+def _makes_the_task(step: RecipeStep) -> bool:
     """Whether it injects a bug, takes out the fix or removes the hidden tests."""
     operands = step.operands[1:] if step.program == "git" else step.operands
     names = [base_name(word) for word in operands] + step.input.split()[:4]
     if "commit" in step.words:
-        return any(says("injection_messages", word) for word in step.words)
+        return any(INJECTION_MESSAGES.has_word(word) for word in step.words)
     if step.words[1:2] == ("rm",):
-        return any(has_placeholder(name) and says("hidden_test_files", name) for name in names)
+        return any(has_placeholder(name) and HIDDEN_TEST_FILES.has_word(name) for name in names)
     if {"-R", "--reverse"} & set(step.words):
-        return any(fits("fix_files", name) or says("fix_contents", name) for name in names)
-    return "--check" not in step.words and any(says("injections", name) for name in names)
+        return any(FIX_FILES.fullmatch(name) or FIX_CONTENTS.has_word(name) for name in names)
+    return "--check" not in step.words and any(INJECTIONS.has_word(name) for name in names)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from leakaudit.commands.repo.history.calls import is_fix, is_pinned
-from leakaudit.commands.repo.scripts.model import Step
-from leakaudit.commands.repo.scripts.names import fits, says
+from leakaudit.commands.repo.scripts.model import RecipeStep
+from leakaudit.commands.repo.scripts.vocabulary import DEFAULT_BRANCHES, INSTANCES
 from leakaudit.formats.shell import has_placeholder
 from leakaudit.formats.shell.effects import GitCall
 
@@ -32,12 +32,12 @@ _ONLY_PAST = re.compile(r"(?<!no)--?merged\b")
 @dataclass(slots=True)
 class Store:
     path: str
-    origin: Step  # the clone, or the first command in a store that was there already
+    origin: RecipeStep  # the clone, or the first command in a store that was there already
     url: str = ""
     inherited: bool = False
     holders: set[Holder] = field(default_factory=set)
     revision: str = ""
-    move: Step | None = None  # the checkout of `revision`
+    move: RecipeStep | None = None  # the checkout of `revision`
     on_default_branch: bool = True
     at_tip: bool = True
     has_commits: bool = True
@@ -45,14 +45,14 @@ class Store:
     single_branch: bool = False
     no_tags: bool = False
     fetched: str = ""  # what FETCH_HEAD is
-    fetch: Step | None = None  # the last one that brought later commits
-    clean_up: list[Step] = field(default_factory=list)
-    sealed_by: Step | None = None
-    dates_as_text: Step | None = None  # tags were chosen by comparing dates as text
-    injection: Step | None = None  # a change that makes the task, on top of the correct code
-    unseen: Step | None = None  # a clean-up that cannot be read
-    hidden_by: Step | None = None  # a move of .git to another place
-    handed_over: Step | None = None  # from the host to a container
+    fetch: RecipeStep | None = None  # the last one that brought later commits
+    clean_up: list[RecipeStep] = field(default_factory=list)
+    sealed_by: RecipeStep | None = None
+    dates_as_text: RecipeStep | None = None  # tags were chosen by comparing dates as text
+    injection: RecipeStep | None = None  # a change that makes the task, on top of the correct code
+    unseen: RecipeStep | None = None  # a clean-up that cannot be read
+    hidden_by: RecipeStep | None = None  # a move of .git to another place
+    handed_over: RecipeStep | None = None  # from the host to a container
 
     @property
     def has_future(self) -> bool:
@@ -61,17 +61,20 @@ class Store:
     def copied_to(self, path: str) -> "Store":
         return replace(self, path=path, holders=set(self.holders), clean_up=list(self.clean_up))
 
-    def drop(self, step: Step, *holders: Holder) -> None:
+    def drop(self, step: RecipeStep, *holders: Holder) -> None:
         if self.holders.intersection(holders):
             self.holders.difference_update(holders)
             self.clean_up.append(step)
 
-    def delete(self, step: Step) -> None:
+    def delete(self, step: RecipeStep) -> None:
         self.holders.clear()
         self.sealed_by, self.injection, self.dates_as_text = step, None, None
 
-    def delete_inside(self, step: Step, part: str) -> None:
-        """A path under .git. A clone packs its refs, so removing refs/tags or refs/remotes does nothing."""
+    def delete_inside(self, step: RecipeStep, part: str) -> None:
+        """Follow the removal of a path under .git.
+
+        A clone packs its refs, so removing refs/tags or refs/remotes does nothing.
+        """
         part = part.removesuffix("/*")
         if part in ("*", "objects", "objects/pack"):
             self.delete(step)
@@ -82,11 +85,11 @@ class Store:
         elif part.startswith("refs/heads") and not self.on_default_branch:
             self.drop(step, Holder.BRANCH)
 
-    def run(self, call: GitCall, step: Step) -> None:
+    def run(self, call: GitCall, step: RecipeStep) -> None:
         if action := getattr(self, f"_on_{call.name.replace('-', '_')}", None):
             action(call, step)
 
-    def go_to(self, revision: str, step: Step) -> bool:
+    def go_to(self, revision: str, step: RecipeStep) -> bool:
         revision = self.fetched if revision == "FETCH_HEAD" else revision
         if not is_pinned(revision):
             return False
@@ -102,12 +105,12 @@ class Store:
         self.at_tip = False
         return True
 
-    def _on_reset(self, call: GitCall, step: Step) -> None:
+    def _on_reset(self, call: GitCall, step: RecipeStep) -> None:
         moves = len(call.operands) == 1 and not call.paths
         if moves and self.go_to(call.operands[0], step) and self.on_default_branch:
             self.holders.discard(Holder.BRANCH)
 
-    def _on_checkout(self, call: GitCall, step: Step) -> None:
+    def _on_checkout(self, call: GitCall, step: RecipeStep) -> None:
         if call.paths or len(call.operands) > 1:
             return
         branch = call.options.value("b", "B", "c", "C", "orphan")
@@ -120,22 +123,22 @@ class Store:
                 self.holders.discard(Holder.BRANCH)
         elif moved or call.options.has("b", "B", "c", "C", "orphan", "detach"):
             self.on_default_branch = False
-        elif call.operands and fits("default_branches", call.operands[0]):
+        elif call.operands and DEFAULT_BRANCHES.fullmatch(call.operands[0]):
             self.on_default_branch = True
             if Holder.BRANCH in self.holders:
                 self.move, self.revision, self.at_tip = None, "", True
 
     _on_switch = _on_checkout
 
-    def _on_archive(self, call: GitCall, step: Step) -> None:
+    def _on_archive(self, call: GitCall, step: RecipeStep) -> None:
         if call.operands and is_pinned(call.operands[0]) and step.place != "host":
             self.revision, self.move = call.operands[0], step
 
-    def _on_worktree(self, call: GitCall, step: Step) -> None:
+    def _on_worktree(self, call: GitCall, step: RecipeStep) -> None:
         if call.operands[:1] == ["add"] and len(call.operands) == 3 and is_pinned(call.operands[2]):
             self.revision, self.move = call.operands[2], step
 
-    def _on_fetch(self, call: GitCall, step: Step) -> None:
+    def _on_fetch(self, call: GitCall, step: RecipeStep) -> None:
         wanted = [word.lstrip("+").partition(":")[0] for word in call.operands[1:]]
         self.fetched, self.has_commits = wanted[0] if wanted else "", True
         self.url = self.url or next((word for word in call.operands[:1] if word != "origin"), "")
@@ -153,16 +156,16 @@ class Store:
 
     _on_pull = _on_fetch
 
-    def _on_commit(self, call: GitCall, step: Step) -> None:
+    def _on_commit(self, call: GitCall, step: RecipeStep) -> None:
         self.has_commits = True
 
-    def _on_remote(self, call: GitCall, step: Step) -> None:
+    def _on_remote(self, call: GitCall, step: RecipeStep) -> None:
         if call.operands[:1] in (["remove"], ["rm"]):
             self.drop(step, Holder.REMOTE)
         elif call.operands[:1] == ["add"] and len(call.operands) > 2:
             self.url = self.url or call.operands[2]
 
-    def _on_branch(self, call: GitCall, step: Step) -> None:
+    def _on_branch(self, call: GitCall, step: RecipeStep) -> None:
         named = " ".join([*call.operands, step.input])
         if call.options.has("d", "D", "delete"):
             if call.options.has("r", "remotes"):
@@ -173,7 +176,7 @@ class Store:
         elif call.options.has("M", "f", "force") and not self.at_tip and any(map(_is_default, call.operands)):
             self.drop(step, Holder.BRANCH)
 
-    def _on_tag(self, call: GitCall, step: Step) -> None:
+    def _on_tag(self, call: GitCall, step: RecipeStep) -> None:
         chosen = " ".join([*call.operands, step.input])
         if not call.options.has("d", "delete") or not (step.input or has_placeholder(chosen)):
             return
@@ -182,7 +185,7 @@ class Store:
         if any(_TEXT_DATE.search(test) and re.search("[<>]", test) for test in step.conditions):
             self.dates_as_text = step
 
-    def _on_update_ref(self, call: GitCall, step: Step) -> None:
+    def _on_update_ref(self, call: GitCall, step: RecipeStep) -> None:
         chosen = _EXCLUDED.sub("", " ".join([*call.operands[:1], step.input]))
         holders = {holder for name, holder in _NAMESPACES.items() if f"refs/{name}" in chosen}
         if not call.options.has("d", "stdin"):
@@ -193,7 +196,7 @@ class Store:
         elif Holder.BRANCH in holders:
             self.drop(step, Holder.BRANCH)
 
-    def _on_reflog(self, call: GitCall, step: Step) -> None:
+    def _on_reflog(self, call: GitCall, step: RecipeStep) -> None:
         if call.operands[:1] != ["expire"]:
             return
         # Entries count as unreachable only once no ref leads to them.
@@ -202,14 +205,14 @@ class Store:
         if call.options.value("expire") in _NOW or (expires_unreachable and not has_refs):
             self.drop(step, Holder.REFLOG)
 
-    def _on_gc(self, call: GitCall, step: Step) -> None:
+    def _on_gc(self, call: GitCall, step: RecipeStep) -> None:
         settings = " ".join(call.settings).lower()
         if re.search(r"gc\.reflogexpire(unreachable)?=(now|all|0)", settings):
             self.drop(step, Holder.REFLOG)
         if call.options.value("prune") in _NOW or "gc.pruneexpire=now" in settings:
             self._prune(step)
 
-    def _on_repack(self, call: GitCall, step: Step) -> None:
+    def _on_repack(self, call: GitCall, step: RecipeStep) -> None:
         if (
             call.options.has("a", "A")
             and call.options.has("d")
@@ -217,14 +220,14 @@ class Store:
         ):
             self._prune(step)
 
-    def _prune(self, step: Step) -> None:
+    def _prune(self, step: RecipeStep) -> None:
         if self.holders == {Holder.OBJECTS}:
             self.drop(step, Holder.OBJECTS)
             self.sealed_by = step
         elif self.holders:
             self.clean_up.append(step)
 
-    def _on_log(self, call: GitCall, step: Step) -> None:
+    def _on_log(self, call: GitCall, step: RecipeStep) -> None:
         """A recipe that counts the later commits stops if a tag was missed."""
         if call.options.has("all") and call.options.has("since", "after", "not"):
             self.dates_as_text = None
@@ -234,4 +237,4 @@ class Store:
 
 def _is_default(branch: str) -> bool:
     """A variable is taken to hold the default branch, unless it is named for the task."""
-    return fits("default_branches", branch) or (has_placeholder(branch) and not says("instances", branch))
+    return DEFAULT_BRANCHES.fullmatch(branch) or (has_placeholder(branch) and not INSTANCES.has_word(branch))

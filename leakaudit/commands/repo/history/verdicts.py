@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from leakaudit.commands.repo.history.follow import follow
+from leakaudit.commands.repo.history.ownership import awaits_checkout, belongs_to_task, reaches_agent
 from leakaudit.commands.repo.history.store import Holder, Store
-from leakaudit.commands.repo.history.whose import awaits_checkout, belongs_to_task, reaches_agent
-from leakaudit.commands.repo.scripts.model import OFF, Recipe, Step
-from leakaudit.commands.repo.scripts.names import base_name, fits, says
+from leakaudit.commands.repo.scripts.model import OFF, RecipeStep, ScriptRecipe
+from leakaudit.commands.repo.scripts.names import base_name
+from leakaudit.commands.repo.scripts.vocabulary import BASE_COMMITS, COMMITS, REF_LOOPS, USUAL_WORKDIRS
 from leakaudit.core.findings import make_finding
 from leakaudit.core.model import Confidence, Finding, Location, Severity
 from leakaudit.core.rulebook import Rule
@@ -36,9 +37,9 @@ class Verdict:
 
 
 @dataclass
-class Judge:
+class HistoryJudge:
     rules: Mapping[str, Rule]
-    line_of: Callable[[Step], str]
+    line_of: Callable[[RecipeStep], str]
     # What the solution changes, for a task's own Dockerfile, where a clone is often a tool or an input.
     edited: str | None = None
 
@@ -46,7 +47,7 @@ class Judge:
     def in_task(self) -> bool:
         return self.edited is not None
 
-    def verdicts(self, recipe: Recipe) -> Iterator[Verdict]:
+    def verdicts(self, recipe: ScriptRecipe) -> Iterator[Verdict]:
         for store in follow(recipe.steps):
             if not (store.move or store.injection):
                 if not self.in_task and awaits_checkout(store, recipe, self.line_of(store.origin)):
@@ -55,7 +56,7 @@ class Judge:
                     finding = self._finding("recipe-keeps-future", step, store, evidence, False)
                     yield Verdict((step.path, step.line), recipe.path, finding, no_checkout=True)
                 continue
-            unnamed = store.move and not says("commits", store.revision)
+            unnamed = store.move and not COMMITS.has_word(store.revision)
             written = self.line_of(store.move) if store.move and unnamed else ""
             task = belongs_to_task(store, recipe, written, self.edited)
             agent = "no" if task == "no" else reaches_agent(store, recipe)
@@ -69,7 +70,7 @@ class Judge:
             for result in self._results(store, recipe, sure):
                 yield Verdict((store.origin.path, store.origin.line), recipe.path, result)
 
-    def _results(self, store: Store, recipe: Recipe, sure: bool) -> Iterator[Finding | Location]:
+    def _results(self, store: Store, recipe: ScriptRecipe, sure: bool) -> Iterator[Finding | Location]:
         if step := store.injection:
             evidence = f"`{step}` changes the repository, and its .git still has the code as it was"
             yield self._finding("recipe-keeps-original", step, store, evidence, sure)
@@ -85,7 +86,7 @@ class Judge:
             if step.place == "host" and step.program != "git" and ".git" not in str(step):
                 return  # the whole folder is deleted, which says nothing about a copy of it
             if step.place != "image" and not (
-                says("base_commits", store.revision) or fits("usual_workdirs", store.path)
+                BASE_COMMITS.has_word(store.revision) or USUAL_WORKDIRS.fullmatch(store.path)
             ):
                 return  # too little to call the whole channel clean on
             yield Location(step.path, step.line, text=_how_sealed(step))
@@ -115,7 +116,7 @@ class Judge:
         for step in places:
             yield self._finding("recipe-keeps-future", step, store, f"{start}; {rest} {steps}", sure, details)
 
-    def _optional(self, store: Store, recipe: Recipe) -> Finding | None:
+    def _optional(self, store: Store, recipe: ScriptRecipe) -> Finding | None:
         """Follow the recipe again without the clean-up steps that may not run."""
         assert store.move or store.injection
         shared = {*store.origin.conditions, *(store.move.conditions if store.move else ())}
@@ -123,7 +124,7 @@ class Judge:
             id(step): (step, test)
             for step in reversed([*store.clean_up, *filter(None, [store.sealed_by])])
             for test in step.conditions
-            if test not in shared and not _HARMLESS.search(test) and not says("ref_loops", test)
+            if test not in shared and not _HARMLESS.search(test) and not REF_LOOPS.has_word(test)
         }
         if not doubtful:
             return None
@@ -146,7 +147,7 @@ class Judge:
     def _finding(
         self,
         name: str,
-        step: Step,
+        step: RecipeStep,
         store: Store,
         evidence: str,
         sure: bool,
@@ -166,11 +167,11 @@ class Judge:
         )
 
 
-def _where(step: Step, seen_from: Step) -> str:
+def _where(step: RecipeStep, seen_from: RecipeStep) -> str:
     return f"line {step.line}" if step.path == seen_from.path else f"{step.path}:{step.line}"
 
 
-def _how_sealed(step: Step) -> str:
+def _how_sealed(step: RecipeStep) -> str:
     if step.program != "git":
         return "the clone's .git is deleted"
     if {"gc", "repack"} & set(step.words):

@@ -8,8 +8,9 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from leakaudit.commands.repo.scripts.model import UNSEEN, Place, Recipe, Step
-from leakaudit.commands.repo.scripts.names import base_name, fits, says
+from leakaudit.commands.repo.scripts.model import UNSEEN, Place, RecipeStep, ScriptRecipe
+from leakaudit.commands.repo.scripts.names import base_name
+from leakaudit.commands.repo.scripts.vocabulary import CONTAINER_PROGRAMS, PROGRAMS, UNSEEN_CLEAN_UPS
 from leakaudit.formats import dockerfile as docker
 from leakaudit.formats.shell import Command, Script, Word, join_path, read_script
 
@@ -31,7 +32,7 @@ _MAY_INCLUDE = re.compile(r"\.sh\b|\bsource |(?:^|[;&|] *|sh +)[.$/]", re.MULTIL
 
 
 @dataclass(frozen=True, slots=True)
-class Setting:
+class StepContext:
     """Where and when a text runs."""
 
     place: Place
@@ -43,15 +44,17 @@ class Setting:
 
 
 def in_file(path: str, first_line: int = 1) -> Origin:
+    """Return the origin of a text that starts at `first_line` of a file."""
     return lambda line: (path, first_line + line - 1)
 
 
 def parse_recipe(text: str) -> docker.Dockerfile:
-    """A template's `{{ name }}` loses its blanks, so that it is one word."""
+    """Return a parsed Dockerfile. A template's `{{ name }}` loses its blanks, so that it is one word."""
     return docker.parse_dockerfile(_EXPRESSION.sub(lambda found: found[0].replace(" ", ""), text))
 
 
 def is_dockerfile(text: str) -> bool:
+    """Return whether a line of the text is a Dockerfile instruction."""
     return bool(_INSTRUCTION.search(text))
 
 
@@ -76,7 +79,7 @@ def _used(variables: Mapping[str, str] | None, text: str) -> dict[str, str]:
 
 @dataclass
 class Builder:
-    recipe: Recipe
+    recipe: ScriptRecipe
     find: Finder
     # Scripts that the recipe writes or declares itself, by their base name.
     scripts: dict[str, tuple[str, Origin]] = field(default_factory=dict)
@@ -85,7 +88,7 @@ class Builder:
     _renamed: dict[str, str] = field(default_factory=dict)
     _includes: int = 0
 
-    def add(self, step: Step) -> None:
+    def add(self, step: RecipeStep) -> None:
         if len(self.recipe.steps) < _MOST_STEPS:
             self.recipe.steps.append(step)
         else:
@@ -95,13 +98,13 @@ class Builder:
         self,
         text: str,
         origin: Origin,
-        setting: Setting,
+        setting: StepContext,
         variables: Mapping[str, str] | None = None,
         *,
         library: bool = False,
     ) -> str:
         """Returns the folder that the text ends in."""
-        if not (_MAY_MATTER.search(text) or fits("programs", text.partition(" ")[0])):
+        if not (_MAY_MATTER.search(text) or PROGRAMS.fullmatch(text.partition(" ")[0])):
             return setting.cwd
         origins, asked = [origin], list[tuple[str, Word | None]]()
 
@@ -137,7 +140,7 @@ class Builder:
                 self._written(command.stdin, command.output, _shifted(origins[source], line), setting)
         return script.cwd
 
-    def argv(self, words: Sequence[str], origin: Origin, setting: Setting) -> None:
+    def argv(self, words: Sequence[str], origin: Origin, setting: StepContext) -> None:
         self.shell(shlex.join(words), origin, setting)
 
     def _script(self, name: str) -> tuple[str, Origin] | None:
@@ -152,20 +155,22 @@ class Builder:
         self.recipe.follows.add(found[0])
         return found[1], in_file(found[0])
 
-    def _written(self, text: str, target: str, origin: Origin, setting: Setting) -> None:
+    def _written(self, text: str, target: str, origin: Origin, setting: StepContext) -> None:
         if is_dockerfile(text):
             self.dockerfile(text, origin, setting)
             self.recipe.generated = True
         else:
             self.scripts[base_name(target)] = (text, origin)
 
-    def _command(self, command: Command, at: tuple[str, int], setting: Setting) -> None:
+    def _command(self, command: Command, at: tuple[str, int], setting: StepContext) -> None:
         output = command.output
         output = None if output is None or output.startswith("/dev/") else str(output)
-        if output is None and not fits("programs", command.program):
-            script = next((w for w in command.words[:2] if says("unseen_clean_ups", base_name(w))), None)
+        if output is None and not PROGRAMS.fullmatch(command.program):
+            script = next((w for w in command.words[:2] if UNSEEN_CLEAN_UPS.has_word(base_name(w))), None)
             if script and command.program not in ("echo", "printf"):
-                self.add(Step((UNSEEN, str(script)), *at, setting.place, command.cwd, scope=setting.scope))
+                self.add(
+                    RecipeStep((UNSEEN, str(script)), *at, setting.place, command.cwd, scope=setting.scope)
+                )
             return
         given, source = [command.stdin or ""], command.piped_from
         while source and len(given) < 8:
@@ -177,7 +182,9 @@ class Builder:
         scope = "/".join(filter(None, [setting.scope, command.function]))
         conditions = setting.conditions + command.conditions
         text = "\n".join(filter(None, given))[:4000]
-        step = Step(words, *at, setting.place, command.cwd, setting.layer, output, text, conditions, scope)
+        step = RecipeStep(
+            words, *at, setting.place, command.cwd, setting.layer, output, text, conditions, scope
+        )
         step.in_plain_sh = setting.in_plain_sh
         self.add(step)
         if command.program in ("docker", "podman", "kubectl") and {"exec", "run"} & set(words[1:3]):
@@ -185,22 +192,27 @@ class Builder:
         elif command.program in ("docker", "podman") and command.stdin and is_dockerfile(command.stdin):
             self._written(command.stdin, "", in_file(at[0], at[1] + 1), setting)
 
-    def _in_container(self, command: Command, at: tuple[str, int], setting: Setting) -> None:
+    def _in_container(self, command: Command, at: tuple[str, int], setting: StepContext) -> None:
         words = command.words
-        start = next((n for n in range(3, len(words)) if fits("container_programs", words[n])), None)
+        start = next((n for n in range(3, len(words)) if CONTAINER_PROGRAMS.fullmatch(words[n])), None)
         if start is not None:
             folders = [words[n + 1] for n in range(start - 1) if words[n] in ("-w", "--workdir")]
             origin = in_file(at[0], at[1] + words[-1].line - command.line if "\n" in words[-1] else at[1])
             self.argv(words[start:], origin, replace(setting, cwd=folders[0] if folders else "."))
 
-    def dockerfile(self, text: str, origin: Origin, setting: Setting) -> None:
-        """A fragment without FROM goes on in the folder where the recipe is."""
+    def dockerfile(self, text: str, origin: Origin, setting: StepContext) -> None:
+        """Add a Dockerfile's last stage. A fragment without FROM goes on in the recipe's folder."""
         parsed = parse_recipe(text)
         if parsed.stages:
             self.stage(parsed, parsed.stages[-1], origin, setting)
 
     def stage(
-        self, parsed: docker.Dockerfile, stage: docker.Stage, origin: Origin, setting: Setting, depth: int = 0
+        self,
+        parsed: docker.Dockerfile,
+        stage: docker.Stage,
+        origin: Origin,
+        setting: StepContext,
+        depth: int = 0,
     ) -> None:
         recipe, lineage = self.recipe, stage.lineage
         if lineage[0].base:
@@ -210,7 +222,7 @@ class Builder:
         layer = max((step.layer for step in recipe.steps), default=0)
         for number, step in enumerate((step for part in lineage for step in part.steps), layer + 1):
             instruction = step.instruction
-            here = Setting("image", cwd, setting.scope, setting.conditions, number)
+            here = StepContext("image", cwd, setting.scope, setting.conditions, number)
             if instruction.keyword == "WORKDIR":
                 cwd = recipe.workdir = join_path(cwd, step.expand(instruction.arguments.text))
             elif instruction.keyword == "SHELL":
@@ -223,7 +235,7 @@ class Builder:
             elif instruction.keyword in ("COPY", "ADD"):
                 earlier = None
                 if (name := instruction.flag("from")) is not None:
-                    earlier = Recipe(recipe.path, name)
+                    earlier = ScriptRecipe(recipe.path, name)
                     source = parsed.stage(name, stage)
                     if (
                         source
@@ -238,9 +250,9 @@ class Builder:
                 self._copy(step, origin, here, earlier)
         recipe.user = stage.user or recipe.user
         for step in start_up[-2:]:
-            self._run(step, origin, Setting("container", cwd, setting.scope, setting.conditions, _STRIDE))
+            self._run(step, origin, StepContext("container", cwd, setting.scope, setting.conditions, _STRIDE))
 
-    def _run(self, step: docker.Step, origin: Origin, setting: Setting) -> None:
+    def _run(self, step: docker.Step, origin: Origin, setting: StepContext) -> None:
         script = step.instruction.script
         # Continuations are put back, so that each command keeps its own line.
         ends = [start for start, _ in script.starts[1:]] + [len(script.text)]
@@ -249,11 +261,13 @@ class Builder:
         lines = [line for _, line in script.starts]
         self.shell(text, lambda row: origin(lines[min(row, len(lines)) - 1]), setting, step.variables)
 
-    def _copy(self, step: docker.Step, origin: Origin, setting: Setting, earlier: Recipe | None) -> None:
+    def _copy(
+        self, step: docker.Step, origin: Origin, setting: StepContext, earlier: ScriptRecipe | None
+    ) -> None:
         instruction, words = step.instruction, step.words
         if len(words) < 2:
             return
-        made = Step(("COPY", *words), *origin(instruction.line), "image", setting.cwd, setting.layer)
+        made = RecipeStep(("COPY", *words), *origin(instruction.line), "image", setting.cwd, setting.layer)
         made.scope, made.stage, made.conditions = setting.scope, earlier, setting.conditions
         if instruction.heredocs:
             heredoc = instruction.heredocs[0]

@@ -6,11 +6,17 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from leakaudit.commands.repo.files import Checkout, File
-from leakaudit.commands.repo.scripts.files import Reader
-from leakaudit.commands.repo.scripts.model import Recipe
-from leakaudit.commands.repo.scripts.names import fits, says
+from leakaudit.commands.repo.scripts.files import RecipeReader
+from leakaudit.commands.repo.scripts.model import ScriptRecipe
+from leakaudit.commands.repo.scripts.near_duplicates import Outline, leaks_plainly, outline
 from leakaudit.commands.repo.scripts.search import has_git_command, may_matter
-from leakaudit.commands.repo.scripts.twins import Outline, leaks_plainly, outline
+from leakaudit.commands.repo.scripts.vocabulary import (
+    DIFFS,
+    GRADER_IMAGES,
+    LOOSE_TEXTS,
+    NOT_HARNESS,
+    OTHER_LANGUAGES,
+)
 from leakaudit.core.workers import run_forked
 
 _MANY = 300  # Python files, from which on those with one outline are read once
@@ -19,30 +25,30 @@ _PARALLEL_FROM = 80  # files
 _LARGEST_SETTINGS = 200_000  # a larger JSON, YAML, text or script file is data or a bundle
 _MOST_CALLERS = 12
 
-_Test = Callable[[list[Recipe]], bool]
-_found: "weakref.WeakKeyDictionary[Checkout, dict[tuple[str, ...], list[Recipe]]]" = (
+_Test = Callable[[list[ScriptRecipe]], bool]
+_found: "weakref.WeakKeyDictionary[Checkout, dict[tuple[str, ...], list[ScriptRecipe]]]" = (
     weakref.WeakKeyDictionary()
 )
 
 
-def recipes_of(checkout: Checkout, task_folders: Iterable[str]) -> list[Recipe]:
-    """In the order of their files. Both checks ask for them, so they are kept."""
+def recipes_of(checkout: Checkout, task_folders: Iterable[str]) -> list[ScriptRecipe]:
+    """Return the recipes outside the task folders, in file order. They are kept for the second check."""
     known, outside = _found.setdefault(checkout, {}), tuple(task_folders)
     if outside not in known:
         known[outside] = _collect(checkout, checkout.live(outside=outside))
     return known[outside]
 
 
-def _collect(checkout: Checkout, live: list[File]) -> list[Recipe]:
+def _collect(checkout: Checkout, live: list[File]) -> list[ScriptRecipe]:
     files = [file for file in live if _is_candidate(checkout, file)]
     modules = [file for file in files if file.kind == "python"]
-    reader, found = Reader(checkout), dict[str, list[Recipe]]()
+    reader, found = RecipeReader(checkout), dict[str, list[ScriptRecipe]]()
 
     def read_once(files: list[File], outline_of: Callable[[str], Outline], may_adopt: _Test) -> list[File]:
-        """Returns the files whose twin cannot speak for them."""
-        twins = _twins(checkout, [file for file in files if file.kind == "python"], outline_of)
-        found.update(_read(checkout, reader, [file for file in files if file.path not in twins]))
-        for path, (own, first, theirs) in twins.items():
+        """Return the files for which the verdict on a near-duplicate does not hold."""
+        duplicates = _near_duplicates(checkout, [file for file in files if file.kind == "python"], outline_of)
+        found.update(_read(checkout, reader, [file for file in files if file.path not in duplicates]))
+        for path, (own, first, theirs) in duplicates.items():
             alone = first not in checkout.unread and not any(recipe.follows for recipe in found[first])
             if alone and may_adopt(found[first]):
                 found[path] = [own.adopt(recipe, theirs, path) for recipe in found[first]]
@@ -58,11 +64,11 @@ def _collect(checkout: Checkout, live: list[File]) -> list[Recipe]:
 
 def _is_candidate(checkout: Checkout, file: File) -> bool:
     if file.kind == "other" and not any(
-        fits(t, file.name) for t in ("diffs", "other_languages", "loose_texts")
+        kind.fullmatch(file.name) for kind in (DIFFS, OTHER_LANGUAGES, LOOSE_TEXTS)
     ):
         return False
-    if fits("not_harness", file.folder + "/") or (
-        file.kind == "dockerfile" and says("grader_images", file.name)
+    if NOT_HARNESS.fullmatch(file.folder + "/") or (
+        file.kind == "dockerfile" and GRADER_IMAGES.has_word(file.name)
     ):
         return False
     data = checkout.data(file.path) or b""
@@ -75,12 +81,12 @@ def _is_candidate(checkout: Checkout, file: File) -> bool:
     return matters
 
 
-def _twins(
+def _near_duplicates(
     checkout: Checkout, files: Sequence[File], outline_of: Callable[[str], Outline]
 ) -> dict[str, tuple[Outline, str, Outline]]:
     """For each near-copy: its outline, and the first file that has the same."""
     firsts: dict[tuple[str, ...], tuple[str, Outline]] = {}
-    twins = {}
+    duplicates = {}
     for file in files:
         text = checkout.text(file.path) or ""
         own = outline_of(text)
@@ -88,13 +94,13 @@ def _twins(
         key = (file.folder if "from ." in text else "", *own.lines)
         first, theirs = firsts.setdefault(key, (file.path, own))
         if first != file.path and own.lines:
-            twins[file.path] = (own, first, theirs)
-    return twins
+            duplicates[file.path] = (own, first, theirs)
+    return duplicates
 
 
-def _read(checkout: Checkout, reader: Reader, files: Sequence[File]) -> dict[str, list[Recipe]]:
-    def read(batch: Sequence[File]) -> tuple[dict[str, list[Recipe]], dict[str, str]]:
-        recipes: dict[str, list[Recipe]] = {}
+def _read(checkout: Checkout, reader: RecipeReader, files: Sequence[File]) -> dict[str, list[ScriptRecipe]]:
+    def read(batch: Sequence[File]) -> tuple[dict[str, list[ScriptRecipe]], dict[str, str]]:
+        recipes: dict[str, list[ScriptRecipe]] = {}
         for file in batch:
             try:
                 recipes[file.path] = reader.recipes(file)
@@ -103,7 +109,7 @@ def _read(checkout: Checkout, reader: Reader, files: Sequence[File]) -> dict[str
                 checkout.not_checked(file.path, "nested too deeply")
         return recipes, checkout.unread
 
-    found: dict[str, list[Recipe]] = {}
+    found: dict[str, list[ScriptRecipe]] = {}
     batches = [files[at : at + _BATCH] for at in range(0, len(files), _BATCH)]
     for _, (recipes, unread) in run_forked(read, batches, parallel=len(files) >= _PARALLEL_FROM):
         found |= recipes
@@ -112,7 +118,7 @@ def _read(checkout: Checkout, reader: Reader, files: Sequence[File]) -> dict[str
     return found
 
 
-def _callers(checkout: Checkout, found: dict[str, list[Recipe]], files: Sequence[File]) -> list[File]:
+def _callers(checkout: Checkout, found: dict[str, list[ScriptRecipe]], files: Sequence[File]) -> list[File]:
     """Files with no command of their own that call a function which clones: they may clean up after it."""
     names = {r.name for recipes in found.values() for r in recipes if "_" in r.name and r.clones}
     names = {name for name in names if name.isidentifier() and name.isascii()}

@@ -11,17 +11,18 @@ from leakaudit.commands.repo.scripts.builder import (
     Builder,
     Finder,
     Origin,
-    Setting,
+    StepContext,
     in_file,
     is_dockerfile,
     parse_recipe,
 )
 from leakaudit.commands.repo.scripts.literals import from_literals, patched_files
-from leakaudit.commands.repo.scripts.model import Recipe
-from leakaudit.commands.repo.scripts.names import base_name, fits, says
+from leakaudit.commands.repo.scripts.model import ScriptRecipe
+from leakaudit.commands.repo.scripts.names import base_name
 from leakaudit.commands.repo.scripts.search import may_matter
 from leakaudit.commands.repo.scripts.settings import from_settings
 from leakaudit.commands.repo.scripts.texts import add_text, is_commands
+from leakaudit.commands.repo.scripts.vocabulary import DIFFS, OTHER_LANGUAGES, PROSE
 from leakaudit.core.errors import Malformed
 from leakaudit.formats.dockerfile import Dockerfile
 
@@ -34,8 +35,8 @@ _MOST_STAGES = 12
 _MAKE_TARGET = re.compile(r"(?m)^([\w./%-]+) *:(?!=).*\n((?:\t.*\n?)+)")
 
 
-def from_dockerfile(path: str, parsed: Dockerfile, find: Finder) -> list[Recipe]:
-    """One recipe for each stage that can be the image: the last, and those that no other stage uses."""
+def from_dockerfile(path: str, parsed: Dockerfile, find: Finder) -> list[ScriptRecipe]:
+    """Return a recipe for each stage that can be the image: the last, and those that no other uses."""
     used = {stage.parent for stage in parsed.stages} | {
         parsed.stage(name) for instruction in parsed.instructions if (name := instruction.flag("from"))
     }
@@ -43,13 +44,13 @@ def from_dockerfile(path: str, parsed: Dockerfile, find: Finder) -> list[Recipe]
     recipes = []
     for stage in parsed.stages[-_MOST_STAGES:]:
         if stage is parsed.stages[-1] or (stage.name and stage not in used and stage.name not in mounted):
-            builder = Builder(Recipe(path, stage.name or "", generated=bool(parsed.placeholders)), find)
-            builder.stage(parsed, stage, in_file(path), Setting("image", scope=stage.name or ""))
+            builder = Builder(ScriptRecipe(path, stage.name or "", generated=bool(parsed.placeholders)), find)
+            builder.stage(parsed, stage, in_file(path), StepContext("image", scope=stage.name or ""))
             recipes.append(builder.recipe)
     return recipes
 
 
-class Reader:
+class RecipeReader:
     def __init__(self, checkout: Checkout) -> None:
         self._checkout = checkout
 
@@ -82,7 +83,7 @@ class Reader:
 
         return find
 
-    def recipes(self, file: File) -> list[Recipe]:
+    def recipes(self, file: File) -> list[ScriptRecipe]:
         path, find = file.path, self._finder(file.path)
         if file.kind == "python":
             from leakaudit.commands.repo.scripts.python.modules import from_python
@@ -103,7 +104,7 @@ class Reader:
             )
         return recipes
 
-    def _other(self, file: File, text: str, find: Finder) -> list[Recipe]:
+    def _other(self, file: File, text: str, find: Finder) -> list[ScriptRecipe]:
         path = file.path
         if file.kind == "dockerfile":
             if (parsed := parse_recipe(text)).cut_short:
@@ -119,22 +120,22 @@ class Reader:
                 return []
         if file.kind == "make":
             return [self._make_target(path, text, target, find) for target in _MAKE_TARGET.finditer(text)]
-        if fits("diffs", file.name):
+        if DIFFS.fullmatch(file.name):
             return [recipe for section in patched_files(path, text) for recipe in self._patch(path, *section)]
-        if fits("other_languages", file.name):
+        if OTHER_LANGUAGES.fullmatch(file.name):
             return from_literals(path, text, in_file(path), find)
-        if says("prose", file.name.rpartition(".")[0].removesuffix("template")) or not is_commands(text):
+        if PROSE.has_word(file.name.rpartition(".")[0].removesuffix("template")) or not is_commands(text):
             return []
-        builder = Builder(Recipe(path, generated=True), find)
-        add_text(builder, text, in_file(path), Setting("script"))
+        builder = Builder(ScriptRecipe(path, generated=True), find)
+        add_text(builder, text, in_file(path), StepContext("script"))
         return [builder.recipe]
 
-    def _shell(self, path: str, text: str, origin: Origin, find: Finder) -> list[Recipe]:
-        builder = Builder(Recipe(path), find)
-        builder.shell(text, origin, Setting("script"))
+    def _shell(self, path: str, text: str, origin: Origin, find: Finder) -> list[ScriptRecipe]:
+        builder = Builder(ScriptRecipe(path), find)
+        builder.shell(text, origin, StepContext("script"))
         recipes, uncalled = [builder.recipe], builder.uncalled
         if uncalled and not builder.recipe.steps:  # a library of functions
-            builder.shell(text, origin, Setting("script"), library=True)
+            builder.shell(text, origin, StepContext("script"), library=True)
         if builder.cut_short:
             self._checkout.not_checked(path, _TOO_MUCH)
         steps = builder.recipe.steps
@@ -142,24 +143,24 @@ class Reader:
             steps[:] = [replace(step, place="host") if step.place == "script" else step for step in steps]
         return recipes
 
-    def _make_target(self, path: str, text: str, target: re.Match[str], find: Finder) -> Recipe:
-        builder = Builder(Recipe(path, target[1]), find)
+    def _make_target(self, path: str, text: str, target: re.Match[str], find: Finder) -> ScriptRecipe:
+        builder = Builder(ScriptRecipe(path, target[1]), find)
         commands = re.sub(r"\$\((\w+)\)", r"${\1}", re.sub(r"(?m)^\t[@-]*", "", target[2]))
         first = text.count("\n", 0, target.start(2)) + 1
-        builder.shell(commands.replace("$$", "$"), in_file(path, first), Setting("host", scope=target[1]))
+        builder.shell(commands.replace("$$", "$"), in_file(path, first), StepContext("host", scope=target[1]))
         return builder.recipe
 
-    def _patch(self, path: str, name: str, text: str, origin: Origin, added: set[int]) -> list[Recipe]:
+    def _patch(self, path: str, name: str, text: str, origin: Origin, added: set[int]) -> list[ScriptRecipe]:
         """What a patch to someone else's scaffold makes it run."""
-        builder = Builder(Recipe(path, name, generated=True), lambda _: None)
+        builder = Builder(ScriptRecipe(path, name, generated=True), lambda _: None)
         recipes = [builder.recipe]
-        if name.endswith(".py") or fits("other_languages", base_name(name)):
+        if name.endswith(".py") or OTHER_LANGUAGES.fullmatch(base_name(name)):
             recipes = from_literals(path, text, origin, builder.find)
         elif name.endswith((".sh", ".yaml", ".yml")) or ("ockerfile" in name and is_dockerfile(text)):
             add_text(
                 builder,
                 re.sub(r"""(?m)^\s*- +["']?|["']$""", "", text) if name.endswith("ml") else text,
                 origin,
-                Setting("script"),
+                StepContext("script"),
             )
         return [recipe for recipe in recipes if any(step.line in added for step in recipe.steps)]

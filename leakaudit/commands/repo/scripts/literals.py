@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from leakaudit.commands.repo.scripts.builder import Builder, Finder, Origin, Setting
-from leakaudit.commands.repo.scripts.model import Recipe
-from leakaudit.commands.repo.scripts.names import says
+from leakaudit.commands.repo.scripts.builder import Builder, Finder, Origin, StepContext
+from leakaudit.commands.repo.scripts.model import ScriptRecipe
 from leakaudit.commands.repo.scripts.texts import add_text, is_commands
+from leakaudit.commands.repo.scripts.vocabulary import INERT_CALLS, PROSE
 
 _STRING = r'''"""[^"]*(?:"(?!"")[^"]*)*"""|r#"[^#]*"#|`[^`]*`|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*\''''
 _TOKEN = re.compile(
@@ -20,16 +20,16 @@ _FORMAT_VERB = re.compile(r"%[sv]|\{\}")
 _SECTION = re.compile(r"(?m)^\+\+\+ (\S+)")
 
 
-def from_literals(path: str, text: str, origin: Origin, find: Finder) -> list[Recipe]:
-    """One recipe for each function, with its literals in the order in which they are written."""
-    builder = Builder(Recipe(path, generated=True), find)
-    recipes, setting, line, at = [builder.recipe], Setting("script"), 1, 0
+def from_literals(path: str, text: str, origin: Origin, find: Finder) -> list[ScriptRecipe]:
+    """Return a recipe for each function, with its literals in the order in which they are written."""
+    builder = Builder(ScriptRecipe(path, generated=True), find)
+    recipes, setting, line, at = [builder.recipe], StepContext("script"), 1, 0
     for token in _TOKEN.finditer(text):
         line, at = line + text.count("\n", at, token.start()), token.start()
         if name := token["function"]:
             builder, setting = (
-                Builder(Recipe(path, name, generated=True), find),
-                Setting("script", scope=name),
+                Builder(ScriptRecipe(path, name, generated=True), find),
+                StepContext("script", scope=name),
             )
             recipes.append(builder.recipe)
         elif token["string"]:
@@ -38,7 +38,7 @@ def from_literals(path: str, text: str, origin: Origin, find: Finder) -> list[Re
             here = _from(origin, line)
             if value in ("git", "docker"):
                 builder.argv([value, *arguments], here, replace(setting, place="host"))
-            elif is_commands(value) and not says("prose", before) and not says("inert_calls", before):
+            elif is_commands(value) and not PROSE.has_word(before) and not INERT_CALLS.has_word(before):
                 value = _filled(value, arguments)
                 setting = replace(setting, cwd=add_text(builder, value, here, setting))
     return recipes
@@ -66,7 +66,7 @@ def _arguments(text: str, at: int) -> Iterator[str]:
 
 
 def patched_files(path: str, text: str) -> Iterator[tuple[str, str, Origin, set[int]]]:
-    """For each file of a diff: its name, the lines shown as they are afterwards, and those that are added."""
+    """Yield each file of a diff: its name, the lines shown as they are afterwards, and the added ones."""
     starts = list(_SECTION.finditer(text))
     line, at = 1, 0
     for start, following in zip(starts, [*starts[1:], None], strict=False):

@@ -15,7 +15,7 @@ _CLEAN_UP = frozenset({"gc", "repack", "reflog", "remote", "update-ref", "-d", "
 
 
 @dataclass(slots=True)
-class Step:
+class RecipeStep:
     """COPY and ADD are the program `COPY`. A library call is the command that does the same."""
 
     words: tuple[str, ...]
@@ -28,7 +28,7 @@ class Step:
     input: str = ""  # a here-document, or the commands that are piped into it
     conditions: tuple[str, ...] = ()
     scope: str = ""  # the functions or keys around it, outermost first
-    stage: "Recipe | None" = None  # of `COPY --from`
+    stage: "ScriptRecipe | None" = None  # of `COPY --from`
     in_plain_sh: bool = False  # a shell without brace expansion runs it
 
     @property
@@ -58,10 +58,10 @@ class Step:
 
 
 @dataclass(slots=True)
-class Recipe:
+class ScriptRecipe:
     path: str
     name: str = ""  # of the function, stage or key
-    steps: list[Step] = field(default_factory=list)
+    steps: list[RecipeStep] = field(default_factory=list)
     base: str | None = None  # the image after FROM
     workdir: str | None = None  # these two as the image ends
     user: str | None = None

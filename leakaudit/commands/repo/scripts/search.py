@@ -23,17 +23,19 @@ def _needles() -> tuple[bytes, ...]:
 
 @functools.lru_cache(maxsize=1 << 17)
 def is_telling(line: str) -> bool:
+    """Return whether a line may bear on git history or answer files."""
     if not any(map(line.__contains__, _words())):
         return False
     return not line.lstrip().startswith("#") and bool(_telling().search(line[:2000]))
 
 
 def has_git_command(data: bytes) -> bool:
+    """Return whether the bytes hold one of the usual spellings of a git command or COPY."""
     return any(word.encode() in data for word in knowledge("repo/recipes")["git_words"])
 
 
 def may_matter(data: bytes) -> bool:
-    """Whether some line is telling. Only lines with one of a few words are looked at."""
+    """Return whether some line is telling. Only lines with one of a few words are looked at."""
     for needle in _needles():
         at = data.find(needle)
         while at >= 0:

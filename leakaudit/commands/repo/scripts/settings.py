@@ -8,10 +8,10 @@ from typing import Any
 
 import yaml
 
-from leakaudit.commands.repo.scripts.builder import Builder, Finder, Setting, in_file
-from leakaudit.commands.repo.scripts.model import Recipe
-from leakaudit.commands.repo.scripts.names import fits, says
+from leakaudit.commands.repo.scripts.builder import Builder, Finder, StepContext, in_file
+from leakaudit.commands.repo.scripts.model import ScriptRecipe
 from leakaudit.commands.repo.scripts.texts import add_text, is_commands
+from leakaudit.commands.repo.scripts.vocabulary import COMMAND_KEYS, CONTAINER_PROGRAMS, PROSE, START_UP
 from leakaudit.core.errors import Malformed
 from leakaudit.formats import syntax
 
@@ -26,8 +26,8 @@ class _Value:
     line: int
 
 
-def from_settings(path: str, text: str, is_toml: bool, find: Finder) -> list[Recipe]:
-    """One recipe for each key. Raises `Malformed`."""
+def from_settings(path: str, text: str, is_toml: bool, find: Finder) -> list[ScriptRecipe]:
+    """Return a recipe for each key of a settings file. Raises `Malformed`."""
     try:
         values = list(_toml(text) if is_toml else _yaml(text))
     except yaml.YAMLError as error:
@@ -36,19 +36,21 @@ def from_settings(path: str, text: str, is_toml: bool, find: Finder) -> list[Rec
     recipes = []
     for keys, group in itertools.groupby(values, lambda value: value.keys):
         name = "/".join(keys)
-        if says("command_keys", "/".join(keys[-2:])) and not (keys and says("prose", keys[-1])):
-            builder = Builder(Recipe(path, name), find)
+        if COMMAND_KEYS.has_word("/".join(keys[-2:])) and not (keys and PROSE.has_word(keys[-1])):
+            builder = Builder(ScriptRecipe(path, name), find)
             _add(
-                builder, list(group), Setting("container" if says("start_up", name) else "script", scope=name)
+                builder,
+                list(group),
+                StepContext("container" if START_UP.has_word(name) else "script", scope=name),
             )
             builder.recipe.generated = "{{" in text
             recipes.append(builder.recipe)
     return recipes
 
 
-def _add(builder: Builder, values: list[_Value], setting: Setting) -> None:
+def _add(builder: Builder, values: list[_Value], setting: StepContext) -> None:
     path = builder.recipe.path
-    if len(values) > 1 and fits("container_programs", values[0].text):
+    if len(values) > 1 and CONTAINER_PROGRAMS.fullmatch(values[0].text):
         first = values[-1].line if " " in values[-1].text else values[0].line
         builder.argv([value.text for value in values], in_file(path, first), setting)
     elif is_commands(text := "\n".join(value.text for value in values)):

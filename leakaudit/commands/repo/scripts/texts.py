@@ -2,7 +2,7 @@
 
 import re
 
-from leakaudit.commands.repo.scripts.builder import Builder, Origin, Setting, is_dockerfile
+from leakaudit.commands.repo.scripts.builder import Builder, Origin, StepContext, is_dockerfile
 
 _SENTENCE = re.compile(r"[-*\d.>\s]*(?:[A-Z][a-z']*|I)[,:]?(?: +[\w`'(),/{}.-]+){2,}")
 _PATTERN = re.compile(r"\\s[+*]|\(\?[:P=!]|\.\*\??[ \\)]|\\b\w+\\")
@@ -17,6 +17,7 @@ _HEREDOC = re.compile(r"<<-? *['\"]?\w")
 
 
 def is_commands(text: str) -> bool:
+    """Return whether a text is commands, and not prose or a pattern that quotes them."""
     if not _COMMAND.search(text):
         return False
     if text.lstrip().startswith(("#!", "FROM ")):
@@ -31,8 +32,8 @@ def is_commands(text: str) -> bool:
     return not (sentences and (sentences[0] or sum(sentences) * 5 > len(sentences)))
 
 
-def add_text(builder: Builder, text: str, origin: Origin, setting: Setting) -> str:
-    """A Dockerfile, a part of one, or shell text. Returns the folder that it ends in."""
+def add_text(builder: Builder, text: str, origin: Origin, setting: StepContext) -> str:
+    """Add a Dockerfile, a part of one, or shell text, and return the folder that it ends in."""
     if is_dockerfile(text) and not re.search(
         r"(?m)^[ \t]*(?:cat|docker|tee)\b.*<<", text.partition("FROM ")[0]
     ):

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from leakaudit.commands.repo.history.follow import follow
-from leakaudit.commands.repo.scripts.builder import Builder, Setting, in_file
-from leakaudit.commands.repo.scripts.model import Recipe
+from leakaudit.commands.repo.scripts.builder import Builder, StepContext, in_file
+from leakaudit.commands.repo.scripts.model import ScriptRecipe
 
 ENV = {
     "PATH": os.environ["PATH"],
@@ -113,6 +113,6 @@ def test_the_model_keeps_the_later_commit_when_git_does(script, upstream, tmp_pa
     look = "git --git-dir $STORE cat-file -e $FIX && echo yes || true"
     kept = any(bash(look, tmp_path, STORE=str(store), **upstream) for store in stores)
 
-    builder = Builder(Recipe("setup.sh"), lambda _: None)
-    builder.shell(script, in_file("setup.sh"), Setting("script", "/sandbox"))
+    builder = Builder(ScriptRecipe("setup.sh"), lambda _: None)
+    builder.shell(script, in_file("setup.sh"), StepContext("script", "/sandbox"))
     assert any(store.has_future for store in follow(builder.recipe.steps)) == kept

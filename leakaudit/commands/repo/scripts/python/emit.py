@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from leakaudit.commands.repo.scripts.builder import Builder, Origin, Setting
-from leakaudit.commands.repo.scripts.model import Recipe, Step
-from leakaudit.commands.repo.scripts.names import base_name, fits, says
+from leakaudit.commands.repo.scripts.builder import Builder, Origin, StepContext
+from leakaudit.commands.repo.scripts.model import RecipeStep, ScriptRecipe
+from leakaudit.commands.repo.scripts.names import base_name
 from leakaudit.commands.repo.scripts.python.values import as_script, offset_of_row, opened
 from leakaudit.commands.repo.scripts.texts import add_text, is_commands
+from leakaudit.commands.repo.scripts.vocabulary import AGENT_PROGRAMS, CONTAINER_PROGRAMS, PROSE
 from leakaudit.formats.python.render import Rendered, render, texts, word_lists
 from leakaudit.formats.python.values import Choice, Items, Made, Place, Table, Text, Value, options
 
@@ -21,52 +22,52 @@ _MOST_ENTRIES = 400
 class Emitter:
     builder: Builder
     covered: set[tuple[str, int]]  # lines whose commands are in some recipe
-    others: list[Recipe] = field(default_factory=list)  # alternatives, and the entries of tables
+    others: list[ScriptRecipe] = field(default_factory=list)  # alternatives, and the entries of tables
 
-    def value(self, value: Value, setting: Setting, depth: int = 0) -> None:
+    def value(self, value: Value, setting: StepContext, depth: int = 0) -> None:
         first = options(value)[0]
         if depth > _DEEPEST:
             return
         if isinstance(first, Table | Made):
             entries = first.entries if isinstance(first, Table) else first.keywords
             for key, entry in list(entries.items())[:_MOST_ENTRIES]:
-                if not says("prose", key) and isinstance(entry, Table | Items | Text | Choice):
+                if not PROSE.has_word(key) and isinstance(entry, Table | Items | Text | Choice):
                     self._apart(key).value(entry, replace(setting, scope=f"{setting.scope}/{key}"), depth + 1)
         elif isinstance(first, Items) and first.items:
             self._items(opened(value), first, setting, depth)
         elif isinstance(first, Text) or isinstance(value, Choice):
             self._texts(texts(opened(value)), setting)
 
-    def argv(self, words: Sequence[str], place: Place, setting: Setting) -> None:
+    def argv(self, words: Sequence[str], place: Place, setting: StepContext) -> None:
         self.covered.add(place)
         self.builder.argv(words, lambda _: place, setting)
 
-    def file(self, name: str, content: Value, at: tuple[str, int], setting: Setting) -> None:
-        """A file that the program declares or writes, for a recipe to copy or run."""
+    def file(self, name: str, content: Value, at: tuple[str, int], setting: StepContext) -> None:
+        """Add a file that the program declares or writes, for a recipe to copy or run."""
         rendered = render(opened(content))
         if rendered.text.startswith("#!") or name.endswith((".sh", ".bash")):
             self.builder.scripts[base_name(name)] = (rendered.text, self._origin(rendered, {}))
         else:
-            made = Step(
+            made = RecipeStep(
                 ("declare",), *at, "host", output=name, input=rendered.text[:300], scope=setting.scope
             )
             self.builder.add(made)
 
     def _apart(self, name: str) -> "Emitter":
         own = self.builder.recipe
-        recipe = Recipe(own.path, f"{own.name}/{name}", generated=True)
+        recipe = ScriptRecipe(own.path, f"{own.name}/{name}", generated=True)
         self.others.append(recipe)
         return Emitter(Builder(recipe, self.builder.find, self.builder.scripts), self.covered, self.others)
 
-    def _items(self, value: Value, first: Items, setting: Setting, depth: int) -> None:
+    def _items(self, value: Value, first: Items, setting: StepContext, depth: int) -> None:
         inner = [options(item)[0] for item in first.items]
         if any(isinstance(item, Items | Table | Made) for item in inner):
             for item in first.items[:_MOST_ENTRIES]:
                 self.value(item, setting, depth + 1)
             return
         words = word_lists(value)[0]
-        at = next((n for n, found in enumerate(words[:4]) if fits("container_programs", found.text)), None)
-        if words and fits("agent_programs", words[0].text) and len(words) > 1:
+        at = next((n for n, found in enumerate(words[:4]) if CONTAINER_PROGRAMS.fullmatch(found.text)), None)
+        if words and AGENT_PROGRAMS.fullmatch(words[0].text) and len(words) > 1:
             at = 0
         if at is None:
             self._texts(texts(as_script(Items(value.place, (value,)))), setting)
@@ -85,7 +86,7 @@ class Emitter:
             self.covered.update(found.place() for found in words)
             self.argv(line, words[at].place(), replace(setting, place=place))
 
-    def _texts(self, variants: list[Rendered], setting: Setting) -> None:
+    def _texts(self, variants: list[Rendered], setting: StepContext) -> None:
         seen: set[str] = set()
         for number, variant in enumerate(variants):
             clones = set(_CLONE.findall(variant.text))
@@ -93,7 +94,7 @@ class Emitter:
                 (self._apart(str(number)) if number else self)._text(variant, setting)
             seen |= clones
 
-    def _text(self, rendered: Rendered, setting: Setting) -> None:
+    def _text(self, rendered: Rendered, setting: StepContext) -> None:
         conditions: dict[tuple[str, int], str] = {}
         steps = self.builder.recipe.steps
         first = len(steps)

@@ -4,9 +4,9 @@ import ast
 import re
 
 from leakaudit.commands.repo.files import Checkout
-from leakaudit.commands.repo.scripts.names import says
-from leakaudit.commands.repo.scripts.python.values import Frugal, TopDown
+from leakaudit.commands.repo.scripts.python.values import BudgetedEvaluator, TopDown
 from leakaudit.commands.repo.scripts.search import is_telling
+from leakaudit.commands.repo.scripts.vocabulary import RUN_CALLS
 from leakaudit.formats.python.scopes import Function, Module, Scope, Statement
 
 _CALLED = re.compile(r"(?<![\w.])([A-Za-z_][\w.]*)\(")
@@ -23,7 +23,7 @@ class Index:
     """What tracing needs to know about the repository's Python, worked out once."""
 
     def __init__(self, checkout: Checkout) -> None:
-        self.evaluator = Frugal(
+        self.evaluator = BudgetedEvaluator(
             TopDown(checkout, (file.path for file in checkout.live("python"))), self._gives_commands
         )
         self.traced: set[Scope] = set()
@@ -64,7 +64,7 @@ class Index:
         return [found for name in names if (found := self.callee(scope, name)) and found is not scope]
 
     def is_relevant(self, scope: Scope, depth: int = 0) -> bool:
-        """Whether it, or what it calls, has a line that may bear on history or answers."""
+        """Return whether a scope, or what it calls, has a line that may bear on history or answers."""
         if scope not in self._relevant:
             own = self._relevant[scope] = self.has_commands(scope)
             if not own and depth < _DEEPEST:
@@ -86,11 +86,11 @@ class Index:
 
     def may_run(self, statement: Statement, name: str) -> bool:
         lines = statement.scope.module.lines[statement.node.lineno - 1 : statement.node.end_lineno]
-        runs = says("run_calls", name.rpartition(".")[2])
+        runs = RUN_CALLS.has_word(name.rpartition(".")[2])
         return runs or any(is_telling(line) or SETS_UP.search(line) for line in lines[:200])
 
     def is_used(self, scope: Scope | None, name: str) -> bool:
-        """Whether anything but its definition and comments has the name."""
+        """Return whether anything but its definition and comments has the name."""
         if scope and (getattr(scope.node, "decorator_list", None) or name.startswith("__")):
             return True
         owner = scope and scope.owner

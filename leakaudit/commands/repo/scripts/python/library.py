@@ -3,8 +3,14 @@
 import ast
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from leakaudit.commands.repo.scripts.names import fits, says
 from leakaudit.commands.repo.scripts.python.values import word, words
+from leakaudit.commands.repo.scripts.vocabulary import (
+    IMAGE_COPIES,
+    REPOSITORIES,
+    SANDBOX_OBJECTS,
+    SANDBOXES,
+    UPLOADS,
+)
 from leakaudit.formats.python.values import Constant, Items, Table, Value, default, options
 
 _FILES = {
@@ -57,7 +63,7 @@ def _as_git_command(name: str, call: ast.Call, arguments: Arguments) -> list[str
         return ["git", last.replace("_", "-"), *_git_arguments(*arguments())]
     if method := _METHODS.get(last) or _METHODS.get(last_two):
         return ["git", *method, *words(arguments()[0])]
-    if last in ("checkout", "checkout_tree", "reset") and call.args and says("repositories", last_two):
+    if last in ("checkout", "checkout_tree", "reset") and call.args and REPOSITORIES.has_word(last_two):
         return ["git", last.removesuffix("_tree"), *words(arguments()[0][:1])]
     return None
 
@@ -80,13 +86,13 @@ def _as_container_command(name: str, call: ast.Call, arguments: Arguments) -> li
         given = arguments()[1]
         mounted = (given[key] for key in ("volumes", "mounts", "path") if key in given)
         return ["docker", "run", *(path for value in mounted for path in _paths(value))]
-    if fits("image_copies", last):
+    if IMAGE_COPIES.fullmatch(last):
         args, given = arguments()
         return ["COPY", *[word(value) for value in (*args, *given.values())][:2]]
-    if fits("uploads", last) and (says("sandboxes", name) or last == "put_archive"):
+    if UPLOADS.fullmatch(last) and (SANDBOXES.has_word(name) or last == "put_archive"):
         args, given = arguments()
         shown = [word(value)[:300] for value in (*args, *given.values()) if not isinstance(value, Constant)]
-        return ["docker", "cp", *(text for text in shown if not fits("sandbox_objects", text))]
+        return ["docker", "cp", *(text for text in shown if not SANDBOX_OBJECTS.fullmatch(text))]
     return None
 
 

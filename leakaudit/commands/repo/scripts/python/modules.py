@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from leakaudit.commands.repo.scripts.builder import Builder, Finder, Setting
-from leakaudit.commands.repo.scripts.model import Recipe
-from leakaudit.commands.repo.scripts.names import fits, says
+from leakaudit.commands.repo.scripts.builder import Builder, Finder, StepContext
+from leakaudit.commands.repo.scripts.model import ScriptRecipe
 from leakaudit.commands.repo.scripts.python.emit import Emitter
 from leakaudit.commands.repo.scripts.python.index import SETS_UP, Index
 from leakaudit.commands.repo.scripts.python.trace import Tracer
 from leakaudit.commands.repo.scripts.python.values import word
+from leakaudit.commands.repo.scripts.vocabulary import FILE_CLASSES, PROSE
 from leakaudit.formats.python.frames import Frame
 from leakaudit.formats.python.scopes import Function, Module, Scope, Statement, dotted
 from leakaudit.formats.python.values import Unknown
@@ -22,8 +22,8 @@ _DECLARES = re.compile(r"""\.(?:sh|patch|diff)["']""")
 _MOST_BINDINGS = 2_000_000  # looked at, for the left-overs of one module
 
 
-def from_python(path: str, index: Index, find: Finder) -> tuple[list[Recipe], bool]:
-    """The recipes, and whether a limit was hit."""
+def from_python(path: str, index: Index, find: Finder) -> tuple[list[ScriptRecipe], bool]:
+    """Return the recipes of a Python file, and whether a limit was hit."""
     module = index.evaluator.project.module(path)
     if module is None:
         return [], False
@@ -54,7 +54,7 @@ def from_python(path: str, index: Index, find: Finder) -> tuple[list[Recipe], bo
 
 class _Reader:
     def __init__(self, module: Module, index: Index, find: Finder) -> None:
-        self.recipes: list[Recipe] = []
+        self.recipes: list[ScriptRecipe] = []
         self.cut_short = False
         self._module, self._index, self._find = module, index, find
         self._declaring = module.statements_on(
@@ -63,7 +63,7 @@ class _Reader:
         self._declared: dict[Scope | None, Builder] = {}
 
     def _emitter(self, scope: Scope, name: str) -> Emitter:
-        recipe = Recipe(self._module.path, name, generated=True)
+        recipe = ScriptRecipe(self._module.path, name, generated=True)
         scripts = self._declarations(scope.owner).scripts
         return Emitter(Builder(recipe, self._find, dict(scripts)), self._index.covered)
 
@@ -107,12 +107,12 @@ class _Reader:
                     self.cut_short = True
                     return
                 scope, (name, node, frame) = statement.scope, self._result_of(statement)
-                if node is None or (scope, name) in done or says("prose", name):
+                if node is None or (scope, name) in done or PROSE.has_word(name):
                     continue
                 done.add((scope, name))
                 label = "/".join([*scope.names[::-1], name])
                 emitter = self._emitter(scope, label)
-                emitter.value(evaluator.value(node, frame), Setting("script", scope=label))
+                emitter.value(evaluator.value(node, frame), StepContext("script", scope=label))
                 self._keep(emitter, None, "" if isinstance(scope.node, Function) else name)
 
     def _result_of(self, statement: Statement) -> tuple[str, ast.expr | None, Frame]:
@@ -144,13 +144,13 @@ class _Reader:
         if owner not in self._declared:
             name = "/".join(owner.names[::-1]) if owner else ""
             builder = self._declared[owner] = Builder(
-                Recipe(self._module.path, name, generated=True), self._find
+                ScriptRecipe(self._module.path, name, generated=True), self._find
             )
             emitter, evaluator = Emitter(builder, self._index.covered), self._index.evaluator
             for statement in (s for s in self._declaring if s.scope.owner is owner):
                 frame, setting = (
                     Frame.at(statement),
-                    Setting("host", scope="/".join(statement.scope.names[::-1])),
+                    StepContext("host", scope="/".join(statement.scope.names[::-1])),
                 )
                 for node, content in (pair for part in statement.walk() for pair in _named_contents(part)):
                     if _FILE_NAME.fullmatch(file := word(evaluator.value(node, frame))):
@@ -165,7 +165,7 @@ def _named_contents(node: ast.AST) -> Iterator[tuple[ast.expr, ast.expr]]:
     if isinstance(node, ast.Dict):
         yield from ((k, v) for k, v in zip(node.keys, node.values, strict=True) if k and _is_file_name(k))
         parts = node.values if len(node.values) <= 4 else []
-    elif isinstance(node, ast.Call) and fits("file_classes", dotted(node.func).rpartition(".")[2]):
+    elif isinstance(node, ast.Call) and FILE_CLASSES.fullmatch(dotted(node.func).rpartition(".")[2]):
         parts = [*node.args, *(keyword.value for keyword in node.keywords)]
     elif isinstance(node, ast.Tuple) and len(node.elts) == 2:
         parts = node.elts

@@ -7,12 +7,29 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from leakaudit.commands.repo.scripts.builder import Setting, in_file
-from leakaudit.commands.repo.scripts.model import OFF, UNSEEN, Place, Step
-from leakaudit.commands.repo.scripts.names import fits, says
+from leakaudit.commands.repo.scripts.builder import StepContext, in_file
+from leakaudit.commands.repo.scripts.model import OFF, UNSEEN, Place, RecipeStep
 from leakaudit.commands.repo.scripts.python.emit import Emitter
 from leakaudit.commands.repo.scripts.python.library import as_command
 from leakaudit.commands.repo.scripts.python.values import word, words
+from leakaudit.commands.repo.scripts.vocabulary import (
+    AGENT_CALLS,
+    COMMITS,
+    CONTAINER_PROGRAMS,
+    FOLDER_KEYWORDS,
+    FOLDERS,
+    GIT,
+    GIT_COMMANDS,
+    HOST_CALLS,
+    IMAGE_CALLS,
+    INERT_CALLS,
+    PROSE,
+    PURE_CALLS,
+    RUN_CALLS,
+    SANDBOXES,
+    UNSEEN_CLEAN_UPS,
+    UPLOADS,
+)
 from leakaudit.formats.python.frames import Frame
 from leakaudit.formats.python.operations import each
 from leakaudit.formats.python.render import render
@@ -62,11 +79,11 @@ class Tracer:
                 continue
             here = frame.before(statement)
             first = len(self._emitter.builder.recipe.steps)
-            setting = Setting("script", scope=names)
+            setting = StepContext("script", scope=names)
             for turn in self._turns(statement, here):
                 for call in calls:
                     self._call(call, statement, turn, setting)
-            if returns and isinstance(node, ast.Return) and node.value and not says("prose", scope.name):
+            if returns and isinstance(node, ast.Return) and node.value and not PROSE.has_word(scope.name):
                 self._emitter.value(self._evaluator.value(node.value, here), setting)
             if statement.guards and (added := self._emitter.builder.recipe.steps[first:]):
                 tests = tuple(self._conditions(statement, here))
@@ -94,10 +111,10 @@ class Tracer:
             elif isinstance(branch, ast.Try):
                 yield "except"
 
-    def _call(self, call: ast.Call, statement: Statement, frame: Frame, setting: Setting) -> None:
+    def _call(self, call: ast.Call, statement: Statement, frame: Frame, setting: StepContext) -> None:
         name = dotted(call.func)
         last, origin = name.rpartition(".")[2], in_file(frame.scope.module.path, call.lineno)
-        if fits("pure_calls", last) or not name:
+        if PURE_CALLS.fullmatch(last) or not name:
             return
 
         def arguments() -> tuple[Sequence[Value], Mapping[str, Value]]:
@@ -108,12 +125,12 @@ class Tracer:
             return args, self._evaluator.keywords(call, frame).entries
 
         target = self._index.callee(frame.scope, name)
-        if says("agent_calls", name):
+        if AGENT_CALLS.has_word(name):
             handed = [word(value)[:300] for value in (*arguments()[0], *arguments()[1].values())]
             self._emitter.builder.add(
-                Step(("agent", "run", *handed), *origin(1), "host", scope=setting.scope)
+                RecipeStep(("agent", "run", *handed), *origin(1), "host", scope=setting.scope)
             )
-        if target and self._index.is_relevant(target) and not fits("uploads", last):
+        if target and self._index.is_relevant(target) and not UPLOADS.fullmatch(last):
             # In a tangled module, only what has commands of its own is still followed.
             cheap = self._evaluator.spent < _MOST_STEPS or (
                 len(self._stack) < 3 and self._index.has_commands(target)
@@ -126,8 +143,8 @@ class Tracer:
                 and self._entered[target] <= _MOST_ENTRIES
             ):
                 self.function(_entered(target, call, frame, *arguments()))
-        elif not target and says("unseen_clean_ups", last):
-            self._emitter.builder.add(Step((UNSEEN, last), *origin(1), "script", scope=setting.scope))
+        elif not target and UNSEEN_CLEAN_UPS.has_word(last):
+            self._emitter.builder.add(RecipeStep((UNSEEN, last), *origin(1), "script", scope=setting.scope))
         elif last == "chdir" and call.args:
             self._cwd[True] = join_path(self._cwd.get(True, "."), word(arguments()[0][0]))
         elif last == "Repo" and call.args:
@@ -136,7 +153,7 @@ class Tracer:
             owner = re.sub(r"\.(git|head|remotes)\..*|\.\w+$", "", name)
             cwd = self._folders.get(owner, self._cwd.get(True, "."))
             place: Place = "image" if command[0] == "COPY" else "host"
-            self._emitter.builder.add(Step(tuple(command), *origin(1), place, cwd, scope=setting.scope))
+            self._emitter.builder.add(RecipeStep(tuple(command), *origin(1), place, cwd, scope=setting.scope))
             self._index.covered.add(origin(1))
             if command[1:2] in (["clone"], ["init"]):
                 self._remember(statement, command[-1])
@@ -168,33 +185,33 @@ class Tracer:
         target: Scope | None,
         args: Sequence[Value],
         given: Mapping[str, Value],
-        setting: Setting,
+        setting: StepContext,
     ) -> None:
         """A call that is not followed: any argument of it may be a command."""
         place = self._place(name, target)
         cwd = self._cwd.get(place == "host", ".")
-        folders = [value for key, value in given.items() if fits("folder_keywords", key)]
+        folders = [value for key, value in given.items() if FOLDER_KEYWORDS.fullmatch(key)]
         # In `git("clone", url, folder)` the folder is an argument of the command, not where it runs.
-        by_words = any(fits("git_commands", render(value).text) for value in args[:2])
+        by_words = any(GIT_COMMANDS.fullmatch(render(value).text) for value in args[:2])
         positional = args[: 1 if by_words else 3]
-        folders += [value for value in positional if type(value) is Unknown and says("folders", value.name)]
+        folders += [value for value in positional if type(value) is Unknown and FOLDERS.has_word(value.name)]
         if folders and not isinstance(folders[0], Constant):
             cwd = join_path(cwd, word(folders[0]))
         setting = replace(setting, place=place, cwd=cwd)
         spread = [value for value in args if not any(value is folder for folder in folders)]
         first = words(spread[:1])[:1]
-        if first and says("git", name.rpartition(".")[2]) and fits("git_commands", first[0]):
+        if first and GIT.has_word(name.rpartition(".")[2]) and GIT_COMMANDS.fullmatch(first[0]):
             self._emitter.argv(["git", *words(spread)], args[0].place, setting)
         elif (
             first
             and len(spread) > 1
             and not isinstance(spread[0], Items)
-            and fits("container_programs", first[0])
+            and CONTAINER_PROGRAMS.fullmatch(first[0])
         ):
             self._emitter.argv(words(spread), args[0].place, setting)
         else:
             for key, value in [*(("", value) for value in args), *given.items()]:
-                if not says("prose", key):
+                if not PROSE.has_word(key):
                     self._emitter.value(
                         value, replace(setting, scope=f"{setting.scope}/{key}") if key else setting
                     )
@@ -203,19 +220,19 @@ class Tracer:
                 self._cwd[False] = join_path(cwd, shown[3:].strip("'\""))
 
     def _place(self, name: str, target: Scope | None) -> Place:
-        if fits("image_calls", name.rpartition(".")[2]):
+        if IMAGE_CALLS.fullmatch(name.rpartition(".")[2]):
             return "image"
-        if fits("host_calls", name) and not target:
+        if HOST_CALLS.fullmatch(name) and not target:
             return "host"
         source = self._index.source(target) if target else ""
-        if says("sandboxes", name) or _IN_CONTAINER.search(source):
+        if SANDBOXES.has_word(name) or _IN_CONTAINER.search(source):
             return "container"
         module, owner = (target or self._stack[-1]).module, self._stack[-1].owner
-        is_own = name.startswith("self.") and owner and says("sandboxes", owner.name)
+        is_own = name.startswith("self.") and owner and SANDBOXES.has_word(owner.name)
         if is_own and not _ON_HOST.search(source or module.source):
             return "container"
         on_host = _ON_HOST.search(source) or (
-            says("run_calls", name) and not _IN_CONTAINER.search(module.source)
+            RUN_CALLS.has_word(name) and not _IN_CONTAINER.search(module.source)
         )
         return "host" if on_host else "script"
 
@@ -229,7 +246,7 @@ def _calls(node: ast.AST) -> Iterator[ast.Call]:
             yield node
         elif not isinstance(node, ast.Constant | ast.Name | ast.JoinedStr):
             if isinstance(node, ast.Call):
-                if says("inert_calls", dotted(node.func)):
+                if INERT_CALLS.has_word(dotted(node.func)):
                     continue
                 pending.append((node, True))
             pending += [(child, False) for child in reversed(list(ast.iter_child_nodes(node)))]
@@ -245,6 +262,6 @@ def _entered(
         name: value
         for name, value in passed.items()
         if all(binding.operation == "passed" for binding in target.bindings.get(name, ()))
-        and not (type(value) is Unknown and says("commits", name) and not says("commits", value.name))
+        and not (type(value) is Unknown and COMMITS.has_word(name) and not COMMITS.has_word(value.name))
     }
     return Frame(target, call=(call, caller), fixed=fixed)

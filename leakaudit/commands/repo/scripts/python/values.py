@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from leakaudit.commands.repo.scripts.names import fits, says
+from leakaudit.commands.repo.scripts.vocabulary import COMMITS, ENCODERS, STAND_INS
 from leakaudit.formats.python.evaluate import Evaluator
 from leakaudit.formats.python.frames import Frame
 from leakaudit.formats.python.project import Project
@@ -27,7 +27,7 @@ class TopDown(Project):
         return filter(None, [self.module(near)])
 
 
-class Frugal(Evaluator):
+class BudgetedEvaluator(Evaluator):
     """It counts its work, and leaves the result of a long function unknown unless that is `wanted`."""
 
     def __init__(self, project: Project, wanted: Callable[[Scope], bool]) -> None:
@@ -40,7 +40,7 @@ class Frugal(Evaluator):
         if (
             isinstance(node, ast.Call)
             and node.args
-            and says("encoders", dotted(node.func).rpartition(".")[2])
+            and ENCODERS.has_word(dotted(node.func).rpartition(".")[2])
         ):
             inner = self.value(node.args[0], frame, most_steps)
             if type(inner) is Unknown:  # an encoded answer is still the answer
@@ -55,14 +55,17 @@ class Frugal(Evaluator):
 
 
 def opened(value: Value, depth: int = 0) -> Value:
-    """A default such as `commit=None` or `"HEAD"` only stands in for what each task supplies."""
+    """Return a value without the defaults that only stand in for what each task supplies.
+
+    Such defaults are `commit=None` and `"HEAD"`.
+    """
     if depth > _DEEPEST:
         return value
     if isinstance(value, Choice):
         first, last = value.options[0], value.options[-1]
         if type(last) is Unknown and isinstance(first, Text | Constant):
             shown = render(first).text
-            if shown == "None" or (says("commits", last.name) and fits("stand_ins", shown)):
+            if shown == "None" or (COMMITS.has_word(last.name) and STAND_INS.fullmatch(shown)):
                 return last
         return replace(value, options=tuple(opened(option, depth + 2) for option in value.options[:4]))
     if isinstance(value, Text) and any(isinstance(part, Choice) for part in value.parts):
@@ -74,16 +77,17 @@ def opened(value: Value, depth: int = 0) -> Value:
 
 
 def word(value: Value) -> str:
+    """Return a value as one word of a command."""
     return render(opened(value)).text
 
 
 def words(values: Iterable[Value]) -> list[str]:
-    """Arguments, with lists among them spread out."""
+    """Return values as a command's arguments, with lists among them spread out."""
     return [found.text for value in values for found in word_lists(opened(value))[0]]
 
 
 def as_script(commands: Items) -> Value:
-    """A list of commands, one on each line."""
+    """Return a list of commands as a text, one on each line."""
     place = commands.place
 
     def lines(value: Value, depth: int) -> Value:
@@ -107,7 +111,7 @@ def as_script(commands: Items) -> Value:
 
 
 def offset_of_row(rendered: Rendered, row: int) -> int:
-    """Of the word that says most about a line: the file that a COPY names, or else the first."""
+    """Return the offset of a line's most telling word: the file that a COPY names, or else the first."""
     rows = rendered.text.split("\n", row)[:row]
     start, line = sum(map(len, rows[:-1])) + len(rows) - 1, rows[-1]
     rest = line.lstrip("( \t").removeprefix("COPY ").removeprefix("RUN ").lstrip()

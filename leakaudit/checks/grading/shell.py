@@ -1,20 +1,19 @@
-"""Follow one run of a script: the shell reader, but exit statuses decide which branches it takes."""
+"""The shell that runs a grader: its options, its exit statuses, and the commands that it performs."""
 
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from leakaudit.checks.grading.branches import Follower
-from leakaudit.checks.grading.inputs import is_a
 from leakaudit.checks.grading.programs import perform
 from leakaudit.checks.grading.state import State, Status, merged
-from leakaudit.checks.grading.trial import Trial
+from leakaudit.checks.grading.trial import GraderTrial
+from leakaudit.checks.grading.vocabulary import INTERPRETERS
 from leakaudit.formats.shell import Command, Word
 from leakaudit.formats.shell.reader import Run
 from leakaudit.formats.shell.syntax import first_error, parse
-from leakaudit.formats.shell.walker import Context
+from leakaudit.formats.shell.walker import Context, Walker
 
 _LARGEST_SCRIPT = 4 << 20
 _STRICT_SHEBANG = re.compile(r"#!.*sh -\w*e")
@@ -22,18 +21,19 @@ _ONE_AT_A_TIME = re.compile(r"xargs .*-(I|[nL] ?1\b)")
 _parsed = functools.lru_cache(maxsize=4)(parse)
 
 
-def follow(scripts: Sequence[Word], trial: Trial, cwd: str, variables: dict[str, str]) -> None:
-    """Run them in turn. The state at the end is left in `trial`."""
-    run = Shell(trial, cwd, {name: [Word.at(value, 1)] for name, value in variables.items()})
-    for script in scripts:
-        run._inner_script(script, {}, Context())
-    trial.commands, trial.error_line, trial.cut_short = run.commands, run.error_line, run.cut_short
+class GraderShell(Run):
+    """The shell reader, with exit statuses. `walker` makes what walks the tree of each text that it reads."""
 
-
-class Shell(Run):
-    def __init__(self, trial: Trial, cwd: str, variables: dict[str, Sequence[Word]]) -> None:
+    def __init__(
+        self,
+        trial: GraderTrial,
+        cwd: str,
+        variables: dict[str, Sequence[Word]],
+        walker: "Callable[[GraderShell, bytes, int], Walker]",
+    ) -> None:
         super().__init__(cwd, variables, trial.script_named)
         self.trial = trial
+        self._walker = walker
         self.options: frozenset[str] = frozenset()
         self.globs: set[str] = set()  # the unquoted patterns of the command at hand
         self.quoted: set[str] = set()  # and those that the shell leaves as they are
@@ -50,17 +50,21 @@ class Shell(Run):
         if _STRICT_SHEBANG.match(text[:200]):
             self.options |= {"errexit"}
         with self.until("return"):
-            Follower(self, source, first_line).walk(root, context)
+            self._walker(self, source, first_line).walk(root, context)
+
+    def run_script(self, script: Word) -> None:
+        """Run a script as a program of its own."""
+        self._inner_script(script, {}, Context())
 
     def leave(self, how: str) -> None:
-        """Outside a loop, `break` and `continue` do nothing."""
+        """End this branch by `exit`, `return`, `break` or `continue`. The last two need a loop."""
         if self.trial.live and how in self._left:
             self._left[how].append(self.trial.live)
             self.trial.live = None
 
     @contextmanager
     def until(self, how: str) -> Iterator[None]:
-        """Where the branches that left by `exit`, `return`, `break` or `continue` come out."""
+        """Run a block, and at its end merge in the branches that left it by `how`."""
         outer, options = self._left, self.options
         self._left = outer | {how: []}
         try:
@@ -96,7 +100,7 @@ class Shell(Run):
         if self.trial.live is None:
             return
         singly = bool(words) and words[0] == "xargs" and bool(_ONE_AT_A_TIME.match(" ".join(words[:6])))
-        if len(words) > 1 and is_a("interpreters", words[0]) and self.trial.script_named(words[1]):
+        if len(words) > 1 and INTERPRETERS.matches(words[0]) and self.trial.script_named(words[1]):
             self.commands.append(Command(tuple(words), line, self.cwd))
             self._performed, words = len(self.commands), [Word.at("sh", line), *words[1:]]
         super().simple(words, line, env, context)

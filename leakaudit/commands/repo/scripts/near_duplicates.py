@@ -5,9 +5,9 @@ import functools
 import re
 from dataclasses import dataclass
 
-from leakaudit.commands.repo.scripts.model import UNSEEN, Recipe, Step
-from leakaudit.commands.repo.scripts.names import says
+from leakaudit.commands.repo.scripts.model import UNSEEN, RecipeStep, ScriptRecipe
 from leakaudit.commands.repo.scripts.search import is_telling
+from leakaudit.commands.repo.scripts.vocabulary import GRADER_IMAGES, GRADERS
 
 _DEFINITION = re.compile(r"\s*(?:async def|def|class) ")
 _CONTEXT = re.compile(r"\s*(?:WORKDIR |USER |RUN (?:ba)?sh )")
@@ -29,33 +29,36 @@ class Outline:
     address: str
     project: str
 
-    def adopt(self, recipe: Recipe, of: "Outline", path: str) -> Recipe:
-        """A recipe of another file with these lines, as it is in this one."""
+    def adopt(self, recipe: ScriptRecipe, of: "Outline", path: str) -> ScriptRecipe:
+        """Return a recipe of another file with these lines, as it is in this one."""
 
         def renamed(text: str) -> str:
             if not of.project or of.project not in text:
                 return text
             return self.address if text == of.address else text.replace(f"/{of.project}", f"/{self.project}")
 
-        def moved(s: Step) -> Step:
+        def moved(s: RecipeStep) -> RecipeStep:
             if s.path != recipe.path:
                 return s
             # A line that is not in the outline keeps its distance from the one before.
             at = max(bisect.bisect_right(of.numbers, s.line) - 1, 0)
             line = self.numbers[at] + s.line - of.numbers[at]
             stage = s.stage and self.adopt(s.stage, of, path)
-            return Step(
+            return RecipeStep(
                 tuple(map(renamed, s.words)), path, line, s.place, renamed(s.cwd), s.layer, s.output, s.input,
                 s.conditions, s.scope, stage, s.in_plain_sh,
             )  # fmt: skip
 
         r, steps = recipe, [moved(step) for step in recipe.steps]
         workdir = r.workdir and renamed(r.workdir)
-        return Recipe(path, r.name, steps, r.base, workdir, r.user, r.generated, r.follows, r.unused)
+        return ScriptRecipe(path, r.name, steps, r.base, workdir, r.user, r.generated, r.follows, r.unused)
 
 
-def leaks_plainly(recipes: list[Recipe]) -> bool:
-    """A full clone that nothing cleans up. Any other verdict may rest on a line outside the outline."""
+def leaks_plainly(recipes: list[ScriptRecipe]) -> bool:
+    """Return whether the recipes make a full clone that nothing cleans up.
+
+    Any other verdict may rest on a line outside the outline.
+    """
     steps = [step for recipe in recipes for step in recipe.steps]
     clones = [step for step in steps if step.program == "git" and "clone" in step.words]
     return (
@@ -83,13 +86,14 @@ def _names_in(line: str) -> frozenset[str]:
 
 
 def outline(text: str, *, whole: bool = False) -> Outline:
+    """Return the lines of a file that can bear on a verdict, or with `whole` all of them."""
     rows = text.split("\n")
     found = _ADDRESS.search(text)
     address, project = found.groups() if found else ("", "")
 
     def neutral(line: str) -> str:
         if line.startswith("class "):
-            return f"class {says('graders', line)} {says('grader_images', line)} {line.partition('(')[2]}"
+            return f"class {GRADERS.has_word(line)} {GRADER_IMAGES.has_word(line)} {line.partition('(')[2]}"
         return line.replace(address, "\0").replace(f"/{project}", "/\0") if project else line
 
     numbers = list(range(1, len(rows) + 1)) if whole else _deciding(rows)

@@ -1,12 +1,22 @@
 """Does the agent get the image or container that an answer is put in?"""
 
-from leakaudit.commands.repo.baked.follow import Answer
+from leakaudit.commands.repo.baked.follow import AnswerFile
 from leakaudit.commands.repo.scripts.audience import Certainty, is_grading, is_set_up, role
-from leakaudit.commands.repo.scripts.model import Recipe
-from leakaudit.commands.repo.scripts.names import fits, placeholders, says
+from leakaudit.commands.repo.scripts.model import ScriptRecipe
+from leakaudit.commands.repo.scripts.names import placeholders
+from leakaudit.commands.repo.scripts.vocabulary import (
+    BASE_COMMITS,
+    CANDIDATES,
+    COMMITS,
+    GRADERS,
+    INSTANCES,
+    TEST_FOLDERS,
+    TOOLS,
+    USUAL_WORKDIRS,
+)
 
 
-def is_for_a_task(recipe: Recipe) -> bool:
+def is_for_a_task(recipe: ScriptRecipe) -> bool:
     """Return whether a recipe is built for each instance, or sets up a task's repository."""
     checkouts = (
         s for s in recipe.steps if s.program == "git" and {"checkout", "reset", "fetch"} & set(s.words)
@@ -14,17 +24,17 @@ def is_for_a_task(recipe: Recipe) -> bool:
     names = " ".join(name for step in checkouts for name in placeholders(" ".join(step.words)))
     copied = " ".join(word for step in recipe.steps if step.program == "COPY" for word in step.words)
     return (
-        says("base_commits", names)
-        or says("instances", names + " ".join(placeholders(f"{recipe.base} {copied}")))
-        or (says("commits", names) and recipe.generated and not says("tools", names))
+        BASE_COMMITS.has_word(names)
+        or INSTANCES.has_word(names + " ".join(placeholders(f"{recipe.base} {copied}")))
+        or (COMMITS.has_word(names) and recipe.generated and not TOOLS.has_word(names))
         or "testbed" in (recipe.workdir or "")
     )
 
 
-def reaches_agent(answer: Answer, recipe: Recipe, for_task: bool) -> Certainty:
+def reaches_agent(answer: AnswerFile, recipe: ScriptRecipe, for_task: bool) -> Certainty:
     """Return whether the agent gets an answer file. `for_task`: a recipe of this file is a task's."""
     step = answer.step
-    if answer.before_agent and not says("graders", step.scope):
+    if answer.before_agent and not GRADERS.has_word(step.scope):
         return "maybe" if answer.kind.weak and not answer.moved_by else "yes"
     if is_grading(recipe, step):
         return "no"
@@ -32,12 +42,12 @@ def reaches_agent(answer: Answer, recipe: Recipe, for_task: bool) -> Certainty:
         return _image_reaches_agent(answer, recipe, for_task)
     if not is_set_up(recipe, step) or role(recipe, step).who in ("grader", "developer"):
         return "no"
-    if any(says("graders", test) or says("candidates", test) for test in step.conditions):
+    if any(GRADERS.has_word(test) or CANDIDATES.has_word(test) for test in step.conditions):
         return "no"
     return _set_up_reaches_agent(answer, recipe, for_task)
 
 
-def _image_reaches_agent(answer: Answer, recipe: Recipe, for_task: bool) -> Certainty:
+def _image_reaches_agent(answer: AnswerFile, recipe: ScriptRecipe, for_task: bool) -> Certainty:
     """Judge a file that goes into an image."""
     kind = answer.kind
     if kind.by_content or (for_task and not kind.may_be_input):
@@ -47,20 +57,20 @@ def _image_reaches_agent(answer: Answer, recipe: Recipe, for_task: bool) -> Cert
         return "yes" if who.sure else "maybe"  # only what is secret gets locked
     if who.sure and who.who in ("sidecar", "developer") and not for_task:
         return "no"
-    is_per_task = says("instances", recipe.path)
+    is_per_task = INSTANCES.has_word(recipe.path)
     if kind.may_be_input:
         # A flag or a crashing input has its place in a task's other images.
-        is_suspect = is_per_task if fits("test_folders", answer.name) else who.is_surely_agent
+        is_suspect = is_per_task if TEST_FOLDERS.fullmatch(answer.name) else who.is_surely_agent
         return "maybe" if for_task or is_suspect else "no"
     for_agent = who.who == "agent" or is_per_task
     if kind.weak:
         return "maybe" if for_agent and kind.what != "fix" else "no"
     # An image that holds one task's patch is built for that task.
     is_patch = kind.what != "answer"
-    return "yes" if for_agent or is_patch or fits("usual_workdirs", recipe.workdir or "") else "maybe"
+    return "yes" if for_agent or is_patch or USUAL_WORKDIRS.fullmatch(recipe.workdir or "") else "maybe"
 
 
-def _set_up_reaches_agent(answer: Answer, recipe: Recipe, for_task: bool) -> Certainty:
+def _set_up_reaches_agent(answer: AnswerFile, recipe: ScriptRecipe, for_task: bool) -> Certainty:
     """Judge a file that a set-up step brings in or moves at run time."""
     step, kind = answer.step, answer.kind
     if step.conditions and answer.moved_by is not step:
