@@ -8,7 +8,7 @@ from leakaudit.commands.repo.history import examine_history, judge_recipe
 from leakaudit.commands.repo.scripts import collect
 from leakaudit.formats.dockerfile import parse_dockerfile
 from tests.commands.repo.recipes.support import RULES, SCRUB, checkout_of, found, judge
-from tests.commands.repo.recipes.test_shapes import LEAKS
+from tests.commands.repo.recipes.test_leaks_and_look_alikes import LEAKS
 
 CLONE = "FROM os\nWORKDIR /testbed\nRUN git clone $REPO . && git reset --hard $BASE_COMMIT\n"
 

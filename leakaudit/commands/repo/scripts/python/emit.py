@@ -10,8 +10,9 @@ from leakaudit.commands.repo.scripts.names import base_name
 from leakaudit.commands.repo.scripts.python.values import as_script, offset_of_row, opened
 from leakaudit.commands.repo.scripts.texts import add_text, is_commands
 from leakaudit.commands.repo.scripts.vocabulary import AGENT_PROGRAMS, CONTAINER_PROGRAMS, PROSE
+from leakaudit.formats.document import Place
 from leakaudit.formats.python.render import Rendered, render, texts, word_lists
-from leakaudit.formats.python.values import Choice, Items, Made, Place, Table, Text, Value, options
+from leakaudit.formats.python.values import Choice, Items, Made, Table, Text, Value, options
 
 _CLONE = re.compile(r"git clone.*")
 _DEEPEST = 4
