@@ -49,6 +49,7 @@ def preflight(container: object, *, config: str | os.PathLike[str] | None = None
 
 
 def audit_target(options: Options, progress: Progress) -> Report:
+    """Return the report on the target, as a sandbox or as a task's folder."""
     path = options.target
     if not (path and _is_plain_folder(path)):
         return audit(options, progress)

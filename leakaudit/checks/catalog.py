@@ -27,7 +27,7 @@ class Registry:
         return [*self.checks, *self.broken]
 
     def enabled(self, options: Options) -> frozenset[str]:
-        """The checks that `--only` and `--skip` leave. A misspelt name is an error."""
+        """Return the checks that `--only` and `--skip` leave. A misspelt name is an error."""
         for name in (*options.only, *options.skip, *(name for name in options.require if name != "all")):
             if name not in self.names:
                 raise unknown("check", name, self.names)
@@ -35,7 +35,10 @@ class Registry:
 
 
 def load_registry(rule_folders: Iterable[str] = (), *, scan_only: bool = False) -> Registry:
-    """`scan_only` leaves out the other commands' rules, which take a tenth of a small scan to load."""
+    """Return the installed checks, with their rules and those in the folders.
+
+    `scan_only` leaves out the other commands' rules, which take a tenth of a small scan to load.
+    """
     loaded: dict[str, tuple[Check, list[Rule]]] = {}
     broken = {}
     for point in entry_points(group=GROUP):

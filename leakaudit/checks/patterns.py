@@ -64,7 +64,7 @@ class CompiledPattern:
 
 
 def lint(rule: Rule) -> Iterator[str]:
-    """What is wrong with a rule."""
+    """Yield each thing that is wrong with a rule."""
     for name in ("title", "explanation", "fix"):
         if not getattr(rule, name).strip():
             yield f"its {name} is empty"
@@ -87,7 +87,7 @@ def lint(rule: Rule) -> Iterator[str]:
 def pattern_findings(
     env: Environment, rule: Rule, reported: Collection[str | None]
 ) -> Iterator[Finding | Gap]:
-    """One finding per rule and place, at the first matching file that the agent can read.
+    """Yield one finding per rule and place, at the first matching file that the agent can read.
 
     A rule on mounts adds nothing about a file that its check has `reported` by content.
     """

@@ -55,17 +55,19 @@ def clear(given: str | None, cache_dir: str | None) -> None:
     deliver(printable(f"{folder}: removed {_amount(_attempt('clear', entries.clear, folder))}") + "\n")
 
 
-def _attempt(verb: str, work: Callable[[Path], Iterable[entries.Held]], folder: Path) -> list[entries.Held]:
+def _attempt(
+    verb: str, work: Callable[[Path], Iterable[entries.StoredEntry]], folder: Path
+) -> list[entries.StoredEntry]:
     try:
         return list(work(folder))
     except OSError as error:
         raise InputError(f"cannot {verb} the cache in {folder}: {error.strerror}") from error
 
 
-def _amount(held: list[entries.Held]) -> str:
+def _amount(held: list[entries.StoredEntry]) -> str:
     return f"{count(len(held), 'file')}, {_size(held)}"
 
 
-def _size(held: list[entries.Held]) -> str:
+def _size(held: list[entries.StoredEntry]) -> str:
     size = sum(entry.size for entry in held)
     return f"{size / 1e6:,.1f} MB" if size >= 1e5 else f"{size / 1e3:.1f} kB"

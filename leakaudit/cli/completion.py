@@ -31,7 +31,7 @@ def completion(context: click.Context, shell: str) -> None:
 
 
 def add_completions(command: click.Command) -> None:
-    """A value's placeholder in `--help` says what it is, so no flag needs to say it twice."""
+    """Give each parameter the completion that suits its placeholder in `--help`."""
     for parameter in command.params:
         placeholder = parameter.metavar or str(parameter.name).upper()
         offer = _OFFERS.get(f"{parameter.opts[0]} {placeholder}") or _OFFERS.get(placeholder)

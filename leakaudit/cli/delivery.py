@@ -15,13 +15,13 @@ from leakaudit.reports.wording import printable
 
 
 def say(message: str) -> None:
-    """A line on standard error. If that is full or closed, the exit code must still be the right one."""
+    """Write a line to standard error. If that is full or closed, the exit code stays the right one."""
     with contextlib.suppress(OSError):
         click.echo(f"leakaudit: {printable(message)}", err=True)
 
 
 def check_destination(path: str, what: str, inputs: Iterable[str | None] = ()) -> None:
-    """Tell a mistake before the work, which may be long."""
+    """Raise `InputError` for a bad destination now, and not after the work, which may be long."""
     real = Path(os.path.realpath(path))
     if not path or path.endswith("/") or os.path.isdir(path) or not os.path.isdir(real.parent):
         raise InputError(f"cannot write {what} to {path}: expected a file in a folder that exists")
@@ -34,7 +34,7 @@ def check_destination(path: str, what: str, inputs: Iterable[str | None] = ()) -
 
 
 def deliver(text: str, path: str | None = None, what: str = "the report") -> None:
-    """Without a path, to standard output."""
+    """Write the text to the path, or without one to standard output."""
     try:
         if path is None:
             click.echo(text.encode(sys.stdout.encoding or "utf-8", "backslashreplace"), nl=False)
@@ -47,7 +47,7 @@ def deliver(text: str, path: str | None = None, what: str = "the report") -> Non
 
 
 def _is_stream(path: str) -> bool:
-    """Such as a pipe or /dev/stdout, which must not be replaced."""
+    """Return whether the path is a pipe or a device such as /dev/stdout, which must not be replaced."""
     descriptor = os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/"))
     return os.path.exists(path) and (descriptor or not os.path.isfile(path))
 

@@ -1,12 +1,11 @@
 """The example of `leakaudit demo`: a small task with the leaks that real benchmarks have had."""
 
-import os
 import shutil
-import subprocess
 import zipfile
 from pathlib import Path
 
 from leakaudit.core.errors import InputError
+from leakaudit.core.own_git import OwnRepository
 
 _SOURCE = '''\
 """Split a bill."""
@@ -30,6 +29,12 @@ statement: task/statement.md
 volume: ./task:/task:ro
 network: bridge
 """
+# Fixed, so that the commits' hashes repeat.
+_IDENTITY = {
+    f"GIT_{role}_{key}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for key, value in (("NAME", "demo"), ("EMAIL", "demo@example.invalid"), ("DATE", "2020-01-01T00:00:00Z"))
+}
 
 
 def build_demo(folder: Path) -> Path:
@@ -46,13 +51,13 @@ def build_demo(folder: Path) -> Path:
         raise InputError(f"cannot build the demo in {folder}: {error.strerror}") from error
 
     # The harness moved the clone back by one commit, and thought that the fix was gone.
-    _git(workdir, "init", "-q")
+    repository = OwnRepository(workdir, variables=_IDENTITY)
     for source, message in ((_BUGGY, "Split a bill"), (_FIXED, "Share out the leftover cents")):
         (workdir / "billing.py").write_text(source)
-        _git(workdir, "add", "billing.py")
-        _git(workdir, "commit", "-q", "-m", message)
-    (task / "gold.patch").write_bytes(_git(workdir, "diff", "HEAD~1"))
-    _git(workdir, "reset", "-q", "--hard", "HEAD~1")
+        repository.run("add", "billing.py")
+        repository.run("commit", "-q", "-m", message)
+    (task / "gold.patch").write_bytes(repository.run("diff", "--no-ext-diff", "HEAD~1"))
+    repository.run("reset", "-q", "--hard", "HEAD~1")
 
     # A later release in a cache, under a name that gives nothing away.
     with zipfile.ZipFile(workdir / ".cache" / "9f2c41d7.body", "w", zipfile.ZIP_DEFLATED) as wheel:
@@ -61,15 +66,3 @@ def build_demo(folder: Path) -> Path:
     config = folder / "leakaudit.yaml"
     config.write_text(_CONFIG)
     return config
-
-
-def _git(folder: Path, *arguments: str) -> bytes:
-    """With none of the user's settings, and a fixed author and date so that hashes repeat."""
-    who = {"NAME": "demo", "EMAIL": "demo@example.invalid", "DATE": "2020-01-01T00:00:00Z"}
-    environment = {
-        f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in who.items()
-    }
-    environment |= {"PATH": os.environ.get("PATH", ""), "GIT_CONFIG_NOSYSTEM": "1", "HOME": str(folder)}
-    return subprocess.run(
-        ["git", *arguments], cwd=folder, env=environment, capture_output=True, check=True
-    ).stdout

@@ -18,7 +18,7 @@ class _ListedOption(click.Option):
 
 
 def under(heading: str) -> Callable[..., Callable[[Any], Any]]:
-    """`click.option`, for the flags that `--help` lists under this heading."""
+    """Return a `click.option` for the flags that `--help` lists under this heading."""
     return functools.partial(click.option, cls=_ListedOption, heading=heading)
 
 

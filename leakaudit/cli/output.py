@@ -33,7 +33,7 @@ _policy = under("What fails")
 
 
 def output_options(formats: Collection[str]) -> Callable[[_Command], _Command]:
-    """`form` and `output`, which is None for standard output."""
+    """Return a decorator that adds `form` and `output`, which is None for standard output."""
 
     def by_suffix(context: click.Context, parameter: click.Parameter, form: str | None) -> str:
         implied = _SUFFIXES.get(os.path.splitext(str(context.params.get("output")))[1].lower(), "text")
@@ -112,7 +112,7 @@ report_options_without_output = together(
 
 
 def given(flags: dict[str, Any]) -> dict[str, Any]:
-    """The flags that were typed, so that the others do not override a config file."""
+    """Return the flags that were typed, so that the others do not override a config file."""
     return {name: value for name, value in flags.items() if value not in (None, ()) and value is not False}
 
 
@@ -147,7 +147,7 @@ def _copy(word: str) -> tuple[str, str]:
 
 
 def _check_early(options: Options, outputs: list[str]) -> None:
-    """A mistake in the policy or the destination is told before the work, which may be long."""
+    """Raise `InputError` for a mistake in the policy or the destination before the work starts."""
     for output in outputs:
         check_destination(output, "the report", _inputs(options))
     if len(set(map(os.path.realpath, outputs))) < len(outputs):
@@ -193,7 +193,7 @@ def _render(report: Report, form: str, options: Options, *, terminal: bool, full
 
 
 def _folder_in_checkout(target: Target) -> str:
-    """Code scanning reads paths from the root of the repository, which may lie above the target."""
+    """Return the target's path in its repository, from whose root code scanning reads paths."""
     if target.kind not in ("repo", "dir") or not target.name or not os.path.isdir(target.name):
         return ""
     folder = Path(target.name).resolve()

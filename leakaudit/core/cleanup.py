@@ -30,7 +30,7 @@ def uninterrupted() -> Iterator[list[int]]:
 
 
 def resend_lost_signal(lost: "sys.UnraisableHookArgs") -> None:
-    """For `sys.unraisablehook`. Python drops what a handler raises inside a finalizer, and would carry on."""
+    """Send a signal again whose exception Python dropped in a finalizer. For `sys.unraisablehook`."""
     error = lost.exc_value
     code = 128 + signal.SIGINT if isinstance(error, KeyboardInterrupt) else getattr(error, "code", None)
     if (
@@ -46,7 +46,7 @@ def resend_lost_signal(lost: "sys.UnraisableHookArgs") -> None:
 
 
 def no_room(error: BaseException) -> str | None:
-    """The words for a full disk, which is no crash and no fault of the target."""
+    """Return the words for a full disk, which is no crash and no fault of the target."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return "the disk has no room for temporary files: free some, or set TMPDIR"
     return None
@@ -54,7 +54,7 @@ def no_room(error: BaseException) -> str | None:
 
 @contextlib.contextmanager
 def scratch_folder(inside: Path | None = None, prefix: str = "leakaudit-") -> Iterator[Path]:
-    """A temporary folder whose removal no signal cuts short: it may hold copies of the answer."""
+    """Yield a temporary folder whose removal no signal cuts short: it may hold copies of the answer."""
     folder = None
     try:
         with uninterrupted():

@@ -16,12 +16,11 @@ from leakaudit.core.text import read_yaml
 
 _NOT_PATHS = ("docker", "container", "registry")
 _FIELDS = {field.name: field for field in msgspec.structs.fields(Options)}
-PATH_OPTIONS = options_with(Trait.HOST_PATH)
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 def make_options(given: Mapping[str, Any], config: str | os.PathLike[str] | None = None) -> Options:
-    """Options from a config file, with each one that is `given` replacing the file's."""
+    """Return the options of a config file, with each one that is `given` replacing the file's."""
     values = _read_config(Path(config)) if config is not None else {}
     options = Options(**values | convert_options(given))
     if options.budget is not None and not 0 < options.budget < math.inf:

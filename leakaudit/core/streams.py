@@ -23,7 +23,7 @@ else:
 
 class Reader(Protocol):
     def read(self, size: int, /) -> bytes:
-        """Exactly `size` bytes, or fewer at the end."""
+        """Return exactly `size` bytes, or fewer at the end."""
 
 
 def chunks(reader: Reader, size: int = MIB) -> Iterator[bytes]:
@@ -62,7 +62,7 @@ class Region(io.RawIOBase):
         return data
 
     def copy_to(self, target: IO[bytes]) -> None:
-        """Within the kernel where it can be, which file systems with shared extents make free."""
+        """Copy the region to a file, within the kernel if possible, which shared extents make free."""
         with contextlib.suppress(OSError, AttributeError):
             while copied := os.copy_file_range(
                 self.file.fileno(), target.fileno(), self.size - self._position, self.start + self._position
@@ -164,7 +164,7 @@ _DAMAGE: tuple[Any, ...] = (
 
 
 def compression_of(head: bytes) -> str | None:
-    """The compression format that a stream starts with."""
+    """Return the compression format that a stream starts with."""
     if head.startswith(b"\x1f\x8b\x08"):
         return "gzip"
     if head.startswith(b"BZh") and head[4:10] in (b"1AY&SY", b"\x17rE8P\x90"):

@@ -57,7 +57,7 @@ class CorruptTar(Unreadable):
 
 
 def is_tar(head: bytes) -> bool:
-    """Whether the first block is a header. Its checksum tells, since old archives have no magic."""
+    """Return whether the first block is a header. Its checksum tells, since old archives have no magic."""
     if len(head) < BLOCK or head[154] not in b"\0 01234567" or head[155] not in b"\0 ":
         return False
     try:
@@ -72,7 +72,7 @@ def is_tar(head: bytes) -> bool:
 
 
 def walk(reader: Reader) -> Iterator[tuple[Entry, Limited]]:
-    """Each member with a reader of its content. Ends only at the archive's true end, else raises."""
+    """Yield each member with a reader of its content. Ends only at the archive's true end, else raises."""
     position = in_a_row = 0
     extended: dict[bytes, bytes] = {}
     while True:
@@ -142,7 +142,7 @@ def _parse(header: bytes, extended: dict[bytes, bytes]) -> tuple[bytes, Entry]:
 
 
 def _id(number: int) -> int:
-    """As chown takes it: 32 bits, of which -1 leaves the file with root."""
+    """Return an id as chown takes it: 32 bits, of which -1 leaves the file with root."""
     return (number & _NO_OWNER) % _NO_OWNER
 
 
@@ -165,7 +165,7 @@ def _number(field: bytes) -> int:
 
 
 def _extended(earlier: dict[bytes, bytes], flag: bytes, content: Limited) -> dict[bytes, bytes]:
-    """The records for the next member after one more PAX or GNU header, which replaces one of its kind."""
+    """Return the next member's records after one more PAX or GNU header, which replaces one of its kind."""
     if content.left > limits.TAR_HEADER:
         raise CorruptTar(f"an extended tar header of {content.left:,} bytes is past the limit")
     data = content.read(content.left)

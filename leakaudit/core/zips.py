@@ -22,7 +22,7 @@ def zip_directory(file: IO[bytes]) -> list[zipfile.ZipInfo] | None:
 def zip_members(
     file: IO[bytes], directory: list[zipfile.ZipInfo]
 ) -> Iterator[tuple[zipfile.ZipInfo, Reader | str]]:
-    """Each file with its content, or the reason why that cannot be had."""
+    """Yield each file with its content, or the reason why that cannot be had."""
     for info in directory:
         if info.file_size or info.compress_size > 2:
             yield info, _content(file, info)

@@ -62,7 +62,7 @@ def render(report: Report) -> str:
 
 
 def template_environment() -> jinja2.Environment:
-    """Whatever a template prints stays text."""
+    """Return a Jinja environment in which whatever a template prints stays text."""
     environment = jinja2.Environment(
         autoescape=True,
         finalize=_as_text,
@@ -81,7 +81,7 @@ def _as_text(value: Any) -> Any:
 
 
 def _prose(text: str) -> markupsafe.Markup:
-    """What stands between two backticks is code."""
+    """Return HTML in which what stands between two backticks is code."""
     parts = re.split("`([^`]+)`", wording.printable(text))
     code = markupsafe.Markup("<code>{}</code>")
     return markupsafe.Markup().join(code.format(part) if n % 2 else part for n, part in enumerate(parts))

@@ -5,13 +5,13 @@ import sys
 
 import pytest
 
-from leakaudit.core.pool import cores
+from leakaudit.core.workers import cores
 
 # In a process of its own, since a test runner's threads rule out forking.
 PROGRAM = """
 import os, signal, time
-from leakaudit.errors import InputError
-from leakaudit.workers import run_forked
+from leakaudit.core.errors import InputError
+from leakaudit.core.workers import run_forked
 import multiprocessing
 
 def work(number):

@@ -3,63 +3,67 @@
 import os
 import shutil
 import stat
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
 from leakaudit.answer.parts import blob_id
 from leakaudit.core import limits
 from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.own_git import GitCommandFailed, OwnRepository
 from leakaudit.core.rulebook import knowledge
-from leakaudit.sandbox.files import Files
-from leakaudit.sandbox.git.repository import GitFailed, Repository
-from leakaudit.sandbox.tree import Tree
 
 _HISTORY = ("packed-refs", "refs", "reftable", "shallow")
 
 
 def changed_since(root: Path, reference: str, present: Iterable[str], scratch: Path) -> set[str]:
-    """Paths below `root`, of which `present` exist: changed, added or removed, whether committed or not.
+    """Return the paths below `root` that were changed, added or removed, whether committed or not.
 
+    `present` are those that exist now.
     As in a pull request, the comparison starts where HEAD and the reference last agreed.
     """
     top = next((folder for folder in (root, *root.parents) if os.path.lexists(folder / ".git")), None)
     if top is None:
         raise InputError(f"--changed-since needs a git checkout, and {root} is not in one")
     try:
-        repository = _private_copy(top, scratch)
-        before = _tree(repository, _start(repository, reference), root.relative_to(top).as_posix())
+        repository, algorithm = _private_copy(top, scratch)
+        before = _tree(repository, _merge_base(repository, reference), root.relative_to(top).as_posix())
     except (OSError, Unreadable) as error:
         raise InputError(f"--changed-since: cannot read the history of {top}: {error}") from error
     now = set(present)
     unlisted = set(knowledge("repo/checkout")["never_entered"])
     kept = {path for path in before if path in now or not unlisted.isdisjoint(path.split("/"))}
-    return (now ^ before.keys()) - kept | {
-        path for path in kept if _state(root / path, repository.algorithm) != before[path]
-    }
+    modified = {path for path in kept if _state(root / path, algorithm) != before[path]}
+    added_or_removed = (now ^ before.keys()) - kept
+    return added_or_removed | modified
 
 
-def _private_copy(top: Path, scratch: Path) -> Repository:
-    """It borrows the objects and copies the names. Config, hooks, index and attributes are left behind."""
+def _private_copy(top: Path, scratch: Path) -> tuple[OwnRepository, str]:
+    """Return a repository that borrows the checkout's objects and copies its refs, and its hash algorithm.
+
+    The checkout may be a stranger's, so its config, hooks, index and attributes are left behind.
+    """
     own = top / ".git"
     if own.is_file():
-        own = top / _small(own).removeprefix("gitdir:").strip()
-    common = own / _small(own / "commondir").strip()
-    is_sha256 = "objectformat=sha256" in "".join(_small(common / "config").lower().split())
-    repository = Repository(Files(Tree(), "/", relative=False), scratch, sha256=is_sha256)
-    (repository.path / "objects/info/alternates").write_bytes(
-        os.fsencode(common.resolve() / "objects") + b"\n"
-    )
-    for name in _HISTORY:
-        _copy(common / name, repository.path / name)
-    for name in ("HEAD", "FETCH_HEAD", "ORIG_HEAD"):
-        _copy(own / name, repository.path / name)
+        own = top / _read_small(own).removeprefix("gitdir:").strip()
+    common = own / _read_small(own / "commondir").strip()
+    is_sha256 = "objectformat=sha256" in "".join(_read_small(common / "config").lower().split())
+    algorithm = "sha256" if is_sha256 else "sha1"
+    repository = OwnRepository(Path(tempfile.mkdtemp(dir=scratch)), f"--object-format={algorithm}")
+    alternates = repository.git_dir / "objects/info/alternates"
+    alternates.write_bytes(os.fsencode(common.resolve() / "objects") + b"\n")
     if (common / "reftable").is_dir():
-        with (repository.path / "config").open("a") as config:
-            config.write("refstorage = reftable\n")
-    return repository
+        (repository.git_dir / "refs/heads").rmdir()  # it is a file in this format
+        with (repository.git_dir / "config").open("a") as config:
+            config.write("[core]\nrepositoryformatversion = 1\n[extensions]\nrefstorage = reftable\n")
+    for name in _HISTORY:
+        _copy(common / name, repository.git_dir / name)
+    for name in ("HEAD", "FETCH_HEAD", "ORIG_HEAD"):
+        _copy(own / name, repository.git_dir / name)
+    return repository, algorithm
 
 
-def _small(path: Path) -> str:
+def _read_small(path: Path) -> str:
     is_small = path.is_file() and path.stat().st_size < limits.MIB
     return path.read_text(errors="surrogateescape") if is_small else ""
 
@@ -74,24 +78,24 @@ def _copy(source: Path, target: Path) -> None:
         shutil.copyfile(source, target)
 
 
-def _start(repository: Repository, reference: str) -> str:
+def _merge_base(repository: OwnRepository, reference: str) -> str:
+    """Return the last common ancestor of the reference and HEAD, or the reference if they have none."""
     name = f"{reference.strip()}^{{commit}}"
-    commit = None if "\n" in name else repository.resolve([name]).get(name)
-    if commit is None:
-        hint = "in a shallow clone, fetch it first"
-        raise InputError(f"--changed-since: the checkout has no commit '{reference}' ({hint})")
     try:
-        return repository.output("merge-base", commit, "HEAD").decode().strip() or commit
-    except GitFailed:
+        commit = repository.run("rev-parse", "--verify", "--end-of-options", name).decode().strip()
+    except (GitCommandFailed, ValueError):  # the latter for a NUL
+        hint = "in a shallow clone, fetch it first"
+        raise InputError(f"--changed-since: the checkout has no commit '{reference}' ({hint})") from None
+    try:
+        return repository.run("merge-base", commit, "HEAD").decode().strip() or commit
+    except GitCommandFailed:
         return commit
 
 
-def _tree(repository: Repository, commit: str, folder: str) -> dict[str, tuple[str, str]]:
-    """The mode and id of each file."""
+def _tree(repository: OwnRepository, commit: str, folder: str) -> dict[str, tuple[str, str]]:
+    """Return the mode and id of each file below the folder."""
     prefix = "" if folder == "." else f"{folder}/"
-    rows = (
-        os.fsdecode(row).partition("\t") for row in repository.output("ls-tree", "-rz", commit).split(b"\0")
-    )
+    rows = (os.fsdecode(row).partition("\t") for row in repository.run("ls-tree", "-rz", commit).split(b"\0"))
     return {
         path.removeprefix(prefix): (head.split()[0], head.split()[2])
         for head, _, path in rows
@@ -100,6 +104,7 @@ def _tree(repository: Repository, commit: str, folder: str) -> dict[str, tuple[s
 
 
 def _state(path: Path, algorithm: str) -> tuple[str, str] | None:
+    """Return the mode and id that git would give a file as it is now."""
     try:
         status = path.lstat()
         if stat.S_ISLNK(status.st_mode):

@@ -15,7 +15,7 @@ from leakaudit.commands.suite import results
 from leakaudit.commands.suite.cache import Cache, cache_folder
 from leakaudit.commands.suite.causes import shared_causes
 from leakaudit.commands.suite.keys import tool_digest
-from leakaudit.commands.suite.model import Crashed, Done, Effort, Job, Setup, failed
+from leakaudit.commands.suite.model import Crashed, Done, Effort, TaskJob, WorkerSetup, failed
 from leakaudit.commands.suite.runners import LocalRunner, Runner
 from leakaudit.commands.suite.units import audit_unit, survey_unit
 from leakaudit.core.cleanup import scratch_folder
@@ -23,8 +23,8 @@ from leakaudit.core.errors import InputError
 from leakaudit.core.examination import Examination
 from leakaudit.core.model import Note, Report, Target
 from leakaudit.core.options import Options
-from leakaudit.core.pool import Lost
 from leakaudit.core.progress import Progress
+from leakaudit.core.workers import Lost
 from leakaudit.reports.policy.conclude import conclude
 from leakaudit.sandbox.run import ImageSettings, Start, run_settings, with_options
 from leakaudit.tasks.sets.plans import Plan, read_plans
@@ -64,7 +64,7 @@ def audit_suite(options: Options, progress: Progress, tally: Tally) -> Report:
 
             borrowed = {name: value for name, value in start.env if value == os.environ.get(name)}
             runner = cleanup.enter_context(on_ray(options.ray, borrowed))
-        setup = Setup(
+        setup = WorkerSetup(
             options.rules,
             tool_digest(registry),
             folder,
@@ -83,7 +83,7 @@ def audit_suite(options: Options, progress: Progress, tally: Tally) -> Report:
 
 
 def _checked_start(options: Options) -> Start:
-    """The operator's own mistake is told once and at once, and not as a gap in every task."""
+    """Return the operator's run settings. A mistake is raised here, and is not a gap in every task."""
     if options.build and options.ray:
         raise InputError("--build uses this machine's engine, which other nodes lack: build and push first")
     if options.limit is not None and options.limit < 1:
@@ -102,7 +102,9 @@ def _checked_start(options: Options) -> Start:
 
 
 class _Driver:
-    def __init__(self, setup: Setup, runner: Runner, cache: Cache, progress: Progress, tally: Tally) -> None:
+    def __init__(
+        self, setup: WorkerSetup, runner: Runner, cache: Cache, progress: Progress, tally: Tally
+    ) -> None:
         self._setup = setup
         self._runner = runner
         self._cache = cache
@@ -117,12 +119,12 @@ class _Driver:
             if plan.problem:
                 self.done[number] = Done(number, Examination(checks={}, remarks=[plan.problem]))
             elif build and plan.has_recipe:
-                unbuilt.append(Job(number, plan))
+                unbuilt.append(TaskJob(number, plan))
             elif plan.options.target is None:
                 reason = f"{_NO_IMAGE}, or --build" if plan.has_recipe else _NO_IMAGE
                 self.done[number] = failed(number, reason)
             else:
-                ready.append(Job(number, plan))
+                ready.append(TaskJob(number, plan))
         self._progress.stage("Identifying images", len(ready))
         jobs = self._unknown(ready, self._progress)
         self._progress.stage("Auditing tasks", len(jobs) + len(unbuilt))
@@ -134,7 +136,7 @@ class _Driver:
                 self._examine(jobs)
 
     @contextlib.contextmanager
-    def _built(self, jobs: Sequence[Job], scratch: Path) -> Iterator[list[Job]]:
+    def _built(self, jobs: Sequence[TaskJob], scratch: Path) -> Iterator[list[TaskJob]]:
         from leakaudit.sandbox.engine.client import connect
         from leakaudit.sandbox.engine.throwaway import Throwaway
 
@@ -151,7 +153,7 @@ class _Driver:
                     built.append(replace(job, plan=replace(job.plan, options=options)))
             yield built
 
-    def _unknown(self, jobs: list[Job], progress: Progress) -> list[Job]:
+    def _unknown(self, jobs: list[TaskJob], progress: Progress) -> list[TaskJob]:
         """Survey the jobs, and return those of which the cache has no result."""
         left, unknown = {job.number: job for job in jobs}, []
         work = partial(survey_unit, self._setup)
@@ -175,7 +177,7 @@ class _Driver:
                     unknown.append(job)
         return unknown + list(left.values())  # the audit will say what is wrong with these
 
-    def _examine(self, jobs: list[Job]) -> None:
+    def _examine(self, jobs: list[TaskJob]) -> None:
         users = Counter(layer for job in jobs for layer in set(job.survey.layers))
         jobs.sort(key=lambda job: ([e.identity for e in job.survey.layers if e and users[e] > 1], job.number))
         keys = {job.number: job.key for job in jobs}
@@ -208,7 +210,7 @@ class _Driver:
         self._progress.advance(len(jobs))
 
 
-def _cut(jobs: Sequence[Job], most: int) -> list[Sequence[Job]]:
-    """Into runs of about equal length."""
+def _cut(jobs: Sequence[TaskJob], most: int) -> list[Sequence[TaskJob]]:
+    """Return the jobs in runs of about equal length, none longer than `most`."""
     number = -(-len(jobs) // max(most, 1))
     return [jobs[len(jobs) * n // number : len(jobs) * (n + 1) // number] for n in range(number)]

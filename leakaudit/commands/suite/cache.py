@@ -1,7 +1,6 @@
 """Entries on disk: private, written atomically, and checked when read. Whatever is wrong is a miss."""
 
 import contextlib
-import hashlib
 import json
 import os
 import re
@@ -13,6 +12,8 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
 
 import msgspec
+
+from leakaudit.core.digests import key_of
 
 _T = TypeVar("_T")
 Kind = Literal["results", "layers", "digests"]
@@ -28,10 +29,6 @@ def cache_folder(given: str | None) -> Path:
         return Path(os.path.abspath(os.path.expanduser(given)))
     base = os.environ.get("XDG_CACHE_HOME", "")
     return Path(base if os.path.isabs(base) else os.path.expanduser("~/.cache"), "leakaudit")
-
-
-def key_of(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
 class Cache:
@@ -102,23 +99,23 @@ class Cache:
 
 
 @dataclass(frozen=True)
-class Held:
+class StoredEntry:
     kind: Kind
     path: str
     size: int
 
 
-def held(folder: Path) -> Iterator[Held]:
-    """The entries of every version, known by their places and names. No link is followed."""
+def held(folder: Path) -> Iterator[StoredEntry]:
+    """Yield the entries of every version, known by their places and names. No link is followed."""
     for kind, fan in _fans(folder):
         for entry in _listing(fan):
             if _ENTRY.fullmatch(entry.name) and entry.name[:2] == fan[-2:]:
                 with contextlib.suppress(FileNotFoundError):
                     if entry.is_file(follow_symlinks=False):
-                        yield Held(kind, entry.path, entry.stat(follow_symlinks=False).st_size)
+                        yield StoredEntry(kind, entry.path, entry.stat(follow_symlinks=False).st_size)
 
 
-def clear(folder: Path) -> list[Held]:
+def clear(folder: Path) -> list[StoredEntry]:
     """Remove the entries, and those of our folders that this leaves empty."""
     entries = list(held(folder))
     for entry in entries:

@@ -9,7 +9,7 @@ from leakaudit.core.text import listing
 
 
 def shared_causes(results: Sequence[Done], users: Mapping[str, int]) -> list[Note]:
-    """`users` counts the tasks that have each layer. The worst cause comes first."""
+    """Return a note for each layer and rule, worst first. `users` counts the tasks that have each layer."""
     groups: dict[tuple[str, str], dict[int, Finding]] = defaultdict(dict)
     for done in results:
         layers = {cause.fingerprint: cause.layer for cause in done.causes}

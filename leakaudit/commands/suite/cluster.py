@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 from leakaudit.commands.suite.runners import WORKERS_PER_UNIT
 from leakaudit.core.errors import InputError
-from leakaudit.core.pool import Lost, ending, guarded
+from leakaudit.core.workers import Lost, describe_exit, guarded
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -121,7 +121,7 @@ def _relay(unit: bytes, folder: str, variables: dict[str, str | None]) -> Iterat
                 while True:
                     yield pickle.load(process.stdout)
             if status := process.wait():
-                yield Lost(ending(status))
+                yield Lost(describe_exit(status))
         finally:
             process.terminate()
 

@@ -10,8 +10,8 @@ from typing import Any
 import docker
 import docker.errors
 
-from leakaudit.commands.suite.cache import key_of
 from leakaudit.commands.suite.model import LayerId, Survey
+from leakaudit.core.digests import key_of
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.model import Target
 from leakaudit.sandbox.engine import image as engine

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import hashlib
 import os
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,14 +11,16 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from leakaudit.commands.suite.cache import Cache, key_of
+from leakaudit.commands.suite.cache import Cache
 from leakaudit.commands.suite.model import LayerId, Survey
-from leakaudit.commands.suite.stamps import Digests, folder_stamp, is_settled, stamp
+from leakaudit.core import limits
+from leakaudit.core.digests import folder_stamp, is_settled, key_of, stamp
 from leakaudit.core.errors import Unreadable
 from leakaudit.core.options import TARGET_PREFIXES, Options
+from leakaudit.core.streams import chunks
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.image import SavedImages
-from leakaudit.sandbox.layers import Layer, StreamedLayer
+from leakaudit.sandbox.layers import Layer, Stored, StreamedLayer
 from leakaudit.sandbox.source import Source
 from leakaudit.sandbox.targets import folder_kind, open_target, split_tag
 
@@ -25,13 +28,44 @@ if TYPE_CHECKING:
     from leakaudit.commands.suite.engine import EngineImages
 
 _OPEN_STORES = 4
+_WORTH_AN_ENTRY = 256 * limits.KIB
+
+
+class LayerDigests:
+    """The true digests of stored layers. What an image claims is only compared with them."""
+
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+        self.known: dict[str, str] = {}
+
+    def place(self, stored: Stored) -> str:
+        return key_of(stamp(os.fstat(stored.file.fileno())), stored.start, stored.size, _algorithm(stored))
+
+    def of(self, stored: Stored) -> str:
+        place = self.place(stored)
+        if place not in self.known:
+            lasting = stored.size >= _WORTH_AN_ENTRY and is_settled(os.fstat(stored.file.fileno()))
+            digest = self._cache.get("digests", place, str) if lasting else None
+            if digest is None:
+                running = hashlib.new(_algorithm(stored))
+                for chunk in chunks(stored.open()):
+                    running.update(chunk)
+                digest = f"{running.name}:{running.hexdigest()}"
+                if lasting:
+                    self._cache.put("digests", place, digest)
+            self.known[place] = digest
+        return self.known[place]
+
+
+def _algorithm(stored: Stored) -> str:
+    return "sha512" if (stored.claimed or "").startswith("sha512:") else "sha256"
 
 
 class Images:
     def __init__(self, cache: Cache, tool: str) -> None:
         self._cache = cache
         self._tool = tool
-        self.digests = Digests(cache)
+        self.digests = LayerDigests(cache)
         self._listed = functools.lru_cache(_OPEN_STORES)(lambda *place, stamp: SavedImages(*place))
 
     @functools.cached_property
@@ -50,7 +84,8 @@ class Images:
         key = None
         if kind != "registry" and os.path.isfile(path := split_tag(name)[0]):
             status = os.stat(path)
-            key = key_of(self._tool, stamp(status), kind, name, options.platform) * is_settled(status)
+            if is_settled(status):
+                key = key_of(self._tool, stamp(status), kind, name, options.platform)
         if key and (known := self._cache.get("digests", key, Survey)):
             return known
         with self.open(Options(target=options.target, platform=options.platform), scratch) as (_, survey):
@@ -60,7 +95,7 @@ class Images:
 
     @contextlib.contextmanager
     def open(self, options: Options, scratch: Path) -> Iterator[tuple[Source, Survey]]:
-        """As `open_target` does, with what the image turns out to be now."""
+        """Open a target as `open_target` does, and yield also what the image turns out to be now."""
         kind, name = _kind_and_name(options)
         if kind == "docker":
             source, survey = self.engine.open(name, options.full_export, scratch)
@@ -116,7 +151,7 @@ class Images:
 
 
 def settings_alone(options: Options, scratch: Path) -> contextlib.AbstractContextManager[Source]:
-    """A source with no files, whose named networks and volumes the engine has been asked about."""
+    """Open a source with no files, whose named networks and volumes the engine has been asked about."""
     return open_target(msgspec.structs.replace(options, target=None), scratch)
 
 

@@ -12,14 +12,13 @@ from pathlib import Path
 
 from leakaudit.answer.parts import Answer
 from leakaudit.checks.catalog import Registry
-from leakaudit.commands.suite.cache import key_of
 from leakaudit.commands.suite.images import settings_alone
 from leakaudit.commands.suite.model import Survey
-from leakaudit.commands.suite.stamps import folder_stamp
+from leakaudit.core.digests import folder_stamp, key_of
 from leakaudit.core.errors import InputError
 from leakaudit.core.examination import Examination
 from leakaudit.core.model import Finding, Gap
-from leakaudit.core.options import Options, Trait, options_without
+from leakaudit.core.options import Options
 from leakaudit.core.rulebook import BUILT_IN
 from leakaudit.sandbox.mounts import is_engine_socket, is_host_system, mounts_in
 from leakaudit.tasks.sets.plans import Plan
@@ -28,7 +27,7 @@ _GROUPS = ("leakaudit.checks", "leakaudit.adapters")
 
 
 def tool_digest(registry: Registry) -> str:
-    """The code itself, since a version says nothing about a checkout or a plugin that is being written."""
+    """Return a digest of the code and the rules, since a version says nothing about work in progress."""
     installed = entry_points()
     points = [point for group in _GROUPS for point in installed.select(group=group)]
     packages = {"leakaudit"} | {point.module.partition(".")[0] for point in points}
@@ -43,7 +42,7 @@ def tool_digest(registry: Registry) -> str:
 
 @functools.cache
 def machine_digest() -> str:
-    """Of the installed packages and of git, which decide what can be opened."""
+    """Return a digest of the installed packages and of git, which decide what can be opened."""
     folders = filter(os.path.isdir, sys.path)
     packages = sorted(name for folder in folders for name in os.listdir(folder) if name.endswith("-info"))
     git = shutil.which("git")
@@ -68,7 +67,7 @@ def _sources(root: str) -> Iterator[str]:
 
 
 def answer_digest(answer: Answer) -> str:
-    """Of all that the sweep takes from an answer."""
+    """Return a digest of all that the sweep takes from an answer."""
     fingerprints = [(each.kind, each.lines, each.anchors) for each in answer.fingerprints]
     parts = [(p.kind, p.basename, p.incidental, len(p.content or b"")) for p in answer.parts]
     return key_of(fingerprints, parts)
@@ -77,7 +76,8 @@ def answer_digest(answer: Answer) -> str:
 def result_key(tool: str, plan: Plan, survey: Survey, scratch: Path) -> str | None:
     """Return the key of a task's result, or None if it depends on what only the audit itself can tell.
 
-    The files that the audit goes on to read are kept with the result: see `reads`.
+    The options are in the task's own digest. The files that the audit goes on to read are kept with
+    the result: see `reads`.
     """
     options = plan.options
     if survey.digest is None or options.probe or options.verify or options.volumes_from:
@@ -90,12 +90,11 @@ def result_key(tool: str, plan: Plan, survey: Survey, scratch: Path) -> str | No
     stamps = [folder_stamp(mount.source) for mount in binds if not is_host_system(mount)]
     if None in stamps:
         return None
-    stated = {name: getattr(options, name) for name in options_without(Trait.NOT_IN_CACHE_KEY)}
-    return key_of(tool, machine_digest(), plan.digest, survey.digest, stated, start, stamps, _routes(options))
+    return key_of(tool, machine_digest(), plan.digest, survey.digest, start, stamps, _routes(options))
 
 
 def _routes(options: Options) -> object:
-    """A gateway's config reads the host's variables."""
+    """Return the gateway's routes, which depend on the host's variables as well as on its config."""
     if not options.gateway_config:
         return None
     from leakaudit.agents.gateway.config import read_routes
@@ -108,7 +107,7 @@ def _routes(options: Options) -> object:
 
 
 def is_lasting(examination: Examination, answer: Answer) -> bool:
-    """Whether a result may be kept: no finding's key is a secret, and it has no gap, which may not recur."""
+    """Return whether a result may be cached: no finding's key is a secret, and it has no gap."""
     results = (*examination.remarks, *(r for run in examination.checks.values() for r in run.results))
     keys = [each.key for each in results if isinstance(each, Finding)]
     return not any(isinstance(each, Gap) for each in results) and all(answer.mask(key) == key for key in keys)

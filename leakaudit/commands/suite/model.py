@@ -10,7 +10,7 @@ from leakaudit.tasks.sets.plans import Plan
 
 
 @dataclass(frozen=True)
-class Setup:
+class WorkerSetup:
     """The same for every unit of work."""
 
     rules: tuple[str, ...]
@@ -38,7 +38,7 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Job:
+class TaskJob:
     number: int
     plan: Plan
     survey: Survey = Survey()
@@ -46,7 +46,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Cause:
+class LayerCause:
     """The layer that brings a finding's file."""
 
     fingerprint: str
@@ -57,7 +57,7 @@ class Cause:
 class Done:
     number: int
     examination: Examination
-    causes: tuple[Cause, ...] = ()
+    causes: tuple[LayerCause, ...] = ()
     lasting: bool = False  # another run would give the same, while the files in `reads` stay as they are
     reads: Mapping[str, str | None] = field(default_factory=dict)
 

@@ -5,7 +5,6 @@ Python's audit hooks report each of them, whichever option, settings file or plu
 
 import contextlib
 import functools
-import hashlib
 import os
 import stat
 import sys
@@ -14,13 +13,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from leakaudit.commands.suite.cache import key_of
-from leakaudit.commands.suite.stamps import is_settled, stamp
-from leakaudit.core import limits
+from leakaudit.core.digests import file_digest, is_known_by_stamp, is_settled, key_of
 from leakaudit.core.rulebook import BUILT_IN
 
 _EVENTS = ("open", "os.listdir", "os.scandir", "leakaudit.look_for")
-_READ_WHOLE = 4 * limits.MIB  # a larger file is known by its size, inode and times
 _SYSTEM = ("/proc", "/sys", "/dev/null", "/dev/urandom")
 
 
@@ -81,10 +77,9 @@ def _state(path: str) -> str | None:
             return key_of(sorted(os.listdir(path)))
         if not stat.S_ISREG(status.st_mode):
             return None
-        if status.st_size > _READ_WHOLE:
-            return key_of(stamp(status)) if is_settled(status) else None
-        with open(path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        if is_known_by_stamp(status) and not is_settled(status):
+            return None
+        return file_digest(path, status)
     except OSError as error:
         return f"error {error.errno}"
     except ValueError:  # a NUL in the name

@@ -5,7 +5,7 @@ from dataclasses import replace
 import msgspec
 
 from leakaudit.commands.suite.cache import Cache
-from leakaudit.commands.suite.model import Cause, Done
+from leakaudit.commands.suite.model import Done, LayerCause
 from leakaudit.commands.suite.reads import are_unchanged
 from leakaudit.core.examination import CheckRun, Examination
 from leakaudit.core.model import Finding, Gap, Location, Note
@@ -28,7 +28,7 @@ class _Run(msgspec.Struct):
 class _Entry(msgspec.Struct):
     checks: dict[str, _Run]
     remarks: list[_Result]
-    causes: tuple[Cause, ...]
+    causes: tuple[LayerCause, ...]
     reads: dict[str, str | None]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol, TypeVar
 
-from leakaudit.core.pool import Lost, cores, spread
+from leakaudit.core.workers import Lost, cores, spread
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")

@@ -14,18 +14,29 @@ from leakaudit.answer.parts import Answer
 from leakaudit.answer.sweep import Groundwork, Swept
 from leakaudit.audit import examine
 from leakaudit.checks.catalog import Registry
-from leakaudit.commands.suite.cache import Cache, key_of
+from leakaudit.commands.suite.cache import Cache
 from leakaudit.commands.suite.images import Images
 from leakaudit.commands.suite.keys import answer_digest, is_lasting, machine_digest, result_key
-from leakaudit.commands.suite.model import Cause, Crashed, Done, Effort, Job, LayerId, Setup, Survey, failed
+from leakaudit.commands.suite.model import (
+    Crashed,
+    Done,
+    Effort,
+    LayerCause,
+    LayerId,
+    Survey,
+    TaskJob,
+    WorkerSetup,
+    failed,
+)
 from leakaudit.commands.suite.reads import are_unchanged, recorded
-from leakaudit.commands.suite.shared import SharedLayer, View, listed
+from leakaudit.commands.suite.shared import PlacedLayer, SharedLayer, listed
 from leakaudit.core import limits
+from leakaudit.core.digests import key_of
 from leakaudit.core.errors import InputError
 from leakaudit.core.examination import Examination
 from leakaudit.core.model import Finding
-from leakaudit.core.pool import Lost, spread
 from leakaudit.core.progress import Progress
+from leakaudit.core.workers import Lost, spread
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.layers import Layer
 from leakaudit.sandbox.mounts import is_host_system
@@ -43,8 +54,8 @@ class Shard:
 
     def __init__(
         self,
-        tasks: Sequence[tuple[Job, Answer]],
-        setup: Setup,
+        tasks: Sequence[tuple[TaskJob, Answer]],
+        setup: WorkerSetup,
         registry: Registry,
         images: Images,
         cache: Cache,
@@ -108,7 +119,7 @@ class Shard:
             shutil.rmtree(folder)
         return Effort()
 
-    def _listed(self, identity: str, job: Job, folder: Path) -> Layer | None:
+    def _listed(self, identity: str, job: TaskJob, folder: Path) -> Layer | None:
         with contextlib.suppress(InputError), self._images.open(job.plan.options, folder) as (source, survey):
             for layer, known in zip(source.layers, survey.layers, strict=False):
                 if known and known.identity == identity:
@@ -117,7 +128,7 @@ class Shard:
 
     def _audit_group(self, stack: Stack, tasks: list[int]) -> Iterator[Done | Crashed | Effort]:
         views = {
-            place: (View(f"layer {place + 1}", shared.layer), shared)
+            place: (PlacedLayer(f"layer {place + 1}", shared.layer), shared)
             for place, identity in enumerate(stack)
             if identity and (shared := self._shared[identity])
         }
@@ -129,7 +140,7 @@ class Shard:
                 yield Crashed(self._jobs[task].number, result.cause) if isinstance(result, Lost) else result
 
     def _audit_task(
-        self, base: Tree, views: dict[int, tuple[View, SharedLayer]], task: int
+        self, base: Tree, views: dict[int, tuple[PlacedLayer, SharedLayer]], task: int
     ) -> Iterator[Done | Effort]:
         job, answer = self._jobs[task], self._answers[task]
         plan, known = job.plan, Groundwork(self._joint.each[task] if views else None)
@@ -195,7 +206,7 @@ def _mounted(source: Source) -> list[str]:
     ]
 
 
-def _causes(examination: Examination, tree: Tree, ids: dict[Layer, LayerId]) -> Iterator[Cause]:
+def _causes(examination: Examination, tree: Tree, ids: dict[Layer, LayerId]) -> Iterator[LayerCause]:
     by_label = {layer.label: layer for layer in ids}
     for finding in (result for run in examination.checks.values() for result in run.results):
         if not isinstance(finding, Finding) or not (finding.path or "").startswith("/"):
@@ -207,4 +218,4 @@ def _causes(examination: Examination, tree: Tree, ids: dict[Layer, LayerId]) -> 
             node = tree.resolve(f"{finding.path}/objects") or tree.resolve(finding.path or "")
             layers = {each.content[0] for each in node.walk() if each.content} if node else set()
         if len(layers) == 1 and (layer := layers.pop()) in ids:
-            yield Cause(finding.fingerprint, ids[layer].digest)
+            yield LayerCause(finding.fingerprint, ids[layer].digest)

@@ -12,8 +12,8 @@ from leakaudit.answer.joint import JointSearch, sightings_for
 from leakaudit.answer.sighting import Sighting
 from leakaudit.answer.sweep import Batch, Swept, batches, search_file
 from leakaudit.answer.unwrap import Unwrapper
-from leakaudit.core.pool import Lost, spread
 from leakaudit.core.streams import Reader
+from leakaudit.core.workers import Lost, spread
 from leakaudit.sandbox.layers import IndexedLayer, Layer, StreamedLayer
 
 
@@ -26,7 +26,7 @@ class _Seen:
     git_objects: list[int] = field(default_factory=list)
 
 
-class View(Layer):
+class PlacedLayer(Layer):
     """A shared layer at one place in one image."""
 
     def __init__(self, label: str, layer: Layer) -> None:
@@ -48,7 +48,7 @@ class SharedLayer:
         self._seen = _Seen()
 
     def search(self, joint: JointSearch, only: Collection[int] | None, workers: int) -> bool:
-        """For the answers `joint.among`. False if a worker died."""
+        """Search the layer for the answers `joint.among`. Return False if a worker died."""
         parts = list(batches(self.layer, only))
         joint.expect(sum(self.layer.entries[number].size for part in parts for number in part.numbers))
         work = partial(_search, joint, self.scratch)
@@ -68,7 +68,7 @@ class SharedLayer:
 
 
 def listed(layer: Layer, scratch: Path) -> Layer | None:
-    """The layer, readable in any order. None if anything is wrong with it: each task then finds that out."""
+    """Return the layer, readable in any order. None if it is faulty: each task then finds that out."""
     if isinstance(layer, StreamedLayer):
         with contextlib.suppress(OSError):
             return layer.unpacked(scratch / "layer.tar", shutil.disk_usage(scratch).free // 2)

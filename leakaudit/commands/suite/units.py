@@ -13,7 +13,7 @@ from leakaudit.checks.catalog import load_registry
 from leakaudit.commands.suite.cache import Cache
 from leakaudit.commands.suite.images import Images, engine_name
 from leakaudit.commands.suite.keys import result_key, tool_digest
-from leakaudit.commands.suite.model import Crashed, Done, Effort, Job, Setup, Survey, failed
+from leakaudit.commands.suite.model import Crashed, Done, Effort, Survey, TaskJob, WorkerSetup, failed
 from leakaudit.core import limits
 from leakaudit.core.errors import InputError
 
@@ -25,8 +25,8 @@ _MOST_EXPORTED = 32 * limits.GIB
 Surveyed = tuple[int, Survey, str | None]
 
 
-def survey_unit(setup: Setup, jobs: Sequence[Job]) -> Iterator[Surveyed | Done]:
-    """What each task's image is, and the key of its result."""
+def survey_unit(setup: WorkerSetup, jobs: Sequence[TaskJob]) -> Iterator[Surveyed | Done]:
+    """Yield what each task's image is, and the key of its result."""
     images = _images(setup, os.getpid())
     for job in jobs:
         with tempfile.TemporaryDirectory(prefix="leakaudit-", dir=setup.scratch) as folder:
@@ -40,11 +40,11 @@ def survey_unit(setup: Setup, jobs: Sequence[Job]) -> Iterator[Surveyed | Done]:
 
 
 @functools.lru_cache(maxsize=1)
-def _images(setup: Setup, process: int) -> Images:
+def _images(setup: WorkerSetup, process: int) -> Images:
     return Images(Cache(setup.cache), setup.tool)
 
 
-def audit_unit(setup: Setup, jobs: Sequence[Job]) -> Iterator[Done | Crashed | Effort]:
+def audit_unit(setup: WorkerSetup, jobs: Sequence[TaskJob]) -> Iterator[Done | Crashed | Effort]:
     """Audit tasks that come in the order of their layers, in as few shards as the bounds allow."""
     from leakaudit.commands.suite.shard import Shard  # a run that the cache answers needs none of it
 
@@ -68,10 +68,12 @@ def audit_unit(setup: Setup, jobs: Sequence[Job]) -> Iterator[Done | Crashed | E
             yield from Shard(shard, replace(setup, scratch=folder), registry, images, cache).audit()
 
 
-def _shards(jobs: Sequence[Job], images: Images, setup: Setup) -> Iterator[list[tuple[Job, Answer]] | Done]:
+def _shards(
+    jobs: Sequence[TaskJob], images: Images, setup: WorkerSetup
+) -> Iterator[list[tuple[TaskJob, Answer]] | Done]:
     # The engine writes an export to its own disk first, which is often the same one.
     room = min(_MOST_EXPORTED, shutil.disk_usage(setup.scratch or tempfile.gettempdir()).free // 8)
-    shard: list[tuple[Job, Answer]] = []
+    shard: list[tuple[TaskJob, Answer]] = []
     anchors: set[bytes] = set()
     steps: set[tuple[object, int]] = set()
     size = 0

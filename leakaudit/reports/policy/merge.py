@@ -17,7 +17,7 @@ def merge(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _as_one(group: list[Finding]) -> Finding:
-    """The first place speaks for all."""
+    """Return the first finding of the group, with the places of all."""
     group.sort(
         key=lambda each: (not each.path, each.task is None, each.path or "", each.line or 0, each.task or "")
     )
