@@ -38,8 +38,6 @@ knowledge:
 
   # In a copy of a harness, these are about other benchmarks.
   harness_samples: [adapters, examples]
-  # A harness knows these files by their exact names.
-  manifests: [task.toml, task.yaml]
 
   # What a base image is assumed to have.
   base_image:

@@ -1,5 +1,6 @@
 """Search the files that are no transcripts for the answer, since a plain log may record a run."""
 
+import functools
 import os
 import re
 from collections import defaultdict
@@ -22,7 +23,7 @@ from leakaudit.commands.trace.runs import FileResult, TranscriptExaminer, name_o
 from leakaudit.core import limits
 from leakaudit.core.errors import Unreadable
 from leakaudit.core.model import Gap
-from leakaudit.core.rulebook import knowledge, known_pattern
+from leakaudit.core.rulebook import known_pattern
 
 _MOST_SEARCHED = 8 * limits.GIB  # a file's size times the number of tasks that it may be about
 _OF_A_TASK = ("solution", "tests", "environment", "steps", "instruction.md", "task.toml", "task.yaml")
@@ -74,7 +75,7 @@ def _may_be_a_log(path: str, given: set[str]) -> bool:
     place = os.path.realpath(path)
     while place != os.path.dirname(place):
         folder, name = os.path.split(place)
-        manifests = (os.path.join(folder, each) for each in knowledge("repo/tasks")["manifests"])
+        manifests = (os.path.join(folder, each) for each in _manifest_names())
         if place in given or (name in _OF_A_TASK and any(map(os.path.isfile, manifests))):
             return False
         place = folder
@@ -83,6 +84,13 @@ def _may_be_a_log(path: str, given: set[str]) -> bool:
     except Unreadable:
         return True  # the search reports it
     return not known_pattern("trace/formats", "not_log_starts").match(head)
+
+
+@functools.cache
+def _manifest_names() -> list[str]:
+    from leakaudit.tasks.formats import manifest_names  # most folders of runs need no task format
+
+    return manifest_names()
 
 
 def _by_name(results: Mapping[TranscriptFile, FileResult]) -> dict[str, list[TranscriptFile]]:

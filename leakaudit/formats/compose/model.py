@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from leakaudit.formats.document import Place as Place
+from leakaudit.formats.document import Place
 
 
 @dataclass(frozen=True)

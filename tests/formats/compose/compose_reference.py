@@ -10,7 +10,7 @@ import shlex
 import shutil
 import subprocess
 
-from leakaudit.formats.compose import Place
+from leakaudit.formats.document import Place
 
 TEXTS = "image container_name hostname user working_dir network_mode pid ipc uts platform"
 LISTS = "device_cgroup_rules group_add links dns cap_add cap_drop security_opt profiles"
