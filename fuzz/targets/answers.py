@@ -30,7 +30,7 @@ from leakaudit.core.tar import Entry
 from leakaudit.core.text import decode
 from leakaudit.sandbox.files import Files
 from leakaudit.sandbox.git.discovery import find_stores
-from leakaudit.sandbox.git.packs import Pack
+from leakaudit.sandbox.git.packs import GitPack
 from leakaudit.sandbox.git.reftable import Tables
 from leakaudit.sandbox.git.stores import read_refs
 from leakaudit.sandbox.layers import Layer
@@ -194,7 +194,7 @@ def pack(data):
     path.write_bytes(b"PACK" + content)
     index += content[-20:]
     path.with_suffix(".idx").write_bytes(index + hashlib.sha1(index).digest())
-    found = Pack(path, 20)
+    found = GitPack(path, 20)
     if found.has_its_index():
         found.is_whole()
         for sha in list(found.ids())[:20]:

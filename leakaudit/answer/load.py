@@ -29,7 +29,6 @@ from leakaudit.answer.unpack import unpacked
 from leakaudit.answer.views import COLOUR
 from leakaudit.core import limits
 from leakaudit.core.errors import InputError, Malformed, Unreadable
-from leakaudit.core.rulebook import known_pattern
 from leakaudit.core.text import decode, encoding_of, read_input
 from leakaudit.formats.diff import DIFF_START, FileDiff, parse_diff
 
@@ -66,11 +65,6 @@ def add_path(answer: Answer, role: Role, path: str, *, label: str | None = None)
     for name, data in files:
         add_file(answer, role, path, name, data, label=label)
     return bool(files)
-
-
-def is_a(kind: str, name: str) -> bool:
-    """Whether a file's name fits one of the lists in rules/answer-copies.yaml."""
-    return bool(known_pattern("answer-copies", kind).search(name))
 
 
 def _files(path: str, label: str) -> Iterator[tuple[str, bytes]]:

@@ -14,7 +14,7 @@ _TABLES = 8 + 256 * 4
 _OFFSET_DELTA, _REF_DELTA = 6, 7
 
 
-class Pack:
+class GitPack:
     def __init__(self, path: Path, id_size: int) -> None:
         self.path = path
         self._id_size = id_size

@@ -14,7 +14,7 @@ from leakaudit.core import limits
 from leakaudit.core.errors import PastLimit, Unreadable
 from leakaudit.core.streams import Limited, Region, chunks, discard
 from leakaudit.sandbox.files import Files
-from leakaudit.sandbox.git.packs import Pack
+from leakaudit.sandbox.git.packs import GitPack
 from leakaudit.sandbox.tree import Node
 
 # Small windows keep git's resident memory down on large packs.
@@ -39,9 +39,9 @@ class Repository:
         self._files = files
         self.algorithm = "sha256" if sha256 else "sha1"
         self.path = Path(tempfile.mkdtemp(prefix="git-", dir=scratch))
-        self.packs: dict[Pack, Node | None] = {}
+        self.packs: dict[GitPack, Node | None] = {}
         self.loose: dict[str, Node] = {}
-        self.unindexed: set[Pack] = set()  # git in the sandbox does not see these
+        self.unindexed: set[GitPack] = set()  # git in the sandbox does not see these
         self.damage: list[tuple[Node, str]] = []
         for folder in ("refs", "objects/pack", "objects/info"):
             (self.path / folder).mkdir(parents=True)
@@ -89,9 +89,9 @@ class Repository:
         self.feed(content, "index-pack", "--stdin", "--fix-thin", str(pack.path))
         self.packs[pack] = None
 
-    def _new_pack(self) -> Pack:
+    def _new_pack(self) -> GitPack:
         name = f"objects/pack/pack-{len(self.packs) + len(self.damage)}.pack"
-        return Pack(self.path / name, 32 if self.algorithm == "sha256" else 20)
+        return GitPack(self.path / name, 32 if self.algorithm == "sha256" else 20)
 
     def borrow_from(self, other: "Repository") -> None:
         with (self.path / "objects/info/alternates").open("a") as file:
@@ -123,7 +123,7 @@ class Repository:
         for pack in self.packs:
             yield from pack.ids()
 
-    def holder(self, sha: str) -> tuple[Node | None, Pack | None]:
+    def holder(self, sha: str) -> tuple[Node | None, GitPack | None]:
         """Return the file in the sandbox that has an object."""
         if sha in self.loose:
             return self.loose[sha], None

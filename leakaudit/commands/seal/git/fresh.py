@@ -20,7 +20,7 @@ from leakaudit.core.rulebook import known_pattern
 from leakaudit.core.tar import Entry
 from leakaudit.core.text import listing
 from leakaudit.sandbox.files import below
-from leakaudit.sandbox.git.packs import Pack
+from leakaudit.sandbox.git.packs import GitPack
 from leakaudit.sandbox.git.repository import Repository
 from leakaudit.sandbox.tree import Node
 
@@ -83,7 +83,7 @@ class FreshStore:
             if not self._past.squash and self._plan.env.answer.mask(name) == name
         }
 
-    def _write_pack(self) -> Pack | None:
+    def _write_pack(self) -> GitPack | None:
         staged = {
             item.sha
             for checkout in self.checkouts
@@ -98,7 +98,7 @@ class FreshStore:
         # One thread, so that the same input gives the same bytes.
         command = ["pack-objects", "--revs", "--delta-base-offset", "--threads=1", "-q", *missing]
         name = self._source.output(*command, str(self._source.path / "fresh"), stdin=wanted).decode().strip()
-        return Pack(self._source.path / f"fresh-{name}.pack", len(name) // 2)
+        return GitPack(self._source.path / f"fresh-{name}.pack", len(name) // 2)
 
     @property
     def _is_partial(self) -> bool:
