@@ -9,7 +9,6 @@ import click
 from leakaudit.audit import audit
 from leakaudit.cli import flags
 from leakaudit.cli.delivery import say
-from leakaudit.cli.demo import build_demo
 from leakaudit.cli.help import under
 from leakaudit.cli.output import given, report_and_exit, report_options
 from leakaudit.core.cleanup import scratch_folder
@@ -71,6 +70,8 @@ def demo(form: str, output: str | None, keep: str | None, **typed: Any) -> None:
 
     It exits with 1, as any scan that finds a leak does.
     """
+    from leakaudit.cli.demo import build_demo
+
     with scratch_folder() as scratch:
         options = make_options(given(typed), build_demo(Path(keep or scratch)))
 
