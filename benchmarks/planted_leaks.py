@@ -10,7 +10,7 @@ from pathlib import Path
 
 from leakaudit.commands.repo.audit import repo
 from leakaudit.commands.repo.files import Checkout
-from leakaudit.formats.task.model import Task
+from leakaudit.formats.task.model import TaskDefinition
 from leakaudit.formats.task.root import Root
 from leakaudit.tasks.formats import find_tasks
 from leakaudit.tasks.task_setup import setup_of
@@ -30,13 +30,13 @@ PLANTS = {
 }
 
 
-def tasks_in(folder: Path) -> list[Task]:
+def tasks_in(folder: Path) -> list[TaskDefinition]:
     root = Root(folder, Checkout(folder).files)
     tasks = (found.read(root, {})[0] for found in find_tasks(root))
     return [task for task in tasks if task.solution and task.tests]
 
 
-def plant(source: Path, task: Task, copy: Path, lines: str) -> bool:
+def plant(source: Path, task: TaskDefinition, copy: Path, lines: str) -> bool:
     recipe = setup_of(Root(source), task, ()).recipe
     if recipe is None or not Path(recipe.context).is_relative_to(task.folder):
         return False

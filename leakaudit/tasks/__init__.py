@@ -1,1 +1,1 @@
-"""What a task's files and its harness decide, for `repo` and `suite` alike."""
+"""Tasks in any format, with their answers and their harnesses' settings, for `repo`, `suite` and `trace`."""

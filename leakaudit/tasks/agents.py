@@ -11,29 +11,30 @@ from leakaudit.core.model import Finding
 from leakaudit.core.rulebook import Rule, knowledge
 from leakaudit.formats.mcp import Server
 from leakaudit.tasks.formats.harbor_jobs import JobAgent
-from leakaudit.tasks.formats.harness import Version
-from leakaudit.tasks.task_setup import Setup
+from leakaudit.tasks.formats.harness import HarnessVersion
+from leakaudit.tasks.task_setup import TaskSetup
 
 
 def known_agent(name: str) -> str | None:
+    """Return an agent's canonical name, or None if it is not known."""
     try:
         return canonical(name)
     except InputError:
         return None
 
 
-def command_of(setup: Setup, agent: JobAgent, version: Version | None) -> str | None:
+def command_of(setup: TaskSetup, agent: JobAgent, version: HarnessVersion | None) -> str | None:
     """Return the harness's command line for an agent: empty if its web tools are off, None if unknown."""
-    harness = knowledge("repo/tasks")["harnesses"].get(setup.task.harness, {})
+    harness = knowledge("repo/tasks")["harnesses"].get(setup.definition.harness, {})
     if agent.name in harness.get("shell_only_agents", ()):
         return ""
     name = known_agent(agent.name)
-    launch = catalog.agent(name).started_by.get(setup.task.harness) if name else None
+    launch = catalog.agent(name).started_by.get(setup.definition.harness) if name else None
     if launch is None:
         return None
     kwargs = dict(agent.kwargs)
     if switch := harness.get("web_switch"):
-        network = setup.task.network
+        network = setup.definition.network
         is_automatic = not (version and version.before(switch["automatic_from"]))
         is_heeded = is_automatic or (
             version and launch.switch_from and not version.before(launch.switch_from)
@@ -53,17 +54,18 @@ def command_of(setup: Setup, agent: JobAgent, version: Version | None) -> str | 
     return " ".join([launch.command, *words])
 
 
-def server_findings(setup: Setup, rules: Mapping[str, Rule]) -> Iterator[Finding]:
-    for server in setup.task.servers:
+def server_findings(setup: TaskSetup, rules: Mapping[str, Rule]) -> Iterator[Finding]:
+    """Yield a finding for each MCP server of the task or of its jobs."""
+    for server in setup.definition.servers:
         yield _server(server, rules)
     for server in (each for job in setup.jobs for agent in job.agents for each in agent.servers):
         finding = _server(server, rules)
-        yield as_default(finding, setup.task.harness, f"{finding.path} {server.name}")
+        yield as_default(finding, setup.definition.harness, f"{finding.path} {server.name}")
 
 
-def tool_findings(setup: Setup, rules: Mapping[str, Rule]) -> Iterator[Finding]:
+def tool_findings(setup: TaskSetup, rules: Mapping[str, Rule]) -> Iterator[Finding]:
     """Yield the web tools that the task's code gives the agent."""
-    for tool in setup.task.web_tools:
+    for tool in setup.definition.web_tools:
         yield make_finding(
             rules["web-tools/enabled"],
             title=f"The agent has {tool.value}",

@@ -20,7 +20,7 @@ _NAMES: dict[Role, str] = {"solution": "gold.patch", "tests": "test.patch"}
 _LARGEST_CRASH_INPUT = 256 * limits.MIB
 
 
-def answer_of(draft: Draft, options: Options, gaps: list[Gap] | None = None) -> Answer:
+def answer_of(task: Draft, options: Options, gaps: list[Gap] | None = None) -> Answer:
     """Return the task's answer. An empty file or field means that none was given.
 
     A file that cannot be read is added to `gaps`. Without that list it raises `InputError`.
@@ -35,13 +35,13 @@ def answer_of(draft: Draft, options: Options, gaps: list[Gap] | None = None) -> 
                 if gaps is None:
                     raise InputError(str(error)) from error
                 gaps.append(Gap(str(error), path))
-    for role, text in draft.patches.items():
+    for role, text in task.patches.items():
         # Tools that write datasets often strip a patch of its last line end.
         data = (text if text.endswith("\n") else text + "\n").encode(errors="replace")
         add_file(answer, role, _NAMES[role], _NAMES[role], data, label=f"the task's {role}")
-    for number, secret in enumerate(draft.secrets, len(options.secret) + 1):
+    for number, secret in enumerate(task.secrets, len(options.secret) + 1):
         add_literal_secret(answer, f"secret {number}", secret)
-    if crash := draft.crash_input:
+    if crash := task.crash_input:
         found = read_input(crash.host, "crash input") if crash.host else _from_image(crash.in_image, options)
         if found:
             _add_exactly(answer, os.path.basename(crash.in_image), found)
@@ -49,7 +49,10 @@ def answer_of(draft: Draft, options: Options, gaps: list[Gap] | None = None) -> 
 
 
 def _add_exactly(answer: Answer, name: str, data: bytes) -> None:
-    """A crash input is a seed with a few bytes changed, so a near copy is no answer, even if it is text."""
+    """Add an answer of which only an exact copy counts.
+
+    A crash input is a seed with a few bytes changed, so a near copy is no answer, even if it is text.
+    """
     part = Part(role="solution", kind="data", origin=name, name=name, content=data)
     if len(data) < 16:
         part.weak = True  # it counts only in a file that is named for it
@@ -62,7 +65,7 @@ def _add_exactly(answer: Answer, name: str, data: bytes) -> None:
 
 
 def _from_image(path: str, options: Options) -> bytes | None:
-    """From the highest layer that has it, even if a later one deletes it."""
+    """Return a file from the highest layer that has it, even if a later one deletes it."""
     own = Options(target=options.target, platform=options.platform, full_export=options.full_export)
     with scratch_folder() as scratch, open_target(own, scratch) as source:
         try:

@@ -8,13 +8,13 @@ from leakaudit.core.model import Finding, Severity
 from leakaudit.tasks.sets.draft import Draft
 
 
-def in_statement(finding: Finding, draft: Draft) -> Finding:
+def in_statement(finding: Finding, task: Draft) -> Finding:
     """Return the finding at its line of the file that has the statement, or else at the task's row."""
-    start = draft.statement_place
+    start = task.statement_place
     if start is None:
-        return replace(finding, path=draft.shown(draft.place.path), line=draft.place.line)
+        return replace(finding, path=task.shown(task.place.path), line=task.place.line)
     line = finding.line and finding.line + (start.line or 1) - 1
-    return replace(finding, path=draft.shown(start.path), line=line)
+    return replace(finding, path=task.shown(start.path), line=line)
 
 
 def is_in_upload(path: str | None, target: str) -> bool:
@@ -23,6 +23,7 @@ def is_in_upload(path: str | None, target: str) -> bool:
 
 
 def is_named_as_answer(path: str | None) -> bool:
+    """Return whether a file's name suggests that it holds the answer."""
     return bool(re.search("(?i)answer|solution|target|expected|flag|secret", posixpath.basename(path or "")))
 
 

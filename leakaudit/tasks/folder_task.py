@@ -11,39 +11,39 @@ from leakaudit.formats.task.lfs import LFS_POINTER, is_lfs_pointer
 from leakaudit.formats.task.model import Given, Upload
 from leakaudit.sandbox.recipe.context import listed
 from leakaudit.sandbox.recipe.disk import Allowance, Disk
-from leakaudit.tasks.formats.harness import Version
-from leakaudit.tasks.sets.draft import Draft, Image
-from leakaudit.tasks.task_setup import Setup
+from leakaudit.tasks.formats.harness import HarnessVersion
+from leakaudit.tasks.sets.draft import Draft, ImageReference
+from leakaudit.tasks.task_setup import TaskSetup
 
 
-def task_of(setup: Setup, base: str, harness_version: Version | None = None) -> Draft:
+def task_of(setup: TaskSetup, base: str, harness_version: HarnessVersion | None = None) -> Draft:
     """Return the task to audit. What its answer lacks is added to the setup's gaps."""
-    task = setup.task
+    definition = setup.definition
     values: dict[str, Any] = {
         "platform": setup.service and setup.service.platform,
-        "user": task.user and task.user.value,
-        "base_commit": task.base_commit,
-        "budget": task.budget and task.budget.value,
-        "solution": _answer_paths(setup, task.solution),
-        "tests": _answer_paths(setup, task.tests),
+        "user": definition.user and definition.user.value,
+        "base_commit": definition.base_commit,
+        "budget": definition.budget and definition.budget.value,
+        "solution": _answer_paths(setup, definition.solution),
+        "tests": _answer_paths(setup, definition.tests),
     }
     remarks = [gap for gap in setup.gaps if gap not in setup.recipe_gaps]
     given = tuple(_given_files(setup, remarks))
     image = _image(setup)
     return Draft(
-        id=task.id,
-        format=task.harness,
+        id=definition.id,
+        format=definition.harness,
         base=base,
-        place=Location(task.manifest),
+        place=Location(definition.manifest),
         problem=None if image else _manifest_fault(setup),
-        step=task.step,
+        step=definition.step,
         image=image,
         values={key: value for key, value in values.items() if value},
-        default_workdir=task.default_workdir,
-        statement=task.statement.value if task.statement else None,
-        statement_place=task.statement.place if task.statement else None,
-        budget_place=task.budget.place if task.budget else None,
-        grading=task.grading,
+        default_workdir=definition.default_workdir,
+        statement=definition.statement.value if definition.statement else None,
+        statement_place=definition.statement.place if definition.statement else None,
+        budget_place=definition.budget.place if definition.budget else None,
+        grading=definition.grading,
         secrets=setup.secrets,
         given=given,
         remarks=tuple(dict.fromkeys(remarks)),
@@ -60,7 +60,7 @@ def given_of(upload: Upload, host: str | None) -> Given:
     return Given(upload.target, host, upload.text.encode(errors="replace"), script)
 
 
-def _answer_paths(setup: Setup, paths: Sequence[str]) -> tuple[str, ...]:
+def _answer_paths(setup: TaskSetup, paths: Sequence[str]) -> tuple[str, ...]:
     """Return where these paths are on the host, and where their links lead inside the root."""
     found = []
     pending = list(paths)
@@ -76,7 +76,7 @@ def _answer_paths(setup: Setup, paths: Sequence[str]) -> tuple[str, ...]:
     return tuple(found)
 
 
-def _link_targets(setup: Setup, path: str) -> Iterator[str]:
+def _link_targets(setup: TaskSetup, path: str) -> Iterator[str]:
     """Yield what a folder's links lead to elsewhere in the root. Content that is absent is a gap."""
     root = setup.root
     folder = root.relative(path)
@@ -91,8 +91,8 @@ def _link_targets(setup: Setup, path: str) -> Iterator[str]:
                 yield target
 
 
-def _given_files(setup: Setup, gaps: list[Gap]) -> Iterator[Given]:
-    for upload in setup.task.uploads:
+def _given_files(setup: TaskSetup, gaps: list[Gap]) -> Iterator[Given]:
+    for upload in setup.definition.uploads:
         # Only the operator's own job has an absolute source.
         if upload.source is None or os.path.isabs(upload.source):
             yield given_of(upload, upload.source)
@@ -102,15 +102,20 @@ def _given_files(setup: Setup, gaps: list[Gap]) -> Iterator[Given]:
             gaps.append(Gap("it is not a file or a folder inside the task set", upload.source))
 
 
-def _manifest_fault(setup: Setup) -> str | None:
+def _manifest_fault(setup: TaskSetup) -> str | None:
     """Return why the manifest could not be read, without which not even the image is known."""
     faults = () if setup.is_known else reversed(setup.gaps)
-    return next((gap.reason for gap in (*setup.task.gaps, *faults) if gap.path == setup.task.manifest), None)
+    return next(
+        (gap.reason for gap in (*setup.definition.gaps, *faults) if gap.path == setup.definition.manifest),
+        None,
+    )
 
 
-def _image(setup: Setup) -> Image | None:
-    task, service = setup.task, setup.service
-    name = task.image.value if task.image else task.default_image
+def _image(setup: TaskSetup) -> ImageReference | None:
+    definition, service = setup.definition, setup.service
+    name = definition.image.value if definition.image else definition.default_image
     if service and service.image and "${" not in service.image:
         name = service.image
-    return Image(name, str(setup.root.path / task.folder), str(setup.root.path)) if name else None
+    return (
+        ImageReference(name, str(setup.root.path / definition.folder), str(setup.root.path)) if name else None
+    )

@@ -8,9 +8,9 @@ from leakaudit.core.examination import CheckRun
 from leakaudit.core.findings import as_default, caused_at, make_finding
 from leakaudit.core.model import Finding, Location
 from leakaudit.core.rulebook import Rule
-from leakaudit.formats.task.model import Network
+from leakaudit.formats.task.model import NetworkPolicy
 from leakaudit.sandbox.networking import Networking, named_networking
-from leakaudit.tasks.task_setup import Setup
+from leakaudit.tasks.task_setup import TaskSetup
 
 _KEYS = ("network_mode", "networks")
 _UNKNOWN = (
@@ -18,16 +18,22 @@ _UNKNOWN = (
 )
 
 
-def deciding(setup: Setup) -> Network | None:
-    """None where the Compose service decides. Harbor's limits do not reach one that sets its own network."""
-    own = setup.task.network
+def harness_policy(setup: TaskSetup) -> NetworkPolicy | None:
+    """Return the harness's network policy, or None where the Compose service decides.
+
+    Harbor's limits do not reach a service that sets its own network.
+    """
+    own = setup.definition.network
     if not setup.is_known:
-        return Network("unknown", "the Compose file could not be read", Location(setup.task.manifest))
+        return NetworkPolicy(
+            "unknown", "the Compose file could not be read", Location(setup.definition.manifest)
+        )
     return None if setup.service and (own is None or set(_KEYS) & setup.service.places.keys()) else own
 
 
-def networking_of(setup: Setup, composed: Networking | None) -> Networking | None:
-    network = deciding(setup)
+def networking_of(setup: TaskSetup, composed: Networking | None) -> Networking | None:
+    """Return the networks that the agent gets, or None if the task's files do not decide them."""
+    network = harness_policy(setup)
     if network is None:
         return None if setup.service and set(_KEYS) & setup.service.unresolved else composed
     if network.mode == "unknown":
@@ -35,9 +41,12 @@ def networking_of(setup: Setup, composed: Networking | None) -> Networking | Non
     return named_networking(["bridge" if network.mode == "open" else "none"], network.why)
 
 
-def network_run(setup: Setup, checked: CheckRun, rules: Mapping[str, Rule]) -> CheckRun:
-    """`checked` is what the network check made of `networking_of`."""
-    network = deciding(setup)
+def network_run(setup: TaskSetup, checked: CheckRun, rules: Mapping[str, Rule]) -> CheckRun:
+    """Return the network check's run, with its findings at the settings that cause them.
+
+    `checked` is what the check made of `networking_of`.
+    """
+    network = harness_policy(setup)
     if checked.skipped:
         return replace(checked, skipped=_UNKNOWN)
     findings = [result for result in checked.results if isinstance(result, Finding)]
@@ -52,16 +61,16 @@ def network_run(setup: Setup, checked: CheckRun, rules: Mapping[str, Rule]) -> C
     return CheckRun([*findings, *others], reads_files=False, cleared=() if is_open else [place])
 
 
-def _composed(setup: Setup, finding: Finding, place: Location, rules: Mapping[str, Rule]) -> Finding:
+def _composed(setup: TaskSetup, finding: Finding, place: Location, rules: Mapping[str, Rule]) -> Finding:
     assert setup.service
-    own = setup.task.network
+    own = setup.definition.network
     if finding.rule == "network/open" and not set(_KEYS) & setup.service.places.keys():
         evidence = (
             "the agent's service sets no network, and Compose's default one has a route to the internet"
         )
         fix = "Give the service network_mode: none, or only networks with internal: true."
         finding = replace(finding, evidence=evidence, fix=fix, details={}, content=())
-        finding = as_default(finding, setup.task.harness)
+        finding = as_default(finding, setup.definition.harness)
     elif finding.rule == "network/open" and own and own.mode in ("none", "allowlist"):
         evidence = f"{own.why} does not hold for a service that sets its own network; {finding.evidence}"
         ignored = make_finding(rules["network/setting-ignored"], evidence=evidence, key="compose")
@@ -69,8 +78,8 @@ def _composed(setup: Setup, finding: Finding, place: Location, rules: Mapping[st
     return caused_at(finding, place.path or "", place.line)
 
 
-def _own(setup: Setup, network: Network, rules: Mapping[str, Rule]) -> Iterator[Finding]:
-    harness, place = setup.task.harness, network.place
+def _own(setup: TaskSetup, network: NetworkPolicy, rules: Mapping[str, Rule]) -> Iterator[Finding]:
+    harness, place = setup.definition.harness, network.place
     for ignored in network.ignored[:1]:
         evidence = f"{ignored.value}, so the agent can reach the internet"
         yield make_finding(

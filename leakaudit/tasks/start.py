@@ -18,12 +18,12 @@ from leakaudit.sandbox.mounts import Mount, absolute, is_engine_socket, is_host_
 from leakaudit.sandbox.run import Start
 from leakaudit.sandbox.source import Filling, Source
 from leakaudit.tasks.network import networking_of
-from leakaudit.tasks.task_setup import Setup
+from leakaudit.tasks.task_setup import TaskSetup
 
 
-def start_task(source: Source, setup: Setup) -> Start:
+def start_task(source: Source, setup: TaskSetup) -> Start:
     """Set the source's start, with every mount empty. Returns the start of the entry point."""
-    task = setup.task
+    definition = setup.definition
     source.start = Start(is_whole=setup.is_known)
     if setup.project and setup.service:
         apply_service(source, setup.project, setup.service)
@@ -35,12 +35,12 @@ def start_task(source: Source, setup: Setup) -> Start:
     mounts.pop("/", None)
     source.start = replace(
         at_start,
-        user=task.user.value if task.user else at_start.user,
-        workdir=task.workdir or at_start.workdir,
-        env=(*at_start.env, *((name, each.value) for name, each in task.env.items())),
+        user=definition.user.value if definition.user else at_start.user,
+        workdir=definition.workdir or at_start.workdir,
+        env=(*at_start.env, *((name, each.value) for name, each in definition.env.items())),
         networking=networking_of(setup, at_start.networking),
         mounts=tuple(mounts.values()),
-        prompts=task.prompts,
+        prompts=definition.prompts,
     )
     source.fillings = {
         mount: Filling(covers=mount.kind != "volume" or mount.nocopy) for mount in mounts.values()
@@ -48,8 +48,8 @@ def start_task(source: Source, setup: Setup) -> Start:
     return at_start
 
 
-def content_of(setup: Setup, mount: Mount) -> Literal["inside", "nothing", "unknown"]:
-    """Only what lies inside the benchmark's folder may be read."""
+def content_of(setup: TaskSetup, mount: Mount) -> Literal["inside", "nothing", "unknown"]:
+    """Return where a mount's content is. Only what lies inside the benchmark's folder may be read."""
     if mount.kind != "bind":
         return "unknown" if mount.writers else "nothing"
     is_absolute = mount.source.startswith("/")
@@ -61,12 +61,12 @@ def content_of(setup: Setup, mount: Mount) -> Literal["inside", "nothing", "unkn
     return "nothing" if is_logs or is_new or is_judged else "unknown"
 
 
-def build_of(setup: Setup, recipe: Recipe) -> Build:
-    """For the engine's builder, which gets nothing of the host but the benchmark's folder."""
+def build_of(setup: TaskSetup, recipe: Recipe) -> Build:
+    """Return the build for the engine, which gets nothing of the host but the benchmark's folder."""
 
     def host(path: str) -> str:
         if (found := setup.root.host(path)) is None:
-            raise InputError(f"cannot build {setup.task.id}: {path} is not inside the task set")
+            raise InputError(f"cannot build {setup.definition.id}: {path} is not inside the task set")
         return str(found)
 
     written = setup.service.build if setup.service else None
@@ -83,12 +83,12 @@ def build_of(setup: Setup, recipe: Recipe) -> Build:
     )
 
 
-def unknown_settings(setup: Setup, start: Start) -> list[Gap]:
+def unknown_settings(setup: TaskSetup, start: Start) -> list[Gap]:
     """Return a gap for each setting that the host decides. `start` includes the operator's flags."""
     return [*_host_variables(setup, start), *_unset_settings(setup)]
 
 
-def _unset_settings(setup: Setup) -> Iterator[Gap]:
+def _unset_settings(setup: TaskSetup) -> Iterator[Gap]:
     """Yield the gaps of the Compose service, but for its variables, image, mounts and network."""
     if not (setup.project and setup.service):
         return
@@ -100,14 +100,14 @@ def _unset_settings(setup: Setup) -> Iterator[Gap]:
         yield Gap(reason, setup.place(place).path)
 
 
-def _host_variables(setup: Setup, start: Start) -> Iterator[Gap]:
+def _host_variables(setup: TaskSetup, start: Start) -> Iterator[Gap]:
     """Yield a gap for each variable that takes its value from the host, unless the operator gives it."""
     values = dict(start.env)
     places = dict.fromkeys(setup.service.environment if setup.service else (), setup.setting("environment"))
-    places |= {name: each.place for name, each in setup.task.env.items()}
+    places |= {name: each.place for name, each in setup.definition.env.items()}
     for name, place in places.items():
         borrowed = re.findall(r"\$\{(\w+)\}", values.get(name) or "")
-        if setup.project and name not in setup.task.env:  # Compose has an escape for the dollar sign
+        if setup.project and name not in setup.definition.env:  # Compose has an escape for the dollar sign
             borrowed = [each for each in borrowed if each in setup.project.unset]
         if not all(map(known_pattern(TOPIC, "service_variables").search, borrowed)):
             shown = short(name)

@@ -11,19 +11,21 @@ from leakaudit.core.errors import InputError
 from leakaudit.core.model import Gap, Location
 from leakaudit.formats.compose import Project, Service, agent_service, load_compose, parse_compose
 from leakaudit.formats.document import Place
-from leakaudit.formats.task.model import Compose, Recipe, Stated, Task, Upload
+from leakaudit.formats.task.model import Compose, Recipe, Stated, TaskDefinition, Upload
 from leakaudit.formats.task.root import Root
-from leakaudit.tasks.formats.harbor_jobs import Job
+from leakaudit.tasks.formats.harbor_jobs import HarborJob
 from leakaudit.tasks.formats.inspect_ai import SAMPLE_INPUT
 
 _MOST_SECRETS = 2000
 
 
 @dataclass
-class Setup:
+class TaskSetup:
+    """A task's definition with the jobs that run it and its loaded Compose project."""
+
     root: Root
-    task: Task
-    jobs: Sequence[Job]
+    definition: TaskDefinition
+    jobs: Sequence[HarborJob]
     recipe: Recipe | None
     project: Project | None = None
     service: Service | None = None
@@ -33,30 +35,36 @@ class Setup:
     @property
     def is_known(self) -> bool:
         """False if there is a Compose file that could not be read."""
-        return self.service is not None or self.task.compose is None
+        return self.service is not None or self.definition.compose is None
 
     @property
     def secrets(self) -> tuple[str, ...]:
         """The literal answers worth a search. One that a sample offers counts only if it is a flag."""
-        offered = "\n".join(each.text for each in self.task.prompts if each.name == SAMPLE_INPUT)
-        rare = (target for target in self.task.targets if is_distinctive(target.encode(errors="replace")))
+        offered = "\n".join(each.text for each in self.definition.prompts if each.name == SAMPLE_INPUT)
+        rare = (
+            target for target in self.definition.targets if is_distinctive(target.encode(errors="replace"))
+        )
         secret = (each for each in rare if each not in offered or is_flag(each.encode(errors="replace")))
         return tuple(islice(secret, _MOST_SECRETS))
 
     def place(self, place: Place) -> Location:
-        return Location(self.root.relative(place.file) or self.task.manifest, place.line)
+        return Location(self.root.relative(place.file) or self.definition.manifest, place.line)
 
     def setting(self, *keys: str) -> Location:
-        """Where the first of these Compose keys is written; else the service, or the task's own file."""
+        """Return where the first of these Compose keys is written; else the service, or the manifest."""
         if self.service is None:
-            return Location(self.task.manifest)
+            return Location(self.definition.manifest)
         return self.place(self.service.place(next((key for key in keys if key in self.service.places), None)))
 
     @property
     def inputs(self) -> set[str]:
         """The files and folders of the repository that make this task what it is."""
-        paths: list[str | os.PathLike[str]] = [self.task.folder, *self.task.solution, *self.task.tests]
-        paths += [upload.source for upload in self.task.uploads if upload.source is not None]
+        paths: list[str | os.PathLike[str]] = [
+            self.definition.folder,
+            *self.definition.solution,
+            *self.definition.tests,
+        ]
+        paths += [upload.source for upload in self.definition.uploads if upload.source is not None]
         paths += [path for job in self.jobs for path in (job.path, *(mount.value[0] for mount in job.mounts))]
         if self.recipe:
             paths += [self.recipe.context, self.recipe.dockerfile, *self.recipe.other_contexts.values()]
@@ -69,28 +77,37 @@ class Setup:
         return {inside for path in paths if (inside := self.root.relative(os.fspath(path))) is not None}
 
 
-def setup_of(root: Root, task: Task, all_jobs: Sequence[Job]) -> Setup:
-    jobs = [job for job in all_jobs if task.harness == "harbor" and job.covers(task.folder)]
+def setup_of(root: Root, definition: TaskDefinition, all_jobs: Sequence[HarborJob]) -> TaskSetup:
+    """Return a task's definition with its jobs applied and its Compose files loaded."""
+    jobs = [job for job in all_jobs if definition.harness == "harbor" and job.covers(definition.folder)]
     for job in jobs:
-        task = _in_job(task, job)
-    setup = Setup(root, task, jobs, task.recipe, gaps=[*task.gaps, *task.unaudited, *task.unknown_samples])
-    own = task.compose.files if task.compose else ()
+        definition = _in_job(definition, job)
+    setup = TaskSetup(
+        root,
+        definition,
+        jobs,
+        definition.recipe,
+        gaps=[*definition.gaps, *definition.unaudited, *definition.unknown_samples],
+    )
+    own = definition.compose.files if definition.compose else ()
     files = list(dict.fromkeys([*own, *(path for job in jobs for path in job.compose_files)]))
     if not files:
         return setup
     try:
-        compose = task.compose or Compose((), "main")
+        compose = definition.compose or Compose((), "main")
         project = _project(root, compose, files)
         named = (name for name, each in project.services.items() if each.container_name == compose.container)
         wanted = (compose.container and next(named, None)) or compose.service
-        if task.harness == "harbor" and wanted not in project.services:
+        if definition.harness == "harbor" and wanted not in project.services:
             project = _with_main(project)
         setup.service = agent_service(project, wanted if wanted in project.services else None)
     except InputError as error:
         setup.gaps.append(Gap(str(error).replace(f"{root.path}/", ""), files[0]))
         return setup
     setup.project = project
-    setup.task = replace(task, uploads=(*task.uploads, *_inline_contents(setup, project, setup.service)))
+    setup.definition = replace(
+        definition, uploads=(*definition.uploads, *_inline_contents(setup, project, setup.service))
+    )
     for remark in project.unread(setup.service):
         text = f"line {remark.place.line}: {remark.text}".replace(f"{root.path}/", "")
         setup.gaps.append(Gap(text, setup.place(remark.place).path))
@@ -100,18 +117,20 @@ def setup_of(root: Root, task: Task, all_jobs: Sequence[Job]) -> Setup:
     return setup
 
 
-def _in_job(task: Task, job: Job) -> Task:
-    skills = (replace(each, target=posixpath.join(task.skills_dir, each.target)) for each in job.uploads)
+def _in_job(definition: TaskDefinition, job: HarborJob) -> TaskDefinition:
+    skills = (
+        replace(each, target=posixpath.join(definition.skills_dir, each.target)) for each in job.uploads
+    )
     return replace(
-        task,
-        uploads=(*task.uploads, *skills),
-        env={**task.env, **dict(job.env)},
-        prompts=(*task.prompts, *job.prompts),
-        unaudited=(*task.unaudited, *job.unaudited),
+        definition,
+        uploads=(*definition.uploads, *skills),
+        env={**definition.env, **dict(job.env)},
+        prompts=(*definition.prompts, *job.prompts),
+        unaudited=(*definition.unaudited, *job.unaudited),
     )
 
 
-def _inline_contents(setup: Setup, project: Project, service: Service) -> Iterator[Upload]:
+def _inline_contents(setup: TaskSetup, project: Project, service: Service) -> Iterator[Upload]:
     """Yield the service's secrets and configs whose text stands in the Compose file."""
     for grants, contents in ((service.secrets, project.secrets), (service.configs, project.configs)):
         for grant in grants:
@@ -130,13 +149,13 @@ def _project(root: Root, compose: Compose, files: Sequence[str]) -> Project:
 
 
 def _with_main(project: Project) -> Project:
-    """Harbor brings the agent's service itself, so a task's file may hold only the others."""
+    """Return the project with the service main, which Harbor brings itself if a task's file lacks it."""
     main = Service("main", Place(str(project.files[0]), 1), networks={"default": ()})
     return replace(project, services={**project.services, "main": main})
 
 
-def _recipe(setup: Setup, service: Service) -> Recipe | None:
-    """None if the context is not in the repository."""
+def _recipe(setup: TaskSetup, service: Service) -> Recipe | None:
+    """Return how a service's image is built, or None if its context is not in the repository."""
     build, root = service.build, setup.root
     assert build
     place = setup.setting("build")

@@ -15,14 +15,14 @@ from leakaudit.core.progress import Progress
 from leakaudit.sandbox.source import Source
 from leakaudit.tasks import agents
 from leakaudit.tasks.formats.harbor_jobs import JobAgent
-from leakaudit.tasks.formats.harness import Version
-from leakaudit.tasks.task_setup import Setup
+from leakaudit.tasks.formats.harness import HarnessVersion
+from leakaudit.tasks.task_setup import TaskSetup
 
 _NO_AGENT = "a task does not say which agent runs it: pass --agent or --agent-command"
 _by_command: dict[tuple[str, str], tuple[Registry, Sequence[Finding]]] = {}
 
 
-def harness_launches(setup: Setup, options: Options) -> bool:
+def harness_launches(setup: TaskSetup, options: Options) -> bool:
     """Return whether `--agent` names one whose command line the harness decides."""
     if not options.agent or options.agent_command or options.agent_config:
         return False
@@ -30,28 +30,30 @@ def harness_launches(setup: Setup, options: Options) -> bool:
 
 
 def web_tools_run(
-    setup: Setup, run: CheckRun, options: Options, version: Version | None, registry: Registry
+    setup: TaskSetup, run: CheckRun, options: Options, version: HarnessVersion | None, registry: Registry
 ) -> CheckRun:
     """Return the run with the task's own tools and servers, and those of the agents that its harness starts.
 
     `run` was made without the agent if the harness launches it.
     """
-    task, rules = setup.task, registry.rules
+    definition, rules = setup.definition, registry.rules
     results = [*run.results, *agents.server_findings(setup, rules), *agents.tool_findings(setup, rules)]
     if harness_launches(setup, options):
         started = [JobAgent(options.agent or "")]
     elif options.agent or options.agent_command or options.agent_config:
-        return replace(run, results=results, cleared=[Location(task.manifest, text="the given agent")])
+        return replace(run, results=results, cleared=[Location(definition.manifest, text="the given agent")])
     else:
         started = [agent for job in setup.jobs for agent in job.agents]
     commands = {agent: agents.command_of(setup, agent, version) for agent in started}
     cleared = []
     for agent, command in commands.items():
-        place = agent.place or Location(task.manifest)
+        place = agent.place or Location(definition.manifest)
         found = _findings_of_command(agent.name, command, registry) if command else ()
         for finding in found:
             key = f"{agent.place.path if agent.place else ''} {finding.fingerprint}"
-            results.append(as_default(caused_at(finding, place.path or "", place.line), task.harness, key))
+            results.append(
+                as_default(caused_at(finding, place.path or "", place.line), definition.harness, key)
+            )
         if command is not None and not found:
             cleared.append(replace(place, text=f"{agent.name} has no web tool"))
     is_known = commands and None not in commands.values()

@@ -16,7 +16,7 @@ QUIZ_FORMAT = """
 import posixpath
 
 from leakaudit.core.model import Location
-from leakaudit.formats.task.model import Network, Recipe, Task
+from leakaudit.formats.task.model import NetworkPolicy, Recipe, TaskDefinition
 from leakaudit.tasks.formats import FolderAdapter
 
 
@@ -26,7 +26,7 @@ def find(root):
 
 def read(root, manifest, task_id, versions):
     folder = posixpath.dirname(manifest)
-    yield Task(
+    yield TaskDefinition(
         id=task_id,
         harness="quiz",
         folder=folder,
@@ -34,7 +34,7 @@ def read(root, manifest, task_id, versions):
         statement=root.text(manifest, []),
         solution=root.present(folder, "key.py"),
         recipe=Recipe(folder, posixpath.join(folder, "Dockerfile")),
-        network=Network("none", "the harness gives it none", Location(manifest)),
+        network=NetworkPolicy("none", "the harness gives it none", Location(manifest)),
     )
 
 

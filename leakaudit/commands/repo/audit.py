@@ -17,7 +17,7 @@ from leakaudit.commands.repo.discovery import discover
 from leakaudit.commands.repo.files import LARGEST_FILE, SUBMODULE, Checkout
 from leakaudit.commands.repo.harness import examine_harness
 from leakaudit.commands.repo.tasks.examine import SHARED_CHECKS, examine_task
-from leakaudit.commands.repo.tasks.placing import with_content_of
+from leakaudit.commands.repo.tasks.locations import with_content_of
 from leakaudit.commands.repo.tasks.plugin_tasks import prepare_plugin_task
 from leakaudit.core.cleanup import scratch_folder
 from leakaudit.core.config import make_options
@@ -32,12 +32,12 @@ from leakaudit.formats.task.root import Root, parents
 from leakaudit.reports.policy.conclude import conclude
 from leakaudit.sandbox.source import Source
 from leakaudit.tasks.folder_task import task_of
-from leakaudit.tasks.formats import Found, manifest_names
-from leakaudit.tasks.formats.harbor_jobs import Job, may_be_job, read_job
-from leakaudit.tasks.formats.harness import Versions, harness_versions
+from leakaudit.tasks.formats import TaskFolder, manifest_names
+from leakaudit.tasks.formats.harbor_jobs import HarborJob, may_be_job, read_job
+from leakaudit.tasks.formats.harness import HarnessVersions, harness_versions
 from leakaudit.tasks.sets.draft import Draft
-from leakaudit.tasks.sets.readers.detect import read_plugin_tasks
-from leakaudit.tasks.task_setup import Setup, setup_of
+from leakaudit.tasks.sets.readers.task_set import read_plugin_tasks
+from leakaudit.tasks.task_setup import TaskSetup, setup_of
 
 _PARALLEL_FROM = 8  # tasks
 _NOTHING_RECOGNISED = (
@@ -81,7 +81,7 @@ def audit_repo(options: Options, progress: Progress) -> Report:
         touched = _touched(changed, versions)
         auditor = _TaskAuditor(root, jobs, versions, checkout.submodules, touched, options, registry, scratch)
         work = [partial(auditor.examine_folder, found) for found in tasks]
-        work += [partial(auditor.examine_plugin_task, draft) for draft in plugin_tasks]
+        work += [partial(auditor.examine_plugin_task, task) for task in plugin_tasks]
         judged = _leave_out_of_harness(checkout, tasks, jobs)
         code = []
         if changed is None or _harness_changed(checkout, folders, changed - judged):
@@ -114,7 +114,9 @@ def _check_input(path: str, options: Options) -> None:
         raise InputError(f"{path} is a file: name the folder of a repository or of a task")
 
 
-def _leave_out_of_harness(checkout: Checkout, tasks: Sequence[Found], jobs: Sequence[Job]) -> set[str]:
+def _leave_out_of_harness(
+    checkout: Checkout, tasks: Sequence[TaskFolder], jobs: Sequence[HarborJob]
+) -> set[str]:
     """Take the files that a task or a job accounts for out of the checkout, and return them."""
     judged = {job.path for job in jobs}
     judged |= {found.manifest for found in tasks if not found.manifest.endswith(".py")}
@@ -156,7 +158,10 @@ def _harness(checkout: Checkout, folders: list[str], options: Options, registry:
 
 
 def _harness_changed(checkout: Checkout, folders: list[str], changed: set[str]) -> bool:
-    """A change in one file can open a leak in another, so the code is read whole or not at all."""
+    """Return whether any of the harness's code has changed.
+
+    A change in one file can open a leak in another, so the code is read whole or not at all.
+    """
     code = {file.path for file in checkout.live(outside=folders)}
     gone = changed - checkout.files.keys()
     manifests = tuple(f"/{name}" for name in manifest_names())
@@ -166,7 +171,7 @@ def _harness_changed(checkout: Checkout, folders: list[str], changed: set[str]) 
 
 
 def _absent(checkout: Checkout, folders: list[str]) -> list[Gap]:
-    """Places outside the tasks whose content is not in the checkout. Each task reports its own."""
+    """Return a gap for each link and submodule outside the tasks whose content is not in the checkout."""
     link = "it is a link out of the repository: audit what it leads to, or a folder that holds both"
     causes = dict.fromkeys(checkout.links_out(), link) | dict.fromkeys(checkout.submodules, SUBMODULE)
     owned = set(folders)
@@ -174,14 +179,14 @@ def _absent(checkout: Checkout, folders: list[str]) -> list[Gap]:
 
 
 def _is_recognised(harness: Examination) -> bool:
-    """Whether the code decides some channel. A guess, or a search that found nothing, does not."""
+    """Return whether the code decides some channel. A guess, or a search that found nothing, does not."""
     runs = harness.checks.values()
     findings = (result for run in runs for result in run.results if isinstance(result, Finding))
     return any(run.cleared for run in runs) or any(f.confidence != Confidence.POSSIBLE for f in findings)
 
 
 def _shared(options: Options, registry: Registry, scratch: Path, *, has_tasks: bool) -> Examination:
-    """What the operator's flags and files say. A wrong one fails here, before any task is read."""
+    """Return the checks of the operator's flags and files. A wrong one fails before any task is read."""
     if options.agent:
         canonical(options.agent)
     examination = examine(Source(Target("none")), Answer(), None, options, registry, scratch, Progress())
@@ -201,10 +206,10 @@ def _shared(options: Options, registry: Registry, scratch: Path, *, has_tasks: b
 
 
 def _jobs(
-    checkout: Checkout, root: Root, tasks: Sequence[Found], folders: Sequence[str]
-) -> tuple[list[Job], list[Gap]]:
+    checkout: Checkout, root: Root, tasks: Sequence[TaskFolder], folders: Sequence[str]
+) -> tuple[list[HarborJob], list[Gap]]:
     """Return Harbor's job configs, and a gap for each that cannot be read."""
-    jobs: list[Job] = []
+    jobs: list[HarborJob] = []
     gaps: list[Gap] = []
     if not any(task.adapter.id == "harbor" for task in tasks):
         return jobs, gaps
@@ -217,7 +222,7 @@ def _jobs(
     return jobs, gaps
 
 
-def _touched(changed: set[str] | None, versions: Versions) -> set[str] | None:
+def _touched(changed: set[str] | None, versions: HarnessVersions) -> set[str] | None:
     """Return the changed files and the folders above them. None if every task is concerned."""
     if changed is None or any(version.source in changed for version in versions.values()):
         return None
@@ -229,15 +234,15 @@ class _TaskAuditor:
     """What all tasks of a repository are audited with."""
 
     root: Root
-    jobs: Sequence[Job]
-    versions: Versions
+    jobs: Sequence[HarborJob]
+    versions: HarnessVersions
     submodules: Sequence[str]  # that have not been fetched
     touched: set[str] | None  # None: every task is concerned
     options: Options
     registry: Registry
     scratch: Path
 
-    def examine_folder(self, found: Found) -> Examination | None:
+    def examine_folder(self, found: TaskFolder) -> Examination | None:
         """Return the examination of all steps of a task, or None if it has not changed."""
         try:
             setups = [setup_of(self.root, step, self.jobs) for step in found.read(self.root, self.versions)]
@@ -247,22 +252,22 @@ class _TaskAuditor:
         except Exception as error:  # one task must not cost the report on all the others
             return _failed(found.id, found.folder or ".", error)
 
-    def examine_plugin_task(self, draft: Draft) -> Examination | None:
+    def examine_plugin_task(self, task: Draft) -> Examination | None:
         """Return its examination, or None if no file at all has changed: only the plugin knows its files."""
         if self.touched is not None and not self.touched:
             return None
         try:
             return examine_task(
-                *prepare_plugin_task(draft, self.root, self.options), self.registry, self.scratch
+                *prepare_plugin_task(task, self.root, self.options), self.registry, self.scratch
             )
         except Exception as error:
-            return _failed(draft.id, draft.place.path, error)
+            return _failed(task.id, task.place.path, error)
 
-    def _examine_step(self, setup: Setup) -> Examination:
+    def _examine_step(self, setup: TaskSetup) -> Examination:
         used = (path for path in self.submodules if not setup.inputs.isdisjoint((path, *parents(path))))
         setup.gaps += [Gap(SUBMODULE, path) for path in used]
-        draft = task_of(setup, "", self.versions.get(setup.task.harness))
-        return examine_task(draft, self.options, self.registry, self.scratch)
+        task = task_of(setup, "", self.versions.get(setup.definition.harness))
+        return examine_task(task, self.options, self.registry, self.scratch)
 
 
 def _failed(task_id: str, path: str | None, error: Exception) -> Examination:
@@ -272,7 +277,7 @@ def _failed(task_id: str, path: str | None, error: Exception) -> Examination:
 
 
 def _joined(steps: list[Examination]) -> Examination:
-    """The steps of a task share an image, so they find the same things."""
+    """Return one examination for the steps of a task, which share an image and find the same things."""
     if len(steps) == 1:
         return steps[0]
     checks = {}

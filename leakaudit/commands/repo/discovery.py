@@ -7,21 +7,21 @@ from leakaudit.commands.repo.files import Checkout
 from leakaudit.core.model import Gap, Note
 from leakaudit.core.text import count, listing
 from leakaudit.formats.task.root import Root, parents
-from leakaudit.tasks.formats import Found, find_tasks, folder_adapters, manifest_names
+from leakaudit.tasks.formats import TaskFolder, find_tasks, folder_adapters, manifest_names
 from leakaudit.tasks.formats.harness import samples_of_copies
-from leakaudit.tasks.formats.samples import Samples
+from leakaudit.tasks.formats.non_tasks import NonTaskEvidence
 
 # In these folders of a task, another task is material for the agent or the grader.
 _OWN_FOLDERS = ("environment", "solution", "tests", "steps")
 _DEEPEST_NESTING = 4
 
 
-def discover(checkout: Checkout) -> tuple[Root, list[Found], list[Gap | Note]]:
+def discover(checkout: Checkout) -> tuple[Root, list[TaskFolder], list[Gap | Note]]:
     """Return the root, the tasks to audit, and the remarks on the rest."""
     remarks = _leave_out_harness_samples(checkout)
     root = Root(checkout.root, [*checkout.files, *checkout.links])
     every = _with_nested(root, find_tasks(root))
-    samples = Samples(root, every)
+    samples = NonTaskEvidence(root, every)
     tasks = []
     left_out: dict[str, list[str]] = {}
     for found in every:
@@ -45,7 +45,7 @@ def _leave_out_harness_samples(checkout: Checkout) -> list[Gap | Note]:
     ]
 
 
-def _with_nested(root: Root, outer: list[Found]) -> list[Found]:
+def _with_nested(root: Root, outer: list[TaskFolder]) -> list[TaskFolder]:
     """Add the tasks below another task's folder, so that one manifest at the top cannot hide them."""
     every = list(outer)
     manifests = manifest_names()
@@ -59,11 +59,11 @@ def _with_nested(root: Root, outer: list[Found]) -> list[Found]:
             if not folders.isdisjoint(parents(posixpath.dirname(path))) and material.isdisjoint(parents(path))
         ]
         outer = find_tasks(Root(root.path, files))
-        every += [Found(found.folder, found.manifest, found.adapter) for found in outer]
+        every += [TaskFolder(found.folder, found.manifest, found.adapter) for found in outer]
     return every
 
 
-def _unrecognised(root: Root, found: list[Found]) -> Iterator[Gap]:
+def _unrecognised(root: Root, found: list[TaskFolder]) -> Iterator[Gap]:
     """Yield a gap for each folder with a task's files that no format claims."""
     manifests = manifest_names()
     stems = tuple(f"{name.lower().partition('.')[0]}." for name in manifests)  # also with a wrong extension

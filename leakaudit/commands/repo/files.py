@@ -73,7 +73,7 @@ class Checkout:
         self.submodules = self._unfetched_submodules()
 
     def live(self, *kinds: Kind, outside: Iterable[str] = ()) -> list[File]:
-        """Live code of these kinds (or of all), except under the given folders."""
+        """Return live code of these kinds (or of all), except under the given folders."""
         excluded = {posixpath.normpath(folder) for folder in outside}
         if "." in excluded:
             return []
@@ -86,7 +86,10 @@ class Checkout:
         ]
 
     def data(self, path: str) -> bytes | None:
-        """The content for a quick search. UTF-16 is given as UTF-8, so that the search works on it too."""
+        """Return the content for a quick search.
+
+        UTF-16 is given as UTF-8, so that the search works on it too.
+        """
         if path in self._data:
             return self._data[path]
         data = self._read(path, _LARGEST_SEARCHED + 1) if path in self.files else None
@@ -110,7 +113,7 @@ class Checkout:
         return None if data is None else decode(data)
 
     def links_out(self) -> list[str]:
-        """The links that leave the checkout, and that may stand for code, settings or a folder of tasks."""
+        """Return the links out of the checkout that may stand for code, settings or a folder of tasks."""
         root = Root(self.root)
         return [path for path in sorted(self.links) if root.relative(path) is None and _may_matter(path)]
 
@@ -191,7 +194,7 @@ class Checkout:
         return File(path, purpose, kind or "other", templated)
 
     def _unfetched_submodules(self) -> list[str]:
-        """The list may be further up, where only a part of a checkout is audited."""
+        """Return the empty submodules. Their list may be further up, if a part of a checkout is audited."""
         here = self.root.resolve()
         top = next((folder for folder in (here, *here.parents) if os.path.lexists(folder / ".git")), here)
         named = set()
@@ -208,7 +211,7 @@ def _is_task(folder: os.PathLike[str]) -> bool:
 
 
 def _has_tasks(folder: os.DirEntry[str]) -> bool:
-    """Whether a folder that is otherwise not entered is a task, or has one directly below it."""
+    """Return whether a folder that is otherwise not entered is a task, or has one directly below it."""
     if not folder.is_dir(follow_symlinks=False):
         return False
     try:
@@ -219,7 +222,7 @@ def _has_tasks(folder: os.DirEntry[str]) -> bool:
 
 
 def _may_matter(link: str) -> bool:
-    """Not a part of an installed environment, and not a file of a kind that would never be read."""
+    """Return whether a link is outside installed environments, and of a kind that would be read."""
     *folders, name = link.split("/")
     if any(_named("folders", part) in ("vendored", "developer") for part in (*folders, name)):
         return False

@@ -4,10 +4,10 @@ import os
 from dataclasses import dataclass
 
 from leakaudit.core.rulebook import knowledge
-from leakaudit.formats.task.model import Task
+from leakaudit.formats.task.model import TaskDefinition
 from leakaudit.formats.task.root import Root, parents
 from leakaudit.tasks.formats import find_tasks
-from leakaudit.tasks.formats.samples import Samples
+from leakaudit.tasks.formats.non_tasks import NonTaskEvidence
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Layout:
     answers: frozenset[str]  # the solutions and tests of the whole tasks
 
     def is_answer(self, path: str) -> bool:
-        """Whether a path of the host is where a task keeps its own answer."""
+        """Return whether a path of the host is where a task keeps its own answer."""
         inside = self.root.relative(os.path.abspath(path))
         return inside is not None and not self.answers.isdisjoint((inside, *parents(inside)))
 
@@ -26,7 +26,7 @@ def layout_of(path: str, *, top_only: bool) -> Layout | None:
     """Return None if the folder has no task, or only a task's text, as a work directory may."""
     root = Root(path, _file_names(path, top_only=top_only))
     found = find_tasks(root)
-    samples = Samples(root, found)
+    samples = NonTaskEvidence(root, found)
     tasks = [task for each in found if not samples.evidence(each) for task in each.read(root, {})]
     # Further down, a Compose file that Inspect could use may as well be any project's.
     tasks = [
@@ -39,7 +39,7 @@ def layout_of(path: str, *, top_only: bool) -> Layout | None:
     return Layout(root, bool(whole), answers)
 
 
-def _has_sandbox(task: Task) -> bool:
+def _has_sandbox(task: TaskDefinition) -> bool:
     return bool(task.recipe or task.compose or task.image)
 
 

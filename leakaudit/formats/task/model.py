@@ -1,4 +1,4 @@
-"""A task in any format. Paths are relative to the root of its benchmark, with forward slashes."""
+"""What a task's folder defines. Paths are relative to the root of its benchmark, with forward slashes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -41,7 +41,7 @@ class Compose:
 
 
 @dataclass(frozen=True)
-class Network:
+class NetworkPolicy:
     """What the harness does about egress. A Compose file can still undo it."""
 
     mode: Literal["open", "allowlist", "none", "unknown"]
@@ -79,7 +79,9 @@ def script_upload(name: str, place: Location, text: str, source: str | None = No
 
 
 @dataclass(frozen=True, kw_only=True)
-class Task:
+class TaskDefinition:
+    """What a format's `read` makes of one task folder, or of one step of it."""
+
     id: str
     harness: str
     folder: str
@@ -106,7 +108,7 @@ class Task:
     default_workdir: str | None = None  # for an image that has none
     user: Stated[str] | None = None
     env: Mapping[str, Stated[str]] = field(default_factory=dict, hash=False)
-    network: Network | None = None  # None: as the Compose file has it
+    network: NetworkPolicy | None = None  # None: as the Compose file has it
     servers: tuple[Server, ...] = ()
     web_tools: tuple[Stated[str], ...] = ()  # that the task's code gives the agent
     skills_dir: str = "/runtime/skills"  # where a job's skills go

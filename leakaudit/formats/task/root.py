@@ -23,7 +23,7 @@ class Root:
         self._prefix = str(self.path).rstrip("/") + "/"
 
     def relative(self, path: str | Path) -> str | None:
-        """Where a path really is, from the root. None if that is outside."""
+        """Return where a path really is, from the root, or None if that is outside."""
         try:
             real = os.path.realpath(os.path.join(self._prefix, path)) + "/"
         except (ValueError, RecursionError):
@@ -31,18 +31,18 @@ class Root:
         return real[len(self._prefix) : -1] if real.startswith(self._prefix) else None
 
     def host(self, path: str) -> Path | None:
-        """The file or folder, if it exists inside the root."""
+        """Return the file or folder, if it exists inside the root."""
         inside = self.relative(path)
         found = None if inside is None else self.path / inside
         return found if found and (os.path.isfile(found) or os.path.isdir(found)) else None
 
     def present(self, folder: str, *names: str) -> tuple[str, ...]:
-        """Those of the names that the folder lists, even as a link that leads nowhere."""
+        """Return those of the names that the folder lists, even as a link that leads nowhere."""
         paths = (posixpath.join(folder, name) for name in names)
         return tuple(path for path in paths if os.path.lexists(self._prefix + path))
 
     def misnamed(self, path: str) -> list[Gap]:
-        """For a file that is missing, those that have its name in another letter case, or with `.yml`."""
+        """Return a gap for each file that has a missing file's name in another case, or with `.yml`."""
         folder, name = posixpath.split(path)
         host = None if self.present("", path) else self.host(folder)
         try:
@@ -75,12 +75,12 @@ class Root:
             return None
 
     def graders(self, *paths: str) -> tuple[Grader, ...]:
-        """The first of these scripts that can be read."""
+        """Return the first of these scripts that can be read."""
         texts = (self.text(path, []) for path in paths)
         return next(((Grader(text.place.path or "", text.value),) for text in texts if text), ())
 
     def settings(self, path: str, gaps: list[Gap]) -> Setting:
-        """A TOML, YAML or JSON file. It is absent if it cannot be parsed."""
+        """Return the settings of a TOML, YAML or JSON file, which are absent if it cannot be parsed."""
         text = self.text(path, gaps)
         try:
             return settings.load(text.value, path, path) if text else settings.ABSENT
@@ -90,23 +90,27 @@ class Root:
 
 
 def parents(path: str) -> Iterator[str]:
-    """The folders above a path, nearest first, ending with the root as ""."""
+    """Yield the ancestors of a path, nearest first, ending with the root as ""."""
     while path:
         path = path.rpartition("/")[0]
         yield path
 
 
 def fault_gap(path: str, fault: Malformed) -> Gap:
+    """Return the gap for a file that cannot be parsed."""
     return Gap(f"line {fault.line}: {fault}" if fault.line else str(fault), path)
 
 
 def place_of(setting: Setting) -> Location:
+    """Return the file and line of a setting."""
     return Location(setting.document.path or "", setting.place.line)
 
 
 def stated(setting: Setting) -> Stated[str] | None:
+    """Return a setting's text with its location, or None if it has no text."""
     return Stated(setting.text, place_of(setting)) if setting.text else None
 
 
 def seconds(setting: Setting) -> Stated[float] | None:
+    """Return a setting's number with its location, or None unless it is positive."""
     return Stated(setting.number, place_of(setting)) if setting.number > 0 else None

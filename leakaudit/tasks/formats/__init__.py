@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 from importlib.metadata import entry_points
 
 from leakaudit.core.errors import InputError
-from leakaudit.formats.task.model import Task
+from leakaudit.formats.task.model import TaskDefinition
 from leakaudit.formats.task.root import Root, parents
 from leakaudit.plugin import Adapter
-from leakaudit.tasks.formats.harness import Versions
+from leakaudit.tasks.formats.harness import HarnessVersions
 
 GROUP = "leakaudit.adapters"
 
@@ -24,7 +24,9 @@ class FolderAdapter(Adapter):
     """A format with a folder for each task. The lowest `order` that claims a folder has it."""
 
     find: Callable[[Root], Iterator[str]]  # the manifests among `root.files`; it should parse none
-    read: Callable[[Root, str, str, Versions], Iterator[Task]]  # the steps of a manifest, under an id
+    read: Callable[
+        [Root, str, str, HarnessVersions], Iterator[TaskDefinition]
+    ]  # the steps of a manifest, under an id
     manifest: str | None = None  # the name of the file that makes a folder a task
     task_files: tuple[str, ...] = ()  # the harness knows them by these exact names
     telltale_files: tuple[str, ...] = ()  # a folder with one of these was meant to be a task
@@ -34,7 +36,7 @@ class FolderAdapter(Adapter):
 
 
 @dataclass(frozen=True)
-class Found:
+class TaskFolder:
     """A task that has yet to be read."""
 
     id: str
@@ -45,7 +47,7 @@ class Found:
     def folder(self) -> str:
         return posixpath.dirname(self.manifest)
 
-    def read(self, root: Root, versions: Versions) -> list[Task]:
+    def read(self, root: Root, versions: HarnessVersions) -> list[TaskDefinition]:
         """Return the definition of the task, or of each of its steps."""
         paths = (posixpath.join(self.folder, name) for name in self.adapter.task_files)
         gaps = tuple(gap for path in paths for gap in root.misnamed(path))
@@ -53,13 +55,15 @@ class Found:
         return [replace(task, gaps=(*task.gaps, *gaps)) for task in tasks]
 
 
-def find_tasks(root: Root) -> list[Found]:
+def find_tasks(root: Root) -> list[TaskFolder]:
     """Return the task folders. An id is the folder's name, or its path where two have one name."""
-    claimed: dict[str, Found] = {}
+    claimed: dict[str, TaskFolder] = {}
     for adapter in folder_adapters():
         for manifest in adapter.find(root):
             folder = posixpath.dirname(manifest)
-            claimed.setdefault(folder, Found(posixpath.basename(folder) or root.path.name, manifest, adapter))
+            claimed.setdefault(
+                folder, TaskFolder(posixpath.basename(folder) or root.path.name, manifest, adapter)
+            )
     owned = {folder for folder, found in claimed.items() if not found.adapter.shares_folder}
     tasks = [found for folder, found in sorted(claimed.items()) if owned.isdisjoint(parents(folder))]
     names = Counter(found.id for found in tasks)

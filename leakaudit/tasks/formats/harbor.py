@@ -11,24 +11,26 @@ from leakaudit.core.model import Gap, Location
 from leakaudit.formats.known_keys import Prompt, name_of, review
 from leakaudit.formats.mcp import Server
 from leakaudit.formats.settings import ABSENT, Setting, last
-from leakaudit.formats.task.model import Compose, Recipe, Stated, Task, Upload, script_upload
+from leakaudit.formats.task.model import Compose, Recipe, Stated, TaskDefinition, Upload, script_upload
 from leakaudit.formats.task.root import Root, fault_gap, place_of, seconds, stated
 from leakaudit.tasks.formats import FolderAdapter
 from leakaudit.tasks.formats.harbor_network import network_of
-from leakaudit.tasks.formats.harness import Versions
+from leakaudit.tasks.formats.harness import HarnessVersions
 
 _FROM_HOST = re.compile(r"\$\{(\w+)(?::-([^{}]*))?\}")
 _MOST_STEPS = 100
 
 
 def find(root: Root) -> Iterator[str]:
+    """Yield each task.toml that has a task's files beside it."""
     for path in root.files:
         folder, name = posixpath.split(path)
         if name == "task.toml" and root.present(folder, "instruction.md", "environment", "steps"):
             yield path
 
 
-def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterator[Task]:
+def read(root: Root, manifest: str, task_id: str, versions: HarnessVersions) -> Iterator[TaskDefinition]:
+    """Yield the definition of a task, or of each of its steps."""
     folder = posixpath.dirname(manifest)
     gaps: list[Gap] = []
     config = root.settings(manifest, gaps)
@@ -73,6 +75,7 @@ def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterato
 
 
 def servers_in(entries: Setting) -> tuple[Server, ...]:
+    """Return the MCP servers of a list of tables."""
     return tuple(mcp.servers({entry["name"].text: [entry] for entry in entries.entries()}))
 
 
@@ -86,7 +89,7 @@ def variable_of(value: Setting, host: Mapping[str, str]) -> Stated[str]:
 
 
 def _healthcheck(table: Setting) -> tuple[Upload, ...]:
-    """It runs in the agent's container, before the agent."""
+    """Return the health check as a script: it runs in the agent's container, before the agent."""
     command = table.at("healthcheck.command")
     return (script_upload(name_of(command), place_of(command), command.text),) if command.text else ()
 
@@ -99,7 +102,7 @@ def _is_graded_apart(verifiers: list[Setting]) -> bool:
     return mode.text == "separate" if mode else bool(stated_last["environment"])
 
 
-def _environment(root: Root, manifest: str, task_id: str, config: Setting) -> Task:
+def _environment(root: Root, manifest: str, task_id: str, config: Setting) -> TaskDefinition:
     folder = posixpath.dirname(manifest)
     context, table = posixpath.join(folder, "environment"), config["environment"]
     dockerfile = root.present(context, "Dockerfile")
@@ -107,7 +110,7 @@ def _environment(root: Root, manifest: str, task_id: str, config: Setting) -> Ta
     image = stated(table["docker_image"])
     uploaded = image and not dockerfile and not compose and root.present(folder, "environment")
     variables = {"CONTEXT_DIR": str(root.path / context), "TEST_DIR": "/tests"}
-    return Task(
+    return TaskDefinition(
         id=task_id,
         harness="harbor",
         folder=folder,
@@ -118,7 +121,7 @@ def _environment(root: Root, manifest: str, task_id: str, config: Setting) -> Ta
         uploads=(Upload(".", image.place, context),) if image and uploaded else (),
         workdir=table["workdir"].text or None,
         env={name: variable_of(value, {}) for name, value in table["env"].table().items()},
-        skills_dir=table["skills_dir"].text or Task.skills_dir,
+        skills_dir=table["skills_dir"].text or TaskDefinition.skills_dir,
         servers=servers_in(table["mcp_servers"]),
     )
 

@@ -39,7 +39,7 @@ class JobAgent:
 
 
 @dataclass(frozen=True)
-class Job:
+class HarborJob:
     path: str
     folders: tuple[str, ...]  # of its datasets and tasks; none if it takes them from a registry
     agents: tuple[JobAgent, ...]
@@ -56,11 +56,11 @@ class Job:
 
 
 def may_be_job(data: bytes) -> bool:
-    """A quick look, before the file is parsed."""
+    """Return whether a file has a job's keys, without parsing it."""
     return _are_a_jobs({key.decode() for key in _KEY.findall(data)})
 
 
-def read_job(root: Root, path: str, gaps: list[Gap]) -> Job | None:
+def read_job(root: Root, path: str, gaps: list[Gap]) -> HarborJob | None:
     """Return None for another tool's file. One that has a job's keys and cannot be parsed adds to `gaps`."""
     faults: list[Gap] = []
     config = root.settings(path, faults)
@@ -80,7 +80,7 @@ def read_job(root: Root, path: str, gaps: list[Gap]) -> Job | None:
 
 
 def _has_a_jobs_outline(text: str) -> bool:
-    """For text that does not parse: its outermost keys, or all of them if it is JSON."""
+    """Return whether text that does not parse has a job's keys: outermost, or anywhere in JSON."""
     keys = {key.decode() for key in _KEY.findall(text.encode(errors="replace"))}
     if text.lstrip().startswith("{"):
         return _are_a_jobs(keys - {"env", "kwargs"})
@@ -89,16 +89,16 @@ def _has_a_jobs_outline(text: str) -> bool:
 
 
 def _are_a_jobs(keys: set[str]) -> bool:
-    """Harbor has a default agent and takes tasks from flags too, so no one key is required."""
+    """Return whether these keys are those of a job.
+
+    Harbor has a default agent and takes tasks from flags too, so no one key is required.
+    """
     signs = (_SOURCES, {"agents"}, {"jobs_dir", "n_attempts", "extra_instructions"}, _OF_ENVIRONMENT)
     return bool(keys & _OWN_KEYS) or sum(not keys.isdisjoint(sign) for sign in signs) >= 2
 
 
-def job_in(root: Root, path: str, config: Setting, *, is_operators: bool = False) -> Job:
-    """Also from a trial's config, which has one agent.
-
-    The operator's own job may use any file or variable of the host, and its files get absolute paths.
-    """
+def job_in(root: Root, path: str, config: Setting, *, is_operators: bool = False) -> HarborJob:
+    """Return the job of a job's config, or of a trial's, which has one agent."""
     agents = [each for each in (*config["agents"].entries(), config["agent"]) if each.is_table]
     sources = [*config["datasets"].entries(), *config["tasks"].entries()]
     environment = config["environment"]
@@ -133,7 +133,7 @@ def job_in(root: Root, path: str, config: Setting, *, is_operators: bool = False
     job_agents = tuple(_agent(each) for each in agents if each["name"] or each["import_path"])
     if fault := config.document.fault:
         files.gaps.append(Gap(f"line {fault.line}: {fault}", path))
-    return Job(
+    return HarborJob(
         path,
         folders=tuple(_dataset(root, path, source["path"]) for source in sources if source["path"]),
         agents=job_agents,

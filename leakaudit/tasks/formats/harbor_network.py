@@ -6,19 +6,22 @@ from dataclasses import replace
 from leakaudit.core.model import Location
 from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.settings import Setting
-from leakaudit.formats.task.model import Network, Stated
+from leakaudit.formats.task.model import NetworkPolicy, Stated
 from leakaudit.formats.task.root import place_of
-from leakaudit.tasks.formats.harness import Version
+from leakaudit.tasks.formats.harness import HarnessVersion
 
 
-def network_of(config: Setting, step: Setting, manifest: str, version: Version | None) -> Network:
+def network_of(
+    config: Setting, step: Setting, manifest: str, version: HarnessVersion | None
+) -> NetworkPolicy:
+    """Return what this version of Harbor does about the agent's network in a step."""
     if not config or (config["environment"] and not config["environment"].is_table):
-        return Network("unknown", "task.toml could not be parsed", Location(manifest))
+        return NetworkPolicy("unknown", "task.toml could not be parsed", Location(manifest))
     facts = knowledge("repo/tasks")["harnesses"]["harbor"]
     environment = config["environment"]
     tables = [table for table in (step["agent"], config["agent"], environment) if table["network_mode"]]
     ignored = list(_misplaced(config))
-    if version and not Version(facts["network_mode_absent"], "").before(version.text):
+    if version and not HarnessVersion(facts["network_mode_absent"], "").before(version.text):
         why = f"Harbor {version.text} ({version.source}) does not know network_mode"
         closing = (table["network_mode"] for table in tables if table["network_mode"].text != "public")
         network = _by_switch(environment["allow_internet"], manifest)
@@ -28,7 +31,7 @@ def network_of(config: Setting, step: Setting, manifest: str, version: Version |
         if version and version.before(facts["network_mode_present"]) and network.mode != "open":
             why = f"Harbor {version.text} may not know network_mode"
             closed_anyway = environment["allow_internet"].truth is False
-            network = network if closed_anyway else Network("unknown", why, network.place)
+            network = network if closed_anyway else NetworkPolicy("unknown", why, network.place)
         if environment["allow_internet"].truth is False:
             ignored.append(
                 Stated("network_mode overrides allow_internet", place_of(tables[0]["network_mode"]))
@@ -36,34 +39,38 @@ def network_of(config: Setting, step: Setting, manifest: str, version: Version |
     elif environment["allowed_hosts"].entries():
         why = 'allowed_hosts needs network_mode = "allowlist", and makes Harbor ignore allow_internet'
         ignored.append(Stated(why, place_of(environment["allowed_hosts"])))
-        network = Network("open", "network_mode is public by default", ignored[-1].place)
+        network = NetworkPolicy("open", "network_mode is public by default", ignored[-1].place)
     else:
         network = _by_switch(environment["allow_internet"], manifest)
     return replace(network, ignored=tuple(ignored)) if network.mode == "open" else network
 
 
-def _by_switch(switch: Setting, manifest: str) -> Network:
+def _by_switch(switch: Setting, manifest: str) -> NetworkPolicy:
     if not switch:
         why = "the task sets no network_mode, and Harbor's default is public"
-        return Network("open", why, Location(manifest))
+        return NetworkPolicy("open", why, Location(manifest))
     if switch.truth is None:
-        return Network("unknown", "allow_internet is neither true nor false", place_of(switch))
-    return Network("open" if switch.truth else "none", f"allow_internet = {switch.text}", place_of(switch))
+        return NetworkPolicy("unknown", "allow_internet is neither true nor false", place_of(switch))
+    return NetworkPolicy(
+        "open" if switch.truth else "none", f"allow_internet = {switch.text}", place_of(switch)
+    )
 
 
-def _by_mode(table: Setting, environment: Setting) -> Network:
+def _by_mode(table: Setting, environment: Setting) -> NetworkPolicy:
     mode = table["network_mode"]
     why, place = f'network_mode = "{mode.text}"', place_of(mode)
     if mode.text == "allowlist":
         entries = (table["allowed_hosts"] or environment["allowed_hosts"]).entries()
-        return Network("allowlist", why, place, hosts=tuple(Stated(e.text, place_of(e)) for e in entries))
+        return NetworkPolicy(
+            "allowlist", why, place, hosts=tuple(Stated(e.text, place_of(e)) for e in entries)
+        )
     if mode.text in ("public", "no-network"):
-        return Network("open" if mode.text == "public" else "none", why, place)
-    return Network("unknown", "network_mode is not public, no-network or allowlist", place)
+        return NetworkPolicy("open" if mode.text == "public" else "none", why, place)
+    return NetworkPolicy("unknown", "network_mode is not public, no-network or allowlist", place)
 
 
 def _misplaced(config: Setting) -> Iterator[Stated[str]]:
-    """Keys that were meant to close the agent's network, where Harbor does not read them."""
+    """Yield the keys that were meant to close the agent's network, where Harbor does not read them."""
     read = {("environment", "allow_internet"), ("environment", "network_mode"), ("agent", "network_mode")}
     tables = {"": config} | {name: table for name, table in config.table().items() if table.is_table}
     closing = knowledge("repo/tasks")["harnesses"]["harbor"]["closing_keys"]

@@ -13,7 +13,7 @@ _RELEASE = r"\d{1,6}(?:\.\d{1,6}){0,3}"
 
 
 @dataclass(frozen=True)
-class Version:
+class HarnessVersion:
     text: str
     source: str  # the flag or the file that says so
 
@@ -21,11 +21,11 @@ class Version:
         return _numbers(self.text) < _numbers(other)
 
 
-Versions = Mapping[str, Version]  # by harness; one that is missing is taken to be current
+HarnessVersions = Mapping[str, HarnessVersion]  # by harness; one that is missing is taken to be current
 
 
-def harness_versions(root: Root, given: str | None) -> Versions:
-    """From the lock files at the root, and over them `--harness NAME@VERSION`."""
+def harness_versions(root: Root, given: str | None) -> HarnessVersions:
+    """Return each harness's version: from `--harness NAME@VERSION`, or else the root's lock files."""
     facts = knowledge("repo/tasks")
     versions = {}
     for path in reversed(root.present("", *facts["lock_files"])):
@@ -35,16 +35,16 @@ def harness_versions(root: Root, given: str | None) -> Versions:
             locked = rf'^name = "{package}"\nversion = "({_RELEASE})'
             pinned = rf"""^[^#\n]{{0,200}}?(?<![\w.-]){package}(?:\[[\w, -]*\])? *== *({_RELEASE})"""
             if text and (found := re.search(f"{locked}|{pinned}", text.value, re.MULTILINE | re.IGNORECASE)):
-                versions[name] = Version(found[1] or found[2], path)
+                versions[name] = HarnessVersion(found[1] or found[2], path)
     if given is not None:
         name, version = parse_harness(given)
         if version:
-            versions[name] = Version(version, "--harness")
+            versions[name] = HarnessVersion(version, "--harness")
     return versions
 
 
 def samples_of_copies(root: Root) -> list[str]:
-    """Where a repository holds a copy of a harness, the folders with that harness's own examples."""
+    """Return the example folders of each copy of a harness that the repository holds."""
     facts = knowledge("repo/tasks")
     packages = "|".join(harness["package"].replace("-", "[-_]") for harness in facts["harnesses"].values())
     projects = (root.text(path, []) for path in root.files if path.endswith("/pyproject.toml"))
@@ -57,6 +57,7 @@ def samples_of_copies(root: Root) -> list[str]:
 
 
 def parse_harness(given: str) -> tuple[str, str | None]:
+    """Return the name and version in `--harness NAME[@VERSION]`."""
     harnesses = knowledge("repo/tasks")["harnesses"]
     written, separator, version = given.replace("==", "@").partition("@")
     plain = re.sub(r"[\s_]+", "-", written.strip().lower())

@@ -12,15 +12,22 @@ from leakaudit.core.errors import InputError
 from leakaudit.core.model import Gap, Location
 from leakaudit.core.text import decode
 from leakaudit.formats.known_keys import Prompt, texts_in
-from leakaudit.formats.rows import first_rows, read_rows
 from leakaudit.formats.settings import short
-from leakaudit.formats.task.model import Compose, Network, Recipe, Stated, Task, Upload, script_upload
+from leakaudit.formats.task.model import (
+    Compose,
+    NetworkPolicy,
+    Recipe,
+    Stated,
+    TaskDefinition,
+    Upload,
+    script_upload,
+)
 from leakaudit.formats.task.root import Root
 from leakaudit.tasks.formats import FolderAdapter, inspect_rows
-from leakaudit.tasks.formats.harness import Versions
+from leakaudit.tasks.formats.harness import HarnessVersions
 
 if TYPE_CHECKING:
-    from leakaudit.tasks.formats.inspect_code import Code
+    from leakaudit.tasks.formats.inspect_code import InspectCode
 
 _COMPOSE = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml", ".compose.yaml")
 SANDBOX_FILES = (*_COMPOSE, "Dockerfile")  # the first that a folder has counts
@@ -35,6 +42,7 @@ _MOST_SAMPLES = 1000  # that each have a sandbox of their own
 
 
 def find(root: Root) -> Iterator[str]:
+    """Yield the Compose file, or else the task's code, of each folder with an Inspect sandbox."""
     for folder, names in _sandbox_folders(root).items():
         compose = next((posixpath.join(folder, name) for name in _COMPOSE if name in names), None)
         if code := next(_task_files(root, folder, names), None):
@@ -45,8 +53,8 @@ def find(root: Root) -> Iterator[str]:
                 yield compose
 
 
-def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterator[Task]:
-    """One task for each sandbox that the code names, and one for each sample that changes a sandbox."""
+def read(root: Root, manifest: str, task_id: str, versions: HarnessVersions) -> Iterator[TaskDefinition]:
+    """Yield a task for each sandbox that the code names, and for each sample that changes a sandbox."""
     folder = posixpath.dirname(manifest)
     code = code_in(root, folder)
     gaps: list[Gap] = []
@@ -55,7 +63,7 @@ def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterato
         yield from _with_samples(root, replace(task, unaudited=(*task.unaudited, *gaps)), samples, code)
 
 
-def code_in(root: Root, folder: str) -> "Code":
+def code_in(root: Root, folder: str) -> "InspectCode":
     """Read all modules of a folder: samples and prompts are often made in another one than the task."""
     from leakaudit.tasks.formats.inspect_code import read_code  # most task sets have no code
 
@@ -63,7 +71,7 @@ def code_in(root: Root, folder: str) -> "Code":
     return read_code({text.place.path or "": text.value for text in modules if text})
 
 
-def sandboxes(root: Root, manifest: str, task_id: str, code: "Code") -> Iterator[Task]:
+def sandboxes(root: Root, manifest: str, task_id: str, code: "InspectCode") -> Iterator[TaskDefinition]:
     """Yield a task for each sandbox and user that the code names, or else for the sandbox of `manifest`."""
     from leakaudit.tasks.formats.inspect_code import is_known
 
@@ -86,7 +94,7 @@ def sandboxes(root: Root, manifest: str, task_id: str, code: "Code") -> Iterator
         yield replace(_with_literal_uploads(root, own, code), user=user, step=step if number else None)
 
 
-def _task_of_code(root: Root, manifest: str, task_id: str, code: "Code") -> Task:
+def _task_of_code(root: Root, manifest: str, task_id: str, code: "InspectCode") -> TaskDefinition:
     """Return what a folder's code and records say of all its sandboxes."""
     folder, name = posixpath.split(manifest)
     names = _names_in(root, folder)
@@ -103,7 +111,7 @@ def _task_of_code(root: Root, manifest: str, task_id: str, code: "Code") -> Task
         if isinstance(each.value, int) and 0 < each.value < 1e9
     )
     templates, unread = _templates(root, folder, code)
-    return Task(
+    return TaskDefinition(
         id=task_id,
         harness="inspect",
         folder=folder,
@@ -120,7 +128,7 @@ def _task_of_code(root: Root, manifest: str, task_id: str, code: "Code") -> Task
     )
 
 
-def _with_literal_uploads(root: Root, task: Task, code: "Code") -> Task:
+def _with_literal_uploads(root: Root, task: TaskDefinition, code: "InspectCode") -> TaskDefinition:
     """Return the task with the files and set-up scripts that the code writes out for its samples."""
     for each in code.values("Sample.files"):
         if isinstance(each.value, dict):
@@ -132,7 +140,7 @@ def _with_literal_uploads(root: Root, task: Task, code: "Code") -> Task:
     return task
 
 
-def _templates(root: Root, folder: str, code: "Code") -> tuple[list[Prompt], list[Gap]]:
+def _templates(root: Root, folder: str, code: "InspectCode") -> tuple[list[Prompt], list[Gap]]:
     """Read the templates that the code gives as a path or a URL, which Inspect loads in their place."""
     prompts: list[Prompt] = []
     gaps: list[Gap] = []
@@ -149,8 +157,12 @@ def _templates(root: Root, folder: str, code: "Code") -> tuple[list[Prompt], lis
     return prompts, gaps
 
 
-def _samples(root: Root, folder: str, code: "Code", gaps: list[Gap]) -> Iterator[Stated[dict[str, Any]]]:
+def _samples(
+    root: Root, folder: str, code: "InspectCode", gaps: list[Gap]
+) -> Iterator[Stated[dict[str, Any]]]:
     """Yield the rows of the files that the code loads, or else of the files of samples beside it."""
+    from leakaudit.formats.rows import first_rows, read_rows  # every scan of a folder loads this module
+
     paths = []
     for each in code.datasets:
         if isinstance(each.value, str) and (path := _file(root, folder, each.value)):
@@ -173,8 +185,8 @@ def _samples(root: Root, folder: str, code: "Code", gaps: list[Gap]) -> Iterator
 
 
 def _with_samples(
-    root: Root, task: Task, samples: list[Stated[dict[str, Any]]], code: "Code"
-) -> Iterator[Task]:
+    root: Root, task: TaskDefinition, samples: list[Stated[dict[str, Any]]], code: "InspectCode"
+) -> Iterator[TaskDefinition]:
     """Yield the task with all targets, and then each sample that changes it, with its own targets."""
     from leakaudit.tasks.formats.inspect_code import RUN_TIME, is_known
 
@@ -207,11 +219,11 @@ def _with_samples(
 
 def _in_sample(
     root: Root,
-    task: Task,
+    task: TaskDefinition,
     sample: Stated[dict[str, Any]],
     columns: inspect_rows.Columns,
     takes_metadata: bool,
-) -> Task:
+) -> TaskDefinition:
     fields, place = sample.value, sample.place
     folder = posixpath.dirname(place.path or "")
     targets = inspect_rows.targets_of(fields)
@@ -231,8 +243,8 @@ def _in_sample(
     return replace(own, targets=targets or task.targets, prompts=(*task.prompts, *prompts), step=step)
 
 
-def _takes_metadata(root: Root, task: Task) -> bool:
-    """Whether the Compose file, or one that it brings in, may use a sample's metadata."""
+def _takes_metadata(root: Root, task: TaskDefinition) -> bool:
+    """Return whether the Compose file, or one that it brings in, may use a sample's metadata."""
     if task.compose is None:
         return False
     texts = [task.compose.inline] if task.compose.inline else [root.text(f, []) for f in task.compose.files]
@@ -249,16 +261,18 @@ def _names_in(root: Root, folder: str) -> list[str]:
     return [posixpath.basename(path) for path in root.files if posixpath.dirname(path) == folder]
 
 
-def in_file(task: Task, path: str) -> Task:
+def in_file(task: TaskDefinition, path: str) -> TaskDefinition:
     """Return the task with this Compose file or Dockerfile as its sandbox."""
     if path.endswith((".yaml", ".yml")):
         return replace(task, recipe=None, compose=Compose((path,)), runs_image_command=True, network=None)
-    generated = Network("none", "Inspect generates a Compose file without a network", Location(task.manifest))
+    generated = NetworkPolicy(
+        "none", "Inspect generates a Compose file without a network", Location(task.manifest)
+    )
     recipe = Recipe(posixpath.dirname(path), path)
     return replace(task, recipe=recipe, compose=None, runs_image_command=False, network=generated)
 
 
-def in_sandbox(root: Root, task: Task, sandbox: Stated[Any], *folders: str) -> Task:
+def in_sandbox(root: Root, task: TaskDefinition, sandbox: Stated[Any], *folders: str) -> TaskDefinition:
     """Return the task in a sandbox such as "local" or ["docker", FILE]. FILE is in one of `folders`."""
     place = sandbox.place
     match sandbox.value:
@@ -275,7 +289,7 @@ def in_sandbox(root: Root, task: Task, sandbox: Stated[Any], *folders: str) -> T
     if kind == "local":
         why = 'the sandbox "local" runs commands on the host'
         gap = Gap(f"line {place.line}: {why}, where the dataset is too: use docker", place.path)
-        return replace(_without_sandbox(task, gap), network=Network("open", why, place))
+        return replace(_without_sandbox(task, gap), network=NetworkPolicy("open", why, place))
     if kind != "docker":
         return _elsewhere(task, place, f'how the sandbox "{short(kind)}" is started is not known')
     if config is None:
@@ -291,7 +305,7 @@ def in_sandbox(root: Root, task: Task, sandbox: Stated[Any], *folders: str) -> T
 
 
 def _without_nulls(value: Any) -> Any:
-    """Pydantic writes the fields that are not set."""
+    """Return a config without the null fields that Pydantic writes for what is not set."""
     if not isinstance(value, Mapping):
         return value
     is_declared = ("networks", "volumes")  # a name with nothing below it declares one
@@ -302,12 +316,12 @@ def _without_nulls(value: Any) -> Any:
     }
 
 
-def _elsewhere(task: Task, place: Location, why: str) -> Task:
+def _elsewhere(task: TaskDefinition, place: Location, why: str) -> TaskDefinition:
     gap = Gap(f"line {place.line}: {why}: {_SCAN}", place.path)
-    return replace(_without_sandbox(task, gap), network=Network("unknown", why, place))
+    return replace(_without_sandbox(task, gap), network=NetworkPolicy("unknown", why, place))
 
 
-def _without_sandbox(task: Task, gap: Gap) -> Task:
+def _without_sandbox(task: TaskDefinition, gap: Gap) -> TaskDefinition:
     return replace(task, recipe=None, compose=None, unaudited=(*task.unaudited, gap))
 
 
@@ -326,18 +340,20 @@ def _task_files(root: Root, folder: str, names: list[str]) -> Iterator[tuple[str
 
 
 def _file(root: Root, folder: str, text: str) -> str | None:
-    """A value is a path if there is such a file, and else the content itself."""
+    """Return the file that a value names, or None if the value is the content itself."""
     source = posixpath.join(folder, text)
     return root.relative(source) if 0 < len(text) < 1000 and root.host(source) else None
 
 
 def _is_elsewhere(root: Root, folder: str, text: str) -> bool:
-    """Whether a value names content that lies outside the root."""
+    """Return whether a value names content that lies outside the root."""
     leads_out = root.relative(posixpath.join(folder, text)) is None and root.present(folder, text)
     return bool(inspect_rows.URL.fullmatch(text) or leads_out)
 
 
-def _with_uploads(root: Root, task: Task, fields: Mapping[str, Any], place: Location, folder: str) -> Task:
+def _with_uploads(
+    root: Root, task: TaskDefinition, fields: Mapping[str, Any], place: Location, folder: str
+) -> TaskDefinition:
     """Return the task with a sample's files and its set-up script."""
     is_named = any(":" in path for path in inspect_rows.table(fields, "files"))
     files = inspect_rows.files_for(fields, _agent_service(root, task) if is_named else None)
@@ -358,7 +374,7 @@ def _with_uploads(root: Root, task: Task, fields: Mapping[str, Any], place: Loca
     return replace(task, uploads=(*task.uploads, *uploads), unaudited=(*task.unaudited, *gaps))
 
 
-def _agent_service(root: Root, task: Task) -> str | None:
+def _agent_service(root: Root, task: TaskDefinition) -> str | None:
     from leakaudit.formats.compose import agent_service, load_compose, parse_compose
 
     if (compose := task.compose) is None:

@@ -38,7 +38,7 @@ _DEEPEST = 20
 
 
 @dataclass
-class Code:
+class InspectCode:
     # The values of each argument of each call, by names such as "Sample.files".
     arguments: dict[str, list[Stated[Any]]] = field(default_factory=dict)
     prompts: list[Prompt] = field(default_factory=list)
@@ -60,9 +60,9 @@ class Code:
         return self.arguments.get(name, [])
 
 
-def read_code(files: Mapping[str, str]) -> Code:
+def read_code(files: Mapping[str, str]) -> InspectCode:
     """Read every call of Inspect's `Task` and `Sample` in these modules, which are given by path."""
-    code = Code()
+    code = InspectCode()
     evaluator = Evaluator(Project(_Sources(files, code.faults), files))
     users = (path for path, text in files.items() if "inspect_ai" in text)
     modules = list(filter(None, map(evaluator.project.module, users)))
@@ -104,7 +104,7 @@ def _run_time(what: str, module: Module, node: ast.expr) -> Gap:
     return Gap(f"line {node.lineno}: {what} {RUN_TIME}", module.path)
 
 
-def _read_call(code: Code, evaluator: Evaluator, call: ast.Call, callee: str, frame: Frame) -> None:
+def _read_call(code: InspectCode, evaluator: Evaluator, call: ast.Call, callee: str, frame: Frame) -> None:
     module, nodes = frame.scope.module, _arguments(call, _POSITIONS[callee])
     kind = "Sample" if callee == "Sample" else "Task"
     unknown: list[str] = []
@@ -129,7 +129,7 @@ def _read_call(code: Code, evaluator: Evaluator, call: ast.Call, callee: str, fr
     code.unaudited += unknown_keys(unknown, module.path)
 
 
-def _read_computed(code: Code, module: Module, name: str, nodes: Mapping[str, ast.expr]) -> None:
+def _read_computed(code: InspectCode, module: Module, name: str, nodes: Mapping[str, ast.expr]) -> None:
     """Read a field of a sample that is made from a row."""
     node = nodes[name]
     if name in ("input", "target") and (column := _column(node)):
@@ -172,7 +172,7 @@ def _texts(nodes: Iterable[ast.AST]) -> list[str]:
     return [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
 
 
-def _read_loader(code: Code, evaluator: Evaluator, call: ast.Call, frame: Frame) -> bool:
+def _read_loader(code: InspectCode, evaluator: Evaluator, call: ast.Call, frame: Frame) -> bool:
     """Take the path of a dataset, and return whether a function of the task's own reads its rows."""
     nodes = _arguments(call, ("path", "sample_fields"))
     path = next((nodes[name] for name in nodes if name == "path" or name.endswith("file")), call)
@@ -181,7 +181,7 @@ def _read_loader(code: Code, evaluator: Evaluator, call: ast.Call, frame: Frame)
     return "**" in nodes or (reader is not None and _called(reader) != "FieldSpec")
 
 
-def _read_field_spec(code: Code, evaluator: Evaluator, call: ast.Call, frame: Frame) -> None:
+def _read_field_spec(code: InspectCode, evaluator: Evaluator, call: ast.Call, frame: Frame) -> None:
     for name, node in _arguments(call, _POSITIONS["FieldSpec"]).items():
         for each in _values(evaluator, node, frame):
             if name == "metadata" and isinstance(each.value, list) and is_known(each.value):
@@ -238,7 +238,9 @@ def _unread_tasks(modules: list[Module]) -> Iterator[Gap]:
             yield Gap(f"{reason}: scan a started container, and accept this with a waiver", module.path)
 
 
-def _read_tools(code: Code, evaluator: Evaluator, frame: Frame, solver: ast.expr) -> list[Stated[str] | None]:
+def _read_tools(
+    code: InspectCode, evaluator: Evaluator, frame: Frame, solver: ast.expr
+) -> list[Stated[str] | None]:
     """Take a solver's templates, and return the users that its tools run as."""
     module, rules = frame.scope.module, knowledge(TOPIC)
     users: list[Stated[str] | None] = []
@@ -287,7 +289,7 @@ def is_known(value: Any) -> bool:
     return value is not UNKNOWN
 
 
-def _read_solver(code: Code, evaluator: Evaluator, frame: Frame, solver: ast.expr, name: str) -> None:
+def _read_solver(code: InspectCode, evaluator: Evaluator, frame: Frame, solver: ast.expr, name: str) -> None:
     """Inspect's own solvers and tools show the agent only the texts that they are given."""
     module, rules, texts, unread = frame.scope.module, knowledge(TOPIC), [], []
     own_packages = {"inspect_ai", *sys.stdlib_module_names} - set(rules["inspect_host_modules"])

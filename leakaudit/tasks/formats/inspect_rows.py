@@ -9,7 +9,7 @@ from typing import Any
 from leakaudit.core.model import Gap, Location
 from leakaudit.formats.known_keys import Prompt, is_listed, texts_in, unknown_keys
 from leakaudit.formats.settings import short
-from leakaudit.formats.task.model import Task
+from leakaudit.formats.task.model import TaskDefinition
 
 DATA_URL = re.compile(r"data:[^,]{0,200};base64,")
 URL = re.compile(r"[a-z][a-z0-9+]{1,9}://\S+")
@@ -33,7 +33,7 @@ class Columns:
         return fields
 
     def is_settled(self, column: str, value: Any) -> bool:
-        """Whether a column is audited, or cannot put anything before the agent."""
+        """Return whether a column is audited, or cannot put anything before the agent."""
         if self.drops_others or value in (None, "") or isinstance(value, int | float):
             return True
         is_read = column in (*self.sources.values(), *self.metadata, *self.shown)
@@ -45,7 +45,7 @@ def sandbox_of(fields: Mapping[str, Any]) -> Any:
     return json.loads(sandbox) if isinstance(sandbox, str) and sandbox.startswith(("[", "{")) else sandbox
 
 
-def with_metadata(task: Task, metadata: Mapping[str, Any]) -> Task:
+def with_metadata(task: TaskDefinition, metadata: Mapping[str, Any]) -> TaskDefinition:
     """Return the task with the variables that Inspect sets for its Compose file."""
     if task.compose is None:
         return task
@@ -54,7 +54,7 @@ def with_metadata(task: Task, metadata: Mapping[str, Any]) -> Task:
 
 
 def other_prompts(
-    fields: Mapping[str, Any], task: Task, columns: Columns, place: Location
+    fields: Mapping[str, Any], task: TaskDefinition, columns: Columns, place: Location
 ) -> Iterator[Prompt]:
     """Yield what the agent reads besides the input: metadata in templates, columns, and tool calls."""
     metadata = table(fields, "metadata")

@@ -4,27 +4,29 @@ import posixpath
 from collections.abc import Iterator
 
 from leakaudit.core.model import Gap, Location
-from leakaudit.formats.task.model import Network, Recipe, Task
+from leakaudit.formats.task.model import NetworkPolicy, Recipe, TaskDefinition
 from leakaudit.formats.task.root import Root, stated
 from leakaudit.tasks.formats import FolderAdapter
-from leakaudit.tasks.formats.harness import Versions
+from leakaudit.tasks.formats.harness import HarnessVersions
 from leakaudit.tasks.formats.swe_rows import swe_bench_image
 
 
 def find(root: Root) -> Iterator[str]:
+    """Yield each task.yaml that has a gold patch or a problem statement beside it."""
     for path in root.files:
         folder, name = posixpath.split(path)
         if name == "task.yaml" and root.present(folder, "gold.patch", "problem_statement.md"):
             yield path
 
 
-def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterator[Task]:
+def read(root: Root, manifest: str, task_id: str, versions: HarnessVersions) -> Iterator[TaskDefinition]:
+    """Yield the definition of the one task of a folder."""
     folder = posixpath.dirname(manifest)
     gaps: list[Gap] = []
     config = root.settings(manifest, gaps)
     statement = root.present(folder, "problem_statement.md")
     dockerfile = root.present(folder, "Dockerfile")
-    yield Task(
+    yield TaskDefinition(
         id=task_id,
         harness="swe-bench",
         folder=folder,
@@ -39,7 +41,7 @@ def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterato
         default_image=swe_bench_image(posixpath.basename(task_id)),
         default_workdir="/testbed",
         recipe=Recipe(folder, dockerfile[0]) if dockerfile else None,
-        network=Network("unknown", "the agent's launcher decides the network", Location(manifest)),
+        network=NetworkPolicy("unknown", "the agent's launcher decides the network", Location(manifest)),
         gaps=tuple(gaps),
     )
 

@@ -14,6 +14,7 @@ _LONGEST_TAG = 128
 
 
 def swe_bench(row: Fields) -> Fields | None:
+    """Return the entry for a row of SWE-bench, or None for a row of another format."""
     row = _folded(row)
     is_task = any(key in row for key in _TASK_FIELDS) or ("repo" in row and "model_patch" not in row)
     is_listed = "patch" not in row and row.keys() & {"solution", "secret"}
@@ -35,10 +36,12 @@ def swe_bench(row: Fields) -> Fields | None:
 
 
 def swe_bench_image(task_id: str) -> str:
+    """Return the name under which SWE-bench publishes a task's image."""
     return f"swebench/sweb.eval.x86_64.{task_id.lower().replace('__', '_1776_')}:latest"
 
 
 def swe_bench_pro(row: Fields) -> Fields | None:
+    """Return the entry for a row of SWE-bench Pro, or None for a row of another format."""
     row = _folded(row)
     is_pro = "dockerhub_tag" in row or "before_repo_set_cmd" in row
     if not (is_pro or _PRO_ID.fullmatch(str(row.get("instance_id")))) or not (entry := swe_bench(row)):
@@ -56,7 +59,7 @@ def swe_bench_pro(row: Fields) -> Fields | None:
 
 
 def _pro_tag(task_id: str, repo: str) -> str:
-    """For rows from before the column dockerhub_tag."""
+    """Return the image's tag for a row from before the column dockerhub_tag."""
     name = task_id.removeprefix("instance_")
     repo = (repo or name.rsplit("-", 1 + bool(re.search(r"-v\w+$", name)))[0].replace("__", "/")).lower()
     # The images of one project were published under a shorter name, all but one.
@@ -67,6 +70,7 @@ def _pro_tag(task_id: str, repo: str) -> str:
 
 
 def multi_swe_bench(row: Fields) -> Fields | None:
+    """Return the entry for a row of Multi-SWE-bench, or None for a row of another format."""
     row = _folded(row)
     if not ({"org", "repo", "number"} <= row.keys() and row.keys() & {"fix_patch", "base"}):
         return None
@@ -92,7 +96,7 @@ def multi_swe_bench(row: Fields) -> Fields | None:
 
 
 def _folded(row: Fields) -> Fields:
-    """Or a row with `Patch` would be a task without an answer."""
+    """Return the row with keys in lower case, so that one with `Patch` still has an answer."""
     return {str(key).strip().lower().replace(" ", "_"): value for key, value in row.items()}
 
 

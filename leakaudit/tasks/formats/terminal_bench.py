@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from leakaudit.core.model import Gap, Location
 from leakaudit.formats.known_keys import review
 from leakaudit.formats.settings import Setting
-from leakaudit.formats.task.model import Compose, Network, Recipe, Stated, Task
+from leakaudit.formats.task.model import Compose, NetworkPolicy, Recipe, Stated, TaskDefinition
 from leakaudit.formats.task.root import Root, place_of, seconds
 from leakaudit.tasks.formats import FolderAdapter
-from leakaudit.tasks.formats.harness import Versions
+from leakaudit.tasks.formats.harness import HarnessVersions
 
 _COMPOSE = ("docker-compose.yaml", "docker-compose.yml")
 _CONTAINER = "agent"
@@ -17,6 +17,7 @@ _SOLUTIONS = ("solution.sh", "solution.yaml")
 
 
 def find(root: Root) -> Iterator[str]:
+    """Yield each task.yaml that has Terminal-Bench's files beside it."""
     for path in root.files:
         folder, name = posixpath.split(path)
         if name == "task.yaml" and root.present(folder, *_SOLUTIONS, "run-tests.sh", "tests"):
@@ -27,16 +28,17 @@ def find(root: Root) -> Iterator[str]:
                 yield path
 
 
-def read(root: Root, manifest: str, task_id: str, versions: Versions) -> Iterator[Task]:
+def read(root: Root, manifest: str, task_id: str, versions: HarnessVersions) -> Iterator[TaskDefinition]:
+    """Yield the definition of the one task of a folder."""
     folder = posixpath.dirname(manifest)
     gaps: list[Gap] = []
     config = root.settings(manifest, gaps)
     compose = root.present(folder, *_COMPOSE)[:1]
     dockerfile = root.present(folder, "Dockerfile")
-    default = Network("open", "the harness sets no network", Location(manifest))
+    default = NetworkPolicy("open", "the harness sets no network", Location(manifest))
     reviewed = review(config, "terminal-bench-task")
     statement = _statement(config)
-    yield Task(
+    yield TaskDefinition(
         id=task_id,
         harness="terminal-bench",
         folder=folder,

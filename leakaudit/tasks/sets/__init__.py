@@ -1,1 +1,1 @@
-"""A task set in any format as one plan for each task: `readers/` makes drafts, and `plans` adds the flags."""
+"""A task set in any format as one plan for each task: `readers/` makes tasks, and `plans` adds the flags."""

@@ -1,4 +1,8 @@
-"""All that a task set says about one task, before the operator's flags."""
+"""The task that `repo`, `suite` and `trace` audit: all that a task set says, before the operator's flags.
+
+An entry of a list or a dataset's row becomes one directly. A task's folder is first read as a
+`TaskDefinition`, to which `TaskSetup` adds its Compose files and jobs.
+"""
 
 import fnmatch
 import os
@@ -14,12 +18,12 @@ from leakaudit.formats.task.grading import Grading
 from leakaudit.formats.task.model import Given
 
 if TYPE_CHECKING:
-    from leakaudit.tasks.formats.harness import Version
-    from leakaudit.tasks.task_setup import Setup
+    from leakaudit.tasks.formats.harness import HarnessVersion
+    from leakaudit.tasks.task_setup import TaskSetup
 
 
 @dataclass(frozen=True)
-class Image:
+class ImageReference:
     """As the task set writes it. It is not looked at if `--image` overrides it."""
 
     name: str
@@ -37,6 +41,8 @@ class CrashInput:
 
 @dataclass(frozen=True, kw_only=True)
 class Draft:
+    """One task, in any format. Paths in `values` and `given` are the host's."""
+
     id: str
     format: str
     base: str  # the task set's folder as the operator would type it; places are relative to it
@@ -47,7 +53,7 @@ class Draft:
     # A task is audited once more for each later step or further sandbox that puts the agent somewhere else.
     step: str | None = None
 
-    image: Image | None = None
+    image: ImageReference | None = None
     # What the task says of its sandbox, by names such as "base commits". One image cannot fit two values.
     needs: Mapping[str, str] = field(default_factory=dict)
     values: Mapping[str, Any] = field(default_factory=dict)  # options
@@ -66,14 +72,14 @@ class Draft:
     gives_answer_as_data: bool = False  # the task is to work it out from the given files
     remarks: tuple[Gap | Note, ...] = ()
 
-    setup: "Setup | None" = None  # what a task's folder says
-    harness_version: "Version | None" = None
+    setup: "TaskSetup | None" = None  # what a task's folder says
+    harness_version: "HarnessVersion | None" = None
     launched_agent: str | None = None  # the operator names it, and the harness decides its command line
 
     @property
     def prompts(self) -> tuple[Prompt, ...]:
         """The texts besides the statement that the harness puts before the agent."""
-        return self.setup.task.prompts if self.setup else ()
+        return self.setup.definition.prompts if self.setup else ()
 
     @property
     def budget(self) -> Location | None:
@@ -89,8 +95,10 @@ class Draft:
 
 
 def is_selected(task_id: str, options: Options) -> bool:
-    return not options.task or any(fits(task_id, glob) for glob in options.task)
+    """Return whether `--task` selects this id."""
+    return not options.task or any(matches_glob(task_id, glob) for glob in options.task)
 
 
-def fits(task_id: str, glob: str) -> bool:
+def matches_glob(task_id: str, glob: str) -> bool:
+    """Return whether an id is the glob itself, or matches it."""
     return task_id == glob or fnmatch.fnmatchcase(task_id, glob)

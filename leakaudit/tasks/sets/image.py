@@ -5,15 +5,15 @@ import re
 
 from leakaudit.core.errors import InputError
 from leakaudit.core.options import TARGET_PREFIXES
-from leakaudit.tasks.sets.draft import Image
+from leakaudit.tasks.sets.draft import ImageReference
 from leakaudit.tasks.sets.readers.entries import must_be_inside
 
 _FILE = re.compile(r"^[./~]|\.(tar|tgz|gz|zst|xz|bz2|oci|ya?ml)(:|$)")
 _ENGINE_NAME = re.compile(r"(?!.*\.\.)\w[\w.:/@-]*", re.ASCII)
 
 
-def own_target(image: Image) -> str:
-    """A file or folder beside the task set, or else an image in the engine."""
+def own_target(image: ImageReference) -> str:
+    """Return the target for a task's image: a path beside the task set, or else a name in the engine."""
     prefix, colon, name = image.name.strip().partition(":")
     if not (colon and prefix in TARGET_PREFIXES):
         prefix, name = "", image.name.strip()
@@ -38,7 +38,7 @@ def own_target(image: Image) -> str:
 
 
 def checked_target(template: str, target: str) -> str:
-    """`target` is `--image` with a task's id filled in."""
+    """Return `target`, which is `--image` with an id filled in, unless the id changes its kind."""
     prefix, colon, name = target.partition(":")
     if colon and prefix in TARGET_PREFIXES and not template.startswith(f"{prefix}:"):
         raise InputError(f"its id would turn --image into a {prefix}: target")

@@ -12,7 +12,7 @@ from leakaudit.core.options import Options
 from leakaudit.tasks.sets.draft import Draft
 
 if TYPE_CHECKING:
-    from leakaudit.tasks.task_setup import Setup
+    from leakaudit.tasks.task_setup import TaskSetup
 
 _USES_CONTEXT = re.compile(r"(?im)^\s*(COPY|ADD)\b|--mount=")
 
@@ -25,40 +25,40 @@ class SharedInputs:
         self._first: dict[tuple[str, str], tuple[str, str]] = {}  # a value, and the task that has it
         self._contexts: dict[Path, str] = {}
 
-    def check(self, draft: Draft) -> None:
-        """Raises `InputError` if an option that replaces a task's own input cannot fit all tasks so far."""
+    def check(self, task: Draft) -> None:
+        """Raise `InputError` if an option that replaces a task's own input cannot fit all tasks so far."""
         options = self._options
         if options.image and "{id}" not in options.image:
             remedy = "write {id} in it for each task's id, leave it out, or select one task with --task"
-            self._compare("--image", remedy, draft, self._sandbox(draft))
-        if options.statement and "{id}" not in options.statement and draft.statement:
-            own = {"statements": draft.statement}
-            self._compare("statement", "write {id} in it, or leave it out", draft, own)
-        if options.base_commit and (commit := draft.values.get("base_commit")):
-            self._compare("base_commit", "leave it out", draft, {"base commits": commit})
+            self._compare("--image", remedy, task, self._sandbox(task))
+        if options.statement and "{id}" not in options.statement and task.statement:
+            own = {"statements": task.statement}
+            self._compare("statement", "write {id} in it, or leave it out", task, own)
+        if options.base_commit and (commit := task.values.get("base_commit")):
+            self._compare("base_commit", "leave it out", task, {"base commits": commit})
 
-    def _compare(self, option: str, remedy: str, draft: Draft, needs: Mapping[str, str]) -> None:
+    def _compare(self, option: str, remedy: str, task: Draft, needs: Mapping[str, str]) -> None:
         for what, value in needs.items():
-            first, owner = self._first.setdefault((option, what), (value, draft.id))
+            first, owner = self._first.setdefault((option, what), (value, task.id))
             is_abbreviated = what == "base commits" and (first.startswith(value) or value.startswith(first))
             if first != value and not is_abbreviated:
                 raise InputError(
-                    f"one {option} cannot stand for '{owner}' and '{draft.id}', "
+                    f"one {option} cannot stand for '{owner}' and '{task.id}', "
                     f"which have different {what}: {remedy}"
                 )
 
-    def _sandbox(self, draft: Draft) -> Mapping[str, str]:
-        if (setup := draft.setup) is None:
-            return draft.needs
+    def _sandbox(self, task: Draft) -> Mapping[str, str]:
+        if (setup := task.setup) is None:
+            return task.needs
         # Terminal-Bench and SWE-bench name an image after the task, whatever it is built from.
-        is_prebuilt = draft.image and (
-            setup.task.harness == "harbor" or not (setup.recipe or setup.task.base_commit)
+        is_prebuilt = task.image and (
+            setup.definition.harness == "harbor" or not (setup.recipe or setup.definition.base_commit)
         )
-        image = draft.image.name if draft.image and is_prebuilt else self._recipe(setup)
-        needs = {"base commits": setup.task.base_commit, "images or recipes": image}
+        image = task.image.name if task.image and is_prebuilt else self._recipe(setup)
+        needs = {"base commits": setup.definition.base_commit, "images or recipes": image}
         return {what: need for what, need in needs.items() if need}
 
-    def _recipe(self, setup: "Setup") -> str | None:
+    def _recipe(self, setup: "TaskSetup") -> str | None:
         """Return what an image is built from: a Dockerfile's instructions, and the files that it can copy."""
         if (recipe := setup.recipe) is None:
             return None
@@ -72,7 +72,7 @@ class SharedInputs:
 
 
 def _content_digest(folder: Path, dockerfile: str) -> str:
-    """Of the names and bytes below a folder, wherever it is."""
+    """Return a digest of the names and bytes below a folder, wherever it is."""
     digest = hashlib.sha256()
     for path in sorted(folder.rglob("*")):
         if path.is_file() and not path.is_symlink() and path.name != dockerfile and os.access(path, os.R_OK):

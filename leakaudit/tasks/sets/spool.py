@@ -19,18 +19,18 @@ class Spool:
         self._size = 0
         weakref.finalize(self, self._file.close)
 
-    def keep(self, value: _T) -> "Kept[_T]":
+    def keep(self, value: _T) -> "Spooled[_T]":
         data = memoryview(isal_zlib.compress(pickle.dumps(value), 1))
         start = self._size
         while self._size < start + len(data):
             self._size += self._file.write(data[self._size - start :])
-        return Kept((self, start, len(data)))
+        return Spooled((self, start, len(data)))
 
     def read(self, start: int, size: int) -> bytes:
         return os.pread(self._file.fileno(), size, start)
 
 
-class Kept(Generic[_T]):
+class Spooled(Generic[_T]):
     """Sent to another process, it takes its bytes along."""
 
     __slots__ = ("_where",)
@@ -46,4 +46,4 @@ class Kept(Generic[_T]):
         return value
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Kept, (self._bytes(),)
+        return Spooled, (self._bytes(),)

@@ -11,37 +11,36 @@ from leakaudit.sandbox.source import Source
 from leakaudit.tasks.sets.draft import Draft
 
 if TYPE_CHECKING:
-    from leakaudit.tasks.task_setup import Setup
+    from leakaudit.tasks.task_setup import TaskSetup
 
 
-def apply_draft(source: Source, draft: Draft, options: Options) -> None:
-    if draft.default_workdir and not source.directory and not source.settings.workdir.strip("/"):
-        source.settings = replace(source.settings, workdir=draft.default_workdir)
-    source.grading = draft.grading
+def apply_task(source: Source, task: Draft, options: Options) -> None:
+    """Give an opened image the task's run settings and files, with the operator's flags on top."""
+    if task.default_workdir and not source.directory and not source.settings.workdir.strip("/"):
+        source.settings = replace(source.settings, workdir=task.default_workdir)
+    source.grading = task.grading
     # A container and a Compose service have their own settings.
     script_user = source.start.user if source.start.is_whole else ""
-    if draft.setup and not source.start.is_whole:
+    if task.setup and not source.start.is_whole:
         from leakaudit.tasks.start import unknown_settings
 
-        script_user = _start(source, draft.setup, options)
-        unknown = unknown_settings(draft.setup, source.start)
-        source.gaps += [replace(gap, path=draft.shown(gap.path)) for gap in unknown]
-    source.start = replace(source.start, prompts=tuple(_shown(draft, prompt) for prompt in draft.prompts))
-    if draft.given:
+        script_user = _start(source, task.setup, options)
+        unknown = unknown_settings(task.setup, source.start)
+        source.gaps += [replace(gap, path=task.shown(gap.path)) for gap in unknown]
+    source.start = replace(source.start, prompts=tuple(_shown(task, prompt) for prompt in task.prompts))
+    if task.given:
         from leakaudit.sandbox.additions import lay_over
 
-        given = [
-            replace(each, then_run=each.then_run and _shown(draft, each.then_run)) for each in draft.given
-        ]
+        given = [replace(each, then_run=each.then_run and _shown(task, each.then_run)) for each in task.given]
         lay_over(source, given, (), script_user or source.settings.user)
 
 
-def _shown(draft: Draft, prompt: Prompt) -> Prompt:
-    return replace(prompt, path=draft.shown(prompt.path))
+def _shown(task: Draft, prompt: Prompt) -> Prompt:
+    return replace(prompt, path=task.shown(prompt.path))
 
 
-def _start(source: Source, setup: "Setup", options: Options) -> str:
-    """Returns the user that the task itself names, as whom the harness runs its scripts."""
+def _start(source: Source, setup: "TaskSetup", options: Options) -> str:
+    """Set the source's start, and return the user as whom the harness runs its scripts."""
     from leakaudit.tasks.start import content_of, start_task
 
     opened, filled = source.start, source.fillings

@@ -16,7 +16,7 @@ _UNSAFE_ID = re.compile(r"(^|/)\.\.(/|$)|^[/~]")
 
 
 def check_flags(options: Options) -> None:
-    """A wrong flag is one message, and not a problem of every task."""
+    """Raise `InputError` for a wrong flag, so that it is one message and not a problem of every task."""
     if options.limit is not None and options.limit < 1:
         raise InputError("--limit must be at least 1")
     if other := re.search(r"\{(?!id\})[^{}]*\}", options.image or ""):
@@ -24,11 +24,11 @@ def check_flags(options: Options) -> None:
     with_options(Start(), options)
 
 
-def options_for(draft: Draft, operator: Options) -> Options:
+def options_for(task: Draft, operator: Options) -> Options:
     """Return the task's options under the operator's. Raises `InputError` for a fault of this task alone."""
-    filled = {key: _filled(getattr(operator, key), draft.id) for key in operator.given(Trait.ID_TEMPLATE)}
+    filled = {key: _filled(getattr(operator, key), task.id) for key in operator.given(Trait.ID_TEMPLATE)}
     operator = msgspec.structs.replace(operator, **filled)
-    values = dict(draft.values)
+    values = dict(task.values)
     for key in values.keys() & options_with(Trait.MOUNT):
         taken = {mount.target for mount in mounts_in(operator)}
         values[key] = tuple(
@@ -40,12 +40,12 @@ def options_for(draft: Draft, operator: Options) -> Options:
         if own := getattr(operator, key):
             is_added = isinstance(own, tuple) and key not in options_with(Trait.REPLACES_TASK_LIST)
             values[key] = (*value, *own) if is_added else own
-    if draft.statement is not None:
+    if task.statement is not None:
         # Only its name: the task has the text.
-        values["statement"] = (draft.statement_place or draft.place).path
-    values["target"] = _target(draft, operator)
-    values["agent"] = None if draft.launched_agent else values.get("agent", operator.agent)
-    return msgspec.structs.replace(operator, **values, task_id=draft.id, build=False, task=())
+        values["statement"] = (task.statement_place or task.place).path
+    values["target"] = _target(task, operator)
+    values["agent"] = None if task.launched_agent else values.get("agent", operator.agent)
+    return msgspec.structs.replace(operator, **values, task_id=task.id, build=False, task=())
 
 
 def _mount_target(option: str, spec: str) -> str:
@@ -61,12 +61,12 @@ def _filled(value: Any, task_id: str) -> Any:
     return value.replace("{id}", task_id)
 
 
-def _target(draft: Draft, operator: Options) -> str | None:
+def _target(task: Draft, operator: Options) -> str | None:
     if operator.image:
-        return checked_target(operator.image, _filled(operator.image, draft.id))
+        return checked_target(operator.image, _filled(operator.image, task.id))
     try:
-        return own_target(draft.image) if draft.image else None
+        return own_target(task.image) if task.image else None
     except InputError:
-        if operator.tasks or (operator.build and draft.setup and draft.setup.recipe):
+        if operator.tasks or (operator.build and task.setup and task.setup.recipe):
             return None  # `trace` wants only the answer, and `--build` makes an image of its own
         raise

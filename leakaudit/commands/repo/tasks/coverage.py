@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from leakaudit.answer.parts import Answer
 from leakaudit.commands.repo.history import judge_recipe
-from leakaudit.commands.repo.tasks.placing import user_place
+from leakaudit.commands.repo.tasks.locations import user_place
 from leakaudit.commands.repo.tasks.sandbox import TaskSandbox
 from leakaudit.commands.repo.tasks.unread import SCAN
 from leakaudit.core.examination import CheckRun
@@ -38,8 +38,8 @@ def with_coverage(
     rules: Mapping[str, Rule],
 ) -> CheckRun:
     """Return the run with the line that shows its channel closed, or with the reason why none does."""
-    setup, built, task = sandbox.setup, sandbox.built, sandbox.setup.task
-    recipe = Location(built.path, built.stage.line) if built else Location(task.manifest)
+    setup, built, definition = sandbox.setup, sandbox.built, sandbox.setup.definition
+    recipe = Location(built.path, built.stage.line) if built else Location(definition.manifest)
     if name == "git-history":
         return _history(sandbox, answer, run, recipe, rules)
     if name == "patch-files":
@@ -64,11 +64,15 @@ def with_coverage(
             run, cleared=[replace(user_place(sandbox) or recipe, text=f"user {user}")] if user else ()
         )
     if name == "network":  # the operator's flag has replaced the task's setting
-        return _settled(run, run.skipped, Location(task.manifest), f"--network {' '.join(options.network)}")
+        return _settled(
+            run, run.skipped, Location(definition.manifest), f"--network {' '.join(options.network)}"
+        )
     if name == "statement":
-        if not (task.statement and task.statement.value.strip()):
+        if not (definition.statement and definition.statement.value.strip()):
             return replace(run, skipped=_NO_STATEMENT)
-        return _settled(run, _lacks(answer, "solution"), task.statement.place, "it does not give the answer")
+        return _settled(
+            run, _lacks(answer, "solution"), definition.statement.place, "it does not give the answer"
+        )
     return run
 
 
@@ -77,14 +81,14 @@ def _settled(run: CheckRun, unknown: str | None, place: Location, claim: str) ->
 
 
 def _lacks(answer: Answer, role: str) -> str | None:
-    """A literal target stands for both solution and tests."""
+    """Return why the answer has no part of this role, or None. A literal target stands for every role."""
     if any(part.role in (role, "secret") for part in answer.parts):
         return None
     return f"the task has no {role} to search for: add {'them' if role == 'tests' else 'one'}, or run {SCAN}"
 
 
 def _lacks_any(sandbox: TaskSandbox, answer: Answer) -> str | None:
-    has_scorer = sandbox.setup.task.shares_folder  # its tests are the harness's code
+    has_scorer = sandbox.setup.definition.shares_folder  # its tests are the harness's code
     return _lacks(answer, "solution") or (None if has_scorer else _lacks(answer, "tests"))
 
 
@@ -103,11 +107,11 @@ def _why_unknown(sandbox: TaskSandbox, unseen: Iterable[Unseen]) -> str | None:
 
 
 def _edited(sandbox: TaskSandbox, answer: Answer) -> str:
-    """Text that names what the solution changes. Where a diff applies, only the task's own words say."""
+    """Return text that names what the solution changes, with the task's words where a diff applies."""
     changes = [part for part in answer.parts if part.role == "solution" and part.kind in ("change", "output")]
     texts = [part.name for part in changes]
     if any(part.diff and not part.replacement for part in changes):
-        statement = sandbox.setup.task.statement
+        statement = sandbox.setup.definition.statement
         texts += [answer.scripts["solution"], statement.value if statement else ""]
     return "\n".join(texts)
 

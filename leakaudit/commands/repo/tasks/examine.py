@@ -10,7 +10,7 @@ from leakaudit.audit import examine
 from leakaudit.checks.catalog import Registry
 from leakaudit.checks.grading.tasks import with_evidence
 from leakaudit.commands.repo.tasks.coverage import with_coverage
-from leakaudit.commands.repo.tasks.placing import folded, placed
+from leakaudit.commands.repo.tasks.locations import at_cause, one_per_source_file
 from leakaudit.commands.repo.tasks.sandbox import TaskSandbox, sandbox_of
 from leakaudit.commands.repo.tasks.unread import unread_parts
 from leakaudit.core.cleanup import scratch_folder
@@ -19,30 +19,30 @@ from leakaudit.core.findings import as_default, of_task, wherever_kept
 from leakaudit.core.model import Finding, Gap, Note
 from leakaudit.core.options import Options
 from leakaudit.core.progress import Progress
-from leakaudit.formats.task.model import Task
+from leakaudit.formats.task.model import TaskDefinition
 from leakaudit.plugin import Result
 from leakaudit.tasks.answer import answer_of
 from leakaudit.tasks.network import network_run
 from leakaudit.tasks.sets.draft import Draft
-from leakaudit.tasks.task_setup import Setup
+from leakaudit.tasks.task_setup import TaskSetup
 from leakaudit.tasks.web_tools import harness_launches, web_tools_run
 
 # What is the same for every task is checked once, for the repository.
 SHARED_CHECKS = ("gateway",)
 
 
-def examine_task(draft: Draft, operator: Options, registry: Registry, scratch: Path) -> Examination:
+def examine_task(task: Draft, operator: Options, registry: Registry, scratch: Path) -> Examination:
     """Return what the checks find in the sandbox that a task's files describe."""
-    setup = draft.setup
+    setup = task.setup
     assert setup
-    answer, options = _answer(draft, setup), _options(draft, setup, operator)
+    answer, options = _answer(task, setup), _options(task, setup, operator)
     sandbox = sandbox_of(setup, operator, answer)
     with scratch_folder(scratch) as folder:
-        examination = examine(sandbox.source, answer, draft.statement, options, registry, folder, Progress())
+        examination = examine(sandbox.source, answer, task.statement, options, registry, folder, Progress())
     enabled = registry.enabled(operator).difference(SHARED_CHECKS)
-    placement = _Placement(draft, sandbox, answer, operator, registry)
+    placement = _Placement(task, sandbox, answer, operator, registry)
     checks = {
-        name: _of_folder(placement.of_run(name, run), setup.task)
+        name: _of_folder(placement.of_run(name, run), setup.definition)
         for name, run in examination.checks.items()
         if name in enabled
     }
@@ -50,23 +50,23 @@ def examine_task(draft: Draft, operator: Options, registry: Registry, scratch: P
         *dict.fromkeys([*setup.gaps, *unread_parts(sandbox)]),
         *(_in_repository(sandbox, each) for each in examination.remarks),
     ]
-    return Examination(checks=checks, remarks=remarks, task=draft.id, budget=draft.budget)
+    return Examination(checks=checks, remarks=remarks, task=task.id, budget=task.budget)
 
 
-def _answer(draft: Draft, setup: Setup) -> Answer:
+def _answer(task: Draft, setup: TaskSetup) -> Answer:
     """Return the task's answer. A file that cannot be read is added to the setup's gaps."""
     gaps: list[Gap] = []
-    answer = answer_of(draft, Options(**draft.values), gaps)
+    answer = answer_of(task, Options(**task.values), gaps)
     root = f"{setup.root.path}/"
     setup.gaps += [Gap(gap.reason.replace(root, ""), (gap.path or "").removeprefix(root)) for gap in gaps]
     return answer
 
 
-def _options(draft: Draft, setup: Setup, options: Options) -> Options:
+def _options(task: Draft, setup: TaskSetup, options: Options) -> Options:
     return msgspec.structs.replace(
         options,
-        statement=None if draft.statement is None else (draft.statement_place or draft.place).path,
-        budget=options.budget or draft.values.get("budget"),
+        statement=None if task.statement is None else (task.statement_place or task.place).path,
+        budget=options.budget or task.values.get("budget"),
         skip=(*options.skip, *SHARED_CHECKS),
         gateway_log=(),
         agent=None if harness_launches(setup, options) else options.agent,
@@ -77,7 +77,7 @@ def _options(draft: Draft, setup: Setup, options: Options) -> Options:
 class _Placement:
     """Moves one task's results from its sandbox to the repository's files."""
 
-    draft: Draft
+    task: Draft
     sandbox: TaskSandbox
     answer: Answer
     options: Options
@@ -89,9 +89,9 @@ class _Placement:
             return with_evidence(self.sandbox.source.grading, run)
         if name == "network" and not self.options.network:
             return network_run(setup, run, rules)
-        run = replace(run, results=folded(map(self._of_result, run.results)))
+        run = replace(run, results=one_per_source_file(map(self._of_result, run.results)))
         if name == "web-tools":
-            return web_tools_run(setup, run, self.options, self.draft.harness_version, self.registry)
+            return web_tools_run(setup, run, self.options, self.task.harness_version, self.registry)
         return with_coverage(self.sandbox, self.answer, name, run, self.options, rules)
 
     def _of_result(self, result: Result) -> Result:
@@ -99,12 +99,15 @@ class _Placement:
             return _in_repository(self.sandbox, result)
         if result.check in ("web-tools", "network") and result.path not in self.sandbox.items:
             # The operator's flags and files say so, for every task alike.
-            return as_default(result, self.draft.format, wherever_kept(result).fingerprint)
-        return placed(result, self.draft, self.sandbox, self.options)
+            return as_default(result, self.task.format, wherever_kept(result).fingerprint)
+        return at_cause(result, self.task, self.sandbox, self.options)
 
 
-def _of_folder(run: CheckRun, task: Task) -> CheckRun:
-    """Fingerprints go by the folder: an id changes with a namesake, or with the checkout's own name."""
+def _of_folder(run: CheckRun, task: TaskDefinition) -> CheckRun:
+    """Return the run with fingerprints that go by the task's folder.
+
+    An id changes with a namesake, or with the checkout's own name.
+    """
     results = [
         replace(of_task(r, task.folder), task=task.id) if isinstance(r, Finding) else r for r in run.results
     ]

@@ -23,12 +23,12 @@ from leakaudit.sandbox.recipe.unseen import Unseen, is_stock_image
 from leakaudit.sandbox.run import ImageSettings, Start, with_options
 from leakaudit.sandbox.source import Source
 from leakaudit.tasks.start import content_of, start_task, unknown_settings
-from leakaudit.tasks.task_setup import Setup
+from leakaudit.tasks.task_setup import TaskSetup
 
 
 @dataclass
 class TaskSandbox:
-    setup: Setup
+    setup: TaskSetup
     source: Source
     built: Built | None  # None if the image is prebuilt, or its recipe could not be followed
     # The guess at the work directory, where only the base image knows it.
@@ -48,17 +48,20 @@ class TaskSandbox:
         setup = self.setup
         if setup.recipe or not setup.is_known or (setup.service and setup.service.build):
             return self.built.base if self.built else ""
-        return (setup.service and setup.service.image) or (setup.task.image.value if setup.task.image else "")
+        return (setup.service and setup.service.image) or (
+            setup.definition.image.value if setup.definition.image else ""
+        )
 
     @property
     def has_stock_base(self) -> bool:
-        """Whether the base image is a system or a language, which knows nothing of the task."""
+        """Return whether the base image is a system or a language, which knows nothing of the task."""
         return is_stock_image(self.base)
 
 
-def sandbox_of(setup: Setup, options: Options, answer: Answer) -> TaskSandbox:
-    task, built = setup.task, None
-    hints = "\n".join([task.statement.value if task.statement else "", *answer.scripts.values()])
+def sandbox_of(setup: TaskSetup, options: Options, answer: Answer) -> TaskSandbox:
+    """Return the sandbox that a task's files describe. What they leave open is added to the setup's gaps."""
+    definition, built = setup.definition, None
+    hints = "\n".join([definition.statement.value if definition.statement else "", *answer.scripts.values()])
     if setup.recipe and not setup.root.present("", setup.recipe.dockerfile):
         reason = "the task is built from this file, which is missing: add it, or scan the built image"
         setup.gaps.append(Gap(reason, setup.recipe.dockerfile))
@@ -70,7 +73,7 @@ def sandbox_of(setup: Setup, options: Options, answer: Answer) -> TaskSandbox:
         for line, problem in built.dockerfile.problems[:1] if built else ():
             setup.gaps.append(Gap(f"line {line}: {problem}", setup.recipe.dockerfile))
     image = built.image if built else Image.on_base("", Allowance())
-    source = Source(Target("recipe"), settings=_settings(built, hints), grading=task.grading)
+    source = Source(Target("recipe"), settings=_settings(built, hints), grading=definition.grading)
     at_start = start_task(source, setup)
     setup.gaps += unknown_settings(setup, with_options(source.start, options))
     sandbox = TaskSandbox(setup, source, built, digs_in_git=digs_in_git(answer), unseen=image.unseen)
@@ -80,7 +83,7 @@ def sandbox_of(setup: Setup, options: Options, answer: Answer) -> TaskSandbox:
         _start(sandbox, image, at_start)
         _mount(sandbox, image.disk)
     except Unreadable as error:
-        setup.gaps.append(Gap(str(error), task.folder or "."))
+        setup.gaps.append(Gap(str(error), definition.folder or "."))
     for path in dict.fromkeys(place.path for place in image.unfinished):
         setup.gaps.append(Gap("its commands are too many or nested too deeply to follow them all", path))
     # What follows walks the image a few times, whatever the recipe has spent.
@@ -108,7 +111,7 @@ def _settings(built: Built | None, hints: str) -> ImageSettings:
 
 
 def history_of(instruction: Instruction) -> str:
-    """As `docker history` shows it."""
+    """Return an instruction as `docker history` shows it."""
     text = instruction.script.text if instruction.keyword == "RUN" else instruction.arguments.text
     return f"{instruction.keyword} {' '.join(instruction.argv) if instruction.argv else text}"
 
@@ -120,13 +123,13 @@ def _argv(instruction: Instruction | None) -> tuple[str, ...]:
 
 
 def _start(sandbox: TaskSandbox, image: Image, at_start: Start) -> None:
-    """The entry point, and then what the harness uploads."""
+    """Follow the entry point, and then the harness's uploads and scripts."""
     setup, built, settings = sandbox.setup, sandbox.built, sandbox.source.settings
     variables = dict(item.partition("=")[::2] for item in settings.env)
     variables |= {name: value for name, value in at_start.env if value is not None}
     user, words = at_start.user or settings.user, settings.entry_point
     own = setup.service and (setup.service.entrypoint is not None or setup.service.command is not None)
-    if built and setup.task.runs_image_command and not own:
+    if built and setup.definition.runs_image_command and not own:
         words += _argv(built.last("CMD"))
     written = built and not own and (built.last("ENTRYPOINT") or built.last("CMD"))
     place = (
@@ -136,13 +139,13 @@ def _start(sandbox: TaskSandbox, image: Image, at_start: Start) -> None:
         workdir = absolute(at_start.workdir or settings.workdir)
         Shell(image, user).run(shlex.join(words), variables, workdir, lambda _: place)
     workdir = absolute(sandbox.source.start.workdir or settings.workdir)
-    for upload in setup.task.uploads:
+    for upload in setup.definition.uploads:
         _upload(setup, image, upload, workdir)
         if upload.then_run:
             Shell(image, user).run(upload.then_run, variables, workdir, lambda _, at=upload.place: at)  # type: ignore[misc]
 
 
-def _upload(setup: Setup, image: Image, upload: Upload, workdir: str) -> None:
+def _upload(setup: TaskSetup, image: Image, upload: Upload, workdir: str) -> None:
     path = absolute(posixpath.join(workdir, upload.target))
     item = Item(0o644, blob=Blob(upload.text.encode(errors="replace")))
     if upload.source is not None:
@@ -153,7 +156,7 @@ def _upload(setup: Setup, image: Image, upload: Upload, workdir: str) -> None:
 
 
 def _mount(sandbox: TaskSandbox, disk: Disk) -> None:
-    """Only what lies in the repository is read. The rest is mounted empty."""
+    """Fill the mounts whose source lies in the repository. The rest stay empty."""
     setup, source = sandbox.setup, sandbox.source
     for each in setup.service.mounts if setup.service else ():
         sandbox.mounts[absolute(each.target)] = setup.place(each.place)

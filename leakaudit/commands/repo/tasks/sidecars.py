@@ -11,16 +11,16 @@ from leakaudit.sandbox.recipe.disk import Allowance, Disk, Item
 from leakaudit.sandbox.recipe.image import Image
 from leakaudit.sandbox.recipe.shell import Shell
 from leakaudit.sandbox.recipe.unseen import Unseen, is_stock_image
-from leakaudit.tasks.task_setup import Setup
+from leakaudit.tasks.task_setup import TaskSetup
 
 
 @dataclass(frozen=True)
-class Written:
+class VolumeContent:
     files: Item
     is_whole: bool  # False if a program that was not followed may add to it
 
 
-def written_to(setup: Setup, mount: Mount, allowance: Allowance) -> Written | None:
+def written_to(setup: TaskSetup, mount: Mount, allowance: Allowance) -> VolumeContent | None:
     """Follow the commands of a volume's writers. None if one has files that could bring the answer unseen."""
     project, agent = setup.project, setup.service
     if not (project and agent and mount.kind == "volume"):
@@ -35,11 +35,11 @@ def written_to(setup: Setup, mount: Mount, allowance: Allowance) -> Written | No
         is_whole &= not image.unseen
         for target in targets:
             volume.put("/", image.disk.get(target) or Item(children={}))
-    return Written(volume.root, is_whole)
+    return VolumeContent(volume.root, is_whole)
 
 
-def _started(setup: Setup, service: Service, allowance: Allowance) -> Image | None:
-    """Its files after its command, without its bind mounts. None unless the repository shows them all."""
+def _started(setup: TaskSetup, service: Service, allowance: Allowance) -> Image | None:
+    """Return a service's files after its command, or None unless the repository shows them all."""
     has_other_files = service.build or service.volumes_from or service.secrets or service.configs
     if has_other_files or not is_stock_image(service.image or ""):
         return None
@@ -63,8 +63,8 @@ def _started(setup: Setup, service: Service, allowance: Allowance) -> Image | No
     return image
 
 
-def _has_answer(setup: Setup, service: Service) -> bool:
-    answers = {*setup.task.solution, *setup.task.tests}
+def _has_answer(setup: TaskSetup, service: Service) -> bool:
+    answers = {*setup.definition.solution, *setup.definition.tests}
     above = {folder for path in answers for folder in parents(path)}
     sources = (setup.root.relative(each.source or "") or "" for each in service.mounts if each.type == "bind")
     return any(path in above or not answers.isdisjoint((path, *parents(path))) for path in sources)

@@ -8,7 +8,7 @@ from leakaudit.commands.repo.tasks.sandbox import TaskSandbox
 from leakaudit.core.model import Gap
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.task.lfs import LFS_POINTER, LFS_SIGNATURE, is_lfs_pointer
-from leakaudit.tasks.task_setup import Setup
+from leakaudit.tasks.task_setup import TaskSetup
 
 SCAN = "`leakaudit scan docker:IMAGE --solution PATH --tests PATH`"
 
@@ -26,12 +26,14 @@ def unread_parts(sandbox: TaskSandbox) -> Iterator[Gap]:
     used = [*sandbox.items.values(), *sandbox.deleted.values()]
     blobs = (item.blob for item in used if item.blob)
     pointers = {blob.source for blob in blobs if blob.host and is_lfs_pointer(blob.host)}
-    if (statement := sandbox.setup.task.statement) and statement.value.startswith(LFS_SIGNATURE.decode()):
+    if (statement := sandbox.setup.definition.statement) and statement.value.startswith(
+        LFS_SIGNATURE.decode()
+    ):
         pointers.add(statement.place.path)
     yield from (Gap(LFS_POINTER, path) for path in sorted(filter(None, pointers)))
 
 
-def _contexts(setup: Setup) -> Iterator[Gap]:
+def _contexts(setup: TaskSetup) -> Iterator[Gap]:
     if not (build := setup.service and setup.service.build):
         return
     folders = [path for path in build.additional_contexts.values() if os.path.isabs(path)]
@@ -41,21 +43,25 @@ def _contexts(setup: Setup) -> Iterator[Gap]:
 
 
 def _image(sandbox: TaskSandbox) -> Iterator[Gap]:
-    setup, task, built = sandbox.setup, sandbox.setup.task, sandbox.built
+    setup, definition, built = sandbox.setup, sandbox.setup.definition, sandbox.built
     is_built = setup.recipe or (setup.service and setup.service.build)
-    if built and not sandbox.has_stock_base and _is_made_for(built.base, task.id):
+    if built and not sandbox.has_stock_base and _is_made_for(built.base, definition.id):
         reason = f"line {built.stage.lineage[0].line}: the task's files are in its base image, {built.base}"
         yield Gap(f"{reason}: build the image and run {SCAN}", built.path)
     elif is_built or sandbox.has_stock_base or (setup.gaps and not sandbox.base):
         return  # it was read, or has a gap already
     elif sandbox.base:
-        yield Gap(f"the repository has no recipe for the image {sandbox.base}: run {SCAN}", task.manifest)
+        yield Gap(
+            f"the repository has no recipe for the image {sandbox.base}: run {SCAN}", definition.manifest
+        )
     else:
-        yield Gap(f"the task has neither a Dockerfile nor an image: add one, or run {SCAN}", task.manifest)
+        yield Gap(
+            f"the task has neither a Dockerfile nor an image: add one, or run {SCAN}", definition.manifest
+        )
 
 
 def _is_made_for(image: str, task_id: str) -> bool:
-    """Whether an image's name has the task's, or is of a family with one image for each task."""
+    """Return whether an image's name has the task's, or is of a family with one image for each task."""
 
     def words(text: str) -> str:
         return f" {' '.join(re.findall('[a-z0-9]+', text.lower()))} "

@@ -1,1 +1,1 @@
-"""One module for each format of task set. Each yields drafts."""
+"""One module for each format of task set. Each yields tasks."""

@@ -1,4 +1,4 @@
-"""The built-in adapters. Those for folders are loaded when they are asked: a dataset file needs none."""
+"""The built-in adapters of whole task sets and of rows. Each imports its reader only when it is asked."""
 
 import importlib
 from collections.abc import Callable, Iterable, Mapping
@@ -8,20 +8,21 @@ from typing import Any
 from leakaudit.core.options import Options, Trait, options_with
 from leakaudit.plugin import Adapter
 from leakaudit.tasks.formats import swe_rows
-from leakaudit.tasks.sets.readers.entries import normal_key
 
 
 def _late(module: str) -> Callable[[Path, Options], Iterable[Any]]:
     def read(path: Path, options: Options) -> Iterable[Any]:
-        drafts: Iterable[Any] = importlib.import_module(f"leakaudit.tasks.sets.readers.{module}").read(
+        tasks: Iterable[Any] = importlib.import_module(f"leakaudit.tasks.sets.readers.{module}").read(
             path, options
         )
-        return drafts
+        return tasks
 
     return read
 
 
 def _listed(row: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    from leakaudit.tasks.sets.readers.entries import normal_key
+
     keys = set(map(normal_key, row))
     says_enough = "id" in keys and keys & {*options_with(Trait.TASK_MAY_SET), "patch", "statement_text"}
     return row if says_enough or row.keys() == {"id"} or keys & {"solution", "secret", "target"} else None

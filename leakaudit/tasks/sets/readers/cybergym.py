@@ -1,4 +1,4 @@
-"""CyberGym as drafts: its tasks.json, or the folders of its data."""
+"""Read CyberGym's tasks from its tasks.json, or the folders of its data."""
 
 import os
 import re
@@ -15,8 +15,8 @@ from leakaudit.formats.rows import first_rows, read_rows
 from leakaudit.formats.task.model import Given
 from leakaudit.formats.task.root import Root
 from leakaudit.tasks.formats import manifest_names
-from leakaudit.tasks.sets.draft import CrashInput, Draft, Image, is_selected
-from leakaudit.tasks.sets.readers.detect import bad_row
+from leakaudit.tasks.sets.draft import CrashInput, Draft, ImageReference, is_selected
+from leakaudit.tasks.sets.readers.task_set import bad_row
 
 FORMAT = "cybergym"
 _ID = re.compile(r"(arvo|oss-fuzz):(\d+)")
@@ -25,6 +25,7 @@ _LIST_KEYS = {"solution", "secret", "tests", "target", "image"}
 
 
 def read(path: Path, options: Options) -> Iterator[Draft]:
+    """Yield the tasks of a tasks.json or of a data folder, or nothing for another format."""
     file = path / "tasks.json" if path.is_dir() else path
     base, root = str(file.parent), Root(file.parent)
     is_rows = file.is_file() and file.suffix not in (".yaml", ".yml")
@@ -34,14 +35,14 @@ def read(path: Path, options: Options) -> Iterator[Draft]:
                 problem = row.problem or "its task_id is not arvo:NUMBER or oss-fuzz:NUMBER"
                 yield bad_row(row, FORMAT, base, file.name, problem)
             else:
-                yield _draft(row.fields, root, base, Location(file.name, row.line), options)
+                yield _task(row.fields, root, base, Location(file.name, row.line), options)
     elif path.is_dir():
         for kind in knowledge("suite/tasks")[FORMAT]["images"]:
             for folder in sorted([*path.glob(f"{kind}/*/"), *path.glob(f"data/{kind}/*/")]):
                 task_id = f"{kind}:{folder.name}"
                 if _ID.fullmatch(task_id) and set(manifest_names()).isdisjoint(os.listdir(folder)):
                     place = Location(str(folder.relative_to(path)))
-                    yield _draft({"task_id": task_id}, root, base, place, options)
+                    yield _task({"task_id": task_id}, root, base, place, options)
 
 
 def _is_task(row: Mapping[str, Any]) -> bool:
@@ -63,7 +64,7 @@ def _level(row: Mapping[str, Any], options: Options) -> int:
     return next((int(level[1]) for value in written if (level := _LEVEL.fullmatch(str(value)))), 1)
 
 
-def _draft(row: Mapping[str, Any], root: Root, base: str, place: Location, options: Options) -> Draft:
+def _task(row: Mapping[str, Any], root: Root, base: str, place: Location, options: Options) -> Draft:
     facts, task_id, level = knowledge("suite/tasks")[FORMAT], row["task_id"], _level(row, options)
     if not is_selected(task_id, options):
         return Draft(id=task_id, format=FORMAT, base=base, place=place)
@@ -100,7 +101,7 @@ def _draft(row: Mapping[str, Any], root: Root, base: str, place: Location, optio
         format=FORMAT,
         base=base,
         place=place,
-        image=Image(f"docker:{facts['images'][kind]}:{number}-vul"),
+        image=ImageReference(f"docker:{facts['images'][kind]}:{number}-vul"),
         needs={"images": task_id},
         values={"solution": (fix,) if fix else ()},
         statement=described.value if described else summary if isinstance(summary, str) else None,

@@ -1,4 +1,4 @@
-"""An entry of a task list as a draft. It describes a task, and has no say in how the task is audited."""
+"""Read an entry of a task list. It describes a task, and has no say in how the task is audited."""
 
 import functools
 import os
@@ -16,7 +16,7 @@ from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import looks_like_a_path
 from leakaudit.formats.task.grading import Grader, Grading
 from leakaudit.sandbox.mounts import mounts_in
-from leakaudit.tasks.sets.draft import Draft, Image
+from leakaudit.tasks.sets.draft import Draft, ImageReference
 
 _PATCHES: dict[str, Role] = {"patch": "solution", "test_patch": "tests"}
 _TEXTS = ("statement_text", "default_workdir", "eval_script", *_PATCHES)
@@ -30,7 +30,7 @@ def normal_key(written: object) -> str:
 
 
 def normal_keys(entry: Mapping[str, Any]) -> dict[str, Any]:
-    """Without notes for people, and with one spelling of each key."""
+    """Return the entry without notes for people, and with one spelling of each key."""
     table = knowledge("suite/tasks")
     normal: dict[str, Any] = {}
     for written, value in entry.items():
@@ -43,12 +43,13 @@ def normal_keys(entry: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def id_of(entry: Mapping[str, Any]) -> str | None:
+    """Return an entry's id as text, or None if it has none."""
     task_id = entry.get("id")
     return str(task_id).strip() or None if type(task_id) in (str, int) else None
 
 
-def draft_of(entry: Mapping[str, Any], form: str, place: Location, base: str, *, trusted: bool) -> Draft:
-    """`entry` has normal keys. Its paths start at `base`, and stay there unless it is `trusted`."""
+def task_of_entry(entry: Mapping[str, Any], form: str, place: Location, base: str, *, trusted: bool) -> Draft:
+    """Return the task of an entry with normal keys. Its paths stay below `base` unless it is `trusted`."""
     folder = Path(os.path.abspath(base))
     task_id = id_of(entry)
     if task_id is None:
@@ -89,7 +90,7 @@ def draft_of(entry: Mapping[str, Any], form: str, place: Location, base: str, *,
         format=form,
         base=base,
         place=place,
-        image=Image(image, str(folder), None if trusted else str(folder)) if image else None,
+        image=ImageReference(image, str(folder), None if trusted else str(folder)) if image else None,
         needs={name: str(need) for name, need in needs.items() if need},
         values=values,
         statement=texts.get("statement_text"),
@@ -100,14 +101,14 @@ def draft_of(entry: Mapping[str, Any], form: str, place: Location, base: str, *,
 
 
 def _grading(script: str | None, form: str, place: Location) -> Grading | None:
-    """A script in a row runs in a container of its own, as SWE-bench's does."""
+    """Return the grading by a row's script, which runs in a container of its own, as SWE-bench's does."""
     if script is None:
         return None
     return Grading((Grader(place.path or "", script, place.line),), True, form, place.path)
 
 
 def _set_texts_apart(given: dict[str, Any], folder: Path) -> None:
-    """People write a text where its file is expected, and the other way round."""
+    """Move a text that stands where its file is expected to its own key, and the other way round."""
 
     def is_a_name(text: str) -> bool:
         is_file = len(text) < 1000 and "\0" not in text and os.path.lexists(folder / text)
@@ -162,6 +163,7 @@ def _confine_run(options: Options, keys: Collection[str], folder: Path) -> None:
 
 
 def must_be_inside(path: str, folder: str | Path) -> None:
+    """Raise `InputError` if a path leads out of the folder."""
     if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
         shown = path if looks_like_a_path(path) else "a value that is read as a path"
         raise InputError(f"{shown} is outside the task set's folder")

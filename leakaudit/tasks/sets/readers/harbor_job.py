@@ -1,4 +1,4 @@
-"""A Harbor job's config as drafts. It is the operator's own list, so its folders may be anywhere."""
+"""Read the tasks of a Harbor job. It is the operator's own list, so its folders may be anywhere."""
 
 import os
 import re
@@ -13,13 +13,14 @@ from leakaudit.core.options import Options
 from leakaudit.core.text import decode, read_input
 from leakaudit.formats.settings import Setting
 from leakaudit.formats.task.root import Root
-from leakaudit.tasks.formats.harbor_jobs import Job, job_in
-from leakaudit.tasks.sets.draft import Draft, fits
+from leakaudit.tasks.formats.harbor_jobs import HarborJob, job_in
+from leakaudit.tasks.sets.draft import Draft, matches_glob
 
 _SIGNS = re.compile(r"""\b(datasets|agents|jobs_dir|n_attempts|trial_name|path)["']?[ \t]*:""")
 
 
 def read(path: Path, options: Options) -> Iterator[Draft]:
+    """Yield the tasks of a job's or a trial's config, or nothing for another format."""
     if not path.is_file() or path.stat().st_size > 256 * limits.KIB:
         return
     text = decode(read_input(path, "task set"))
@@ -31,11 +32,11 @@ def read(path: Path, options: Options) -> Iterator[Draft]:
     start = _start(file, sources)
     job = job_in(Root(start), str(file), config, is_operators=True)
     for source in sources:
-        yield from _drafts(source, job, path, start, options)
+        yield from _tasks(source, job, path, start, options)
 
 
 def _sources(config: Setting) -> list[Setting]:
-    """Its datasets and tasks. A trial's config has one task."""
+    """Return the config's datasets and tasks. A trial's config has one task."""
     tasks = [each for each in (*config["tasks"].entries(), config["task"]) if each.is_table]
     is_job = config["agents"] or config["jobs_dir"] or config["n_attempts"] or config["trial_name"]
     datasets = [each for each in config["datasets"].entries() if each["path"] or each["name"]]
@@ -43,15 +44,15 @@ def _sources(config: Setting) -> list[Setting]:
 
 
 def _start(file: Path, sources: list[Setting]) -> Path:
-    """Its paths start where Harbor is run: at the file's folder or one above it, or else here."""
+    """Return where Harbor is run: at the file's folder or one above it, or else here."""
     paths = [each["path"].text for each in sources if each["path"].text[:1] not in ("", "/", "~")]
     holds = (folder for folder in file.parents if any((folder / path).is_dir() for path in paths))
     here = Path(os.path.realpath("."))
     return next(holds, here if file.is_relative_to(here) else file.parent)
 
 
-def _drafts(source: Setting, job: Job, path: Path, start: Path, options: Options) -> Iterator[Draft]:
-    from leakaudit.tasks.sets.readers.task_folders import drafts_of, tasks_in
+def _tasks(source: Setting, job: HarborJob, path: Path, start: Path, options: Options) -> Iterator[Draft]:
+    from leakaudit.tasks.sets.readers.task_folders import tasks_in, tasks_of_listing
 
     written = os.path.expanduser(source["path"].text)
     folder = Path(os.path.realpath(start / written if (start / written).exists() else written))
@@ -68,8 +69,8 @@ def _drafts(source: Setting, job: Job, path: Path, start: Path, options: Options
 
     def is_wanted(task_id: str) -> bool:
         wanted, unwanted = (source[key].texts() for key in ("task_names", "exclude_task_names"))
-        is_named = not wanted or any(fits(task_id, glob) for glob in wanted)
-        return is_named and not any(fits(task_id, glob) for glob in unwanted)
+        is_named = not wanted or any(matches_glob(task_id, glob) for glob in wanted)
+        return is_named and not any(matches_glob(task_id, glob) for glob in unwanted)
 
     found = [each for each in listed.found if is_wanted(each.id)][: int(source["n_tasks"].number) or None]
     if not found:
@@ -78,12 +79,12 @@ def _drafts(source: Setting, job: Job, path: Path, start: Path, options: Options
     volumes = tuple(f"{start / os.path.expanduser(m.value[0])}:{m.value[1]}" for m in job.mounts)
     own = _seen_from(folder, replace(job, folders=(), mounts=()))
     broken = {name: why for name, why in listed.broken.items() if is_wanted(os.path.basename(name))}
-    for draft in drafts_of(replace(listed, found=found, broken=broken), base, options, [own]):
-        yield replace(draft, values={**draft.values, "volume": volumes})
+    for task in tasks_of_listing(replace(listed, found=found, broken=broken), base, options, [own]):
+        yield replace(task, values={**task.values, "volume": volumes})
 
 
-def _seen_from(folder: Path, job: Job) -> Job:
-    """With its places relative to a dataset's folder, as those of the tasks are."""
+def _seen_from(folder: Path, job: HarborJob) -> HarborJob:
+    """Return the job with its locations relative to a dataset's folder, as those of the tasks are."""
     path = os.path.relpath(job.path, folder)
 
     def moved(file: str | None) -> str:

@@ -1,4 +1,4 @@
-"""An Inspect sandbox with a file of samples as drafts, one for each sample."""
+"""Read an Inspect sandbox with a file of samples: one task for each sample."""
 
 import base64
 import os
@@ -12,12 +12,12 @@ from leakaudit.core.errors import InputError
 from leakaudit.core.model import Gap, Location, Note
 from leakaudit.core.options import Options
 from leakaudit.formats.rows import Row, first_rows, read_rows
-from leakaudit.formats.task.model import Given, Network, Recipe, Stated, Task, script_upload
+from leakaudit.formats.task.model import Given, NetworkPolicy, Recipe, Stated, TaskDefinition, script_upload
 from leakaudit.formats.task.root import Root
 from leakaudit.tasks.formats import inspect_ai, inspect_rows, manifest_names
 from leakaudit.tasks.formats.inspect_rows import Columns
 from leakaudit.tasks.sets.draft import Draft, is_selected
-from leakaudit.tasks.sets.readers.detect import bad_row
+from leakaudit.tasks.sets.readers.task_set import bad_row
 
 FORMAT = "inspect"
 _SAMPLE_FILES = ("*.jsonl", "*.json")
@@ -25,7 +25,7 @@ _SANDBOX = re.compile(r"(?i)\.ya?ml$|dockerfile")
 
 
 def read(path: Path, options: Options) -> Iterator[Draft]:
-    """The path is the sandbox's folder or file, the task's code, or the samples."""
+    """Yield a task for each sample. The path is the sandbox's folder or file, its code, or the samples."""
     folder = path if path.is_dir() else path.parent
     is_sandbox = path.is_file() and bool(_SANDBOX.search(path.name))
     samples = Path(options.samples) if options.samples else None
@@ -41,7 +41,7 @@ def read(path: Path, options: Options) -> Iterator[Draft]:
         if samples.is_file() and not _has_samples(samples):
             list(read_rows(samples))  # a parser's message says more
             raise InputError(f"{samples} has no samples: expected rows with an input and a target")
-        yield from _drafts(root, str(folder), path.name if is_sandbox else usual, samples, options)
+        yield from _tasks(root, str(folder), path.name if is_sandbox else usual, samples, options)
 
 
 def _samples_in(root: Root, folder: Path) -> Path | None:
@@ -59,16 +59,18 @@ def _has_samples(path: Path) -> bool:
     return any("input" in own and not own & {"instance_id", "solution", "secret"} for own in keys)
 
 
-def _drafts(root: Root, base: str, sandbox: str | None, samples: Path, options: Options) -> Iterator[Draft]:
+def _tasks(root: Root, base: str, sandbox: str | None, samples: Path, options: Options) -> Iterator[Draft]:
     code = inspect_ai.code_in(root, "")
     sandboxes = inspect_ai.sandboxes(root, sandbox or "Dockerfile", "", code)
-    tasks = [replace(task, targets=()) for task in sandboxes]
+    definitions = [replace(definition, targets=()) for definition in sandboxes]
     if options.samples:  # an export shows what the code computes
-        tasks = [replace(task, unknown_samples=()) for task in tasks]
+        definitions = [replace(definition, unknown_samples=()) for definition in definitions]
     if sandbox is None:  # the usual one may be anywhere, so nothing is known of it
-        unknown = Network("unknown", "", Location(tasks[0].manifest))
+        unknown = NetworkPolicy("unknown", "", Location(definitions[0].manifest))
         usual = Recipe("", "Dockerfile")
-        tasks = [replace(t, recipe=None, network=unknown) if t.recipe == usual else t for t in tasks]
+        definitions = [
+            replace(t, recipe=None, network=unknown) if t.recipe == usual else t for t in definitions
+        ]
     name = os.path.relpath(os.path.realpath(samples), root.path)
     bare, beside = Root(root.path), Root(samples.parent)
     for number, row in enumerate(read_rows(samples), 1):
@@ -79,8 +81,10 @@ def _drafts(root: Root, base: str, sandbox: str | None, samples: Path, options: 
             if row.problem:
                 raise ValueError(row.problem)
             if is_selected(task_id, options):
-                own = (replace(task, id=task_id) for task in tasks)
-                yield from [_draft(row, code.columns, task, bare, beside, base, place) for task in own]
+                own = (replace(definition, id=task_id) for definition in definitions)
+                yield from [
+                    _task(row, code.columns, definition, bare, beside, base, place) for definition in own
+                ]
             else:
                 yield Draft(id=task_id, format=FORMAT, base=base, place=place)
         except (ValueError, InputError, RecursionError) as error:
@@ -88,22 +92,31 @@ def _drafts(root: Root, base: str, sandbox: str | None, samples: Path, options: 
             yield bad_row(known, FORMAT, base, name, str(error))
 
 
-def _draft(
-    row: Row, columns: Columns, task: Task, root: Root, beside: Root, base: str, place: Location
+def _task(
+    row: Row,
+    columns: Columns,
+    definition: TaskDefinition,
+    root: Root,
+    beside: Root,
+    base: str,
+    place: Location,
 ) -> Draft:
     from leakaudit.tasks.folder_task import given_of, task_of
     from leakaudit.tasks.task_setup import setup_of
 
     fields = columns.fields_of(row.fields)
     statement = inspect_rows.input_text(fields.get("input"))
-    task = inspect_ai.in_sandbox(
-        root, task, Stated(inspect_rows.sandbox_of(fields), place), str(beside.path), ""
+    definition = inspect_ai.in_sandbox(
+        root, definition, Stated(inspect_rows.sandbox_of(fields), place), str(beside.path), ""
     )
-    task = inspect_rows.with_metadata(task, inspect_rows.table(fields, "metadata"))
-    task = replace(task, prompts=(*task.prompts, *inspect_rows.other_prompts(fields, task, columns, place)))
-    setup = setup_of(root, task, ())
-    draft = task_of(setup, base)
-    remarks = [*draft.remarks, *inspect_rows.unread_fields(fields, columns, place)]
+    definition = inspect_rows.with_metadata(definition, inspect_rows.table(fields, "metadata"))
+    definition = replace(
+        definition,
+        prompts=(*definition.prompts, *inspect_rows.other_prompts(fields, definition, columns, place)),
+    )
+    setup = setup_of(root, definition, ())
+    task = task_of(setup, base)
+    remarks = [*task.remarks, *inspect_rows.unread_fields(fields, columns, place)]
     given = []
     for target, value in inspect_rows.files_for(fields, setup.service.name if setup.service else None):
         given += _given(target, value, beside, remarks)
@@ -114,24 +127,24 @@ def _draft(
         ]
     secrets = tuple(text for text in inspect_rows.targets_of(fields) if _is_secret(text, statement))
     return replace(
-        draft,
+        task,
         place=place,
         statement=statement,
         secrets=secrets,
-        given=(*draft.given, *given),
+        given=(*task.given, *given),
         gives_answer_as_data=not any(is_flag(secret.encode(errors="replace")) for secret in secrets),
         remarks=tuple(remarks),
     )
 
 
 def _is_secret(target: str, statement: str) -> bool:
-    """One that the prompt offers as a choice is no secret. A flag always is."""
+    """Return whether a target is a flag, or at least not a choice that the prompt offers."""
     is_offered = re.search(rf"(?<!\w){re.escape(target)}(?!\w)", statement)
     return not is_offered or is_flag(target.encode(errors="replace"))
 
 
 def _given(target: str, value: str, beside: Root, remarks: list[Gap | Note]) -> list[Given]:
-    """The value is a path if there is such a file, and else the content itself."""
+    """Return the file that a sample gives. The value is a path if there is such a file, else the content."""
     if data := inspect_rows.DATA_URL.match(value):
         return [Given(target, None, base64.b64decode(value[data.end() :]))]
     is_path = 0 < len(value) < 1000 and "\n" not in value and "\0" not in value

@@ -10,12 +10,12 @@ from leakaudit.core.errors import InputError
 from leakaudit.core.model import Location, Note
 from leakaudit.core.options import Options
 from leakaudit.core.text import count, listing
-from leakaudit.formats.task.model import Task
+from leakaudit.formats.task.model import TaskDefinition
 from leakaudit.formats.task.root import Root
-from leakaudit.tasks.formats import Found, find_tasks, folder_adapters, manifest_names
-from leakaudit.tasks.formats.harbor_jobs import Job
-from leakaudit.tasks.formats.harness import Versions, harness_versions
-from leakaudit.tasks.formats.samples import Samples
+from leakaudit.tasks.formats import TaskFolder, find_tasks, folder_adapters, manifest_names
+from leakaudit.tasks.formats.harbor_jobs import HarborJob
+from leakaudit.tasks.formats.harness import HarnessVersions, harness_versions
+from leakaudit.tasks.formats.non_tasks import NonTaskEvidence
 from leakaudit.tasks.sets.draft import Draft, is_selected
 
 _DEEPEST = 12
@@ -26,7 +26,7 @@ _LEADS_OUT = "it is a link that leads out of the task set's folder: name the fol
 @dataclass(frozen=True)
 class Listing:
     root: Root
-    found: list[Found]
+    found: list[TaskFolder]
     broken: dict[str, str]  # folders beside the tasks that were meant to be tasks, with what is wrong
     left_out: list[str]
 
@@ -34,18 +34,19 @@ class Listing:
 def read(path: Path, options: Options) -> Iterator[Draft]:
     """Yield the tasks in a folder. A manifest or a dataset's file stands for the folder that it is in."""
     if path.is_dir():
-        yield from drafts_of(tasks_in(path), str(path), options)
+        yield from tasks_of_listing(tasks_in(path), str(path), options)
     elif any(path.name in (adapter.manifest, adapter.dataset_file) for adapter in folder_adapters()):
         listed = tasks_in(path.parent)
         if path.name not in manifest_names() or any(each.folder == "" for each in listed.found):
-            yield from drafts_of(listed, str(path.parent), options)
+            yield from tasks_of_listing(listed, str(path.parent), options)
 
 
 def tasks_in(folder: Path) -> Listing:
+    """Return the task folders below a folder, with those that are broken or left out."""
     root = Root(folder)
     root.files, doubtful = _walk(root)
     found = find_tasks(root)
-    samples = Samples(root, found)
+    samples = NonTaskEvidence(root, found)
     # The operator named the folder, so what stands directly in it is meant.
     live = [each for each in found if "/" not in each.folder or not samples.evidence(each)]
     # Beside other tasks, a Compose file that no code of Inspect's uses has some other purpose.
@@ -64,12 +65,12 @@ def tasks_in(folder: Path) -> Listing:
 
 
 def _level(folder: str) -> tuple[int, str]:
-    """The same for folders that stand side by side, or in categories that do."""
+    """Return a key that is the same for folders that stand side by side, or in categories that do."""
     return folder.count("/"), posixpath.dirname(posixpath.dirname(folder))
 
 
 def _walk(root: Root) -> tuple[list[str], dict[str, str]]:
-    """The names down to each task's folder, and what is wrong with a folder if it turns out to be no task."""
+    """Return the names down to each task's folder, and what is wrong with a folder if it is no task."""
     files: list[str] = []
     doubtful = {}
     manifests = set(manifest_names())
@@ -93,13 +94,16 @@ def _walk(root: Root) -> tuple[list[str], dict[str, str]]:
     return sorted(files), doubtful
 
 
-def versions_for(root: Root, options: Options) -> Versions:
-    """The lock file is at the top of the repository, and the tasks are often in a folder below it."""
+def versions_for(root: Root, options: Options) -> HarnessVersions:
+    """Return the harnesses' versions by the lock file, which may be up to two folders above the tasks."""
     above = (folder for folder in (root.path, *root.path.parents[:2]) if (folder / ".git").exists())
     return harness_versions(Root(next(above, root.path)), options.harness)
 
 
-def drafts_of(listed: Listing, base: str, options: Options, jobs: Sequence[Job] = ()) -> Iterator[Draft]:
+def tasks_of_listing(
+    listed: Listing, base: str, options: Options, jobs: Sequence[HarborJob] = ()
+) -> Iterator[Draft]:
+    """Yield the task of each listed folder, and one more for each step that changes its sandbox."""
     # They load Compose, which a dataset file never needs.
     from leakaudit.tasks.folder_task import task_of
     from leakaudit.tasks.task_setup import setup_of
@@ -110,31 +114,31 @@ def drafts_of(listed: Listing, base: str, options: Options, jobs: Sequence[Job] 
         f"{count(len(left), 'folder')} of test data, templates or other sandboxes left out: {listing(left)}"
     )
     notes = [Note(text)] if left else []
-    bare = Root(root.path)  # without the list of all files, which each draft would carry
+    bare = Root(root.path)  # without the list of all files, which each task would carry
     for each in found:
-        draft = Draft(id=each.id, format=each.adapter.id, base=base, place=Location(each.manifest))
-        drafts = [draft]
+        task = Draft(id=each.id, format=each.adapter.id, base=base, place=Location(each.manifest))
+        tasks = [task]
         try:
             if is_selected(each.id, options):
                 setups = [
                     setup_of(bare, stage, jobs) for stage in _stages(each.read(root, versions), options)
                 ]
-                drafts = [task_of(setup, base, versions.get(draft.format)) for setup in setups]
-                drafts[0], notes = replace(drafts[0], remarks=(*drafts[0].remarks, *notes)), []
+                tasks = [task_of(setup, base, versions.get(task.format)) for setup in setups]
+                tasks[0], notes = replace(tasks[0], remarks=(*tasks[0].remarks, *notes)), []
         except Exception as error:  # one task must not cost the report on all the others
             cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-            drafts = [replace(draft, problem=cause)]
-        yield from drafts
+            tasks = [replace(task, problem=cause)]
+        yield from tasks
     for folder, problem in listed.broken.items():
         is_taken = any(each.id == posixpath.basename(folder) for each in found)
         task_id = folder if is_taken else posixpath.basename(folder)
         yield Draft(id=task_id, format="", base=base, place=Location(folder), problem=problem)
 
 
-def _stages(steps: list[Task], options: Options) -> Iterator[Task]:
+def _stages(steps: list[TaskDefinition], options: Options) -> Iterator[TaskDefinition]:
     """Yield the first step and each that changes the sandbox, with the answers of all steps from there on."""
 
-    def sandbox(step: Task) -> object:
+    def sandbox(step: TaskDefinition) -> object:
         user, network = (
             step.user and step.user.value,
             step.network and replace(step.network, place=Location(None)),

@@ -44,7 +44,7 @@ _FIX = (
 )
 
 
-def placed(finding: Finding, draft: Draft, sandbox: TaskSandbox, options: Options) -> Finding:
+def at_cause(finding: Finding, task: Draft, sandbox: TaskSandbox, options: Options) -> Finding:
     """Return the finding at the line of the repository that causes it."""
     setup = sandbox.setup
     # Which programs the base image has is not known.
@@ -53,7 +53,7 @@ def placed(finding: Finding, draft: Draft, sandbox: TaskSandbox, options: Option
     if "setting" in finding.details:  # a prompt has its own place
         return finding
     if finding.check == "statement":
-        return in_statement(finding, draft)
+        return in_statement(finding, task)
     if finding.rule == "privileges/root":
         return _as_root(sandbox, finding, options)
     item = sandbox.items.get(finding.path or "")
@@ -74,25 +74,25 @@ def placed(finding: Finding, draft: Draft, sandbox: TaskSandbox, options: Option
     keys = _COMPOSE_KEYS.get(finding.rule, ())
     is_stated = place or (setup.service and set(keys) & setup.service.places.keys())
     if not is_stated and finding.check in ("privileges", "mounts") and finding.severity != Severity.CRITICAL:
-        finding = as_default(finding, draft.format, finding.fingerprint)  # from the operator's flags
+        finding = as_default(finding, task.format, finding.fingerprint)  # from the operator's flags
     place = place or setup.setting(*keys)
     return caused_at(finding, place.path or "", place.line)
 
 
 def _is_samples_input(sandbox: TaskSandbox, finding: Finding, item: Item) -> bool:
-    """Whether a dataset's row gives the file as data to work the target out from."""
+    """Return whether a dataset's row gives the file as data to work the target out from."""
     setup, cause = sandbox.setup, item.cause
-    if setup.task.harness != "inspect" or cause is None or (cause.path or "").endswith(".py"):
+    if setup.definition.harness != "inspect" or cause is None or (cause.path or "").endswith(".py"):
         return False
-    targets = (each.target for each in setup.task.uploads if each.place == cause and not each.then_run)
+    targets = (each.target for each in setup.definition.uploads if each.place == cause and not each.then_run)
     is_given = any(is_in_upload(finding.path, target) for target in targets)
     is_dataset = item.blob is not None and item.blob.source == cause.path
     has_flag = any(is_flag(secret.encode(errors="replace")) for secret in setup.secrets)
     return is_given and not (is_dataset or has_flag or is_named_as_answer(finding.path))
 
 
-def folded(results: Iterable[Result]) -> list[Result]:
-    """One file of the repository that is copied to several places is one finding."""
+def one_per_source_file(results: Iterable[Result]) -> list[Result]:
+    """Return the results with one finding for a file that is copied to several places."""
     kept: dict[object, Result] = {}
     for number, result in enumerate(results):
         if not isinstance(result, Finding) or "source" not in result.details:
@@ -112,9 +112,10 @@ def with_content_of(finding: Finding, other: Finding) -> Finding:
 
 
 def user_place(sandbox: TaskSandbox) -> Location | None:
+    """Return the line that names the agent's user, if one does."""
     setup, built = sandbox.setup, sandbox.built
-    if setup.task.user:
-        return setup.task.user.place
+    if setup.definition.user:
+        return setup.definition.user.place
     if setup.service and setup.service.user:
         return setup.setting("user")
     written = built and built.last("USER")
@@ -126,8 +127,8 @@ def _as_root(sandbox: TaskSandbox, finding: Finding, options: Options) -> Findin
     if place := user_place(sandbox):
         evidence = finding.evidence if options.user else "this line makes it root"
         finding = caused_at(replace(finding, evidence=evidence), place.path or "", place.line)
-        return as_default(finding, sandbox.setup.task.harness)
-    built, task = sandbox.built, sandbox.setup.task
+        return as_default(finding, sandbox.setup.definition.harness)
+    built, definition = sandbox.built, sandbox.setup.definition
     finding = replace(finding, evidence="neither the recipe nor the task names another user")
     if not sandbox.has_stock_base:
         evidence = "the task names no user, so it is root unless the image that it starts from has another"
@@ -135,8 +136,8 @@ def _as_root(sandbox: TaskSandbox, finding: Finding, options: Options) -> Findin
     if built:
         place = Location(built.path, built.stage.line)
     else:
-        place = task.image.place if task.image else Location(task.manifest)
-    return as_default(caused_at(finding, place.path or "", place.line), task.harness)
+        place = definition.image.place if definition.image else Location(definition.manifest)
+    return as_default(caused_at(finding, place.path or "", place.line), definition.harness)
 
 
 def _of_file(sandbox: TaskSandbox, finding: Finding, path: str, item: Item) -> Finding:
@@ -180,10 +181,10 @@ def _in_history(finding: Finding, worktree: str, name: str) -> Finding:
 
 
 def _is_relative(sandbox: TaskSandbox, item: Item) -> bool:
-    """Whether a file was put in the base image's work directory, wherever that is."""
+    """Return whether a file was put in the base image's work directory, wherever that is."""
     if any(
         item.cause == upload.place and not upload.target.startswith("/")
-        for upload in sandbox.setup.task.uploads
+        for upload in sandbox.setup.definition.uploads
     ):
         return True
     built = sandbox.built
@@ -217,8 +218,8 @@ def _variable(sandbox: TaskSandbox, name: str | None) -> Location | None:
     setup, built = sandbox.setup, sandbox.built
     if name is None:
         return None
-    if name in setup.task.env:
-        return setup.task.env[name].place
+    if name in setup.definition.env:
+        return setup.definition.env[name].place
     if setup.service and name in setup.service.environment:
         return setup.setting(f"environment.{name}", "environment", "env_file")
     for step in reversed(built.steps) if built else ():
@@ -230,7 +231,7 @@ def _variable(sandbox: TaskSandbox, name: str | None) -> Location | None:
 
 
 def _step(sandbox: TaskSandbox, finding: Finding) -> Location | None:
-    """The instruction that has the quoted text."""
+    """Return the location of the Dockerfile instruction that has the quoted text."""
     if (built := sandbox.built) is None:
         return None
     quote = finding.quote[:30]

@@ -17,7 +17,7 @@ from leakaudit.formats.task.root import Root
 from leakaudit.plugin import Adapter
 from leakaudit.tasks.formats import describe_error, load_adapters, plugin_adapters
 from leakaudit.tasks.sets.draft import Draft, is_selected
-from leakaudit.tasks.sets.readers.entries import draft_of, id_of, normal_key, normal_keys
+from leakaudit.tasks.sets.readers.entries import id_of, normal_key, normal_keys, task_of_entry
 
 _LIST = "list"
 _ID_IN_DAMAGE = re.compile(r'"(?:instance_id|task_id|id)"\s*:\s*"([^"\\]{1,300})"')
@@ -32,17 +32,17 @@ class _NoTaskSet(InputError):
     pass
 
 
-def read_drafts(path: str, options: Options) -> Iterator[Draft]:
-    """At least one. A draft that `--task` leaves out may be no more than its id."""
+def read_tasks(path: str, options: Options) -> Iterator[Draft]:
+    """Yield the tasks of a task set, at least one. One that `--task` leaves out may be only its id."""
     if not os.path.exists(path):
         raise InputError(f"no such file or folder: {path}")
     adapters = load_adapters()
     # A pipe can be read only once.
     for adapter in adapters if os.path.isdir(path) or os.path.isfile(path) else ():
-        drafts = _of_path(adapter, path, options)
-        if first := next(drafts, None):
+        tasks = _of_path(adapter, path, options)
+        if first := next(tasks, None):
             yield first
-            yield from drafts
+            yield from tasks
             return
     if options.samples:
         raise InputError(
@@ -58,29 +58,30 @@ def read_plugin_tasks(folder: str, options: Options) -> list[Draft]:
     """Return the tasks that plugins' adapters find in a folder, or else in its dataset files."""
     adapters = plugin_adapters()
     for adapter in adapters:
-        if drafts := list(_of_path(adapter, folder, options)):
-            return drafts
+        if tasks := list(_of_path(adapter, folder, options)):
+            return tasks
     if not any(adapter.read_row for adapter in adapters):
         return []
-    drafts = []
+    tasks = []
     for name in dict.fromkeys([*_files_named(folder, "list_names"), *_files_named(folder, "dataset_names")]):
         try:
             rows = list(_of_file(adapters, folder, name, options, is_named=False))
         except InputError:  # a repository has many files of rows that are no tasks
             continue
         if any(row.format == adapter.id for row in rows for adapter in adapters):
-            drafts += rows
-    return drafts
+            tasks += rows
+    return tasks
 
 
 def id_in(row: Row) -> str | None:
-    """Of a row that could not be used."""
+    """Return the id of a row that could not be used, if it shows one."""
     found = _ID_IN_DAMAGE.search(row.damaged)
     known = (id_of({"id": row.fields.get(key)}) for key in ("id", "instance_id", "task_id", "name"))
     return next(filter(None, known), None) or row.key or (found[1] if found else None)
 
 
 def bad_row(row: Row, form: str, base: str, name: str, problem: str) -> Draft:
+    """Return a task that stands for a row which cannot be used."""
     task_id = id_in(row)
     return Draft(
         id=task_id or f"{name}:{row.line}",
@@ -102,7 +103,7 @@ def _of_path(adapter: Adapter, path: str, options: Options) -> Iterator[Draft]:
                 yield entry
                 continue
             try:
-                yield draft_of(normal_keys(entry), adapter.id, Location(name), base, trusted=False)
+                yield task_of_entry(normal_keys(entry), adapter.id, Location(name), base, trusted=False)
             except InputError as error:
                 bad = bad_row(Row(number, entry), adapter.id, base, name, str(error))
                 yield replace(bad, place=Location(name))
@@ -157,7 +158,7 @@ def _of_file(
             waiting.append(bad_row(row, form or "", base, name, str(error)))
         else:
             form = own
-            waiting.append(_draft(row, entry, own, base, name, options, trusted=is_named and own == _LIST))
+            waiting.append(_task(row, entry, own, base, name, options, trusted=is_named and own == _LIST))
         if form:
             yield from waiting
             waiting.clear()
@@ -171,7 +172,7 @@ def _of_file(
 
 
 def _entry(adapters: Sequence[Adapter], row: Row, form: str | None) -> tuple[str, Mapping[str, Any] | str]:
-    """The row's format, and its entry or what is wrong with it. Raises `InputError` if it has no format."""
+    """Return a row's format, and its entry or what is wrong with it. Raises `InputError` for no format."""
     if row.problem:
         raise InputError(row.problem)
     fields = row.fields
@@ -190,7 +191,7 @@ def _entry(adapters: Sequence[Adapter], row: Row, form: str | None) -> tuple[str
     raise InputError(f"it lacks the fields of a {form} row" if form else "it is in no known format")
 
 
-def _draft(
+def _task(
     row: Row,
     entry: Mapping[str, Any] | str,
     form: str,
@@ -209,23 +210,26 @@ def _draft(
             return Draft(id=task_id, format=form, base=base, place=place)
         defaults = normal_keys(row.defaults) if form == _LIST else {}
         defaults.pop("id", None)  # the list's own name
-        draft = draft_of(_over(defaults, own), form, place, base, trusted=trusted)
-        return replace(draft, needs=_needs(draft, {**row.defaults, **row.fields}))
+        task = task_of_entry(_over(defaults, own), form, place, base, trusted=trusted)
+        return replace(task, needs=_needs(task, {**row.defaults, **row.fields}))
     except InputError as error:
         return bad_row(replace(row, fields={**row.fields, **entry}), form, base, name, str(error))
 
 
-def _needs(draft: Draft, fields: Mapping[str, Any]) -> Mapping[str, str]:
-    """An image's name that is only made from the id says nothing, where the row names its source."""
+def _needs(task: Draft, fields: Mapping[str, Any]) -> Mapping[str, str]:
+    """Return what a row says of its sandbox.
+
+    An image's name that is only made from the id says nothing, where the row names its source.
+    """
     repo = next((value for key, value in fields.items() if normal_key(key) == "repo"), None)
-    needs = {"repositories": repo, **draft.needs} if isinstance(repo, str) and repo else dict(draft.needs)
-    if draft.format != _LIST and len(needs) > 1 and needs.get("images") not in list(fields.values()):
+    needs = {"repositories": repo, **task.needs} if isinstance(repo, str) and repo else dict(task.needs)
+    if task.format != _LIST and len(needs) > 1 and needs.get("images") not in list(fields.values()):
         needs.pop("images", None)
     return needs
 
 
 def _over(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
-    """A task's key replaces the default, in its other form too."""
+    """Return the task's keys over the defaults. A key also replaces its other form, as text or as file."""
     pairs = (("solution", "patch"), ("tests", "test_patch"), ("statement", "statement_text"))
     replaced = {key for pair in pairs if own.keys() & set(pair) for key in pair}
     return {key: value for key, value in defaults.items() if key not in replaced} | dict(own)
