@@ -1,6 +1,7 @@
 """The adapters of all task formats, and the search for task folders.
 
-A format of task folders is one module here with an `ADAPTER`, and its entry point in pyproject.toml.
+A new format is one module here with an `ADAPTER`, and its entry point in pyproject.toml: a `FolderAdapter`
+if each task is a folder with a Dockerfile, and else a `leakaudit.plugin.Adapter`.
 """
 
 import functools
@@ -17,6 +18,8 @@ from leakaudit.plugin import Adapter
 from leakaudit.tasks.formats.harness import HarnessVersions
 
 GROUP = "leakaudit.adapters"
+# `repo` does not ask these: it finds task folders itself, and a harness keeps such rows as test data.
+_TASK_SET_READERS = "leakaudit.tasks.sets.readers.builtin"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,8 +86,8 @@ def load_adapters() -> list[Adapter]:
 
 
 def plugin_adapters() -> list[Adapter]:
-    """Return the adapters that other packages bring. Raises `InputError` if one cannot be loaded."""
-    return [adapter for adapter in load_adapters() if adapter not in _installed().built_in]
+    """Return the adapters that `repo` asks for entries. Raises `InputError` if one cannot be loaded."""
+    return [adapter for adapter in load_adapters() if adapter not in _installed().of_task_sets]
 
 
 def folder_adapters() -> list[FolderAdapter]:
@@ -105,7 +108,7 @@ def describe_error(error: Exception) -> str:
 @dataclass(frozen=True)
 class _Installed:
     adapters: list[Adapter]
-    built_in: list[Adapter]
+    of_task_sets: list[Adapter]
     problems: list[str]
 
 
@@ -123,7 +126,7 @@ def _installed() -> _Installed:
             )
             continue
         installed.adapters.append(adapter)
-        if point.module.startswith("leakaudit."):
-            installed.built_in.append(adapter)
+        if point.module == _TASK_SET_READERS:
+            installed.of_task_sets.append(adapter)
     installed.adapters.sort(key=lambda adapter: (adapter.order, adapter.id))
     return installed

@@ -55,7 +55,7 @@ def read_tasks(path: str, options: Options) -> Iterator[Draft]:
 
 
 def read_plugin_tasks(folder: str, options: Options) -> list[Draft]:
-    """Return the tasks that plugins' adapters find in a folder, or else in its dataset files."""
+    """Return the tasks that added adapters find in a folder, or else in its dataset files."""
     adapters = plugin_adapters()
     for adapter in adapters:
         if tasks := list(_of_path(adapter, folder, options)):
