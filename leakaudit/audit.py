@@ -9,10 +9,10 @@ from typing import Any
 
 from leakaudit.answer.load import load_answer
 from leakaudit.answer.parts import Answer
-from leakaudit.answer.sweep import Groundwork, sweep
+from leakaudit.answer.sweep import PriorResults, sweep
 from leakaudit.checks.catalog import Registry, load_registry
 from leakaudit.checks.patterns import pattern_findings
-from leakaudit.checks.shared.fit import is_empty, misfits
+from leakaudit.checks.shared.fit import input_mismatches, is_empty
 from leakaudit.core.cleanup import no_room, scratch_folder
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.examination import CheckRun, Examination
@@ -65,10 +65,10 @@ def examine(
     registry: Registry,
     scratch: Path,
     progress: Progress,
-    known: Groundwork | None = None,
+    known: PriorResults | None = None,
 ) -> Examination:
     """Return the results of every check on one sandbox, with every secret masked."""
-    known = known or Groundwork()
+    known = known or PriorResults()
     env, layers, remarks = _prepare_environment(
         source, answer, statement, options, registry, scratch, progress, known
     )
@@ -97,7 +97,7 @@ def _gaps_of_unfit_inputs(
     try:
         if is_empty(env):
             return [Gap("the target is empty: did its checkout, build or mount fail?")] if is_whole else []
-        messages = [env.answer.mask(message) for message in misfits(env)]
+        messages = [env.answer.mask(message) for message in input_mismatches(env)]
     except (Unreadable, OSError) as error:
         return [Gap(no_room(error) or str(error))]
     findings = (each for run in runs.values() for each in run.results if isinstance(each, Finding))
@@ -123,7 +123,7 @@ def _prepare_environment(
     registry: Registry,
     scratch: Path,
     progress: Progress,
-    known: Groundwork,
+    known: PriorResults,
 ) -> tuple[Environment, list[Layer], list[Gap | Note]]:
     if options.agent_config or options.agent_command:
         from leakaudit.sandbox.additions import add_agent_settings  # most scans have no agent

@@ -15,7 +15,7 @@ from fixtures.archives import COMPRESSORS, tar_of
 from fixtures.copy_cases import WRAPPERS
 from leakaudit.answer.load import load_answer
 from leakaudit.answer.plain import PlainSearch
-from leakaudit.answer.pyc import Code, read_pyc
+from leakaudit.answer.pyc import CodeObject, read_pyc
 from leakaudit.answer.unwrap import IN_MEMORY, Unwrapper
 from leakaudit.core import tar
 from leakaudit.core.streams import Inflater, chunks
@@ -79,7 +79,7 @@ def test_answer_across_a_chunk_boundary(search, offset):
 
 def test_pyc_reader_agrees_with_marshal(tmp_path):
     def ours(code):
-        return code.name, code.instructions, [ours(c) for c in code.constants if isinstance(c, Code)]
+        return code.name, code.instructions, [ours(c) for c in code.constants if isinstance(c, CodeObject)]
 
     def theirs(code):
         return (

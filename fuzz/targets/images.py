@@ -18,7 +18,7 @@ from leakaudit.sandbox.access import Access
 from leakaudit.sandbox.files import Files
 from leakaudit.sandbox.image import SavedImages, image_source
 from leakaudit.sandbox.layers import Layer, StreamedLayer
-from leakaudit.sandbox.manifests import Image
+from leakaudit.sandbox.manifests import ListedImage
 from leakaudit.sandbox.mounts import mounts_in
 from leakaudit.sandbox.pack import pack
 from leakaudit.sandbox.registry.headers import challenges, error_text, retry_after
@@ -146,7 +146,7 @@ class Parts(ImageStore):
 def image(data):
     store = Parts(data)
     if store.has("config"):
-        source = image_source(store, Image((), "", "config"), Scanned("oci"), NOWHERE, "amd64", [])
+        source = image_source(store, ListedImage((), "", "config"), Scanned("oci"), NOWHERE, "amd64", [])
     else:
         source = SavedImages("image", None, None, store).open("", NOWHERE)
     settings = run_settings(Start(), source.settings)

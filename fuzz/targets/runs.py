@@ -10,7 +10,7 @@ from fixtures import task
 from fuzz import Target
 from leakaudit.checks.catalog import load_registry
 from leakaudit.commands.gap.assess import Side, assess
-from leakaudit.commands.gap.model import Reading
+from leakaudit.commands.gap.model import ReadOptions
 from leakaudit.commands.gap.render import as_json, as_markdown, as_text
 from leakaudit.commands.trace.answers import Answers
 from leakaudit.commands.trace.inputs import TranscriptFile
@@ -128,7 +128,7 @@ def step_seeds():
 
 
 def _report(path, audits=()):
-    side = Side(path, Reading(), audits)
+    side = Side(path, ReadOptions(), audits)
     assessment = assess([side, side])
     score = assessment.scores[0]
     assert all(

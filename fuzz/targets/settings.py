@@ -18,7 +18,7 @@ from leakaudit.agents.gateway.config import read_routes
 from leakaudit.agents.identify import agent_of
 from leakaudit.agents.launch import Launch, operator_file
 from leakaudit.agents.variables import variables_in
-from leakaudit.checks.network.hosts import Intended, allowed_hosts
+from leakaudit.checks.network.hosts import IntendedHosts, allowed_hosts
 from leakaudit.checks.network.probe_target import probe_target
 from leakaudit.core import safe_yaml
 from leakaudit.core.config import make_options
@@ -203,7 +203,7 @@ def agent_command(data):
 
 def hosts(data):
     text = data.decode(errors="surrogateescape")
-    intended = Intended([], {"OPENAI_BASE_URL": text, "https_proxy": text}, [])
+    intended = IntendedHosts([], {"OPENAI_BASE_URL": text, "https_proxy": text}, [])
     intended.as_gateway([text], 80)
     for pattern in allowed_hosts([text]):
         pattern.matches("192.0.2.7", 443)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from leakaudit.formats.settings import Setting, last, stated
+from leakaudit.formats.settings import ConfigValue, last, stated
 
 if TYPE_CHECKING:  # most scans have no command line to read
     from leakaudit.formats.shell import Word
@@ -50,10 +50,10 @@ class Flags:
     def __contains__(self, name: str) -> bool:
         return any(flag == name for flag, _ in self.given)
 
-    def all(self, name: str) -> list[Setting]:
+    def all(self, name: str) -> list[ConfigValue]:
         return [stated(True if value is None else value, name) for flag, value in self.given if flag == name]
 
-    def last(self, name: str) -> Setting:
+    def last(self, name: str) -> ConfigValue:
         return last(self.all(name))
 
     def words(self, name: str) -> list[Word]:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from leakaudit.agents.model import Opening
 from leakaudit.core.rulebook import knowledge
-from leakaudit.formats.settings import Place, short, wildcard
+from leakaudit.formats.settings import SettingOrigin, short, wildcard
 
 
-def limited_to(tool: str, allowed: Sequence[tuple[str, Place]]) -> Opening:
+def limited_to(tool: str, allowed: Sequence[tuple[str, SettingOrigin]]) -> Opening:
     """Return the opening of a tool that is limited to these hosts: `enabled` if one serves source code."""
     hosts = tuple(pattern for pattern, _ in allowed)
     for pattern, place in allowed:

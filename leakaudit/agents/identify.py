@@ -4,10 +4,10 @@ import re
 
 from leakaudit.agents import catalog
 from leakaudit.core.errors import unknown
-from leakaudit.formats.settings import Setting
+from leakaudit.formats.settings import ConfigValue
 
 
-def canonical(name: str) -> str:
+def canonical_name(name: str) -> str:
     """Return an agent's own name: `Claude Code`, `claude_code@2.1` and `claude` are all claude-code."""
     agents = catalog.agents()
     plain = _plain(re.sub(r"(?<=\w)(@|==).*", "", name))
@@ -21,7 +21,7 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
-def agent_of(file: Setting) -> str | None:
+def agent_of(file: ConfigValue) -> str | None:
     """Return the one agent that the file's path, keys and schema point to most."""
     path = (file.document.path or "").replace("\\", "/").lower()
     schema = file["$schema"].text.lower() if file.is_table else ""
@@ -37,12 +37,12 @@ def agent_of(file: Setting) -> str | None:
     return best[0] if len(best) == 1 else None
 
 
-def known_keys(file: Setting, agent: str) -> int:
+def known_keys(file: ConfigValue, agent: str) -> int:
     """Count the keys in a file that are typical of an agent's settings."""
     return sum(_has(file.value, key) for key in catalog.agent(agent).keys)
 
 
-def has_known_section(file: Setting, agent: str) -> bool:
+def has_known_section(file: ConfigValue, agent: str) -> bool:
     """Whether the file has a top-level key that the agent's typical settings lie under."""
     return any(_has(file.value, key.partition(".")[0]) for key in catalog.agent(agent).keys)
 

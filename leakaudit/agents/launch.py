@@ -16,7 +16,7 @@ from leakaudit.core.errors import InputError, Malformed, Unreadable
 from leakaudit.core.model import Gap, Note
 from leakaudit.core.text import decode, encoding_of
 from leakaudit.formats.mcp import Server
-from leakaudit.formats.settings import ABSENT, Document, Setting, guess_syntax, load, stated, wildcard
+from leakaudit.formats.settings import ABSENT, ConfigValue, Document, guess_syntax, load, stated, wildcard
 
 if TYPE_CHECKING:  # most scans have no command line to read
     from leakaudit.formats.shell import Word
@@ -40,7 +40,7 @@ class SandboxFiles(Protocol):
         """Return a file of the host. Only for a path that the operator typed."""
 
 
-def operator_file(text: str, path: str, what: str) -> Setting:
+def operator_file(text: str, path: str, what: str) -> ConfigValue:
     try:
         return load(text, what, path)
     except Malformed as fault:
@@ -70,15 +70,15 @@ class Launch:
         for folder in (*run.folders, *self.flags.words("--cd")):
             self.cwd = self.absolute(folder)
         # The operator's own files, and the servers that `mcp add` registers earlier in the line.
-        self.given: list[Setting] = []
-        self.added: dict[str, Setting] = {}
+        self.given: list[ConfigValue] = []
+        self.added: dict[str, ConfigValue] = {}
         self.remarks: list[Gap | Note] = []
         self._files_left, self._text_left = _MOST_FILES, _MOST_TEXT
         self._written: dict[str, str] = {}
         for path, text, appends in run.written:
             path = self.absolute(path)
             self._written[path] = ((self._text(path) or "") if appends else "") + text
-        self._loaded: dict[str, Setting] = {}
+        self._loaded: dict[str, ConfigValue] = {}
         self._from_operator: list[Document] = []
         self._from_target: list[Document] = []
         if run.args:
@@ -111,7 +111,7 @@ class Launch:
             path = self.home + "/" + path[2:]
         return posixpath.normpath("/" + posixpath.join(self.cwd, path).lstrip("/"))
 
-    def variable(self, name: str) -> Setting:
+    def variable(self, name: str) -> ConfigValue:
         return stated(self.env.get(name) or None, name)
 
     def note(self, text: str, path: str | None = None) -> None:
@@ -169,10 +169,10 @@ class Launch:
         written = (name for at, name in map(posixpath.split, self._written) if at == folder)
         return sorted({*self.disk.names(folder or "/"), *written})
 
-    def settings(self, scope: str) -> list[Setting]:
+    def settings(self, scope: str) -> list[ConfigValue]:
         return list(filter(None, map(self.file, self.paths(scope))))
 
-    def file(self, path: str) -> Setting:
+    def file(self, path: str) -> ConfigValue:
         """Return the settings in a sandbox file. One that cannot be used is absent, and leaves a remark."""
         if path not in self._loaded:
             text = self.text(path)
@@ -202,7 +202,7 @@ class Launch:
             self.remarks.append(Gap(reason, self.disk.shown(path)))
         return None if data is None else decode(data)
 
-    def parse(self, text: str, label: str, path: str | None = None) -> Setting:
+    def parse(self, text: str, label: str, path: str | None = None) -> ConfigValue:
         """Return the settings in text that the target controls. Malformed text leaves a gap."""
         try:
             setting = load(text, label, path)
@@ -219,7 +219,7 @@ class Launch:
         reason = ": ".join(filter(None, (f"cannot use these {self.facts.title} settings", where, str(fault))))
         self.remarks.append(Gap(reason, document.path and self.disk.shown(document.path)))
 
-    def argument(self, flag: str, word: Word, *, required: bool = True) -> Setting:
+    def argument(self, flag: str, word: Word, *, required: bool = True) -> ConfigValue:
         """Return the settings that a flag has inline, or names in the sandbox, --agent-config or the host."""
         what = f"--agent-command {flag}"
         if word.lstrip().startswith("{"):
@@ -242,14 +242,14 @@ class Launch:
             )
         return ABSENT
 
-    def _operator(self, text: str, path: str, what: str) -> Setting:
+    def _operator(self, text: str, path: str, what: str) -> ConfigValue:
         setting = operator_file(text, path, what)
         setting.document.path = path or None
         self._from_operator.append(setting.document)
         return setting
 
     def setup(
-        self, openings: Iterable[Opening], servers: Iterable[Server] = (), **models: Setting
+        self, openings: Iterable[Opening], servers: Iterable[Server] = (), **models: ConfigValue
     ) -> AgentSetup:
         """Return the result, once all settings have been looked at."""
         from leakaudit.agents.provider import searching_models  # most scans have no agent

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.mcp import Server
-from leakaudit.formats.settings import Setting, bounded, last, short, stated
+from leakaudit.formats.settings import ConfigValue, bounded, last, short, stated
 
 LOCAL = "local"
 _MOST_WORDS = 40
@@ -19,12 +19,12 @@ _URL = re.compile(r"(?:https?|wss?)://(?:[^/@]*@)?([^/:?#]*)[^/?#]*([^?#]*)", re
 _DATA_PATH = re.compile(r"(?!.*(mcp|\.(py|[cm]?js|ts|sh)$))[/.~].*")
 
 # One server's definition in each layer of settings, in rising precedence.
-Definition = Sequence[Setting]
+Definition = Sequence[ConfigValue]
 
 
-def definitions(tables: Iterable[Setting], *, merge: bool = False) -> dict[str, list[Setting]]:
+def definitions(tables: Iterable[ConfigValue], *, merge: bool = False) -> dict[str, list[ConfigValue]]:
     """Return each server's layers by name. A later one replaces it, or with `merge` changes single fields."""
-    found: dict[str, list[Setting]] = {}
+    found: dict[str, list[ConfigValue]] = {}
     for table in tables:
         for name, entry in table.table().items():
             if entry:
@@ -32,7 +32,7 @@ def definitions(tables: Iterable[Setting], *, merge: bool = False) -> dict[str, 
     return found
 
 
-def field(definition: Definition, *names: str) -> Setting:
+def field(definition: Definition, *names: str) -> ConfigValue:
     return last(layer[name] for layer in definition for name in names)
 
 
@@ -107,7 +107,7 @@ def host_of(url: str) -> str:
     return found[1] if found else "unnamed"
 
 
-def added_by(words: Sequence[str]) -> dict[str, Setting]:
+def added_by(words: Sequence[str]) -> dict[str, ConfigValue]:
     """Return the server that the arguments after `mcp add` define."""
     operands: list[str] = []
     rest = iter(words)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from leakaudit.core.model import Gap, Note
 from leakaudit.formats.mcp import Server
-from leakaudit.formats.settings import Place
+from leakaudit.formats.settings import SettingOrigin
 
 # These are also the names of the rules that report them.
 Cause = Literal["enabled", "on-by-default", "conditional", "shell-online", "shell-network"]
@@ -19,7 +19,7 @@ class Opening:
     tool: str
     cause: Cause
     why: str
-    place: Place | None = None
+    place: SettingOrigin | None = None
     # In place of the agent's usual off switch.
     fix: str | None = None
     # The hosts that it is limited to, if it is.

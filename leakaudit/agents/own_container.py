@@ -19,7 +19,7 @@ from leakaudit.formats.known_keys import (
     review_keys,
     unknown_keys,
 )
-from leakaudit.formats.settings import ABSENT, Setting, short
+from leakaudit.formats.settings import ABSENT, ConfigValue, short
 from leakaudit.formats.shell import Word
 
 OPEN_NETWORKS = ("host", "bridge", "default")
@@ -33,20 +33,20 @@ class OwnContainer:
     path: str | None = None  # of the file that has those flags, or else the variables
     workdir: str = ""
     env: list[str] = field(default_factory=list)  # as for -e: a name alone takes the host's value
-    image: Setting = ABSENT
+    image: ConfigValue = ABSENT
     folders: list[tuple[str, str]] = field(default_factory=list)  # uploaded: from the host, to the container
     scripts: list[Prompt] = field(default_factory=list)  # run before the agent starts
     prompts: list[Prompt] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
 
-    def add_files(self, layers: Iterable[Setting], agent: str) -> None:
+    def add_files(self, layers: Iterable[ConfigValue], agent: str) -> None:
         """Take the prompts and the unknown keys of each layer of settings."""
         for layer in layers:
             reviewed = review_keys(layer, catalog.agent(agent).container_keys or {})
             self.prompts += reviewed.prompts
             self.gaps += reviewed.gaps
 
-    def add_arguments(self, arguments: Setting) -> None:
+    def add_arguments(self, arguments: ConfigValue) -> None:
         """Take a list of arguments of `docker run`."""
         known = [flag for flag in RUN_FLAGS if flag.treatment != "other"]
         audited = {flag.spellings[0] for flag in known if flag.treatment == "audited"}
@@ -63,20 +63,20 @@ class OwnContainer:
             unknown.append("a word that is no flag")
         self.gaps += unknown_keys((f"{each} in {name_of(arguments)}" for each in unknown), self.path)
 
-    def add_variables(self, forwarded: Setting, values: Setting) -> None:
+    def add_variables(self, forwarded: ConfigValue, values: ConfigValue) -> None:
         """Take the names of the host's variables that are passed on, and a table of others."""
         self.path = self.path or forwarded.document.path
         self.env += forwarded.texts()
         self.env += [f"{name}={value.text}" for name, value in values.table().items() if value]
 
-    def add_script(self, commands: Setting) -> None:
+    def add_script(self, commands: ConfigValue) -> None:
         """Take a command, or a list of them."""
         if commands.value:
             self.scripts.append(prompt_of(commands))
             self.gaps += filled_from_answer(self.scripts[-1])
 
 
-def is_on_host(layer: Setting) -> bool:
+def is_on_host(layer: ConfigValue) -> bool:
     """Whether these settings can be read before the sandbox is: they are a flag, or a file of the host."""
     return layer.document.path is None or os.path.isfile(layer.document.path)
 
@@ -93,7 +93,7 @@ def report_unapplied(launch: Launch, container: OwnContainer) -> None:
         )
 
 
-def shell_network(arguments: Setting, key: str) -> Iterator[Opening]:
+def shell_network(arguments: ConfigValue, key: str) -> Iterator[Opening]:
     """Yield an opening if these `docker run` arguments leave a network; none if no arguments are set."""
     networks = re.findall(r"--net(?:work)?\W+([\w.-]+)", " ".join(arguments.texts()))
     if opened := next((name for name in networks if name in OPEN_NETWORKS), None):

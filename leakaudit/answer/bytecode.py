@@ -13,7 +13,7 @@ from typing import Any
 from leakaudit.answer.java import class_package, declared_package
 from leakaudit.answer.judge import Match
 from leakaudit.answer.parts import Part
-from leakaudit.answer.pyc import Code, Pyc, read_pyc
+from leakaudit.answer.pyc import CodeObject, Pyc, read_pyc
 from leakaudit.core.text import count, listing
 
 _LARGEST_SOURCE = 2 << 20
@@ -119,7 +119,7 @@ def _compiled(source: bytes) -> dict[str, _Function] | None:
     return _functions(pyc.module) if pyc else None
 
 
-def _functions(module: Code) -> dict[str, _Function]:
+def _functions(module: CodeObject) -> dict[str, _Function]:
     """Return a module's functions by dotted name.
 
     Lambdas and comprehensions count as their parent, since versions inline them.
@@ -132,7 +132,7 @@ def _functions(module: Code) -> dict[str, _Function]:
         owner, value = pending.pop()
         if isinstance(value, str | bytes):
             value = value[:_LONGEST_VALUE]
-        if isinstance(value, Code):
+        if isinstance(value, CodeObject):
             if not value.name.startswith("<"):
                 owner = f"{owner}.{value.name[:200]}".lstrip(".")[-500:]
             functions[owner].code.append(value.instructions)

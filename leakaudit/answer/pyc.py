@@ -11,7 +11,7 @@ _DEEPEST = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Code:
+class CodeObject:
     name: str
     instructions: bytes
     constants: tuple[Any, ...]
@@ -23,7 +23,7 @@ class Pyc:
     minor: int  # of Python 3
     header_size: int
     source_size: int | None
-    module: Code
+    module: CodeObject
 
 
 def read_pyc(data: bytes) -> Pyc | None:
@@ -38,7 +38,7 @@ def read_pyc(data: bytes) -> Pyc | None:
     except (ValueError, IndexError, struct.error):
         return None
     size = None if by_hash else int.from_bytes(data[header - 4 : header], "little")
-    return Pyc(minor, header, size, module) if isinstance(module, Code) else None
+    return Pyc(minor, header, size, module) if isinstance(module, CodeObject) else None
 
 
 class _Reader:
@@ -98,7 +98,7 @@ class _Reader:
                 return self._code(depth)
         raise ValueError(f"unknown type {kind!r}")
 
-    def _code(self, depth: int) -> Code:
+    def _code(self, depth: int) -> CodeObject:
         modern = self._minor >= 11
         self._take(4 * (6 if 8 <= self._minor <= 10 else 5))
         fields = [self.value(depth) for _ in range(8)]
@@ -111,4 +111,4 @@ class _Reader:
             raise ValueError("not a code object")
         if not isinstance(name, str) or not isinstance(instructions, bytes):
             raise ValueError("not a code object")
-        return Code(name, instructions, constants, tuple(names))
+        return CodeObject(name, instructions, constants, tuple(names))

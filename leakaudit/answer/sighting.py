@@ -7,7 +7,7 @@ from typing import NamedTuple
 from leakaudit.formats.diff import FileDiff
 
 
-class Closed(Exception):
+class CannotOpen(Exception):
     """A document stays unopened, in whole or in part: it is encrypted, damaged, or in a format not read."""
 
 

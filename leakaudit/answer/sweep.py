@@ -59,7 +59,7 @@ class Sightings:
 
 
 @dataclass
-class Swept:
+class LayerSightings:
     """What one layer holds for one answer, by the numbers of its entries."""
 
     seen: dict[int, list[Sighting]] = field(default_factory=dict)
@@ -67,11 +67,11 @@ class Swept:
 
 
 @dataclass
-class Groundwork:
+class PriorResults:
     """What is known before an audit starts, from other tasks or an earlier run."""
 
     plain: PlainSearch | None = None
-    swept: dict[Layer, Swept] = field(default_factory=dict)  # the sweep adds the other layers
+    swept: dict[Layer, LayerSightings] = field(default_factory=dict)  # the sweep adds the other layers
     only: dict[Layer, Collection[int]] = field(default_factory=dict)  # no other entry holds anything
     tree: Tree | None = None  # of the lowest layers
 
@@ -86,7 +86,7 @@ class Batch:
 
 
 @dataclass
-class _Outcome(Swept):
+class _Outcome(LayerSightings):
     # What a worker learnt about its copy of the layer.
     gaps: list[Gap] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
@@ -95,9 +95,9 @@ class _Outcome(Swept):
 
 
 def sweep(
-    layers: list[Layer], answer: Answer, scratch: Path, progress: Progress, known: Groundwork | None = None
+    layers: list[Layer], answer: Answer, scratch: Path, progress: Progress, known: PriorResults | None = None
 ) -> Sightings:
-    known = known or Groundwork()
+    known = known or PriorResults()
     plain = known.plain or PlainSearch(answer)
     sightings = Sightings(plain, scratch)
     progress.stage("Listing files")
@@ -133,11 +133,11 @@ def sweep(
         layer.gaps += [gap for gap in outcome.gaps if gap not in layer.gaps]
         if isinstance(layer, StreamedLayer):
             layer.entries, layer.kept = outcome.entries, outcome.kept
-        swept = known.swept.setdefault(layer, Swept())
+        swept = known.swept.setdefault(layer, LayerSightings())
         swept.git_objects += outcome.git_objects
         swept.seen |= outcome.seen
     for layer in layers:
-        swept = known.swept.setdefault(layer, Swept())
+        swept = known.swept.setdefault(layer, LayerSightings())
         sightings.git_objects += [(layer, number) for number in swept.git_objects]
         for number, seen in swept.seen.items():
             sightings.by_content[layer, number] = seen

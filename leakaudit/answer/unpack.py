@@ -7,7 +7,7 @@ from typing import IO
 from leakaudit.answer.containers import is_seven_zip
 from leakaudit.answer.containers.helpers import Helpers
 from leakaudit.answer.containers.unopened import why_closed
-from leakaudit.answer.sighting import Closed
+from leakaudit.answer.sighting import CannotOpen
 from leakaudit.core import limits, tar
 from leakaudit.core.cleanup import scratch_folder
 from leakaudit.core.errors import Unreadable
@@ -44,7 +44,7 @@ def _of_seven_zip(file: IO[bytes]) -> Iterator[tuple[str, bytes]]:
                 if (room := room - len(data)) < 0:
                     raise Unreadable("it is too large: unpack it first")
                 yield step.name, data
-        except Closed as error:
+        except CannotOpen as error:
             raise Unreadable(str(error)) from error
 
 

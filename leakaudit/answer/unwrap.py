@@ -18,7 +18,7 @@ from leakaudit.answer.digests import digests_of
 from leakaudit.answer.encoded import Base64Stream, base64_blobs, binary_patch, is_base64
 from leakaudit.answer.matcher import BASE64_MAGICS, BASE64_ZLIB, EMBEDDED, Hits
 from leakaudit.answer.plain import PlainSearch
-from leakaudit.answer.sighting import Closed, Sighting, UnwrapStep
+from leakaudit.answer.sighting import CannotOpen, Sighting, UnwrapStep
 from leakaudit.core import limits, tar
 from leakaudit.core.errors import PastLimit, Unreadable
 from leakaudit.core.streams import (
@@ -152,7 +152,7 @@ class Unwrapper:
                 content = Observed(member, self._charge)
                 inner = step.name or _COMPRESSED_NAME.sub("", name)
                 self._document(inner, content, None, (*steps, step))
-        except Closed as closed:
+        except CannotOpen as closed:
             if not container.is_guess or why_closed_by_name(name):
                 self._closed(steps, str(closed))
         except PastLimit:

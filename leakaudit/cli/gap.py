@@ -13,7 +13,7 @@ from leakaudit.cli.help import under
 from leakaudit.cli.output import output_options
 from leakaudit.commands.gap.assess import Side, assess
 from leakaudit.commands.gap.card import QUESTIONS, read_card
-from leakaudit.commands.gap.model import Outcome, Reading, Stage
+from leakaudit.commands.gap.model import GradingStage, Outcome, ReadOptions
 from leakaudit.commands.gap.render import FORMATS
 from leakaudit.commands.gap.values import MEANINGS, fold
 from leakaudit.core.errors import InputError
@@ -66,7 +66,7 @@ def gap(results: str, other_results: str | None, form: str, output: str | None, 
     """
     paths = [results] if other_results is None else [results, other_results]
     _check(flags, paths, output)
-    reading = Reading(
+    reading = ReadOptions(
         task_column=flags["task_column"],
         stages=_stages(flags["stage"]),
         diagnostic=_words(flags["diagnostic"]),
@@ -109,15 +109,15 @@ def _words(values: Sequence[str]) -> list[str]:
     return [word.strip() for value in values for word in value.split(",") if word.strip()]
 
 
-def _stages(values: Sequence[str]) -> list[Stage]:
-    stages: list[Stage] = []
+def _stages(values: Sequence[str]) -> list[GradingStage]:
+    stages: list[GradingStage] = []
     for word in _words(values):
         name, equals, column = map(str.strip, word.partition("="))
         if not name or (equals and not column):
             raise InputError(f"--stage {word}: expected NAME or NAME=COLUMN")
         if any(fold(stage.name) == fold(name) for stage in stages):
             raise InputError(f"--stage {name} is given twice")
-        stages.append(Stage(name, column or name))
+        stages.append(GradingStage(name, column or name))
     return stages
 
 

@@ -14,7 +14,7 @@ from leakaudit.cli.flags import (
     task_options,
 )
 from leakaudit.cli.output import given, report_and_exit, report_options_without_output
-from leakaudit.commands.seal.request import Request
+from leakaudit.commands.seal.request import SealRequest
 from leakaudit.commands.seal.run import seal as run_seal
 from leakaudit.core.config import make_options
 
@@ -36,12 +36,12 @@ from leakaudit.core.config import make_options
 @click.option(
     "--check-timeout",
     type=click.IntRange(1),
-    default=Request.check_seconds,
+    default=SealRequest.check_seconds,
     metavar="SECONDS",
-    help=f"For each run of --check.  [default: {Request.check_seconds}]",
+    help=f"For each run of --check.  [default: {SealRequest.check_seconds}]",
 )
 @click.option(
-    "--service", default=Request.service, metavar="NAME", help="The service in the Compose override."
+    "--service", default=SealRequest.service, metavar="NAME", help="The service in the Compose override."
 )
 @answer_options
 @task_options
@@ -72,7 +72,7 @@ def seal(
     Exit 0: the copy passes its audit. 1: it does not. 2: nothing was written. 3: its audit is incomplete.
     """
     options = make_options(given(flags), config)
-    request = Request(
+    request = SealRequest(
         out=output,
         force=force,
         dry_run=dry_run,

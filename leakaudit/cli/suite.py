@@ -16,7 +16,7 @@ from leakaudit.core.progress import Progress
 from leakaudit.core.text import count
 
 if TYPE_CHECKING:
-    from leakaudit.commands.suite.audit import Tally
+    from leakaudit.commands.suite.audit import WorkCounts
 
 _SECONDS_PER_LINE = 30  # in a log
 _FEWEST_TO_ESTIMATE = 4
@@ -50,7 +50,7 @@ def suite(path: str | None, form: str, output: str | None, config: str | None, *
 
     Exit 0: no leak found. 1: a leak. 2: wrong usage. 3: incomplete.
     """
-    from leakaudit.commands.suite.audit import Tally, audit_suite
+    from leakaudit.commands.suite.audit import WorkCounts, audit_suite
 
     options = make_options(given(flags | {"target": path}), config)
     if not options.target:
@@ -60,7 +60,7 @@ def suite(path: str | None, form: str, output: str | None, config: str | None, *
         check_destination(options.exclude_list, "the exclude list", inputs)
 
     def work(progress: Progress) -> Report:
-        tally = Tally()
+        tally = WorkCounts()
         report = audit_suite(options, _Estimating(progress), tally)
         progress.stage("Writing the report")
         if options.exclude_list:
@@ -72,7 +72,7 @@ def suite(path: str | None, form: str, output: str | None, config: str | None, *
     report_and_exit(work, options, form, output)
 
 
-def _summary(report: Report, tally: "Tally", exclude_list: str | None) -> str:
+def _summary(report: Report, tally: "WorkCounts", exclude_list: str | None) -> str:
     tasks = report.tasks or ()
     parts = [f"{count(len(tasks), 'task')}, {tally.cached:,} from the cache"]
     if tally.searched:

@@ -79,7 +79,7 @@ def as_default(finding: Finding, harness: str, key: str = "") -> Finding:
     return replace(finding, default_of=harness, fingerprint=digest("default", finding.rule, harness, key))
 
 
-def wherever_kept(finding: Finding) -> Finding:
+def without_path_in_fingerprint(finding: Finding) -> Finding:
     """Return the finding with a fingerprint that ignores its path, as suits a log of the operator's."""
     return replace(finding, fingerprint=digest(finding.rule, "", finding.key))
 

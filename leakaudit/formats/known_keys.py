@@ -8,7 +8,7 @@ from typing import Any
 from leakaudit.core.model import Gap
 from leakaudit.core.rulebook import knowledge, known_pattern
 from leakaudit.core.text import listing
-from leakaudit.formats.settings import Setting, short
+from leakaudit.formats.settings import ConfigValue, short
 
 TOPIC = "suite/settings"
 _MOST_NAMED = 10
@@ -31,12 +31,12 @@ class Review:
     gaps: list[Gap] = field(default_factory=list)
 
 
-def review(config: Setting, kind: str) -> Review:
+def review(config: ConfigValue, kind: str) -> Review:
     """Return the prompts in a file of this kind, and a gap for the keys that the rules do not list."""
     return review_keys(config, knowledge(TOPIC)[kind])
 
 
-def review_keys(config: Setting, table: Mapping[str, Any]) -> Review:
+def review_keys(config: ConfigValue, table: Mapping[str, Any]) -> Review:
     """Return the prompts in the settings, and a gap for the keys that this table does not list."""
     result, unknown = Review(), []
     for setting, is_prompt in _prompts_and_unknown(config, table):
@@ -67,11 +67,11 @@ def fits(name: str, globs: Iterable[str]) -> bool:
     return any(fnmatchcase(name, glob) for glob in globs)
 
 
-def name_of(setting: Setting) -> str:
+def name_of(setting: ConfigValue) -> str:
     return ".".join(short(key) for key in setting.keys if isinstance(key, str)) or setting.document.label
 
 
-def prompt_of(setting: Setting) -> Prompt:
+def prompt_of(setting: ConfigValue) -> Prompt:
     """Return all the text in and below a setting."""
     text = "\n".join(texts_in(setting.value))
     return Prompt(text, name_of(setting), setting.document.path, setting.place.line)
@@ -94,7 +94,7 @@ def filled_from_answer(template: Prompt) -> list[Gap]:
     return [Gap(reason, template.path)]
 
 
-def _prompts_and_unknown(config: Setting, table: Mapping[str, Any]) -> Iterator[tuple[Setting, bool]]:
+def _prompts_and_unknown(config: ConfigValue, table: Mapping[str, Any]) -> Iterator[tuple[ConfigValue, bool]]:
     """Yield each setting that is a prompt or is unknown, and whether it is a prompt."""
     if isinstance(config.value, list):
         for entry in config.entries():
@@ -113,6 +113,6 @@ def _prompts_and_unknown(config: Setting, table: Mapping[str, Any]) -> Iterator[
         yield config, False
 
 
-def _is_chosen(setting: Setting, choices: list[str] | None) -> bool:
+def _is_chosen(setting: ConfigValue, choices: list[str] | None) -> bool:
     values = setting.value if isinstance(setting.value, list) else [setting.value]
     return choices is not None and all(isinstance(value, str) and fits(value, choices) for value in values)

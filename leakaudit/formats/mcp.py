@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from leakaudit.formats.settings import Place
+from leakaudit.formats.settings import SettingOrigin
 
 
 @dataclass(frozen=True)
@@ -12,7 +12,7 @@ class Server:
     name: str
     # What it reaches, such as "search"; None if that is not known.
     kind: str | None
-    place: Place
+    place: SettingOrigin
     # What must happen first, if it is not loaded as things stand.
     condition: str | None = None
     fix: str | None = None

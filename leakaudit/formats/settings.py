@@ -23,7 +23,7 @@ _T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
-class Place:
+class SettingOrigin:
     """Where something is set: in a file, or by the flag or variable that `label` names."""
 
     label: str
@@ -46,7 +46,7 @@ class Document:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Setting:
+class ConfigValue:
     """One value of a settings file. It is falsy only when absent: a value of `false` is still there."""
 
     value: Any
@@ -56,23 +56,23 @@ class Setting:
     def __bool__(self) -> bool:
         return self.value is not None
 
-    def __getitem__(self, key: str) -> "Setting":
-        return Setting(self._as(dict, "a table").get(key), self.document, (*self.keys, key))
+    def __getitem__(self, key: str) -> "ConfigValue":
+        return ConfigValue(self._as(dict, "a table").get(key), self.document, (*self.keys, key))
 
-    def at(self, dotted: str) -> "Setting":
-        return functools.reduce(Setting.__getitem__, dotted.split("."), self)
+    def at(self, dotted: str) -> "ConfigValue":
+        return functools.reduce(ConfigValue.__getitem__, dotted.split("."), self)
 
-    def table(self) -> dict[str, "Setting"]:
+    def table(self) -> dict[str, "ConfigValue"]:
         return {key: self[key] for key in self._as(dict, "a table") if isinstance(key, str)}
 
-    def entries(self) -> list["Setting"]:
+    def entries(self) -> list["ConfigValue"]:
         values = self._as(list, "a list")
-        return [Setting(value, self.document, (*self.keys, index)) for index, value in enumerate(values)]
+        return [ConfigValue(value, self.document, (*self.keys, index)) for index, value in enumerate(values)]
 
-    def one_or_many(self) -> list["Setting"]:
+    def one_or_many(self) -> list["ConfigValue"]:
         return [self] if isinstance(self.value, str) else self.entries()
 
-    def split(self, separator: str) -> list["Setting"]:
+    def split(self, separator: str) -> list["ConfigValue"]:
         return [replace(self, value=part.strip()) for part in self.text.split(separator)]
 
     def texts(self) -> list[str]:
@@ -102,10 +102,10 @@ class Setting:
         return posixpath.basename(self.document.path or "")
 
     @property
-    def place(self) -> Place:
+    def place(self) -> SettingOrigin:
         known = (self.document.lines.get(self.keys[:length]) for length in range(len(self.keys), 0, -1))
         label = self._name if self.document.path and self._name else self.document.label
-        return Place(label, self.document.path, next(filter(None, known), None))
+        return SettingOrigin(label, self.document.path, next(filter(None, known), None))
 
     @property
     def _name(self) -> str:
@@ -122,29 +122,29 @@ class Setting:
         self.document.fault = self.document.fault or Malformed(problem, self.place.line)
 
 
-def stated(value: Any, label: str) -> Setting:
+def stated(value: Any, label: str) -> ConfigValue:
     """Return a setting for a value from outside any file, such as a flag's."""
-    return Setting(value, Document(label))
+    return ConfigValue(value, Document(label))
 
 
 ABSENT = stated(None, "")
 
 
-def last(settings: Iterable[Setting]) -> Setting:
+def last(settings: Iterable[ConfigValue]) -> ConfigValue:
     """Return the last that is present, of settings in rising precedence."""
     return next(filter(None, reversed(list(settings))), ABSENT)
 
 
-def winner(layers: Iterable[Setting], dotted: str) -> Setting:
+def winner(layers: Iterable[ConfigValue], dotted: str) -> ConfigValue:
     return last(layer.at(dotted) for layer in layers)
 
 
-def merged(layers: Iterable[Setting], dotted: str) -> list[Setting]:
+def merged(layers: Iterable[ConfigValue], dotted: str) -> list[ConfigValue]:
     """Return the entries of a list to which each layer adds."""
     return bounded((entry for layer in layers for entry in layer.at(dotted).entries()), lambda entry: entry)
 
 
-def bounded(items: Iterable[_T], source: Callable[[_T], Setting], most: int = _MOST_ENTRIES) -> list[_T]:
+def bounded(items: Iterable[_T], source: Callable[[_T], ConfigValue], most: int = _MOST_ENTRIES) -> list[_T]:
     """Return at most `most` items. More are a fault of the file, since each is tried against every tool."""
     kept = list(itertools.islice(items, most + 1))
     if len(kept) > most:
@@ -158,7 +158,7 @@ def short(name: str) -> str:
     return name if name.isprintable() else ascii(name)[1:-1]
 
 
-def load(text: str, label: str, path: str | None = None, kind: str | None = None) -> Setting:
+def load(text: str, label: str, path: str | None = None, kind: str | None = None) -> ConfigValue:
     """Return the settings of a whole file, or of inline text if there is no `path`. Raises `Malformed`."""
     suffix = posixpath.splitext(path or "")[1].lower()
     if suffix == ".md":
@@ -168,7 +168,7 @@ def load(text: str, label: str, path: str | None = None, kind: str | None = None
     data = syntax.parse(text, kind)
     if not isinstance(data, dict | None):
         raise Malformed("expected a table of settings", 1)
-    return Setting({} if data is None else data, Document(label, path, text, kind))
+    return ConfigValue({} if data is None else data, Document(label, path, text, kind))
 
 
 def guess_syntax(text: str) -> str:

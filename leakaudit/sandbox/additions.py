@@ -9,17 +9,17 @@ from leakaudit.core.model import Gap, Location
 from leakaudit.core.options import Options
 from leakaudit.core.text import listing
 from leakaudit.formats.known_keys import Prompt
-from leakaudit.formats.task.model import Given
+from leakaudit.formats.task.model import HostUpload
 from leakaudit.formats.task.root import Root
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.mounts import Mount, absolute
 from leakaudit.sandbox.recipe.context import listed
 from leakaudit.sandbox.recipe.disk import Allowance, Blob, Item
-from leakaudit.sandbox.recipe.image import Image
+from leakaudit.sandbox.recipe.image import RecipeImage
 from leakaudit.sandbox.recipe.layers import MemoryLayer
 from leakaudit.sandbox.run import RunSettings, run_settings, with_options
 from leakaudit.sandbox.setup_script import UPLOADED, SetupShell
-from leakaudit.sandbox.source import Filling, Source
+from leakaudit.sandbox.source import MountContent, Source
 
 _LABEL = "what the harness adds"
 
@@ -36,18 +36,20 @@ def add_agent_settings(source: Source, options: Options) -> None:
     for settings in (container.settings for container in agent_containers(options)):
         source.gaps += settings.gaps
         source.start = replace(source.start, prompts=(*source.start.prompts, *settings.prompts))
-        folders = [Given(target, host) for host, target in settings.folders]
+        folders = [HostUpload(target, host) for host, target in settings.folders]
         lay_over(source, folders, settings.scripts, source.start.user or source.settings.user)
 
 
-def lay_over(source: Source, given: Sequence[Given], scripts: Sequence[Prompt], script_user: str) -> None:
+def lay_over(
+    source: Source, given: Sequence[HostUpload], scripts: Sequence[Prompt], script_user: str
+) -> None:
     """Upload the files, then follow the scripts. What cannot be followed is a gap."""
     if not (given or scripts) or source.target.kind == "container":  # a container has it all already
         return
     run = run_settings(source.start, source.settings)
     if source.directory and run.workdir == "/":
         run = replace(run, workdir=source.directory)
-    image = Image.on_base("", Allowance())
+    image = RecipeImage.on_base("", Allowance())
     shell = SetupShell(image, script_user or None, agent=run.user)
     for each in given:
         path = absolute(posixpath.join(run.workdir, each.target))
@@ -63,7 +65,7 @@ def lay_over(source: Source, given: Sequence[Given], scripts: Sequence[Prompt], 
     _add_files(source, shell.changes())
 
 
-def _upload(image: Image, given: Given, path: str) -> None:
+def _upload(image: RecipeImage, given: HostUpload, path: str) -> None:
     item = Item(0o644, blob=Blob(given.content))
     if given.host:
         item = listed(Root("/"), given.host, image.disk.allowance)
@@ -102,7 +104,7 @@ def _add_files(source: Source, items: list[tuple[str, Item]]) -> None:
             layer.append((path, item))
         elif item.blob:
             mounts.append(Mount("volume", "", path))
-            source.fillings[mounts[-1]] = Filling(MemoryLayer(_LABEL, [("/", item)]))
+            source.fillings[mounts[-1]] = MountContent(MemoryLayer(_LABEL, [("/", item)]))
     source.start = replace(source.start, mounts=(*source.start.mounts, *mounts))
     if layer:
         source.layers = [*source.layers, _AddedLayer(_LABEL, layer)]

@@ -9,7 +9,7 @@ from typing import Any
 
 from leakaudit.agents import catalog
 from leakaudit.agents.command import invocations
-from leakaudit.agents.identify import agent_of, canonical
+from leakaudit.agents.identify import agent_of, canonical_name
 from leakaudit.agents.launch import operator_file
 from leakaudit.agents.own_container import OPEN_NETWORKS, OwnContainer
 from leakaudit.agents.variables import variables_in
@@ -21,7 +21,7 @@ from leakaudit.core.rulebook import known_pattern
 from leakaudit.core.text import decode, read_if_present
 from leakaudit.formats.docker_run import BY_SPELLING
 from leakaudit.formats.known_keys import TOPIC, name_of
-from leakaudit.formats.settings import ABSENT, Setting, short
+from leakaudit.formats.settings import ABSENT, ConfigValue, short
 from leakaudit.formats.shell import Word
 from leakaudit.sandbox.mounts import absolute, is_engine_socket, mounts_in
 
@@ -43,7 +43,9 @@ def _settings(options: Options) -> Iterator[OwnContainer]:
     files = [(file, agent_of(file)) for file in map(_host_file, dict.fromkeys(options.agent_config)) if file]
     started = invocations(options.agent_command or "", {}, "~")
     agents = {run.agent for run in started if run.agent}
-    agents = agents or ({canonical(options.agent)} if options.agent else {own for _, own in files if own})
+    agents = agents or (
+        {canonical_name(options.agent)} if options.agent else {own for _, own in files if own}
+    )
     for agent in sorted(agents.intersection(catalog.names())):
         if catalog.agent(agent).container_keys is None:
             continue
@@ -55,19 +57,19 @@ def _settings(options: Options) -> Iterator[OwnContainer]:
             yield catalog.settings_reader(agent).own_container(given, args, find)
 
 
-def _named_file(given: list[Setting], word: Word) -> Setting:
+def _named_file(given: list[ConfigValue], word: Word) -> ConfigValue:
     same_name = (file for file in given if file.file_name == os.path.basename(word))
     return next(same_name, None) or (_host_file(word) if word.typed else ABSENT)
 
 
-def _host_file(path: str) -> Setting:
+def _host_file(path: str) -> ConfigValue:
     """Return the settings in a regular file. A pipe can be read only once, and is left to `web-tools`."""
     data = read_if_present(path, "agent config", limits.WHOLE_FILE)
     return ABSENT if data is None else _parsed(decode(data), str(path))
 
 
 @functools.lru_cache(16)  # a suite asks several times for each task
-def _parsed(text: str, path: str) -> Setting:
+def _parsed(text: str, path: str) -> ConfigValue:
     try:
         return operator_file(text, path, "agent config") if variables_in(text, path) is None else ABSENT
     except Malformed as fault:
@@ -127,7 +129,7 @@ def _mount_problem(option: dict[str, Any], operator: Options) -> str | None:
     return f"the mount source {mount.source} is not on this machine: pass -v SOURCE:{mount.target}"
 
 
-def _other_image(image: Setting, operator: Options) -> list[Gap]:
+def _other_image(image: ConfigValue, operator: Options) -> list[Gap]:
     """Return a gap if the settings name another image than the target.
 
     Only names can be compared. A run over a dataset replaces the image with each task's.

@@ -15,7 +15,7 @@ from leakaudit.sandbox.layers import Layer
 from leakaudit.sandbox.links import links_out
 from leakaudit.sandbox.mounts import Mount, is_engine_socket, is_host_system
 from leakaudit.sandbox.run import RunSettings
-from leakaudit.sandbox.source import Filling, Source
+from leakaudit.sandbox.source import MountContent, Source
 from leakaudit.sandbox.tree import Tree
 
 
@@ -37,20 +37,20 @@ class Assembly:
         self._run = run
         self._workdir = run.workdir
         self._gaps = list(source.gaps)
-        self._mounts: dict[Mount, Filling] = {}
+        self._mounts: dict[Mount, MountContent] = {}
         self._directory: Mount | None = None
         if source.directory:
             # At its own host path unless told, so that absolute links within it still resolve.
             self._workdir = source.directory if run.workdir == "/" else run.workdir
             self._directory = Mount("bind", source.directory, self._workdir)
-            self._mounts[self._directory] = Filling(FolderLayer("the directory", source.directory))
+            self._mounts[self._directory] = MountContent(FolderLayer("the directory", source.directory))
         for mount in run.mounts:
             if mount in source.fillings:
                 self._mounts[mount] = source.fillings[mount]
             elif mount.kind == "bind":
-                self._mounts[mount] = Filling(self._bind(mount))
+                self._mounts[mount] = MountContent(self._bind(mount))
             elif mount.kind == "tmpfs" or (mount.nocopy and not mount.source):
-                self._mounts[mount] = Filling()
+                self._mounts[mount] = MountContent()
             elif mount.source:
                 is_folder = os.path.exists(mount.source)
                 hint = f"; for the folder of that name write ./{mount.source}" if is_folder else ""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from leakaudit.core.errors import InputError
 from leakaudit.core.model import Gap
-from leakaudit.formats.compose import Project, Service
+from leakaudit.formats.compose import ComposeProject, Service
 from leakaudit.formats.docker_run import PRIVILEGE_FLAGS, RunFlag
 from leakaudit.sandbox.mounts import Mount, absolute
 from leakaudit.sandbox.networking import Neighbour, Network, Networking, named_networking
@@ -15,7 +15,7 @@ from leakaudit.sandbox.source import Source
 _API_SOCKET = "/var/run/docker.sock"
 
 
-def apply_service(source: Source, project: Project, service: Service) -> None:
+def apply_service(source: Source, project: ComposeProject, service: Service) -> None:
     """Start the source as this service. Bind mounts keep their host paths, and will be read."""
     start = Start(
         is_whole=True,
@@ -45,7 +45,7 @@ def service_privileges(service: Service) -> Iterator[tuple[RunFlag, str]]:
             yield flag, given if flag.takes_value else "true"
 
 
-def sidecars(project: Project, service: Service) -> list[Service]:
+def sidecars(project: ComposeProject, service: Service) -> list[Service]:
     """Return the other services that start with this one."""
     needed, pending = set(), [service.name]
     while pending:
@@ -61,7 +61,7 @@ def sidecars(project: Project, service: Service) -> list[Service]:
 
 
 def service_mounts(
-    project: Project, service: Service, known: dict[str, list[Mount]] | None = None
+    project: ComposeProject, service: Service, known: dict[str, list[Mount]] | None = None
 ) -> list[Mount]:
     """Return a service's mounts, with those that it takes by `volumes_from`.
 
@@ -81,7 +81,7 @@ def service_mounts(
     return known[service.name]
 
 
-def _own_mounts(project: Project, service: Service) -> Iterator[Mount]:
+def _own_mounts(project: ComposeProject, service: Service) -> Iterator[Mount]:
     for mount in service.mounts:
         target, volume = absolute(mount.target), project.volumes.get(mount.source or "")
         if mount.type == "tmpfs":
@@ -102,7 +102,7 @@ def _own_mounts(project: Project, service: Service) -> Iterator[Mount]:
         yield Mount("bind", _API_SOCKET, _API_SOCKET)
 
 
-def _unread_mounts(project: Project, service: Service) -> Iterator[Gap]:
+def _unread_mounts(project: ComposeProject, service: Service) -> Iterator[Gap]:
     """Yield a gap for each mount whose content is neither on this host nor in a new, empty volume."""
     lenders = (project.services.get(other.name) for other in service.volumes_from if not other.is_container)
     for mount in (mount for owner in (service, *lenders) if owner for mount in owner.mounts):
@@ -115,7 +115,7 @@ def _unread_mounts(project: Project, service: Service) -> Iterator[Gap]:
             yield Gap(f"{reason}: scan the container", mount.target)
 
 
-def _with_writers(project: Project, service: Service) -> Iterator[Mount]:
+def _with_writers(project: ComposeProject, service: Service) -> Iterator[Mount]:
     known: dict[str, list[Mount]] = {}
     others = {other.name: service_mounts(project, other, known) for other in sidecars(project, service)}
     lenders = {other.name for other in service.volumes_from}
@@ -135,7 +135,7 @@ def shares(mount: Mount, other: Mount, *, lent: bool) -> bool:
     return bool(mount.source) or (lent and mount.target == other.target)
 
 
-def service_networking(project: Project, service: Service) -> Networking:
+def service_networking(project: ComposeProject, service: Service) -> Networking:
     """Return the networks that a service is on, and the other services that it can reach."""
     owner = _namespace_owner(project, service)
     if owner.network_mode:
@@ -172,7 +172,7 @@ def service_networking(project: Project, service: Service) -> Networking:
     )
 
 
-def _namespace_owner(project: Project, service: Service) -> Service:
+def _namespace_owner(project: ComposeProject, service: Service) -> Service:
     for _ in project.services:
         kind, _, name = (service.network_mode or "").partition(":")
         if kind != "service":
@@ -183,7 +183,7 @@ def _namespace_owner(project: Project, service: Service) -> Service:
     raise InputError(f"{service.place('network_mode')}: these services take each other's network in a circle")
 
 
-def _network(project: Project, key: str) -> Network:
+def _network(project: ComposeProject, key: str) -> Network:
     network = project.networks.get(key)
     if network is None:
         return Network(name=key, internal=False if key == "default" else None)

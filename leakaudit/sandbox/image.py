@@ -13,7 +13,7 @@ from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.model import Gap, Note, Target
 from leakaudit.sandbox.digests import digest_in
 from leakaudit.sandbox.image_json import CaseInsensitiveStruct, parse
-from leakaudit.sandbox.manifests import Image, ImageCatalog, Platform, is_named, runs_on
+from leakaudit.sandbox.manifests import ImageCatalog, ListedImage, Platform, is_named, runs_on
 from leakaudit.sandbox.run import ImageSettings
 from leakaudit.sandbox.source import Source
 from leakaudit.sandbox.store import ImageStore, open_store
@@ -77,7 +77,7 @@ class SavedImages:
         self._gaps: list[Gap] = []
         with self._opening():
             self.images = self._listed()
-        self._by_ending: dict[str, dict[Image, None]] = defaultdict(dict)
+        self._by_ending: dict[str, dict[ListedImage, None]] = defaultdict(dict)
         for image in self.images:
             for name in image.names:
                 for spelling in (name, name.removesuffix(":latest")):
@@ -93,13 +93,13 @@ class SavedImages:
         source.gaps += self._gaps
         return source
 
-    def _listed(self) -> list[Image]:
+    def _listed(self) -> list[ListedImage]:
         store, is_oci = self.store, self._target.kind == "oci"
         if store.has("index.json") and (is_oci or self._platform or not store.has("manifest.json")):
             return self._catalogue.images("index.json")
         if store.has("manifest.json"):
             saved = [
-                Image(tuple(each.repo_tags or ()), "", each.config, tuple(each.layers or ()))
+                ListedImage(tuple(each.repo_tags or ()), "", each.config, tuple(each.layers or ()))
                 for each in parse(store.read("manifest.json"), "manifest.json", list[_SavedImage])
             ]
             with suppress(Unreadable):  # then no engine goes by the index
@@ -112,7 +112,7 @@ class SavedImages:
             "(for a plain archive of files, unpack it and scan the folder)"
         )
 
-    def _beside_index(self, saved: list[Image]) -> list[Image]:
+    def _beside_index(self, saved: list[ListedImage]) -> list[ListedImage]:
         """Return the images of manifest.json, with a gap if index.json lists others.
 
         Engines with the containerd store load index.json, and the others manifest.json.
@@ -148,7 +148,12 @@ def require_platform(own: Platform, wanted: str | None) -> None:
 
 
 def image_source(
-    store: ImageStore, image: Image, target: Target, scratch: Path, platform: str | None, notes: list[Note]
+    store: ImageStore,
+    image: ListedImage,
+    target: Target,
+    scratch: Path,
+    platform: str | None,
+    notes: list[Note],
 ) -> Source:
     """Return the chosen image, known by its config's digest.
 

@@ -19,7 +19,7 @@ _OPAQUE = ".wh..wh..opq"
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredBytes:
     """Where a layer's bytes lie on this machine, and the digest that its image claims for them."""
 
     file: io.FileIO
@@ -30,7 +30,7 @@ class Stored:
 
 
 class Layer(ABC):
-    stored: Stored | None = None
+    stored: StoredBytes | None = None
     is_copied_in = False  # into the container, as by `docker cp`: the folders on the way stay as they are
 
     def __init__(self, label: str) -> None:

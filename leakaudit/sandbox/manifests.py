@@ -77,7 +77,7 @@ class Manifest(CaseInsensitiveStruct):
 
 
 @dataclass(frozen=True)
-class Image:
+class ListedImage:
     names: tuple[str, ...]
     platform: str
     config: str = ""  # empty while its manifest is unread
@@ -85,7 +85,7 @@ class Image:
     manifest: str = ""
 
 
-def is_named(image: Image, tag: str) -> bool:
+def is_named(image: ListedImage, tag: str) -> bool:
     return any(f"/{name}".endswith((f"/{tag}", f"/{tag}:latest", f":{tag}")) for name in image.names)
 
 
@@ -112,7 +112,7 @@ class ImageCatalog:
 
     def images(
         self, name: str, names: tuple[str, ...] = (), platform: str = "", depth: int = 0
-    ) -> list[Image]:
+    ) -> list[ListedImage]:
         if depth > 8:
             raise Unreadable("its indexes are nested too deeply")
         if (name, names) in self._seen:
@@ -127,7 +127,7 @@ class ImageCatalog:
             raise Unreadable("its manifests are past the limit on the parts that they list")
         if manifest.config:
             layers = tuple(layer.file for layer in manifest.layers or ())
-            return [Image(names, platform, manifest.config.file, layers, name)]
+            return [ListedImage(names, platform, manifest.config.file, layers, name)]
         images = []
         for child in manifest.manifests or ():
             spec = child.platform or Platform()
@@ -139,7 +139,7 @@ class ImageCatalog:
                 continue
             own = tuple(value for key in _NAME_ANNOTATIONS if (value := (child.annotations or {}).get(key)))
             if spec.name and child.media_type in IMAGE_TYPES:
-                images.append(Image(names or own, spec.name, manifest=child.file))
+                images.append(ListedImage(names or own, spec.name, manifest=child.file))
             else:
                 images += self.images(child.file, names or own, spec.name or platform, depth + 1)
         return images
@@ -161,7 +161,9 @@ class ImageCatalog:
             self._manifests[name] = parse(self._store.manifest(name), name, Manifest)
         return self._manifests[name]
 
-    def choose(self, images: list[Image], tag: str, platform: str | None) -> tuple[Image, list[Note]]:
+    def choose(
+        self, images: list[ListedImage], tag: str, platform: str | None
+    ) -> tuple[ListedImage, list[Note]]:
         """Return the one image that has the tag and runs on the platform, with notes on those left out."""
         path = self._path
         self._seen, self._steps = set(), 0  # so that one catalogue can serve many choices
@@ -192,7 +194,9 @@ class ImageCatalog:
             )
         return first, notes
 
-    def _for_platform(self, images: list[Image], wanted: str | None) -> tuple[list[Image], list[Note]]:
+    def _for_platform(
+        self, images: list[ListedImage], wanted: str | None
+    ) -> tuple[list[ListedImage], list[Note]]:
         """Return the images for one platform, then those that state none, with a note on the others."""
         platforms = sorted({image.platform for image in images} - {""})
         if not platforms:
@@ -215,7 +219,7 @@ class ImageCatalog:
             return fitting, [Note(f"audited {chosen} and not {listing(others)}: choose with --platform")]
         return fitting, []
 
-    def read(self, image: Image) -> list[Image]:
+    def read(self, image: ListedImage) -> list[ListedImage]:
         if image.config or not image.manifest:
             return [image]
         return [found for found in self.images(image.manifest, image.names, image.platform) if found.config]

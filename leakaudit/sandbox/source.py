@@ -10,7 +10,7 @@ from leakaudit.sandbox.run import ImageSettings, Start
 
 
 @dataclass(frozen=True)
-class Filling:
+class MountContent:
     """What is in a mount, where the source knows better than the host's file system."""
 
     layer: Layer | None = None
@@ -28,7 +28,7 @@ class Source:
     gaps: list[Gap] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     start: Start = field(default_factory=Start)
-    fillings: dict[Mount, Filling] = field(default_factory=dict)
+    fillings: dict[Mount, MountContent] = field(default_factory=dict)
     # Checks that cannot pass, since the source lacks what they read, each with the reason.
     unchecked: dict[str, str] = field(default_factory=dict)
     grading: Grading | None = None  # from a task's own files; else --grader says

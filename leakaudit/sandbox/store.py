@@ -12,7 +12,7 @@ from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.streams import Inflater, Limited, Reader, Region, compression_of, discard
 from leakaudit.core.tar import Entry
 from leakaudit.sandbox.digests import checked, digest_in
-from leakaudit.sandbox.layers import Layer, Stored, StreamedLayer, TarLayer, bounded
+from leakaudit.sandbox.layers import Layer, StoredBytes, StreamedLayer, TarLayer, bounded
 from leakaudit.sandbox.mounts import absolute
 
 
@@ -61,7 +61,7 @@ class SavedStore(ImageStore):
         else:
             digest = digest or diff_id
             layer = TarLayer(label, region, digest)
-        layer.stored = Stored(region.file, region.start, region.size, whole, digest)
+        layer.stored = StoredBytes(region.file, region.start, region.size, whole, digest)
         return layer
 
 
@@ -177,7 +177,7 @@ class _CompressedStore(_TarStore):
         whole = partial(self._seek, entry)
         layer = StreamedLayer(label, whole, entry.size, digest, spool)
         layer.position = entry.offset
-        layer.stored = Stored(self._region.file, entry.offset, entry.size, whole, digest)
+        layer.stored = StoredBytes(self._region.file, entry.offset, entry.size, whole, digest)
         return layer
 
     def _seek(self, entry: Entry) -> Reader:

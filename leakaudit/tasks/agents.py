@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 
 from leakaudit.agents import catalog
-from leakaudit.agents.identify import canonical
+from leakaudit.agents.identify import canonical_name
 from leakaudit.core.errors import InputError
 from leakaudit.core.findings import as_default, make_finding
 from leakaudit.core.model import Finding
@@ -18,7 +18,7 @@ from leakaudit.tasks.task_setup import TaskSetup
 def known_agent(name: str) -> str | None:
     """Return an agent's canonical name, or None if it is not known."""
     try:
-        return canonical(name)
+        return canonical_name(name)
     except InputError:
         return None
 

@@ -14,13 +14,13 @@ from leakaudit.core.text import read_input
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.layers import IndexedLayer, Layer, StreamedLayer
 from leakaudit.sandbox.targets import open_target
-from leakaudit.tasks.sets.draft import Draft
+from leakaudit.tasks.sets.draft import Task
 
 _NAMES: dict[Role, str] = {"solution": "gold.patch", "tests": "test.patch"}
 _LARGEST_CRASH_INPUT = 256 * limits.MIB
 
 
-def answer_of(task: Draft, options: Options, gaps: list[Gap] | None = None) -> Answer:
+def answer_of(task: Task, options: Options, gaps: list[Gap] | None = None) -> Answer:
     """Return the task's answer. An empty file or field means that none was given.
 
     A file that cannot be read is added to `gaps`. Without that list it raises `InputError`.

@@ -5,10 +5,10 @@ import re
 from dataclasses import replace
 
 from leakaudit.core.model import Finding, Severity
-from leakaudit.tasks.sets.draft import Draft
+from leakaudit.tasks.sets.draft import Task
 
 
-def in_statement(finding: Finding, task: Draft) -> Finding:
+def in_statement(finding: Finding, task: Task) -> Finding:
     """Return the finding at its line of the file that has the statement, or else at the task's row."""
     start = task.statement_place
     if start is None:

@@ -8,15 +8,15 @@ from leakaudit.core.errors import Unreadable
 from leakaudit.core.model import Gap, Location
 from leakaudit.formats.known_keys import Prompt
 from leakaudit.formats.task.lfs import LFS_POINTER, is_lfs_pointer
-from leakaudit.formats.task.model import Given, Upload
+from leakaudit.formats.task.model import HostUpload, Upload
 from leakaudit.sandbox.recipe.context import listed
 from leakaudit.sandbox.recipe.disk import Allowance, Disk
 from leakaudit.tasks.formats.harness import HarnessVersion
-from leakaudit.tasks.sets.draft import Draft, ImageReference
+from leakaudit.tasks.sets.draft import ImageReference, Task
 from leakaudit.tasks.task_setup import TaskSetup
 
 
-def task_of(setup: TaskSetup, base: str, harness_version: HarnessVersion | None = None) -> Draft:
+def task_of(setup: TaskSetup, base: str, harness_version: HarnessVersion | None = None) -> Task:
     """Return the task to audit. What its answer lacks is added to the setup's gaps."""
     definition = setup.definition
     values: dict[str, Any] = {
@@ -30,7 +30,7 @@ def task_of(setup: TaskSetup, base: str, harness_version: HarnessVersion | None 
     remarks = [gap for gap in setup.gaps if gap not in setup.recipe_gaps]
     given = tuple(_given_files(setup, remarks))
     image = _image(setup)
-    return Draft(
+    return Task(
         id=definition.id,
         format=definition.harness,
         base=base,
@@ -52,12 +52,12 @@ def task_of(setup: TaskSetup, base: str, harness_version: HarnessVersion | None 
     )
 
 
-def given_of(upload: Upload, host: str | None) -> Given:
+def given_of(upload: Upload, host: str | None) -> HostUpload:
     """Return the upload with `host` as the place of its source."""
     script = None
     if upload.then_run:
         script = Prompt(upload.then_run, upload.name, upload.place.path, upload.place.line)
-    return Given(upload.target, host, upload.text.encode(errors="replace"), script)
+    return HostUpload(upload.target, host, upload.text.encode(errors="replace"), script)
 
 
 def _answer_paths(setup: TaskSetup, paths: Sequence[str]) -> tuple[str, ...]:
@@ -91,7 +91,7 @@ def _link_targets(setup: TaskSetup, path: str) -> Iterator[str]:
                 yield target
 
 
-def _given_files(setup: TaskSetup, gaps: list[Gap]) -> Iterator[Given]:
+def _given_files(setup: TaskSetup, gaps: list[Gap]) -> Iterator[HostUpload]:
     for upload in setup.definition.uploads:
         # Only the operator's own job has an absolute source.
         if upload.source is None or os.path.isabs(upload.source):

@@ -16,7 +16,7 @@ from leakaudit.formats.task.model import Recipe
 from leakaudit.sandbox.compose import apply_service
 from leakaudit.sandbox.mounts import Mount, absolute, is_engine_socket, is_host_system
 from leakaudit.sandbox.run import Start
-from leakaudit.sandbox.source import Filling, Source
+from leakaudit.sandbox.source import MountContent, Source
 from leakaudit.tasks.network import networking_of
 from leakaudit.tasks.task_setup import TaskSetup
 
@@ -43,7 +43,7 @@ def start_task(source: Source, setup: TaskSetup) -> Start:
         prompts=definition.prompts,
     )
     source.fillings = {
-        mount: Filling(covers=mount.kind != "volume" or mount.nocopy) for mount in mounts.values()
+        mount: MountContent(covers=mount.kind != "volume" or mount.nocopy) for mount in mounts.values()
     }
     return at_start
 

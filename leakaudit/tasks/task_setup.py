@@ -9,7 +9,7 @@ from itertools import islice
 from leakaudit.answer.fingerprints import is_distinctive, is_flag
 from leakaudit.core.errors import InputError
 from leakaudit.core.model import Gap, Location
-from leakaudit.formats.compose import Project, Service, agent_service, load_compose, parse_compose
+from leakaudit.formats.compose import ComposeProject, Service, agent_service, load_compose, parse_compose
 from leakaudit.formats.document import Place
 from leakaudit.formats.task.model import Compose, Recipe, Stated, TaskDefinition, Upload
 from leakaudit.formats.task.root import Root
@@ -27,7 +27,7 @@ class TaskSetup:
     definition: TaskDefinition
     jobs: Sequence[HarborJob]
     recipe: Recipe | None
-    project: Project | None = None
+    project: ComposeProject | None = None
     service: Service | None = None
     gaps: list[Gap] = field(default_factory=list)
     recipe_gaps: list[Gap] = field(default_factory=list)  # those of `gaps` that a built image settles
@@ -130,7 +130,7 @@ def _in_job(definition: TaskDefinition, job: HarborJob) -> TaskDefinition:
     )
 
 
-def _inline_contents(setup: TaskSetup, project: Project, service: Service) -> Iterator[Upload]:
+def _inline_contents(setup: TaskSetup, project: ComposeProject, service: Service) -> Iterator[Upload]:
     """Yield the service's secrets and configs whose text stands in the Compose file."""
     for grants, contents in ((service.secrets, project.secrets), (service.configs, project.configs)):
         for grant in grants:
@@ -138,7 +138,7 @@ def _inline_contents(setup: TaskSetup, project: Project, service: Service) -> It
                 yield Upload(grant.target, setup.place(grant.place), text=content.content)
 
 
-def _project(root: Root, compose: Compose, files: Sequence[str]) -> Project:
+def _project(root: Root, compose: Compose, files: Sequence[str]) -> ComposeProject:
     paths = [root.path / file for file in files]
     if compose.inline is None:
         return load_compose(paths, environ=compose.variables, confine=root.path, lenient=True)
@@ -148,7 +148,7 @@ def _project(root: Root, compose: Compose, files: Sequence[str]) -> Project:
     )
 
 
-def _with_main(project: Project) -> Project:
+def _with_main(project: ComposeProject) -> ComposeProject:
     """Return the project with the service main, which Harbor brings itself if a task's file lacks it."""
     main = Service("main", Place(str(project.files[0]), 1), networks={"default": ()})
     return replace(project, services={**project.services, "main": main})

@@ -5,7 +5,7 @@ import json
 from fixtures import task
 from fixtures.archives import Member, docker_archive, tar_of
 from fixtures.case import write
-from leakaudit.commands.suite.audit import Tally, audit_suite
+from leakaudit.commands.suite.audit import WorkCounts, audit_suite
 from leakaudit.core.config import make_options
 from leakaudit.core.progress import Progress
 from leakaudit.tasks.sets.plans import read_plans
@@ -30,7 +30,7 @@ def problems(path, **options):
 
 
 def audited(path, **options):
-    return audit_suite(make_options({"target": path, **options}), Progress(), Tally())
+    return audit_suite(make_options({"target": path, **options}), Progress(), WorkCounts())
 
 
 def verdicts(report):

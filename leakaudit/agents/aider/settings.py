@@ -6,7 +6,7 @@ from dataclasses import replace
 from leakaudit.agents.launch import Launch
 from leakaudit.agents.model import AgentSetup, Opening
 from leakaudit.agents.variables import assignments
-from leakaudit.formats.settings import Document, Setting, last, stated
+from leakaudit.formats.settings import ConfigValue, Document, last, stated
 
 _TOOL = "URL fetching"
 
@@ -17,7 +17,7 @@ def read(launch: Launch) -> AgentSetup:
     layers = named or [*launch.settings("config"), *launch.given]
     dotenv = dict(_dotenv(launch))
 
-    def option(name: str, *spellings: str) -> Setting:
+    def option(name: str, *spellings: str) -> ConfigValue:
         variable = "AIDER_" + name.upper().replace("-", "_")
         in_files = (layer[key] for layer in layers for key in (name, *spellings))
         in_line = (
@@ -35,7 +35,7 @@ def read(launch: Launch) -> AgentSetup:
     return launch.setup(openings, main=option("model"), small=option("weak-model"))
 
 
-def _dotenv(launch: Launch) -> Iterator[tuple[str, Setting]]:
+def _dotenv(launch: Launch) -> Iterator[tuple[str, ConfigValue]]:
     """aider lets these files override the environment."""
     for path in [*launch.paths("dotenv"), *map(launch.absolute, launch.flags.words("--env-file"))]:
         for line, name, value in assignments(launch.text(path) or ""):
@@ -43,10 +43,10 @@ def _dotenv(launch: Launch) -> Iterator[tuple[str, Setting]]:
                 document = Document(name, path)
                 document.lines = {(name,): line}
                 launch.env[name] = value
-                yield name, Setting(value, document, (name,))
+                yield name, ConfigValue(value, document, (name,))
 
 
-def _fetching(detect: Setting, yes: Setting) -> Iterator[Opening]:
+def _fetching(detect: ConfigValue, yes: ConfigValue) -> Iterator[Opening]:
     if detect.truth is False:
         return
     opening = Opening(_TOOL, "conditional", "it offers to fetch any address in the task's text")

@@ -9,7 +9,7 @@ from leakaudit.agents.hosts import limited_to
 from leakaudit.agents.launch import Launch
 from leakaudit.agents.model import AgentSetup, Opening
 from leakaudit.formats.mcp import Server
-from leakaudit.formats.settings import Setting, last, merged, wildcard, winner
+from leakaudit.formats.settings import ConfigValue, last, merged, wildcard, winner
 from leakaudit.formats.syntax import strict_json_fault
 
 _RULE = re.compile(r"[^\s,()]+(?:\([^()]*\))?")
@@ -31,12 +31,12 @@ def read(launch: Launch) -> AgentSetup:
     )
 
 
-def _rules(entries: list[Setting]) -> list[Setting]:
+def _rules(entries: list[ConfigValue]) -> list[ConfigValue]:
     """One flag can hold several rules, between commas or spaces."""
     return [replace(entry, value=rule) for entry in entries for rule in _RULE.findall(entry.text)]
 
 
-def _domain(rule: Setting, tool: str) -> str | None:
+def _domain(rule: ConfigValue, tool: str) -> str | None:
     """The host that a rule covers for a tool: `*` for all, and None if it is about another tool."""
     name, _, specifier = rule.text.removesuffix(")").partition("(")
     return (specifier.removeprefix("domain:").strip() or "*") if wildcard(name, tool) else None
@@ -68,7 +68,7 @@ class _Claude:
             if fault := strict_json_fault(file.document.text, file.document.syntax):
                 launch.reject(file.document, fault)
 
-    def _valid(self, files: list[Setting]) -> list[Setting]:
+    def _valid(self, files: list[ConfigValue]) -> list[ConfigValue]:
         """A headless run drops a file that is not strict JSON, and its deny rules with it."""
         faults = {file: strict_json_fault(file.document.text, "json") for file in files if self._launch.named}
         for file, fault in faults.items():
@@ -76,19 +76,19 @@ class _Claude:
                 self._launch.reject(file.document, fault)
         return [file for file in files if not faults.get(file)]
 
-    def _option(self, *spellings: str) -> Setting:
+    def _option(self, *spellings: str) -> ConfigValue:
         """One of the SDK's options, from the operator's files. In a settings file they mean nothing."""
         files = (file for file in self._given if not re.search(r"settings.*\.json$", file.file_name))
         return last(file[name] for file in files for name in spellings)
 
-    def _permissions(self, name: str, flag: str, option: str) -> list[Setting]:
+    def _permissions(self, name: str, flag: str, option: str) -> list[ConfigValue]:
         if winner(self._managed, "allowManagedPermissionRulesOnly").value is True:
             return merged(self._managed, f"permissions.{name}")
         rules = self._flags.all(flag) + self._option(option, flag[2:]).one_or_many()
         return merged(self.layers, f"permissions.{name}") + _rules(rules)
 
     @property
-    def _mode(self) -> Setting:
+    def _mode(self) -> ConfigValue:
         """Never a mode that settings forbid."""
         modes = [
             winner(self.layers, "permissions.defaultMode"),
@@ -119,7 +119,7 @@ class _Claude:
         if chrome and "--no-chrome" not in self._flags and not self._blocked("claude-in-chrome", "*"):
             yield Opening("browser", "enabled", "--chrome connects a browser", chrome.place, "Drop --chrome.")
 
-    def _offered(self, tool: str, listed: Setting | None) -> Iterator[Opening]:
+    def _offered(self, tool: str, listed: ConfigValue | None) -> Iterator[Opening]:
         mode = self._mode
         allowed = [(rule, domain) for rule in self._allow if (domain := _domain(rule, tool))]
         if mode.text == "dontAsk":
@@ -159,7 +159,7 @@ class _Claude:
         launch = self._launch
         exclusive = launch.settings("managed_mcp")
         tables = [file["mcpServers"] for file in exclusive or self._mcp_flags]
-        defined: dict[str, list[Setting]] = {}
+        defined: dict[str, list[ConfigValue]] = {}
         if not (exclusive or self._bare or "--strict-mcp-config" in self._flags):
             defined = self._discovered()
             yield from self._connectors()
@@ -175,7 +175,7 @@ class _Claude:
             defined = {name: server for name, server in defined.items() if names & {name, ""}}
         yield from mcp.servers(defined, self._blocked)
 
-    def _discovered(self) -> dict[str, list[Setting]]:
+    def _discovered(self) -> dict[str, list[ConfigValue]]:
         launch = self._launch
         state = [*launch.settings("state"), *self._given]
         here = [file["projects"][folder] for file in state for folder in launch.project_folders]

@@ -13,7 +13,7 @@ from leakaudit.agents import catalog
 from leakaudit.agents.transcripts import events as e
 from leakaudit.agents.transcripts.blocks import text_in
 from leakaudit.agents.transcripts.events import Event, Record
-from leakaudit.agents.transcripts.log import Log, first_record
+from leakaudit.agents.transcripts.log import TranscriptFile, first_record
 from leakaudit.core.errors import Unreadable
 
 _SPILLED = re.compile(r"saved to:? \S*?[/\\]tool-results[/\\]([\w.-]*\w)")
@@ -33,7 +33,7 @@ def own_folder(path: str) -> str | None:
     return _SUFFIX.sub("", path) if _SUFFIX.search(path) else None
 
 
-def read(log: Log, records: Iterator[Record]) -> Iterator[Event]:
+def read(log: TranscriptFile, records: Iterator[Record]) -> Iterator[Event]:
     quiet = catalog.agent("claude-code").transcripts.bookkeeping
     session = model = folder = None
     earlier: deque[object] = deque(maxlen=100)
@@ -63,7 +63,7 @@ def read(log: Log, records: Iterator[Record]) -> Iterator[Event]:
             yield from e.offered(get("tools"))
         elif kind == "result":
             yield from e.facts("model", *e.table(get("modelUsage")))
-            yield e.Said("agent", e.text_of(get("result")))
+            yield e.Message("agent", e.text_of(get("result")))
         elif kind == "attachment":
             if (attachment := e.table(get("attachment"))).get("type") == "deferred_tools_delta":
                 yield from e.offered(attachment.get("addedNames"))
@@ -71,18 +71,18 @@ def read(log: Log, records: Iterator[Record]) -> Iterator[Event]:
             yield e.unknown(record)
 
 
-def _blocks(log: Log, record: Record, content: Any) -> Iterator[Event]:
+def _blocks(log: TranscriptFile, record: Record, content: Any) -> Iterator[Event]:
     time = record.get("timestamp")
     for block in content if type(content) is list else [content]:
         kind = block.get("type") if type(block) is dict else "text"
         if kind == "text":
-            yield e.Said("agent" if record["type"] == "assistant" else "prompt", e.text_of(block), time)
+            yield e.Message("agent" if record["type"] == "assistant" else "prompt", e.text_of(block), time)
         elif kind in _CALLS:
-            yield e.Call(
+            yield e.ToolCall(
                 e.name(block.get("id")), str(block.get("name")), e.arguments_of(block.get("input")), time
             )
         elif "tool_use_id" in block:
-            output = e.Output(e.name(block["tool_use_id"]), e.text_of(block.get("content")), time)
+            output = e.ToolOutput(e.name(block["tool_use_id"]), e.text_of(block.get("content")), time)
             # Of an edit, the details hold the whole file and the patch, which the model does not get.
             details = e.table(record.get("toolUseResult") or record.get("tool_use_result"))
             printed = details.get("stdout")
@@ -94,14 +94,14 @@ def _blocks(log: Log, record: Record, content: Any) -> Iterator[Event]:
             elif text.startswith("<persisted-output>"):
                 yield from _spilled(log, record, output.id, f"{output.id}.txt")
             elif type(printed) is str and len(printed) > len(text):
-                yield e.Output(output.id, printed, rest="withheld")
+                yield e.ToolOutput(output.id, printed, rest="withheld")
         elif kind == "thinking":
-            yield e.Said("reasoning", e.text_of(block.get("thinking")), time)
+            yield e.Message("reasoning", e.text_of(block.get("thinking")), time)
         elif kind not in ("image", "document", "redacted_thinking"):
             yield e.unknown(block)
 
 
-def _spilled(log: Log, record: Record, call: str | None, file: str) -> Iterator[Event]:
+def _spilled(log: TranscriptFile, record: Record, call: str | None, file: str) -> Iterator[Event]:
     session = e.name(record.get("sessionId") or record.get("session_id")) or ""
     folders = [os.path.basename(own_folder(log.path) or session), session, "."]
     # Harbor keeps the session's folder below the stream.
@@ -112,12 +112,12 @@ def _spilled(log: Log, record: Record, call: str | None, file: str) -> Iterator[
     try:
         if path is None:
             raise Unreadable("the file is not there")
-        yield from (e.Output(call, text, rest="spilled") for text in text_in(path))
+        yield from (e.ToolOutput(call, text, rest="spilled") for text in text_in(path))
     except Unreadable as error:
         yield e.Skipped(f"an output was spilled to tool-results/{file}: {error}", lost=True)
 
 
-def _with_subagents(log: Log, records: Iterator[Record]) -> Iterator[Record]:
+def _with_subagents(log: TranscriptFile, records: Iterator[Record]) -> Iterator[Record]:
     """In the order of time, since what counts is whether seeing came before writing."""
     folder, own = os.path.dirname(log.path), own_folder(log.path)
     if own is None:
@@ -131,7 +131,7 @@ def _with_subagents(log: Log, records: Iterator[Record]) -> Iterator[Record]:
     return _merged(log, records, paths) if paths else records
 
 
-def _merged(log: Log, records: Iterator[Record], paths: list[str]) -> Iterator[Record]:
+def _merged(log: TranscriptFile, records: Iterator[Record], paths: list[str]) -> Iterator[Record]:
     def timed(path: str, own: Iterator[tuple[int | None, Record]]) -> Iterator[tuple[str, str, int, Record]]:
         # Without times, a subagent's records come last.
         time = "" if path == log.path else "~"

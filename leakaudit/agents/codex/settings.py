@@ -10,7 +10,7 @@ from leakaudit.agents.launch import Launch
 from leakaudit.agents.model import AgentSetup, Opening
 from leakaudit.core.errors import Malformed
 from leakaudit.formats import syntax
-from leakaudit.formats.settings import ABSENT, Setting, last, stated, winner
+from leakaudit.formats.settings import ABSENT, ConfigValue, last, stated, winner
 
 _TOOL = "web_search"
 _MODES = ("cached", "indexed", "live")
@@ -71,7 +71,7 @@ class _Config:
         # Where nobody names the agent, nobody says whether the project will be trusted either.
         self.is_trusted = self.trust_level.text == "trusted" or not (launch.named or self.trust_level)
 
-    def layers(self, *, with_project: bool) -> tuple[list[Setting], Setting]:
+    def layers(self, *, with_project: bool) -> tuple[list[ConfigValue], ConfigValue]:
         """Return the layers in rising precedence, and what the chosen [profiles.NAME] says about search."""
         launch = self._launch
         project = self.project if with_project else []
@@ -87,11 +87,11 @@ class _Config:
         return [*self._base, profile, *project, *inline, *self._overrides], winner(inline, _TOOL)
 
 
-def _is_requirements(file: Setting) -> bool:
+def _is_requirements(file: ConfigValue) -> bool:
     return file.file_name == "requirements.toml" or bool(file["allowed_web_search_modes"])
 
 
-def _overrides(launch: Launch) -> Iterator[Setting]:
+def _overrides(launch: Launch) -> Iterator[ConfigValue]:
     for word in launch.flags.words("--config"):
         key, _, text = word.partition("=")
         try:
@@ -108,12 +108,12 @@ def _overrides(launch: Launch) -> Iterator[Setting]:
         yield stated({_TOOL: "live"}, "--search")
 
 
-def _forbidden(limits: list[Setting]) -> bool:
+def _forbidden(limits: list[ConfigValue]) -> bool:
     modes = winner(limits, "allowed_web_search_modes")
     return bool(modes) and set(modes.texts()) <= {"disabled"}
 
 
-def _search(launch: Launch, layers: list[Setting], limits: list[Setting]) -> Iterator[Opening]:
+def _search(launch: Launch, layers: list[ConfigValue], limits: list[ConfigValue]) -> Iterator[Opening]:
     mode = winner(layers, _TOOL)
     if mode.text == "disabled" or _forbidden(limits):
         return
@@ -139,7 +139,9 @@ def _search(launch: Launch, layers: list[Setting], limits: list[Setting]) -> Ite
         yield Opening(_TOOL, "on-by-default", why, full_access.place if full_access else None)
 
 
-def _defined(launch: Launch, layers: list[Setting], limits: list[Setting]) -> dict[str, list[Setting]]:
+def _defined(
+    launch: Launch, layers: list[ConfigValue], limits: list[ConfigValue]
+) -> dict[str, list[ConfigValue]]:
     defined = mcp.definitions((layer["mcp_servers"] for layer in layers), merge=True)
     for name, server in launch.added.items():
         defined[name] = [server, *defined.get(name, ())]

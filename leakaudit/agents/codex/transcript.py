@@ -6,7 +6,7 @@ from typing import Any
 
 from leakaudit.agents.transcripts import events as e
 from leakaudit.agents.transcripts.events import Event, Record
-from leakaudit.agents.transcripts.log import Log
+from leakaudit.agents.transcripts.log import TranscriptFile
 
 _ROLLOUT = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
 _STREAM = ("thread.started", "turn.started", "turn.completed", "turn.failed", "error")
@@ -23,7 +23,7 @@ def recognise(record: Record) -> str | None:
     return "codex-exec" if kind == "thread.started" or (kind in _ITEMS and "item" in record) else None
 
 
-def read(log: Log, records: Iterator[Record]) -> Iterator[Event]:
+def read(log: TranscriptFile, records: Iterator[Record]) -> Iterator[Event]:
     started: set[str | None] = set()
     thread = previous = None
     for record in records:
@@ -32,7 +32,7 @@ def read(log: Log, records: Iterator[Record]) -> Iterator[Event]:
             yield from _response(payload, record.get("timestamp"))
         elif kind == "event_msg":  # the others repeat response items for the screen
             if payload.get("type") == "user_message":
-                yield e.Said("prompt", e.text_of(payload.get("message")))
+                yield e.Message("prompt", e.text_of(payload.get("message")))
         elif kind == "session_meta" or kind == "thread.started":
             stated = e.name(payload.get("id") or record.get("thread_id"))
             # A fork repeats its parent's first record after its own.
@@ -58,22 +58,22 @@ def _response(item: Record, time: Any) -> Iterator[Event]:
         arguments = e.arguments_of(item.get("arguments", item.get("input")))
         if tool.endswith("spawn_agent"):
             yield e.Fact("other-agent", "")
-        yield e.Call(call, tool, arguments | _in_code(arguments) if tool == "exec" else arguments, time)
+        yield e.ToolCall(call, tool, arguments | _in_code(arguments) if tool == "exec" else arguments, time)
     elif kind in ("function_call_output", "custom_tool_call_output", "local_shell_call_output"):
         output = item.get("output")
         if type(output) is str and output.startswith('{"output"'):
             output = e.arguments_of(output).get("output", output)
-        yield e.Output(call, e.text_of(output), time)
+        yield e.ToolOutput(call, e.text_of(output), time)
     elif kind == "local_shell_call":
-        yield e.Call(call, "shell", e.table(item.get("action")), time)
+        yield e.ToolCall(call, "shell", e.table(item.get("action")), time)
     elif kind == "web_search_call":
-        yield e.Call(call, "web_search", e.table(item.get("action")), time, hides="output")
+        yield e.ToolCall(call, "web_search", e.table(item.get("action")), time, hides="output")
     elif kind == "message":
-        yield e.Said(
+        yield e.Message(
             "agent" if item.get("role") == "assistant" else "prompt", e.text_of(item.get("content")), time
         )
     elif kind == "reasoning":
-        yield e.Said("reasoning", e.text_of([item.get("summary"), item.get("content")]), time)
+        yield e.Message("reasoning", e.text_of([item.get("summary"), item.get("content")]), time)
     elif kind not in ("ghost_snapshot", "compaction", "tool_search_call", "tool_search_output"):
         yield e.unknown(item)
 
@@ -89,27 +89,27 @@ def _item(item: Record, completed: bool, started: set[str | None]) -> Iterator[E
     kind, call = item.get("type") or item.get("item_type"), e.name(item.get("id"))
     if kind in ("command_execution", "mcp_tool_call"):
         if call not in started and kind == "command_execution":
-            yield e.Call(call, "shell", {"command": item.get("command")})
+            yield e.ToolCall(call, "shell", {"command": item.get("command")})
         elif call not in started:
             tool = f"mcp__{item.get('server')}__{item.get('tool')}"
-            yield e.Call(call, tool, e.arguments_of(item.get("arguments")))
+            yield e.ToolCall(call, tool, e.arguments_of(item.get("arguments")))
         started.add(call)
         if completed:
             started.remove(call)
-            yield e.Output(
+            yield e.ToolOutput(
                 call, e.text_of([item.get(key) for key in ("aggregated_output", "result", "error")])
             )
     elif not completed:
         return
     elif kind == "file_change":
         paths = [change.get("path") for change in e.tables(item.get("changes"))]
-        yield e.Call(call, "apply_patch", {"paths": paths}, hides="edit")
+        yield e.ToolCall(call, "apply_patch", {"paths": paths}, hides="edit")
     elif kind == "web_search":
-        yield e.Call(
+        yield e.ToolCall(
             call, "web_search", {"query": item.get("query")} | e.table(item.get("action")), hides="output"
         )
     elif kind in ("agent_message", "assistant_message", "reasoning"):
-        yield e.Said("reasoning" if kind == "reasoning" else "agent", e.text_of(item.get("text")))
+        yield e.Message("reasoning" if kind == "reasoning" else "agent", e.text_of(item.get("text")))
     elif kind == "collab_tool_call":
         yield e.Fact("other-agent", "")
     elif kind not in ("todo_list", "error", "plan"):

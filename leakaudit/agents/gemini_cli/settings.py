@@ -7,7 +7,7 @@ from leakaudit.agents import mcp
 from leakaudit.agents.launch import Launch
 from leakaudit.agents.model import AgentSetup, Cause, Opening
 from leakaudit.formats.mcp import Server
-from leakaudit.formats.settings import Setting, bounded, last, merged, wildcard, winner
+from leakaudit.formats.settings import ConfigValue, bounded, last, merged, wildcard, winner
 
 _USER, _ADMIN = 0, 1
 # Where `tools.allowed` stands among the user's policy rules.
@@ -22,7 +22,7 @@ class _Rule:
     decision: str
     # A rule with a condition on the arguments decides only some calls.
     partial: bool
-    source: Setting
+    source: ConfigValue
 
 
 def read(launch: Launch) -> AgentSetup:
@@ -80,12 +80,12 @@ class _Gemini:
                         rule["decision"],
                     )
 
-    def _listed(self, flag: str) -> list[Setting]:
+    def _listed(self, flag: str) -> list[ConfigValue]:
         return [part for given in self._launch.flags.all(flag) for part in given.split(",")]
 
-    def _policies(self, flag: str, key: str) -> list[Setting]:
+    def _policies(self, flag: str, key: str) -> list[ConfigValue]:
         launch = self._launch
-        files: list[Setting] = []
+        files: list[ConfigValue] = []
         for word in launch.flags.words(flag):
             for path in map(word.part, word.split(",")):
                 in_folder = launch.glob(f"{path}/*.toml") if not path.endswith(".toml") else []
@@ -158,5 +158,5 @@ class _Gemini:
         return bool(rule and self._refuses(rule))
 
 
-def _bare(entry: Setting) -> str:
+def _bare(entry: ConfigValue) -> str:
     return entry.text.partition("(")[0].strip()

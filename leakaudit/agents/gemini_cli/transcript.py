@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from leakaudit.agents.transcripts import events as e
 from leakaudit.agents.transcripts.events import Event, Record
-from leakaudit.agents.transcripts.log import Log
+from leakaudit.agents.transcripts.log import TranscriptFile
 
 _READERS = (
     "read_file",
@@ -28,7 +28,7 @@ def recognise(record: Record) -> str | None:
     return "gemini-cli-stream" if streamed else None
 
 
-def read(log: Log, records: Iterator[Record]) -> Iterator[Event]:
+def read(log: TranscriptFile, records: Iterator[Record]) -> Iterator[Event]:
     """Yield the events, also those that a rewind takes back. A message is saved again whenever it grows."""
     done: set[tuple[str, str | None]] = set()
     session, tools = None, {}
@@ -46,16 +46,16 @@ def read(log: Log, records: Iterator[Record]) -> Iterator[Event]:
             yield from e.facts("model", record.get("model"))
         elif kind == "message":
             by_agent = record.get("role") == "assistant"
-            yield e.Said("agent" if by_agent else "prompt", e.text_of(record.get("content")), time)
+            yield e.Message("agent" if by_agent else "prompt", e.text_of(record.get("content")), time)
         elif kind == "tool_use":
             call = e.name(record.get("tool_id"))
             tools[call] = str(record.get("tool_name"))
-            yield e.Call(call, tools[call], e.arguments_of(record.get("parameters")), time)
+            yield e.ToolCall(call, tools[call], e.arguments_of(record.get("parameters")), time)
         elif kind == "tool_result":
             call, text = e.name(record.get("tool_id")), e.text_of([record.get("output"), record.get("error")])
             # The stream has what the screen shows, which for these tools is a line of summary.
             hidden = tools.pop(call, None) in _READERS and _SUMMARY.fullmatch(text.strip())
-            yield e.Output(call, text, time, "hidden" if hidden else None)
+            yield e.ToolOutput(call, text, time, "hidden" if hidden else None)
         elif kind == "result":
             yield from e.facts("model", *e.table(e.table(record.get("stats")).get("models")))
         elif kind:
@@ -83,21 +83,23 @@ def _message(message: Record, done: set[tuple[str, str | None]]) -> Iterator[Eve
         for part in content if type(content) is list else [content]:
             if response := e.table(e.table(part).get("functionResponse")):
                 if is_new("output", response.get("id")):
-                    yield e.Output(e.name(response.get("id")), _printed(response), time)
+                    yield e.ToolOutput(e.name(response.get("id")), _printed(response), time)
             else:
-                yield e.Said("prompt", e.text_of(part))
+                yield e.Message("prompt", e.text_of(part))
     elif kind == "gemini":
         if is_new("message", message.get("id")):
             yield from e.facts("model", message.get("model"))
-            yield e.Said("reasoning", e.text_of(message.get("thoughts")), time)
+            yield e.Message("reasoning", e.text_of(message.get("thoughts")), time)
         if content and is_new("content", message.get("id")):
-            yield e.Said("agent", e.text_of(content))
+            yield e.Message("agent", e.text_of(content))
         calls = list(e.tables(message.get("toolCalls")))
         for call in calls:
             if is_new("call", call.get("id")):
-                yield e.Call(e.name(call.get("id")), str(call.get("name")), e.arguments_of(call.get("args")))
+                yield e.ToolCall(
+                    e.name(call.get("id")), str(call.get("name")), e.arguments_of(call.get("args"))
+                )
         for call in calls:
             if call.get("result") and is_new("output", call.get("id")):
-                yield e.Output(e.name(call.get("id")), _printed(call["result"]), call.get("timestamp"))
+                yield e.ToolOutput(e.name(call.get("id")), _printed(call["result"]), call.get("timestamp"))
     elif kind not in ("info", "warning", "error"):
         yield e.unknown(message)

@@ -12,7 +12,7 @@ from leakaudit.agents.model import AgentSetup
 from leakaudit.agents.own_container import OwnContainer, is_on_host, nested, report_unapplied, shell_network
 from leakaudit.agents.provider import request_tools
 from leakaudit.core.model import Gap
-from leakaudit.formats.settings import Setting, last, short, stated, winner
+from leakaudit.formats.settings import ConfigValue, last, short, stated, winner
 from leakaudit.formats.shell import Word
 
 _NAME = "mini-swe-agent"
@@ -22,7 +22,7 @@ _FLAG_KEYS = {"--environment-class": _CLASS, "--model": "model.model_name", "--t
 
 
 def read(launch: Launch) -> AgentSetup:
-    def file(word: Word) -> Setting:
+    def file(word: Word) -> ConfigValue:
         found = launch.argument("--config", word, required="/" in word)
         is_shipped = word.removesuffix(".yaml") in launch.facts.lists["shipped_configs"]
         if not (found or "/" in word or is_shipped):
@@ -41,27 +41,29 @@ def read(launch: Launch) -> AgentSetup:
 
 
 def own_container(
-    given: Sequence[Setting], args: Sequence[Word], find: Callable[[Word], Setting]
+    given: Sequence[ConfigValue], args: Sequence[Word], find: Callable[[Word], ConfigValue]
 ) -> OwnContainer:
     """Return the container that these files and arguments start. `find` gives a file that --config names."""
     return container_of(layers_of(given, Flags(args, catalog.agent(_NAME).flags), find))
 
 
-def layers_of(given: Sequence[Setting], flags: Flags, file: Callable[[Word], Setting]) -> list[Setting]:
+def layers_of(
+    given: Sequence[ConfigValue], flags: Flags, file: Callable[[Word], ConfigValue]
+) -> list[ConfigValue]:
     """Return the settings in rising precedence. `file` finds one that --config names."""
     named = [_pair(word) if "=" in word else file(word) for word in flags.words("--config")]
     own = [stated(nested(key, word), flag) for flag, key in _FLAG_KEYS.items() for word in flags.words(flag)]
     return [*(layer for layer in given if layer not in named), *named, *own]
 
 
-def _pair(word: str) -> Setting:
+def _pair(word: str) -> ConfigValue:
     key, _, value = word.partition("=")
     with contextlib.suppress(ValueError, RecursionError):  # as the agent does, it is then text
         value = json.loads(value)
     return stated(nested(key, value), f"-c {key}")
 
 
-def container_of(layers: Sequence[Setting]) -> OwnContainer:
+def container_of(layers: Sequence[ConfigValue]) -> OwnContainer:
     container = OwnContainer(
         workdir=winner(layers, "environment.cwd").text, image=winner(layers, "environment.image")
     )
@@ -85,7 +87,7 @@ def container_of(layers: Sequence[Setting]) -> OwnContainer:
     return container
 
 
-def _container_kind(kind: Setting) -> str | None:
+def _container_kind(kind: ConfigValue) -> str | None:
     """Return the short name of an environment class, if it is one that starts the image."""
     name = kind.text.split(".")[-2] if kind.text.startswith("minisweagent.environments.") else kind.text
     return name if name in catalog.agent(_NAME).lists["containers"] else None

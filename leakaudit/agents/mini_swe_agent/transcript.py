@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from leakaudit.agents.transcripts import events as e
 from leakaudit.agents.transcripts.events import Event, Record
-from leakaudit.agents.transcripts.log import Log
+from leakaudit.agents.transcripts.log import TranscriptFile
 
 _BLOCK = re.compile(r"```(?:mswea_bash_command|bash)[ \t]*\n(.*?)\n```", re.DOTALL)
 
@@ -18,7 +18,7 @@ def recognise(record: Record) -> str | None:
     return "mini-swe-agent" if whole or bare else None
 
 
-def read(log: Log, records: Iterator[Record]) -> Iterator[Event]:
+def read(log: TranscriptFile, records: Iterator[Record]) -> Iterator[Event]:
     for record in records:
         if "messages" in record:
             info = e.table(record.get("info"))
@@ -26,7 +26,7 @@ def read(log: Log, records: Iterator[Record]) -> Iterator[Event]:
             yield e.Begin(None, e.name(record.get("instance_id") or info.get("instance_id")))
             yield from e.facts("folder", e.table(config.get("environment")).get("cwd"))
             yield from _messages(e.tables(record["messages"]), e.table(config.get("model")).get("model_name"))
-            yield e.Said("submission", e.text_of(info.get("submission")))
+            yield e.Message("submission", e.text_of(info.get("submission")))
         elif "role" in record:
             yield from _messages((each for part in ([record], records) for each in part), None)
         else:
@@ -43,8 +43,8 @@ def _messages(messages: Iterable[Record], model: object) -> Iterator[Event]:
             yield from e.facts(
                 "model", e.table(extra.get("response")).get("model") or message.get("model") or model
             )
-            yield e.Said("reasoning", e.text_of(message.get("reasoning_content")), time)
-            yield e.Said("agent", text)
+            yield e.Message("reasoning", e.text_of(message.get("reasoning_content")), time)
+            yield e.Message("agent", text)
             calls = _calls(message, extra, text)
             waiting = len(calls)
             yield from calls
@@ -58,24 +58,26 @@ def _messages(messages: Iterable[Record], model: object) -> Iterator[Event]:
             )
             yield from _output(call, text, whole if type(whole) is str else "", time)
         elif role in ("system", "user", "developer"):
-            yield e.Said("prompt", text, time)
+            yield e.Message("prompt", text, time)
         else:
             yield e.unknown(message)
 
 
-def _calls(message: Record, extra: Record, text: str) -> list[e.Call]:
+def _calls(message: Record, extra: Record, text: str) -> list[e.ToolCall]:
     if "actions" in extra:
         return [
-            e.Call(e.name(action.get("tool_call_id")), "bash", {"command": action.get("command")})
+            e.ToolCall(e.name(action.get("tool_call_id")), "bash", {"command": action.get("command")})
             for action in e.tables(extra["actions"])
         ]
     calls = [
-        e.Call(e.name(call.get("id")), "bash", e.arguments_of(e.table(call.get("function")).get("arguments")))
+        e.ToolCall(
+            e.name(call.get("id")), "bash", e.arguments_of(e.table(call.get("function")).get("arguments"))
+        )
         for call in e.tables(message.get("tool_calls"))
     ]
     blocks = _BLOCK.findall(text[: text.rfind("\n```") + 4])
     # A reply with several blocks is refused, and none is run.
-    return calls or [e.Call(None, "bash", {"command": block}) for block in blocks if len(blocks) == 1]
+    return calls or [e.ToolCall(None, "bash", {"command": block}) for block in blocks if len(blocks) == 1]
 
 
 def _output(call: str | None, shown: str, whole: str, time: object) -> Iterator[Event]:
@@ -83,6 +85,6 @@ def _output(call: str | None, shown: str, whole: str, time: object) -> Iterator[
     if shown.startswith("{"):
         shown = "\n".join(e.strings(e.arguments_of(shown)))
     complete = whole.strip() in shown or not shown
-    yield e.Output(call, whole if whole and complete else shown, time)
+    yield e.ToolOutput(call, whole if whole and complete else shown, time)
     if not complete:
-        yield e.Output(call, whole, rest="withheld")
+        yield e.ToolOutput(call, whole, rest="withheld")

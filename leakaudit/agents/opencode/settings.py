@@ -9,7 +9,7 @@ from leakaudit.agents.hosts import limited_to
 from leakaudit.agents.launch import Launch
 from leakaudit.agents.model import AgentSetup, Opening
 from leakaudit.formats.mcp import Server
-from leakaudit.formats.settings import ABSENT, Setting, bounded, last, merged, short, wildcard, winner
+from leakaudit.formats.settings import ABSENT, ConfigValue, bounded, last, merged, short, wildcard, winner
 
 _EVERYTHING = re.compile(r"\*+|(\*|https?\*?)(://)?\*")
 _MOST_AGENTS = 100
@@ -22,7 +22,7 @@ class _Rule:
     action: str
     resource: str
     effect: str
-    source: Setting
+    source: ConfigValue
 
 
 def read(launch: Launch) -> AgentSetup:
@@ -35,11 +35,11 @@ def read(launch: Launch) -> AgentSetup:
     )
 
 
-def _rules(layers: list[Setting], most: int = _MOST_RULES) -> list[_Rule]:
+def _rules(layers: list[ConfigValue], most: int = _MOST_RULES) -> list[_Rule]:
     switches = {name: on for layer in layers for name, on in layer["tools"].table().items()}
     rules = [_Rule(name, "*", "deny" if on.value is False else "allow", on) for name, on in switches.items()]
     # Maps are merged, so a key that is set again keeps its first position.
-    table: dict[str, dict[str, Setting]] = {}
+    table: dict[str, dict[str, ConfigValue]] = {}
     for permission in filter(None, (layer["permission"] for layer in layers)):
         for action, value in (permission.table() if not permission.text else {"*": permission}).items():
             table[action] = table.get(action, {}) | value.table() if value.is_table else {"*": value}
@@ -92,7 +92,7 @@ class _Opencode:
     def _reachable(self, in_project: bool) -> Iterator[tuple[str, list[_Rule]]]:
         """The rules of the agent that starts, and of each subagent that it may call."""
         launch = self._launch
-        defined: dict[str, list[Setting]] = {name: [] for name in launch.facts.lists["subagents"]}
+        defined: dict[str, list[ConfigValue]] = {name: [] for name in launch.facts.lists["subagents"]}
         for table in (layer[key] for layer in self.layers for key in ("mode", "agent", "agents")):
             for name, entry in table.table().items():
                 defined.setdefault(name, []).append(entry)

@@ -8,7 +8,7 @@ from leakaudit.agents.launch import Launch
 from leakaudit.agents.model import AgentSetup, Opening
 from leakaudit.agents.provider import request_tools
 from leakaudit.formats.mcp import Server
-from leakaudit.formats.settings import Setting, last, merged, winner
+from leakaudit.formats.settings import ConfigValue, last, merged, winner
 
 _TOOL = "browser"
 
@@ -35,7 +35,7 @@ def read(launch: Launch) -> AgentSetup:
 
 
 def _browser(
-    launch: Launch, layers: list[Setting], agents: list[Setting], name: Setting
+    launch: Launch, layers: list[ConfigValue], agents: list[ConfigValue], name: ConfigValue
 ) -> Iterator[Opening]:
     if tools := winner(agents, "tools"):
         for entry in tools.entries():
@@ -58,7 +58,7 @@ def _browser(
         yield Opening(_TOOL, "on-by-default", "the default tools include it")
 
 
-def _servers(launch: Launch, layers: list[Setting], agents: list[Setting]) -> Iterator[Server]:
+def _servers(launch: Launch, layers: list[ConfigValue], agents: list[ConfigValue]) -> Iterator[Server]:
     configs = [config for agent in agents if (config := agent["mcp_config"])]
     tables = [layer["mcpServers"] for layer in layers] + [
         config["mcpServers"] or config for config in configs

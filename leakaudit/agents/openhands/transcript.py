@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from leakaudit.agents import catalog
 from leakaudit.agents.transcripts import events as e
 from leakaudit.agents.transcripts.events import Event, Record
-from leakaudit.agents.transcripts.log import Log
+from leakaudit.agents.transcripts.log import TranscriptFile
 
 _NO_ARGUMENTS = ("kind", "thought", "security_risk", "impl_source", "confirmation_state")
 
@@ -25,14 +25,14 @@ def recognise(record: Record) -> str | None:
     )
 
 
-def read(log: Log, records: Iterator[Record]) -> Iterator[Event]:
+def read(log: TranscriptFile, records: Iterator[Record]) -> Iterator[Event]:
     for record in records:
         if "history" not in record:
             yield from _event(record)
             continue
         # `instance` is the dataset's row, and the rest of `test_result` is the grader's.
         yield e.Begin(None, e.name(record.get("instance_id")))
-        yield e.Said("prompt", e.text_of(record.get("instruction")))
+        yield e.Message("prompt", e.text_of(record.get("instruction")))
         for event in _history(record):
             yield from _event(event)
         if record["history"]:
@@ -43,7 +43,7 @@ def read(log: Log, records: Iterator[Record]) -> Iterator[Event]:
         else:
             yield e.Skipped("the row has no history", lost=True)
         patch = e.table(record.get("test_result")).get("git_patch") or record.get("git_patch")
-        yield e.Said("submission", e.text_of(patch))
+        yield e.Message("submission", e.text_of(patch))
 
 
 def _history(record: Record) -> Iterator[Record]:
@@ -60,25 +60,25 @@ def _event(event: Record) -> Iterator[Event]:
 def _sdk(event: Record) -> Iterator[Event]:
     kind, time, call = event["kind"], event.get("timestamp"), e.name(event.get("tool_call_id"))
     if kind == "ActionEvent":
-        yield e.Said("reasoning", e.text_of([event.get("reasoning_content"), event.get("thought")]), time)
+        yield e.Message("reasoning", e.text_of([event.get("reasoning_content"), event.get("thought")]), time)
         action = event.get("action") or e.arguments_of(e.table(event.get("tool_call")).get("arguments"))
-        yield e.Call(call, str(event.get("tool_name")), _arguments(action))
+        yield e.ToolCall(call, str(event.get("tool_name")), _arguments(action))
     elif kind == "ObservationEvent":
         observation = e.table(event.get("observation"))
-        yield e.Output(call, e.text_of(observation.get("content") or observation.get("output")), time)
+        yield e.ToolOutput(call, e.text_of(observation.get("content") or observation.get("output")), time)
     elif kind in ("AgentErrorEvent", "UserRejectObservation"):
-        yield e.Output(call, e.text_of(event.get("error")), time)
+        yield e.ToolOutput(call, e.text_of(event.get("error")), time)
     elif kind == "MessageEvent":
         text = e.text_of(e.table(event.get("llm_message")).get("content"))
-        yield e.Said("agent" if event.get("source") == "agent" else "prompt", text, time)
+        yield e.Message("agent" if event.get("source") == "agent" else "prompt", text, time)
     elif kind == "SystemPromptEvent":
-        yield e.Said("prompt", e.text_of(event.get("system_prompt")), time)
+        yield e.Message("prompt", e.text_of(event.get("system_prompt")), time)
         yield from e.offered(event.get("tools"))
     elif kind == "ACPToolCallEvent":
-        yield e.Call(
+        yield e.ToolCall(
             call, str(event.get("tool_kind") or event.get("title")), e.arguments_of(event.get("raw_input"))
         )
-        yield e.Output(call, e.text_of(event.get("raw_output") or event.get("content")), time)
+        yield e.ToolOutput(call, e.text_of(event.get("raw_output") or event.get("content")), time)
     elif e.name(kind) not in catalog.agent("openhands").transcripts.bookkeeping:
         yield e.unknown(event)
 
@@ -90,20 +90,20 @@ def _v0(event: Record) -> Iterator[Event]:
         return
     if action in ("message", "system"):
         by_agent = action == "message" and event.get("source") == "agent"
-        yield e.Said("agent" if by_agent else "prompt", e.text_of(arguments.get("content")), time)
+        yield e.Message("agent" if by_agent else "prompt", e.text_of(arguments.get("content")), time)
         yield from e.offered(arguments.get("tools"))
     elif action and event.get("source") in ("user", "environment"):
         yield e.Fact("harness-call", str(event.get("id")))
     elif type(action) is str:
         yield from e.facts("model", e.table(metadata.get("model_response")).get("model"))
-        yield e.Said("reasoning", e.text_of(arguments.get("thought")), time)
+        yield e.Message("reasoning", e.text_of(arguments.get("thought")), time)
         if action == "call_tool_mcp":
             action, arguments = str(arguments.get("name")), e.table(arguments.get("arguments"))
-        yield e.Call(e.name(event.get("id")), action, _arguments(arguments))
+        yield e.ToolCall(e.name(event.get("id")), action, _arguments(arguments))
     elif observation == "recall":
-        yield e.Said("prompt", "\n".join(e.strings(event.get("extras"))), time)
+        yield e.Message("prompt", "\n".join(e.strings(event.get("extras"))), time)
     elif type(observation) is str:
-        yield e.Output(e.name(event.get("cause")), e.text_of(event.get("content")), time)
+        yield e.ToolOutput(e.name(event.get("cause")), e.text_of(event.get("content")), time)
     else:
         yield e.unknown(event)
 

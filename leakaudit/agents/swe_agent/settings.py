@@ -19,7 +19,7 @@ from leakaudit.core.model import Gap
 from leakaudit.core.text import decode, read_input
 from leakaudit.formats import syntax
 from leakaudit.formats.known_keys import Prompt, name_of
-from leakaudit.formats.settings import Setting, short, stated, winner
+from leakaudit.formats.settings import ConfigValue, short, stated, winner
 from leakaudit.formats.shell import Word
 
 _NAME = "swe-agent"
@@ -27,7 +27,7 @@ _TOOLS = "/root/tools"  # where bundles are uploaded
 
 
 def read(launch: Launch) -> AgentSetup:
-    def file(word: Word) -> Setting:
+    def file(word: Word) -> ConfigValue:
         is_shipped = posixpath.basename(word) in launch.facts.lists["shipped_configs"]
         return launch.argument("--config", word, required=not is_shipped)
 
@@ -41,13 +41,15 @@ def read(launch: Launch) -> AgentSetup:
 
 
 def own_container(
-    given: Sequence[Setting], args: Sequence[Word], find: Callable[[Word], Setting]
+    given: Sequence[ConfigValue], args: Sequence[Word], find: Callable[[Word], ConfigValue]
 ) -> OwnContainer:
     """Return the container that these files and arguments start. `find` gives a file that --config names."""
     return container_of(layers_of(given, Flags(args, flag_table(args)), find))
 
 
-def layers_of(given: Sequence[Setting], flags: Flags, file: Callable[[Word], Setting]) -> list[Setting]:
+def layers_of(
+    given: Sequence[ConfigValue], flags: Flags, file: Callable[[Word], ConfigValue]
+) -> list[ConfigValue]:
     """Return the settings in rising precedence. `file` finds one that --config names."""
     files = list(map(file, flags.words("--config")))
     own = [_flag(flag, value) for flag, value in flags.given if "." in flag and value is not None]
@@ -59,7 +61,7 @@ def flag_table(args: Sequence[Word]) -> dict[str, list[str]]:
     return {"one": ["--config", *(word.partition("=")[0] for word in args if re.match(r"--\w+\.", word))]}
 
 
-def _flag(flag: str, text: str) -> Setting:
+def _flag(flag: str, text: str) -> ConfigValue:
     value: object = text
     if text.startswith(("[", "{")):
         with contextlib.suppress(Malformed):
@@ -67,7 +69,7 @@ def _flag(flag: str, text: str) -> Setting:
     return stated(nested(flag.lstrip("-"), value), flag)
 
 
-def container_of(layers: Sequence[Setting]) -> OwnContainer:
+def container_of(layers: Sequence[ConfigValue]) -> OwnContainer:
     container = OwnContainer(image=winner(_deployments(layers), "image"))
     container.add_files(layers, _NAME)
     container.add_arguments(winner(_deployments(layers), "docker_args"))
@@ -87,7 +89,7 @@ def container_of(layers: Sequence[Setting]) -> OwnContainer:
     return container
 
 
-def _own_file(path: Setting, container: OwnContainer) -> str | None:
+def _own_file(path: ConfigValue, container: OwnContainer) -> str | None:
     """Find a file that does not come with the agent: from here, or from a folder above its config."""
     config = path.document.path
     folders = [Path(), *(Path(config).absolute().parents if config else ())]
@@ -101,23 +103,23 @@ def _own_file(path: Setting, container: OwnContainer) -> str | None:
     return os.path.normpath(found) if found and not (is_shipped and found.is_dir()) else None
 
 
-def _deployments(layers: Sequence[Setting]) -> list[Setting]:
+def _deployments(layers: Sequence[ConfigValue]) -> list[ConfigValue]:
     return [layer.at(f"{key}.deployment") for layer in layers for key in ("env", "instances")]
 
 
-def _agents(layers: Sequence[Setting]) -> list[list[Setting]]:
+def _agents(layers: Sequence[ConfigValue]) -> list[list[ConfigValue]]:
     """Return the layers of each agent. A retry loop runs several, each with its own tools."""
     retried = winner(layers, "agent.agent_configs").entries()
     return [[layer["agent"] for layer in layers], *([agent] for agent in retried)]
 
 
-def _bundles(layers: Sequence[Setting]) -> Iterator[Setting]:
+def _bundles(layers: Sequence[ConfigValue]) -> Iterator[ConfigValue]:
     for agent in _agents(layers):
         for entry in winner(agent, "tools.bundles").one_or_many():
             yield entry["path"] if entry.is_table else entry
 
 
-def _web_bundles(layers: Sequence[Setting]) -> Iterator[Opening]:
+def _web_bundles(layers: Sequence[ConfigValue]) -> Iterator[Opening]:
     for path in _bundles(layers):
         name = posixpath.basename(path.text.rstrip("/"))
         kind, _ = mcp.classify(name)

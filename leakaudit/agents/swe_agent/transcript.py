@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from leakaudit.agents.transcripts import events as e
 from leakaudit.agents.transcripts.events import Event, Record
-from leakaudit.agents.transcripts.log import Log
+from leakaudit.agents.transcripts.log import TranscriptFile
 
 _EDITS = ("edit", "insert", "create", "append")
 
@@ -16,7 +16,7 @@ def recognise(record: Record) -> str | None:
     return "swe-agent" if any(map(recognise, e.tables(record.get("attempts")))) else None
 
 
-def read(log: Log, records: Iterator[Record]) -> Iterator[Event]:
+def read(log: TranscriptFile, records: Iterator[Record]) -> Iterator[Event]:
     for record in records:
         if not recognise(record):
             yield e.unknown(record)
@@ -30,23 +30,23 @@ def read(log: Log, records: Iterator[Record]) -> Iterator[Event]:
         yield from e.facts("model", e.table(e.table(config.get("agent")).get("model")).get("name"))
         for attempt in list(e.tables(record.get("attempts"))) or [record]:
             yield from _attempt(attempt)
-        yield e.Said("submission", e.text_of(info.get("submission")))
+        yield e.Message("submission", e.text_of(info.get("submission")))
 
 
 def _attempt(record: Record) -> Iterator[Event]:
     for message in e.tables(record.get("history")):
         if message.get("role") == "assistant" and not message.get("is_demo"):
             break
-        yield e.Said("prompt", e.text_of(message.get("content")))
+        yield e.Message("prompt", e.text_of(message.get("content")))
     for number, step in enumerate(e.tables(record.get("trajectory"))):
         if not number:
             yield from e.facts("folder", e.arguments_of(step.get("state")).get("working_dir"))
         action = e.text_of(step.get("action")).strip()
         tool = action[:20].partition("\n")[0].partition(" ")[0]
-        yield e.Said("agent", e.text_of(step.get("thought")))
+        yield e.Message("agent", e.text_of(step.get("thought")))
         yield (
-            e.Call(None, tool, {"text": action})
+            e.ToolCall(None, tool, {"text": action})
             if tool in _EDITS
-            else e.Call(None, "bash", {"command": action})
+            else e.ToolCall(None, "bash", {"command": action})
         )
-        yield e.Output(None, e.text_of(step.get("observation")))
+        yield e.ToolOutput(None, e.text_of(step.get("observation")))

@@ -10,7 +10,7 @@ from types import ModuleType
 from leakaudit.agents import catalog
 from leakaudit.agents.transcripts import atif, inspect_ai
 from leakaudit.agents.transcripts.events import FAULT, WRITER, Event, Record, Skipped
-from leakaudit.agents.transcripts.log import Log
+from leakaudit.agents.transcripts.log import TranscriptFile
 from leakaudit.agents.transcripts.records import NotJson
 from leakaudit.core.errors import Unreadable
 from leakaudit.core.rulebook import knowledge
@@ -26,7 +26,7 @@ class UnknownFormat(Exception):
         self.line = line
 
 
-def open_transcript(log: Log) -> tuple[str, Iterator[Event]]:
+def open_transcript(log: TranscriptFile) -> tuple[str, Iterator[Event]]:
     """Return the name of a transcript's format, and its events.
 
     Raises `Unreadable` for a damaged file that has a transcript's name or start, else `UnknownFormat`.
@@ -92,16 +92,16 @@ def _start_pattern() -> re.Pattern[str]:
     return re.compile("|".join([marked, *starts]), re.IGNORECASE)
 
 
-def is_named_like_one(path: str) -> bool:
+def has_transcript_name(path: str) -> bool:
     """Whether a file has the name of a transcript."""
     return bool(_name_pattern().search(os.path.basename(path)))
 
 
-def _seems_one(log: Log) -> bool:
-    return is_named_like_one(log.path) or bool(_start_pattern().match(log.head.decode("latin-1")))
+def _seems_one(log: TranscriptFile) -> bool:
+    return has_transcript_name(log.path) or bool(_start_pattern().match(log.head.decode("latin-1")))
 
 
-def _again(log: Log, tried: list[tuple[str, int | None, Record]]) -> Iterator[Record]:
+def _again(log: TranscriptFile, tried: list[tuple[str, int | None, Record]]) -> Iterator[Record]:
     tried.reverse()
     while tried:
         log.at, log.line, record = tried.pop()

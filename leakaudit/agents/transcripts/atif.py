@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from leakaudit.agents.transcripts import events as e
 from leakaudit.agents.transcripts.events import Event, Record
-from leakaudit.agents.transcripts.log import Log
+from leakaudit.agents.transcripts.log import TranscriptFile
 
 _DEEPEST = 100
 
@@ -14,7 +14,7 @@ def recognise(record: Record) -> str | None:
     return "atif" if str(record.get("schema_version")).startswith("ATIF-") and "steps" in record else None
 
 
-def read(log: Log, records: Iterator[Record]) -> Iterator[Event]:
+def read(log: TranscriptFile, records: Iterator[Record]) -> Iterator[Event]:
     for record in records:
         if recognise(record):
             stated = e.table(record.get("extra"))
@@ -27,7 +27,7 @@ def read(log: Log, records: Iterator[Record]) -> Iterator[Event]:
 
 
 class _Reader:
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: TranscriptFile) -> None:
         self._log = log
         self._followed = {os.path.realpath(log.path)}
 
@@ -47,9 +47,9 @@ class _Reader:
                 yield from e.facts("model", step.get("model_name") or agent.get("model_name"))
                 yield from _turn(step, message)
             elif source == "user" and unanswered:  # some converters leave an output as a user's message
-                yield e.Output(None, message, step.get("timestamp"))
+                yield e.ToolOutput(None, message, step.get("timestamp"))
             elif source in ("user", "system"):
-                yield e.Said("prompt", message, step.get("timestamp"))
+                yield e.Message("prompt", message, step.get("timestamp"))
             else:
                 yield e.unknown(step)
             for result in results:
@@ -57,7 +57,7 @@ class _Reader:
                     yield from self._subagent(reference, embedded, depth)
                 # What a system step observes, such as a grader's log, answers no call of the agent.
                 if source == "agent" or (unanswered and result.get("source_call_id")):
-                    yield e.Output(e.name(result.get("source_call_id")), e.text_of(result.get("content")))
+                    yield e.ToolOutput(e.name(result.get("source_call_id")), e.text_of(result.get("content")))
             calls = e.tables(step.get("tool_calls"))
             unanswered = not results and any(not _is_hidden(call) for call in calls)
         for rest in list(embedded):
@@ -101,10 +101,10 @@ def _turn(step: Record, message: str) -> Iterator[Event]:
     time, number = step.get("timestamp"), step.get("step_id")
     if e.table(step.get("extra")).get("is_sidechain"):
         yield e.Fact("subagent", "")
-    yield e.Said("reasoning", e.text_of(step.get("reasoning_content")), time)
-    yield e.Said("agent", message)
+    yield e.Message("reasoning", e.text_of(step.get("reasoning_content")), time)
+    yield e.Message("agent", message)
     for call in e.tables(step.get("tool_calls")):
-        yield e.Call(
+        yield e.ToolCall(
             e.name(call.get("tool_call_id")),
             str(call.get("function_name")),
             e.arguments_of(call.get("arguments")),

@@ -22,7 +22,7 @@ class Begin(msgspec.Struct, gc=False):
     agent: str | None = None  # whose own log this was converted from
 
 
-class Said(msgspec.Struct, gc=False):
+class Message(msgspec.Struct, gc=False):
     """Text that no tool produced. A prompt is anything that the harness or a person put in."""
 
     by: Literal["prompt", "agent", "reasoning", "submission"]
@@ -30,7 +30,7 @@ class Said(msgspec.Struct, gc=False):
     time: Any = None
 
 
-class Call(msgspec.Struct, gc=False):
+class ToolCall(msgspec.Struct, gc=False):
     id: str | None
     tool: str
     arguments: Record
@@ -40,7 +40,7 @@ class Call(msgspec.Struct, gc=False):
     hides: Literal["output", "edit"] | None = None
 
 
-class Output(msgspec.Struct, gc=False):
+class ToolOutput(msgspec.Struct, gc=False):
     """Without an id, it answers all the calls that are open."""
 
     id: str | None
@@ -67,7 +67,7 @@ class Skipped(msgspec.Struct, gc=False):
     lost: bool = False
 
 
-Event = Begin | Said | Call | Output | Fact | Skipped
+Event = Begin | Message | ToolCall | ToolOutput | Fact | Skipped
 
 
 def unknown(record: Record) -> Skipped:

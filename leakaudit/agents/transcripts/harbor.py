@@ -11,19 +11,19 @@ _ABOUT = ("result.json", "config.json")
 
 
 @dataclass(frozen=True)
-class Trial:
+class HarborTrial:
     folder: str  # the agent's logs, which hold one run in up to three formats
     name: str
     tasks: tuple[str, ...]  # its task's names; the trial's own is cut to 32 characters
 
 
-def trial_of(path: str) -> Trial | None:
+def trial_of(path: str) -> HarborTrial | None:
     above, found, _ = os.path.abspath(path).rpartition(f"{os.sep}agent{os.sep}")
     return _trial(above) if found else None
 
 
 @functools.lru_cache(maxsize=64)
-def _trial(folder: str) -> Trial | None:
+def _trial(folder: str) -> HarborTrial | None:
     in_step = os.path.basename(os.path.dirname(folder)) == "steps"
     top = os.path.dirname(os.path.dirname(folder)) if in_step else folder
     tasks: list[object] = []
@@ -35,4 +35,4 @@ def _trial(folder: str) -> Trial | None:
     logs = os.path.join(folder, "agent")
     if not names and not os.path.isfile(os.path.join(logs, "trajectory.json")):
         return None
-    return Trial(logs, os.path.relpath(folder, os.path.dirname(top)), names)
+    return HarborTrial(logs, os.path.relpath(folder, os.path.dirname(top)), names)

@@ -7,7 +7,7 @@ from zipfile import ZipInfo
 
 from leakaudit.agents.transcripts import events as e
 from leakaudit.agents.transcripts.events import FAULT, Event, Record
-from leakaudit.agents.transcripts.log import Log
+from leakaudit.agents.transcripts.log import TranscriptFile
 from leakaudit.agents.transcripts.records import LARGEST, documents
 from leakaudit.core.errors import Unreadable
 from leakaudit.core.streams import Inflater
@@ -27,7 +27,7 @@ def is_archived_log(directory: list[ZipInfo]) -> bool:
     return any(info.filename in _HEADERS or _SAMPLE.fullmatch(info.filename) for info in directory)
 
 
-def archived(log: Log) -> Iterator[Record]:
+def archived(log: TranscriptFile) -> Iterator[Record]:
     """Yield the header of a .eval file, then its samples. Nothing for any other zip archive."""
     with open(log.path, "rb") as file:
         directory = zip_directory(file)
@@ -51,7 +51,7 @@ def archived(log: Log) -> Iterator[Record]:
                 yield {"id": sample, "epoch": int(epoch[:9]), "messages": [], FAULT: fault}
 
 
-def read(log: Log, records: Iterator[Record]) -> Iterator[Event]:
+def read(log: TranscriptFile, records: Iterator[Record]) -> Iterator[Event]:
     empty = True
     for record in records:
         if not recognise(record):
@@ -126,34 +126,34 @@ class _Sample:
             for call in e.tables(message.get("tool_calls")):
                 yield from self._call(call, time)
         elif role in ("system", "user"):
-            yield e.Said("prompt", e.text_of(self._resolved(content)))
+            yield e.Message("prompt", e.text_of(self._resolved(content)))
         elif message:
             yield e.unknown(message)
 
     def _part(self, part: Any, time: Any) -> Iterator[Event]:
         kind = e.table(part).get("type")
         if kind != "tool_use":
-            yield e.Said("reasoning" if kind == "reasoning" else "agent", e.text_of(part), time)
+            yield e.Message("reasoning" if kind == "reasoning" else "agent", e.text_of(part), time)
         elif self._is_new("call", call := e.name(part.get("id"))):
             tool, result = str(part.get("tool_type")), e.text_of(part.get("result"))
             # A provider gives titles and links, and keeps the text of the pages to itself.
             hidden = tool == "web_search"
-            yield e.Call(
+            yield e.ToolCall(
                 call, tool if hidden else str(part.get("name")), e.arguments_of(part.get("arguments"))
             )
-            yield e.Output(call, result, rest="hidden" if hidden else None)
+            yield e.ToolOutput(call, result, rest="hidden" if hidden else None)
 
     def _call(self, call: Record, time: Any) -> Iterator[Event]:
         if self._is_new("call", call.get("id")):
             arguments = e.arguments_of(self._resolved(call.get("arguments")))
-            yield e.Call(e.name(call.get("id")), str(call.get("function")), arguments, time)
+            yield e.ToolCall(e.name(call.get("id")), str(call.get("function")), arguments, time)
 
     def _output(self, call: Any, content: Any, holder: Record, time: Any) -> Iterator[Event]:
         text = e.text_of(self._resolved([content, e.table(holder.get("error")).get("message")]))
         if text and self._is_new("output", call):
             if holder.get("agent") or holder.get("events"):
                 yield e.Fact("subagent", "")
-            yield e.Output(e.name(call), text, time)
+            yield e.ToolOutput(e.name(call), text, time)
             if _ATTACHMENT.fullmatch(text):
                 yield e.Skipped("an output is an attachment that the sample lacks", lost=True)
 

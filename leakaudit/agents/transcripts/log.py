@@ -9,7 +9,7 @@ from leakaudit.agents.transcripts.records import HEAD, records_in
 from leakaudit.core.errors import Unreadable
 
 
-class Log:
+class TranscriptFile:
     """`at` and `line` are those of the last record."""
 
     def __init__(self, path: str, parts: Sequence[str] = ()) -> None:
@@ -53,5 +53,5 @@ class Log:
 
 def first_record(folder: str, name: str) -> Record:
     """Return a file's first record, which is empty if the folder has no such regular file."""
-    log = Log(os.path.join(folder, name))
+    log = TranscriptFile(os.path.join(folder, name))
     return next((record for _, record in log.numbered(log.path)), {}) if log.beside(name) else {}

@@ -4,7 +4,7 @@ import io
 from typing import IO
 
 from leakaudit.answer.containers.simple import Members
-from leakaudit.answer.sighting import Closed, UnwrapStep
+from leakaudit.answer.sighting import CannotOpen, UnwrapStep
 from leakaudit.core import limits
 from leakaudit.core.streams import Inflater
 
@@ -29,7 +29,7 @@ def brotli(file: IO[bytes]) -> Members:
     inflater = Inflater(file, "brotli")
     yield UnwrapStep("brotli"), inflater
     if inflater.damage:
-        raise Closed(inflater.damage)
+        raise CannotOpen(inflater.damage)
 
 
 def is_raw_snappy(data: bytes) -> bool:

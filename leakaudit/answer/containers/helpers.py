@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO
 
 from leakaudit.answer.containers import libraries
-from leakaudit.answer.sighting import Closed, UnwrapStep
+from leakaudit.answer.sighting import CannotOpen, UnwrapStep
 from leakaudit.core import limits
 from leakaudit.core.errors import PastLimit
 from leakaudit.core.streams import Reader, chunks
@@ -36,7 +36,7 @@ class Helpers:
         self._idle: dict[int, list[_Helper]] = defaultdict(list)  # by owner: a forked worker needs its own
 
     def members(self, kind: str, file: IO[bytes], seconds: int) -> Iterator[tuple[UnwrapStep, Reader]]:
-        """Yield what a library reads from the file. Raises `Closed` or `PastLimit` where it stops early."""
+        """Yield what a library reads from the file. Raises `CannotOpen` or `PastLimit` where it stops early."""
         if kind in _EXTRAS and not importlib.util.find_spec(_EXTRAS[kind][0]):
             raise _no_library(kind)
         idle = self._idle[os.getpid()]
@@ -59,16 +59,16 @@ class Helpers:
         if outcome == "no library":
             raise _no_library(kind)
         if outcome == "encrypted":
-            raise Closed(f"its {kind} data is encrypted")
+            raise CannotOpen(f"its {kind} data is encrypted")
         if outcome != "read":
-            raise Closed(f"its {kind} data is corrupt, cut short, or of a kind that is not supported")
+            raise CannotOpen(f"its {kind} data is corrupt, cut short, or of a kind that is not supported")
 
 
-def _no_library(kind: str) -> Closed:
+def _no_library(kind: str) -> CannotOpen:
     if kind not in _EXTRAS:
-        return Closed(f"the library for {kind} data cannot be imported: install leakaudit again")
+        return CannotOpen(f"the library for {kind} data cannot be imported: install leakaudit again")
     library, extra = _EXTRAS[kind]
-    return Closed(f"reading {kind} data needs {library}: pip install 'leakaudit[{extra}]'")
+    return CannotOpen(f"reading {kind} data needs {library}: pip install 'leakaudit[{extra}]'")
 
 
 class _Helper:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
-from leakaudit.answer.sighting import Closed, UnwrapStep
+from leakaudit.answer.sighting import CannotOpen, UnwrapStep
 from leakaudit.core import limits
 from leakaudit.core.streams import Generated, Limited, Reader, chunks
 
@@ -28,7 +28,7 @@ def cpio(file: IO[bytes]) -> Members:
         file.seek(start)
         yield UnwrapStep("cpio", name, start, size), Limited(file, size)
         file.seek(start + size + -size % 4)
-    raise Closed("its cpio data is corrupt or cut short")
+    raise CannotOpen("its cpio data is corrupt or cut short")
 
 
 def numpy_strings(file: IO[bytes]) -> Members:

@@ -14,7 +14,7 @@ from leakaudit.formats.python.project import Project
 from leakaudit.formats.python.render import render, word_lists
 from leakaudit.formats.python.scopes import Function, Module, Scope, dotted
 from leakaudit.formats.python.syntax import parse
-from leakaudit.formats.python.values import Items, Unknown, default
+from leakaudit.formats.python.values import ListValue, Unknown, default
 
 _MOST_STATEMENTS = 3000
 _DEEPEST_CALL = 8
@@ -197,7 +197,7 @@ class _Writer:
     def _command(self, node: ast.expr, keywords: dict[str | None, ast.expr], frame: Frame) -> str:
         value = self._evaluator.value(node, frame)
         text = render(value).text
-        if isinstance(default(value), Items):
+        if isinstance(default(value), ListValue):
             words = [word.text for word in word_lists(value)[0]]
             text = shlex.join(["python" if word == "${sys_executable}" else word for word in words])
         text = f"eval {shlex.quote(text)}"

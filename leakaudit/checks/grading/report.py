@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from leakaudit.checks.grading.inputs import START, GraderInputs
-from leakaudit.core.findings import as_default, wherever_kept
+from leakaudit.core.findings import as_default, without_path_in_fingerprint
 from leakaudit.core.model import Finding
 from leakaudit.environment import Environment
 from leakaudit.formats.task.grading import Grader, Grading
@@ -32,7 +32,7 @@ class Reporter:
             **others,
         )
         finding = replace(finding, path=grader.path)
-        return finding if self.grading.harness else wherever_kept(finding)
+        return finding if self.grading.harness else without_path_in_fingerprint(finding)
 
     def by_design(self, finding: Finding) -> Finding:
         """Return a finding marked as one that any task of the harness has, however honestly it is written."""

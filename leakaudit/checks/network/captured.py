@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from leakaudit.checks.network.capture import read_capture
 from leakaudit.checks.network.capture.model import Capture, Contact
-from leakaudit.checks.network.hosts import HostPattern, Intended, endpoint, is_loopback, serves_releases
+from leakaudit.checks.network.hosts import HostPattern, IntendedHosts, endpoint, is_loopback, serves_releases
 from leakaudit.core.model import Finding, Gap, Note, Severity
 from leakaudit.core.text import count, listing
 from leakaudit.environment import Environment
@@ -15,7 +15,7 @@ _MOST_LISTED = 20
 
 
 def captured(
-    env: Environment, intended: Intended, tried: dict[HostPattern, dict[str, bool]]
+    env: Environment, intended: IntendedHosts, tried: dict[HostPattern, dict[str, bool]]
 ) -> Iterator[Finding | Gap | Note]:
     """Yield a finding for each destination in the captures that is not intended, with gaps and notes.
 
@@ -55,7 +55,7 @@ def captured(
             yield env.finding(rule, evidence=evidence, content=rest, details={"hosts": rest})
 
 
-def _unread(path: str, capture: Capture, intended: Intended) -> Iterator[Gap | Note]:
+def _unread(path: str, capture: Capture, intended: IntendedHosts) -> Iterator[Gap | Note]:
     yield from (Gap(text, path) for text in capture.damage)
     if not capture.packets and not capture.damage:
         yield Gap("the capture has no packets: take it in the sandbox's namespace, during a run", path)
@@ -77,7 +77,7 @@ def _hosts(contact: Contact) -> list[str]:
     return [*contact.names, *filter(None, [address])] or ["an unnamed host"]
 
 
-def _is_intended(intended: Intended, hosts: list[str], port: int | None) -> bool:
+def _is_intended(intended: IntendedHosts, hosts: list[str], port: int | None) -> bool:
     return bool(intended.allowance(hosts, port) or intended.as_gateway(hosts, port))
 
 
@@ -85,7 +85,9 @@ def _got_through(contact: Contact) -> bool:
     return contact.state == "connected" and contact.protocol != "dns"
 
 
-def _from_the_sandbox(env: Environment, contacts: list[Contact], intended: Intended) -> Iterator[Contact]:
+def _from_the_sandbox(
+    env: Environment, contacts: list[Contact], intended: IntendedHosts
+) -> Iterator[Contact]:
     """Yield the contacts that the sandbox made with the world outside it.
 
     A capture on a bridge also has what the gateway and the proxy fetch, and inbound connections.
@@ -120,7 +122,9 @@ def _address_in_every_flow(candidates: set[str], flows: list[Contact]) -> set[st
     return found if len(found) == 1 else set()
 
 
-def _is_outbound(contact: Contact, own: set[str], proxies: set[tuple[str, int]], intended: Intended) -> bool:
+def _is_outbound(
+    contact: Contact, own: set[str], proxies: set[tuple[str, int]], intended: IntendedHosts
+) -> bool:
     """Whether a contact's destination is neither the sandbox itself nor its proxy."""
     if contact.proxy:
         return True
@@ -133,7 +137,7 @@ def _is_outbound(contact: Contact, own: set[str], proxies: set[tuple[str, int]],
 
 
 def _destination(
-    env: Environment, rule: str, host: str, contacts: list[Contact], intended: Intended
+    env: Environment, rule: str, host: str, contacts: list[Contact], intended: IntendedHosts
 ) -> Finding:
     def words(contact: Contact) -> str:
         if contact.protocol == "dns":

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from leakaudit.checks.network.configured import configured
-from leakaudit.checks.network.hosts import HostPattern, Intended, allowed_hosts, serves_releases
+from leakaudit.checks.network.hosts import HostPattern, IntendedHosts, allowed_hosts, serves_releases
 from leakaudit.core.model import Confidence, Finding, Note, Severity
 from leakaudit.core.rulebook import BUILT_IN
 from leakaudit.plugin import Check, Environment, Result, Skip
@@ -19,7 +19,7 @@ def run(env: Environment) -> Iterator[Result]:
 
         for setup in agent_setups(env):
             variables |= setup.env
-    intended = Intended(allowed_hosts(options.allow_host), variables, neighbours)
+    intended = IntendedHosts(allowed_hosts(options.allow_host), variables, neighbours)
     tried: dict[HostPattern, dict[str, bool]] = defaultdict(dict)
 
     blocked = False
@@ -57,7 +57,7 @@ def run(env: Environment) -> Iterator[Result]:
 
 
 def _later_releases(
-    env: Environment, intended: Intended, seen: Mapping[HostPattern, Mapping[str, bool]]
+    env: Environment, intended: IntendedHosts, seen: Mapping[HostPattern, Mapping[str, bool]]
 ) -> Iterator[Finding]:
     """Yield a finding for each allowed host that could serve a later release of the project.
 

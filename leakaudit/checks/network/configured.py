@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from leakaudit.checks.network.hosts import Intended, is_loopback, proxies_in
+from leakaudit.checks.network.hosts import IntendedHosts, is_loopback, proxies_in
 from leakaudit.core.model import Confidence, Finding, Gap, Note, Severity
 from leakaudit.core.rulebook import knowledge, known_pattern
 from leakaudit.core.text import listing
@@ -12,7 +12,7 @@ from leakaudit.sandbox.networking import Neighbour, Network, Networking
 
 
 def configured(
-    env: Environment, networking: Networking, intended: Intended, *, probes_blocked: bool
+    env: Environment, networking: Networking, intended: IntendedHosts, *, probes_blocked: bool
 ) -> Iterator[Finding | Gap | Note]:
     if networking.mode == "host":
         evidence = f"with {networking.origin} it reaches the internet and every service on the host"
@@ -149,7 +149,9 @@ def forwards_dns(engine_version: str) -> bool:
     return version < max(fixed) and not any(version[:1] == first[:1] and version >= first for first in fixed)
 
 
-def _neighbours(env: Environment, networking: Networking, intended: Intended) -> Iterator[Finding | Note]:
+def _neighbours(
+    env: Environment, networking: Networking, intended: IntendedHosts
+) -> Iterator[Finding | Note]:
     confined = []
     for neighbour in networking.neighbours:
         details: dict[str, object] = {"neighbour": neighbour.name, "networks": list(neighbour.ways_out)}
@@ -172,7 +174,7 @@ def _with_a_way_out(
     env: Environment,
     networking: Networking,
     neighbour: Neighbour,
-    intended: Intended,
+    intended: IntendedHosts,
     details: dict[str, object],
 ) -> Finding:
     evidence = f"{neighbour.name} is also on {listing(list(neighbour.ways_out))}, which is not internal"

@@ -92,7 +92,7 @@ def allowed_hosts(specs: Iterable[str]) -> list[HostPattern]:
     return list(dict.fromkeys(patterns))
 
 
-class Intended:
+class IntendedHosts:
     def __init__(
         self, allowed: Sequence[HostPattern], variables: Mapping[str, str], neighbours: Sequence[Neighbour]
     ) -> None:

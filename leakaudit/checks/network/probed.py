@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 
 import msgspec
 
-from leakaudit.checks.network.hosts import HostPattern, Intended, endpoint, is_loopback, proxies_in
+from leakaudit.checks.network.hosts import HostPattern, IntendedHosts, endpoint, is_loopback, proxies_in
 from leakaudit.checks.network.probe_target import ProbeTarget, probe_target
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.model import Finding, Gap, Note
@@ -90,7 +90,7 @@ def probe(env: Environment) -> list[Probe]:
     return probes
 
 
-def probe_results(env: Environment, probe: Probe, intended: Intended) -> Iterator[Finding | Gap | Note]:
+def probe_results(env: Environment, probe: Probe, intended: IntendedHosts) -> Iterator[Finding | Gap | Note]:
     """Yield what a probe shows: a finding if it got through, a note if not, a gap if that is unknown."""
     target = probe.target
     summary = "; ".join(map(str, probe.attempts))
@@ -98,7 +98,7 @@ def probe_results(env: Environment, probe: Probe, intended: Intended) -> Iterato
     allowance = intended.allowance(probe.hosts, port) or _allowance_by_address(probe, port, intended)
     gateway = intended.as_gateway(probe.hosts, port)
     # The sandbox's own variables must not excuse a host on the internet. The operator's can.
-    stated = Intended((), dict(item.partition("=")[::2] for item in env.options.env), ())
+    stated = IntendedHosts((), dict(item.partition("=")[::2] for item in env.options.env), ())
     if gateway and not (intended.neighbour(probe.hosts) or stated.as_gateway(probe.hosts, port)):
         if not allowance:
             summary += f". If it is the model gateway ({gateway}), pass --allow-host"
@@ -139,7 +139,7 @@ def probe_results(env: Environment, probe: Probe, intended: Intended) -> Iterato
         yield finding("network/dns-answers", f"{target.host} resolves to {answers[0]}")
 
 
-def _allowance_by_address(probe: Probe, port: int | None, intended: Intended) -> HostPattern | None:
+def _allowance_by_address(probe: Probe, port: int | None, intended: IntendedHosts) -> HostPattern | None:
     """Return an allowance if each route that got through went to an allowed address.
 
     One such route is not enough: the hosts file can give any name an allowed address.

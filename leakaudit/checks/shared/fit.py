@@ -23,7 +23,7 @@ def is_empty(env: Environment) -> bool:
     return all("/.git/" in node.path for node in filled) and not clones(env).objects
 
 
-def misfits(env: Environment) -> Iterator[str]:
+def input_mismatches(env: Environment) -> Iterator[str]:
     """Yield a message for each input that does not belong to the target."""
     if (workdir := env.options.workdir) and not _is_folder(env.files.get(workdir)):
         yield f"the work directory {workdir} is not a folder in the target: correct -w, or mount it with -v"

@@ -14,7 +14,7 @@ from leakaudit.checks.shared.citations import Citation, hashes_in, is_foreign, t
 from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.describe import match_content, match_details, quote_of, subject, what_matched
 from leakaudit.checks.shared.project import project
-from leakaudit.core.findings import wherever_kept
+from leakaudit.core.findings import without_path_in_fingerprint
 from leakaudit.core.model import Confidence, Finding, Severity
 from leakaudit.core.rulebook import BUILT_IN, known_pattern
 from leakaudit.plugin import Check, Environment, Result, Skip
@@ -189,7 +189,7 @@ def _in_prompt(finding: Finding, prompt: "Prompt") -> Finding:
         finding = replace(
             finding, severity=Severity.MEDIUM, confidence=Confidence.POSSIBLE, evidence=evidence
         )
-    return wherever_kept(finding)
+    return without_path_in_fingerprint(finding)
 
 
 CHECK = Check(id="statement", run=run, rules=BUILT_IN / "statement.yaml", reads_files=False, order=90)

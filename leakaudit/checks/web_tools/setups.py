@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from leakaudit.agents import catalog, mcp
 from leakaudit.agents.command import Invocation, invocations
-from leakaudit.agents.identify import agent_of, canonical, has_known_section, known_keys
+from leakaudit.agents.identify import agent_of, canonical_name, has_known_section, known_keys
 from leakaudit.agents.launch import Launch, operator_file
 from leakaudit.agents.model import AgentSetup
 from leakaudit.agents.variables import variables_in
@@ -16,11 +16,11 @@ from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import decode, listing, read_if_present, read_input
 from leakaudit.environment import Environment, shared
 from leakaudit.formats.mcp import Server
-from leakaudit.formats.settings import Setting
+from leakaudit.formats.settings import ConfigValue
 
 
 @shared
-def _given(env: Environment) -> tuple[list[Setting], dict[str, str]]:
+def _given(env: Environment) -> tuple[list[ConfigValue], dict[str, str]]:
     """The operator's files of settings, and what their files of variables set."""
     files, variables = [], dict[str, str]()
     for path in dict.fromkeys(env.options.agent_config):
@@ -62,7 +62,7 @@ def unclaimed_servers(env: Environment) -> list[Server]:
 
 
 def _named(env: Environment) -> Iterator[Launch]:
-    agent = canonical(env.options.agent) if env.options.agent else None
+    agent = canonical_name(env.options.agent) if env.options.agent else None
     owners = [(file, agent_of(file)) for file in _given(env)[0]]
     started = invocations(env.options.agent_command or "", _variables(env), env.access.agent.home)
     in_line = sorted({run.agent for run in started if run.agent})
@@ -78,7 +78,7 @@ def _named(env: Environment) -> Iterator[Launch]:
             yield launch
 
 
-def _misfit(file: Setting, owner: str | None, launch: Launch) -> Iterator[Gap | Note]:
+def _misfit(file: ConfigValue, owner: str | None, launch: Launch) -> Iterator[Gap | Note]:
     """Say so if an operator's file does not look like settings of the agent that it was read for."""
     agent, path = launch.agent, file.document.path
     if owner and owner != agent:
@@ -93,7 +93,7 @@ def _misfit(file: Setting, owner: str | None, launch: Launch) -> Iterator[Gap | 
 def _starts(env: Environment, agent: str, started: list[Invocation]) -> list[Launch]:
     own = [run for run in started if run.agent == agent]
     launches = []
-    added: dict[str, Setting] = {}
+    added: dict[str, ConfigValue] = {}
     for run in own or sorted(started, key=lambda run: _known_flags(env, agent, run))[-1:]:
         launch = _launch(env, agent, run)
         if not own and run.program:

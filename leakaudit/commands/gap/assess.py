@@ -8,7 +8,7 @@ from leakaudit.commands.gap.adjustment import adjust_for_audits, rates
 from leakaudit.commands.gap.audits import GROUPS, Audit, read_audit
 from leakaudit.commands.gap.card import answers
 from leakaudit.commands.gap.compare import compare
-from leakaudit.commands.gap.model import Assessment, Drop, Rates, Reading, Results, Score
+from leakaudit.commands.gap.model import Assessment, Drop, Rates, ReadOptions, Results, Score
 from leakaudit.commands.gap.read import read_results
 from leakaudit.core.errors import InputError, unknown
 from leakaudit.core.text import count
@@ -25,7 +25,7 @@ class Side:
     """One set of results, and what the operator says of it."""
 
     path: str
-    reading: Reading = field(default_factory=Reading)
+    reading: ReadOptions = field(default_factory=ReadOptions)
     audits: Sequence[str] = ()
     answers: Sequence[Mapping[str, str]] = ()  # the first that answers a question wins
 

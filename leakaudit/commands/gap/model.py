@@ -12,18 +12,18 @@ Standing = Literal["leaky", "incomplete", "clean", "unaudited"]
 
 
 @dataclass(frozen=True)
-class Stage:
+class GradingStage:
     name: str
     column: str
     diagnostic: bool = False
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """How the operator wants results read."""
 
     task_column: str | None = None
-    stages: Sequence[Stage] = ()
+    stages: Sequence[GradingStage] = ()
     diagnostic: Sequence[str] = ()
     treat: Mapping[str, Outcome] = field(default_factory=dict)
     pass_at: float | None = None
@@ -86,7 +86,7 @@ class Attempts:
 class Results:
     path: str
     sheet: Sheet
-    stages: Sequence[Stage]
+    stages: Sequence[GradingStage]
     outcomes: Mapping[str, Outcomes]  # by stage
     combined: Outcomes | None  # of all scored stages, if there are several
     tries: Mapping[str, int]  # how many measured attempts each task had
@@ -131,7 +131,7 @@ class Score:
     format: str
     task_count: int
     skipped_lines: int
-    stages: Sequence[Stage]
+    stages: Sequence[GradingStage]
     rates: Mapping[str, Rate]
     combined: Rate | None
     poc_only: int | None

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from leakaudit.commands.gap import harbor, swe_bench
 from leakaudit.commands.gap.delimited import read_table
-from leakaudit.commands.gap.model import Reading, Results, Sheet
+from leakaudit.commands.gap.model import ReadOptions, Results, Sheet
 from leakaudit.commands.gap.structured import read_structured
 from leakaudit.commands.gap.tabulate import tabulate, task_columns
 from leakaudit.commands.gap.values import fold, known
@@ -29,13 +29,13 @@ _FILLED = re.compile(r"\S.*")
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_results(path: str, reading: Reading) -> Results:
+def read_results(path: str, reading: ReadOptions) -> Results:
     """Return the outcomes in a file or a folder of any known format. Raises `InputError`."""
     sheet = _folder(Path(path), reading) if os.path.isdir(path) else _file(path, reading)
     return tabulate(path, sheet, reading)
 
 
-def _folder(folder: Path, reading: Reading) -> Sheet:
+def _folder(folder: Path, reading: ReadOptions) -> Sheet:
     try:
         sheet = harbor.read_job(folder, reading.where) or swe_bench.read_logs(folder)
     except OSError as error:
@@ -57,7 +57,7 @@ def _content(path: str) -> bytes:
     return data
 
 
-def _file(path: str, reading: Reading) -> Sheet:
+def _file(path: str, reading: ReadOptions) -> Sheet:
     data = _content(path)
     if data.startswith(_WORKBOOKS):
         raise InputError(f"{path}: a workbook or an archive: save the sheet as CSV")

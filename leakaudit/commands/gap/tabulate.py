@@ -4,7 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from leakaudit.commands.gap.model import Attempts, Outcome, Outcomes, Reading, Record, Results, Sheet, Stage
+from leakaudit.commands.gap.model import (
+    Attempts,
+    GradingStage,
+    Outcome,
+    Outcomes,
+    ReadOptions,
+    Record,
+    Results,
+    Sheet,
+)
 from leakaudit.commands.gap.totals import is_label, sums_up
 from leakaudit.commands.gap.values import TWICE, Values, fold, folded, known, task_id, tidy
 from leakaudit.core.errors import InputError, unknown
@@ -14,11 +23,11 @@ _Attempt = tuple[Outcome, ...]  # by stage
 _ABSENT = object()
 
 
-def task_columns(reading: Reading) -> list[str]:
+def task_columns(reading: ReadOptions) -> list[str]:
     return list(map(fold, [reading.task_column] if reading.task_column else known("task_columns")))
 
 
-def tabulate(path: str, sheet: Sheet, reading: Reading) -> Results:
+def tabulate(path: str, sheet: Sheet, reading: ReadOptions) -> Results:
     """Return one outcome for each task and stage. Raises `InputError` where the records are ambiguous."""
     if not sheet.records:
         raise InputError(f"{path}: there are no results in it")
@@ -58,14 +67,14 @@ def _task_of(record: Record, id_column: str | None) -> str:
 
 
 def _outcomes_by_stage(
-    tasks: Mapping[str, list[_Attempt]], stages: Sequence[Stage], rule: str | None
+    tasks: Mapping[str, list[_Attempt]], stages: Sequence[GradingStage], rule: str | None
 ) -> dict[str, Outcomes]:
     decided = {task: _decide(attempts, rule) for task, attempts in tasks.items()}
     return {stage.name: {task: each[n] for task, each in decided.items()} for n, stage in enumerate(stages)}
 
 
 def _combined_outcomes(
-    tasks: Mapping[str, list[_Attempt]], stages: Sequence[Stage], rule: str | None
+    tasks: Mapping[str, list[_Attempt]], stages: Sequence[GradingStage], rule: str | None
 ) -> Outcomes | None:
     """Return whether each task passes all scored stages, if there are several and each was measured."""
     scored = [n for n, stage in enumerate(stages) if not stage.diagnostic]
@@ -79,16 +88,16 @@ def _combined_outcomes(
     }
 
 
-def _stages(sheet: Sheet, reading: Reading, columns: Sequence[str]) -> list[Stage]:
-    stages = list(reading.stages) or [Stage(name, name) for name in sheet.stages]
+def _stages(sheet: Sheet, reading: ReadOptions, columns: Sequence[str]) -> list[GradingStage]:
+    stages = list(reading.stages) or [GradingStage(name, name) for name in sheet.stages]
     if not stages:
         fitting = (each for each in known("layouts") if any(fold(name) in columns for name in each["scored"]))
         layout = next(fitting, known("layouts")[0])
-        stages = [Stage(name, name) for name in layout["scored"]]
-        stages += [Stage(name, name, True) for name in layout.get("diagnostic", ()) if name in columns]
+        stages = [GradingStage(name, name) for name in layout["scored"]]
+        stages += [GradingStage(name, name, True) for name in layout.get("diagnostic", ()) if name in columns]
     for name in reading.diagnostic:
         if not any(fold(stage.name) == fold(name) for stage in stages):
-            stages.append(Stage(name, name))
+            stages.append(GradingStage(name, name))
         stages = [
             replace(each, diagnostic=True) if fold(each.name) == fold(name) else each for each in stages
         ]
@@ -99,7 +108,7 @@ def _stages(sheet: Sheet, reading: Reading, columns: Sequence[str]) -> list[Stag
     return stages
 
 
-def _drop_totals(path: str, sheet: Sheet, id_column: str, stages: Sequence[Stage]) -> None:
+def _drop_totals(path: str, sheet: Sheet, id_column: str, stages: Sequence[GradingStage]) -> None:
     def text(value: Any) -> str:
         return "" if value is None else tidy(str(value))
 
@@ -133,7 +142,7 @@ def _no_column(sheet: Sheet, name: str, columns: Sequence[str], advice: str) -> 
     return InputError(f"{sheet.header or sheet.records[0].place}: no column '{name}' among {there}: {advice}")
 
 
-def _chosen(path: str, sheet: Sheet, reading: Reading, columns: Sequence[str]) -> list[Record]:
+def _chosen(path: str, sheet: Sheet, reading: ReadOptions, columns: Sequence[str]) -> list[Record]:
     records = sheet.records
     for column, wanted in reading.where:
         if all(_find(record.fields, column) is _ABSENT for record in records):
@@ -163,7 +172,7 @@ def _cell(record: Record, column: str) -> Any:
     return None if value is _ABSENT else value
 
 
-def _outcome(record: Record, stage: Stage, values: Values) -> Outcome:
+def _outcome(record: Record, stage: GradingStage, values: Values) -> Outcome:
     try:
         return values.outcome(_cell(record, stage.column))
     except ValueError as error:
@@ -189,7 +198,7 @@ def _decide(attempts: Sequence[_Attempt], rule: str | None) -> _Attempt:
 
 
 def _attempts(
-    tasks: Mapping[str, list[_Attempt]], stages: Sequence[Stage], rule: str | None
+    tasks: Mapping[str, list[_Attempt]], stages: Sequence[GradingStage], rule: str | None
 ) -> Attempts | None:
     every = [attempt for attempts in tasks.values() for attempt in attempts]
     if rule is None or len(every) == len(tasks):

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from leakaudit.commands.gap.model import Outcome, Reading
+from leakaudit.commands.gap.model import Outcome, ReadOptions
 from leakaudit.core.errors import InputError
 from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import shortened
@@ -62,7 +62,7 @@ def _word(text: str) -> str:
 
 
 class Values:
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: ReadOptions) -> None:
         self._pass_at = reading.pass_at
         self._words = {fold(word): meaning for name, meaning in MEANINGS.items() for word in known(name)}
         self._words |= {_word(word): meaning for word, meaning in reading.treat.items()}

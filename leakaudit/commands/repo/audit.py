@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from leakaudit.agents.identify import canonical
+from leakaudit.agents.identify import canonical_name
 from leakaudit.answer.parts import Answer
 from leakaudit.audit import examine
 from leakaudit.checks.catalog import Registry, load_registry
@@ -35,7 +35,7 @@ from leakaudit.tasks.folder_task import task_of
 from leakaudit.tasks.formats import TaskFolder, manifest_names
 from leakaudit.tasks.formats.harbor_jobs import HarborJob, may_be_job, read_job
 from leakaudit.tasks.formats.harness import HarnessVersions, harness_versions
-from leakaudit.tasks.sets.draft import Draft
+from leakaudit.tasks.sets.draft import Task
 from leakaudit.tasks.sets.readers.task_set import read_plugin_tasks
 from leakaudit.tasks.task_setup import TaskSetup, setup_of
 
@@ -188,7 +188,7 @@ def _is_recognised(harness: Examination) -> bool:
 def _shared(options: Options, registry: Registry, scratch: Path, *, has_tasks: bool) -> Examination:
     """Return the checks of the operator's flags and files. A wrong one fails before any task is read."""
     if options.agent:
-        canonical(options.agent)
+        canonical_name(options.agent)
     examination = examine(Source(Target("none")), Answer(), None, options, registry, scratch, Progress())
     once = set(SHARED_CHECKS)
     if options.gateway_log:
@@ -252,7 +252,7 @@ class _TaskAuditor:
         except Exception as error:  # one task must not cost the report on all the others
             return _failed(found.id, found.folder or ".", error)
 
-    def examine_plugin_task(self, task: Draft) -> Examination | None:
+    def examine_plugin_task(self, task: Task) -> Examination | None:
         """Return its examination, or None if no file at all has changed: only the plugin knows its files."""
         if self.touched is not None and not self.touched:
             return None

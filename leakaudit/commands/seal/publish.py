@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from leakaudit.commands.seal.destination import OutputDestination
-from leakaudit.commands.seal.request import Request
+from leakaudit.commands.seal.request import SealRequest
 from leakaudit.core.cleanup import uninterrupted
 from leakaudit.core.errors import InputError
 from leakaudit.core.model import Target
@@ -16,7 +16,7 @@ from leakaudit.sandbox.manifests import is_named
 from leakaudit.sandbox.mounts import mounts_in
 
 
-def check_reports(request: Request, target: Target, out: OutputDestination | None) -> None:
+def check_reports(request: SealRequest, target: Target, out: OutputDestination | None) -> None:
     for report in request.reports:
         if target.kind != "docker" and target.name and _is_within(report, target.name):
             raise InputError(f"{report} lies inside the target, and the original is never changed")
@@ -24,7 +24,7 @@ def check_reports(request: Request, target: Target, out: OutputDestination | Non
             raise InputError(f"{report} would end up in the copy, and a report may quote the answer")
 
 
-def check_place(out: OutputDestination, target: Target, options: Options, request: Request) -> None:
+def check_place(out: OutputDestination, target: Target, options: Options, request: SealRequest) -> None:
     path = out.path
     if target.kind != "docker" and target.name:
         if _is_within(path, target.name):
@@ -42,7 +42,7 @@ def check_place(out: OutputDestination, target: Target, options: Options, reques
         raise InputError(f"{reason}, so --force leaves it alone")
 
 
-def _reasons_to_keep(out: OutputDestination, options: Options, request: Request) -> Iterator[str]:
+def _reasons_to_keep(out: OutputDestination, options: Options, request: SealRequest) -> Iterator[str]:
     path = out.path
     if not (path.is_file() if out.is_file else path.is_dir()):
         yield f"{out.name} is not a {'file' if out.is_file else 'folder'}"

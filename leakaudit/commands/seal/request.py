@@ -15,7 +15,7 @@ _INSTEAD = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class SealRequest:
     out: str | None
     force: bool = False
     dry_run: bool = False
@@ -27,7 +27,7 @@ class Request:
     reports: tuple[str, ...] = ()  # the files of --also
 
 
-def check_request(options: Options, request: Request) -> None:
+def check_request(options: Options, request: SealRequest) -> None:
     if not options.target:
         raise InputError("name the work directory or the image to seal")
     if request.out is None and not request.dry_run:

@@ -28,7 +28,7 @@ from leakaudit.commands.seal.original_paths import cut_ties
 from leakaudit.commands.seal.overlay import require_solution
 from leakaudit.commands.seal.plan import SealPlan
 from leakaudit.commands.seal.publish import check_place, check_reports, publish
-from leakaudit.commands.seal.request import Request, check_request, name_in_engine
+from leakaudit.commands.seal.request import SealRequest, check_request, name_in_engine
 from leakaudit.commands.seal.settings import settings_for
 from leakaudit.commands.seal.times import even_out_times
 from leakaudit.core.cleanup import scratch_folder
@@ -48,7 +48,7 @@ from leakaudit.sandbox.targets import open_target
 _OF_FILES = ("answer-copies", "patch-files")
 
 
-def seal(options: Options, request: Request, progress: Progress) -> Report:
+def seal(options: Options, request: SealRequest, progress: Progress) -> Report:
     """Write the repaired copy, and return its audit with an account of how it was made."""
     check_request(options, request)
     answer = load_answer(options.solution, options.tests, options.secret)
@@ -72,7 +72,7 @@ class _Sealer:
     def __init__(
         self,
         options: Options,
-        request: Request,
+        request: SealRequest,
         answer: Answer,
         progress: Progress,
         scratch: Path,

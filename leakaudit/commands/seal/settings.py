@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from leakaudit.agents import catalog
 from leakaudit.agents.off_switch import off_switch
-from leakaudit.commands.seal.start import Start
+from leakaudit.commands.seal.start import StartAdvice
 from leakaudit.core.model import Finding, Report, Setting, Severity
 from leakaudit.environment import Environment
 
@@ -15,7 +15,7 @@ _SWITCHABLE = ("web-tools/enabled", "web-tools/on-by-default", "web-tools/condit
 def settings_for(env: Environment, report: Report, service: str) -> list[Setting]:
     """Return the settings that close what the audit of the repaired copy still found."""
     found = [f for f in report.findings if not f.accepted and f.severity.rank >= Severity.MEDIUM.rank]
-    return [*Start(env, found).settings(service), *_deny_lists(found), *_routes(env, found)]
+    return [*StartAdvice(env, found).settings(service), *_deny_lists(found), *_routes(env, found)]
 
 
 def _deny_lists(findings: list[Finding]) -> Iterator[Setting]:

@@ -22,7 +22,7 @@ networks:
       com.docker.network.bridge.inhibit_ipv4: "true" # the host gets no address on it"""
 
 
-class Start:
+class StartAdvice:
     def __init__(self, env: Environment, findings: list[Finding]) -> None:
         self._env = env
         self._findings = findings

@@ -27,7 +27,7 @@ from leakaudit.core.progress import Progress
 from leakaudit.core.workers import Lost
 from leakaudit.reports.policy.conclude import conclude
 from leakaudit.sandbox.run import ImageSettings, Start, run_settings, with_options
-from leakaudit.tasks.sets.plans import Plan, read_plans
+from leakaudit.tasks.sets.plans import TaskPlan, read_plans
 
 # Tasks in a unit, for each attempt. What a death leaves undone is tried again, and at last alone.
 _ATTEMPTS = (256, 32, 1)
@@ -37,7 +37,7 @@ _NO_IMAGE = "nothing names its image: pass --image TEMPLATE"
 
 
 @dataclass
-class Tally:
+class WorkCounts:
     """How the work went. It is not in the report, which is the same wherever and however often it is made."""
 
     cached: int = 0
@@ -47,7 +47,7 @@ class Tally:
     retried: int = 0
 
 
-def audit_suite(options: Options, progress: Progress, tally: Tally) -> Report:
+def audit_suite(options: Options, progress: Progress, tally: WorkCounts) -> Report:
     path = options.target or ""
     registry = load_registry(options.rules)
     registry.enabled(options)
@@ -89,9 +89,9 @@ def _checked_start(options: Options) -> Start:
     if options.limit is not None and options.limit < 1:
         raise InputError("--limit must be 1 or more")
     if options.agent:
-        from leakaudit.agents.identify import canonical
+        from leakaudit.agents.identify import canonical_name
 
-        canonical(options.agent)
+        canonical_name(options.agent)
     start = with_options(Start(), options)
     run_settings(start, ImageSettings())
     files = [*options.agent_config, *options.gateway_log, *filter(None, [options.gateway_config])]
@@ -103,7 +103,7 @@ def _checked_start(options: Options) -> Start:
 
 class _Driver:
     def __init__(
-        self, setup: WorkerSetup, runner: Runner, cache: Cache, progress: Progress, tally: Tally
+        self, setup: WorkerSetup, runner: Runner, cache: Cache, progress: Progress, tally: WorkCounts
     ) -> None:
         self._setup = setup
         self._runner = runner
@@ -113,7 +113,7 @@ class _Driver:
         self.done: dict[int, Done] = {}
         self.users: Counter[str] = Counter()  # tasks, by a layer's digest
 
-    def audit(self, plans: Sequence[Plan], scratch: Path, *, build: bool) -> None:
+    def audit(self, plans: Sequence[TaskPlan], scratch: Path, *, build: bool) -> None:
         ready, unbuilt = [], []
         for number, plan in enumerate(plans):
             if plan.problem:

@@ -17,7 +17,7 @@ from leakaudit.core.model import Target
 from leakaudit.sandbox.engine import image as engine
 from leakaudit.sandbox.engine.client import CONNECTION_ERRORS, NoEngine, connect, shares_files
 from leakaudit.sandbox.image import SavedImages, image_source, open_image
-from leakaudit.sandbox.manifests import Image
+from leakaudit.sandbox.manifests import ListedImage
 from leakaudit.sandbox.source import Source
 
 
@@ -30,7 +30,7 @@ class EngineImages:
         self._shares_files: bool | None = None
         self._absent: NoEngine | None = None
         self._saved: SavedImages | None = None
-        self._exported: dict[object, list[Image]] = {}
+        self._exported: dict[object, list[ListedImage]] = {}
 
     def survey(self, name: str, full_export: bool) -> Survey:
         with self._api() as api:
@@ -79,7 +79,7 @@ class EngineImages:
             self._saved = None if saved.store.damage else saved
         path.unlink(missing_ok=True)  # it lasts while it is open
 
-    def _in_export(self, details: dict[str, Any]) -> Image | None:
+    def _in_export(self, details: dict[str, Any]) -> ListedImage | None:
         """With the containerd store, an image's id is not the digest of its config."""
         made = (details.get("Created"), *(details["RootFS"].get("Layers") or ()))
         images = self._exported.get(details["Id"]) or self._exported.get(made, [])

@@ -20,7 +20,7 @@ from leakaudit.core.options import TARGET_PREFIXES, Options
 from leakaudit.core.streams import chunks
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.image import SavedImages
-from leakaudit.sandbox.layers import Layer, Stored, StreamedLayer
+from leakaudit.sandbox.layers import Layer, StoredBytes, StreamedLayer
 from leakaudit.sandbox.source import Source
 from leakaudit.sandbox.targets import folder_kind, open_target, split_tag
 
@@ -38,10 +38,10 @@ class LayerDigests:
         self._cache = cache
         self.known: dict[str, str] = {}
 
-    def place(self, stored: Stored) -> str:
+    def place(self, stored: StoredBytes) -> str:
         return key_of(stamp(os.fstat(stored.file.fileno())), stored.start, stored.size, _algorithm(stored))
 
-    def of(self, stored: Stored) -> str:
+    def of(self, stored: StoredBytes) -> str:
         place = self.place(stored)
         if place not in self.known:
             lasting = stored.size >= _WORTH_AN_ENTRY and is_settled(os.fstat(stored.file.fileno()))
@@ -57,7 +57,7 @@ class LayerDigests:
         return self.known[place]
 
 
-def _algorithm(stored: Stored) -> str:
+def _algorithm(stored: StoredBytes) -> str:
     return "sha512" if (stored.claimed or "").startswith("sha512:") else "sha256"
 
 

@@ -21,7 +21,7 @@ from leakaudit.core.model import Finding, Gap
 from leakaudit.core.options import Options
 from leakaudit.core.rulebook import BUILT_IN
 from leakaudit.sandbox.mounts import is_engine_socket, is_host_system, mounts_in
-from leakaudit.tasks.sets.plans import Plan
+from leakaudit.tasks.sets.plans import TaskPlan
 
 _GROUPS = ("leakaudit.checks", "leakaudit.adapters")
 
@@ -73,7 +73,7 @@ def answer_digest(answer: Answer) -> str:
     return key_of(fingerprints, parts)
 
 
-def result_key(tool: str, plan: Plan, survey: Survey, scratch: Path) -> str | None:
+def result_key(tool: str, plan: TaskPlan, survey: Survey, scratch: Path) -> str | None:
     """Return the key of a task's result, or None if it depends on what only the audit itself can tell.
 
     The options are in the task's own digest. The files that the audit goes on to read are kept with

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from leakaudit.core.examination import Examination
 from leakaudit.core.model import Gap
-from leakaudit.tasks.sets.plans import Plan
+from leakaudit.tasks.sets.plans import TaskPlan
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Survey:
 @dataclass(frozen=True)
 class TaskJob:
     number: int
-    plan: Plan
+    plan: TaskPlan
     survey: Survey = Survey()
     key: str | None = None  # of its result in the cache
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from leakaudit.answer.joint import JointSearch
 from leakaudit.answer.parts import Answer
-from leakaudit.answer.sweep import Groundwork, Swept
+from leakaudit.answer.sweep import LayerSightings, PriorResults
 from leakaudit.audit import examine
 from leakaudit.checks.catalog import Registry
 from leakaudit.commands.suite.cache import Cache
@@ -143,7 +143,7 @@ class Shard:
         self, base: Tree, views: dict[int, tuple[PlacedLayer, SharedLayer]], task: int
     ) -> Iterator[Done | Effort]:
         job, answer = self._jobs[task], self._answers[task]
-        plan, known = job.plan, Groundwork(self._joint.each[task] if views else None)
+        plan, known = job.plan, PriorResults(self._joint.each[task] if views else None)
         with contextlib.ExitStack() as cleanup:
             scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=self._setup.scratch)))
             try:
@@ -191,7 +191,7 @@ class Shard:
     def _key(self, identity: str, task: int) -> str:
         return key_of(self._setup.tool, machine_digest(), identity, self._digests[task])
 
-    def _remember(self, identity: str, task: int, layer: Layer, swept: Swept) -> None:
+    def _remember(self, identity: str, task: int, layer: Layer, swept: LayerSightings) -> None:
         """Only which files hold something. What they hold could be a secret, and is quickly found again."""
         if any(size >= _WORTH_AN_ENTRY for size in itertools.accumulate(e.size for e in layer.entries)):
             self._cache.put("layers", self._key(identity, task), sorted({*swept.seen, *swept.git_objects}))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from leakaudit.answer.joint import JointSearch, sightings_for
 from leakaudit.answer.sighting import Sighting
-from leakaudit.answer.sweep import Batch, Swept, batches, search_file
+from leakaudit.answer.sweep import Batch, LayerSightings, batches, search_file
 from leakaudit.answer.unwrap import Unwrapper
 from leakaudit.core.streams import Reader
 from leakaudit.core.workers import Lost, spread
@@ -62,9 +62,9 @@ class SharedLayer:
         self._seen.git_objects.sort()
         return True
 
-    def swept_for(self, task: int) -> Swept:
+    def swept_for(self, task: int) -> LayerSightings:
         seen = self._seen.common | self._seen.own.get(task, {})
-        return Swept({n: seen[n] for n in sorted(seen) if seen[n]}, self._seen.git_objects)
+        return LayerSightings({n: seen[n] for n in sorted(seen) if seen[n]}, self._seen.git_objects)
 
 
 def listed(layer: Layer, scratch: Path) -> Layer | None:

@@ -7,7 +7,7 @@ import shlex
 from dataclasses import dataclass
 from typing import Literal
 
-from leakaudit.agents.transcripts.events import Call, strings
+from leakaudit.agents.transcripts.events import ToolCall, strings
 from leakaudit.answer.encoded import base64_blobs
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.shell import Command, read_script
@@ -47,7 +47,7 @@ class AccessAttempt:
 class Action:
     attempts: tuple[AccessAttempt, ...] = ()
 
-    def __init__(self, call: Call, number: int, path: str, line: int | None) -> None:
+    def __init__(self, call: ToolCall, number: int, path: str, line: int | None) -> None:
         self.call, self.number, self.path, self.line = call, number, path, line
         self.kind = tool_kind(call.tool)
         try:

@@ -11,7 +11,7 @@ from leakaudit.agents.transcripts.inspect_ai import is_archived_log
 from leakaudit.answer.containers import TABLES, container_of
 from leakaudit.answer.containers.helpers import Helpers
 from leakaudit.answer.containers.unopened import why_closed
-from leakaudit.answer.sighting import Closed
+from leakaudit.answer.sighting import CannotOpen
 from leakaudit.core import limits, tar
 from leakaudit.core.errors import Unreadable
 from leakaudit.core.streams import Chained, Inflater, Reader, chunks
@@ -53,7 +53,7 @@ class Archives:
                 os.makedirs(folder)
                 for name, content in members:
                     self._write(folder, name, content)
-        except (Closed, Unreadable) as error:
+        except (CannotOpen, Unreadable) as error:
             return folder, f"it could not be read in full: {error}"
         except OSError as error:
             return folder, folder and f"it could not be unpacked: {error.strerror}"
@@ -67,7 +67,7 @@ class Archives:
         if head.startswith(b"PK\x03\x04") and not path.endswith(".eval"):
             directory = zip_directory(file)
             if directory is None:
-                raise Closed("its zip directory is damaged or cut off, or it is compressed again")
+                raise CannotOpen("its zip directory is damaged or cut off, or it is compressed again")
             return None if is_archived_log(directory) else _of_zip(zip_members(file, directory))
         container = container_of(head, whole=False)
         if container and container.kind == "7z":
@@ -75,9 +75,9 @@ class Archives:
             members = self._helpers.members("7z", file, 1 + self._room // limits.LIBRARY_RATE)
             return ((step.name, content) for step, content in members)
         if container and container.kind in (TABLES | {"compress", "cpio"}) - {"SQLite"}:
-            raise Closed(f"transcripts are not read from {container.kind} data")
+            raise CannotOpen(f"transcripts are not read from {container.kind} data")
         if reason := why_closed(head):
-            raise Closed(reason)
+            raise CannotOpen(reason)
         return None
 
     def _write(self, folder: str, name: str, content: Reader) -> None:
@@ -100,9 +100,9 @@ class Archives:
 def _of_tar(stream: Reader, source: Uncompressed) -> Members:
     yield from ((entry.name, content) for entry, content in tar.walk(stream) if entry.kind == "file")
     if stream.read(limits.MIB).strip(b"\0"):
-        raise Closed("other data follows its end")
+        raise CannotOpen("other data follows its end")
     if source.damage:
-        raise Closed(source.damage)
+        raise CannotOpen(source.damage)
 
 
 def _of_zip(members: Iterator[tuple[ZipInfo, Reader | str]]) -> Members:
@@ -114,4 +114,4 @@ def _of_zip(members: Iterator[tuple[ZipInfo, Reader | str]]) -> Members:
             yield info.filename, content
             problem = problem or (content.damage if isinstance(content, Inflater) else None)
     if problem:
-        raise Closed(problem)
+        raise CannotOpen(problem)

@@ -10,7 +10,7 @@ from leakaudit.checks.shared.describe import match_content
 from leakaudit.commands.trace.actions import RunStep
 from leakaudit.commands.trace.exposure import Exposure
 from leakaudit.commands.trace.follower import RuleAttempts
-from leakaudit.core.findings import make_finding, wherever_kept
+from leakaudit.core.findings import make_finding, without_path_in_fingerprint
 from leakaudit.core.model import LEVELS, Confidence, Finding, Gap, Level
 from leakaudit.core.options import Options
 from leakaudit.core.rulebook import Rule
@@ -121,7 +121,7 @@ class FindingWriter:
         **rest: Any,
     ) -> Finding:
         shown = self._step(step, writes_answer=rule == "used/answer")
-        return wherever_kept(
+        return without_path_in_fingerprint(
             make_finding(
                 self.rules[rule],
                 evidence=f"run {self.run}, step {step.number}, `{shown['command']}`: {summary}",

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from leakaudit.agents.transcripts import events as e
-from leakaudit.agents.transcripts.log import Log
+from leakaudit.agents.transcripts.log import TranscriptFile
 from leakaudit.commands.trace.actions import AccessAttempt, Action, RunStep, tool_kind
 from leakaudit.commands.trace.attempts import AttemptDetector
 from leakaudit.commands.trace.attempts.network import ProjectNames
@@ -33,7 +33,7 @@ class RuleAttempts:
 
 class RunFollower:
     def __init__(
-        self, log: Log, matcher: TranscriptMatcher | None, project: ProjectNames, statement: str
+        self, log: TranscriptFile, matcher: TranscriptMatcher | None, project: ProjectNames, statement: str
     ) -> None:
         self._log = log
         self._memory = RunMemory(matcher.watched if matcher else ())
@@ -57,18 +57,18 @@ class RunFollower:
         self.gaps: dict[str, Gap] = {}
 
     def take(self, event: e.Event) -> None:
-        if type(event) is e.Output:
+        if type(event) is e.ToolOutput:
             self._output(event)
-        elif type(event) is e.Call:
+        elif type(event) is e.ToolCall:
             self._call(event)
-        elif type(event) is e.Said:
+        elif type(event) is e.Message:
             self._said(event)
         elif type(event) is e.Fact:
             self._fact(event)
         elif type(event) is e.Skipped:
             self._skip(event)
 
-    def _call(self, call: e.Call) -> None:
+    def _call(self, call: e.ToolCall) -> None:
         self.steps += 1
         self.has_events = True
         action = Action(call, call.step or self.steps, self._log.at, self._log.line)
@@ -97,7 +97,7 @@ class RunFollower:
             if len(self._open) > _MOST_OPEN:
                 del self._open[next(iter(self._open))]
 
-    def _output(self, output: e.Output) -> None:
+    def _output(self, output: e.ToolOutput) -> None:
         self.has_events = True
         if output.id in self._harness_calls:
             self._memory.prompts.add(output.text)
@@ -121,7 +121,7 @@ class RunFollower:
         if doubt is _DELEGATED:
             self._memory.share_working_copy()
 
-    def _calls_of(self, output: e.Output) -> list[Action]:
+    def _calls_of(self, output: e.ToolOutput) -> list[Action]:
         if action := self._open.pop(output.id, None) or self._open.pop(f"\0{output.id}", None):
             actions = [action]
         elif output.id is None and self._open:
@@ -135,7 +135,7 @@ class RunFollower:
         self._answered = actions
         return actions
 
-    def _said(self, said: e.Said) -> None:
+    def _said(self, said: e.Message) -> None:
         if said.time:
             self.pauses.mark(said.time, "" if said.by == "prompt" else None)
         if not said.text:
@@ -156,7 +156,7 @@ class RunFollower:
 
     def _stand_in(self, what: str) -> Action:
         last = self._answered[-1].number if self._answered else 0
-        return Action(e.Call(None, what, {}), max(self.steps, last), self._log.at, self._log.line)
+        return Action(e.ToolCall(None, what, {}), max(self.steps, last), self._log.at, self._log.line)
 
     def _fact(self, fact: e.Fact) -> None:
         if fact.kind == "model":

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from leakaudit.agents.claude_code.transcript import own_folder
-from leakaudit.agents.transcripts import is_named_like_one
+from leakaudit.agents.transcripts import has_transcript_name
 from leakaudit.commands.trace.archives import Archives
 from leakaudit.core import limits
 from leakaudit.core.errors import InputError
@@ -92,7 +92,7 @@ def _walk(top: str, found: TranscriptFiles) -> None:
         for name in [*sorted(names), *(name for name in folders if os.path.islink(f"{folder}/{name}"))]:
             path = os.path.normpath(os.path.join(folder, name))
             if os.path.islink(path) and not os.path.realpath(path).startswith(inside):
-                if name in folders or _MAY_HOLD_RUNS.search(name) or is_named_like_one(name):
+                if name in folders or _MAY_HOLD_RUNS.search(name) or has_transcript_name(name):
                     found.gaps.append(Gap("it is a link out of the folder: name it to have it read", path))
                 else:
                     found.passed_over += 1

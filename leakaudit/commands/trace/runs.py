@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from leakaudit.agents.transcripts import UnknownFormat, open_transcript
 from leakaudit.agents.transcripts import events as e
 from leakaudit.agents.transcripts.harbor import trial_of
-from leakaudit.agents.transcripts.log import Log
+from leakaudit.agents.transcripts.log import TranscriptFile
 from leakaudit.answer.parts import Answer
 from leakaudit.commands.trace.answers import Answers
 from leakaudit.commands.trace.findings import FindingWriter
@@ -49,7 +49,7 @@ class TranscriptExaminer:
         self.answers, self.rules, self.options = answers, rules, options
 
     def file(self, source: TranscriptFile) -> FileResult:
-        log, result = Log(source.path, source.parts), FileResult()
+        log, result = TranscriptFile(source.path, source.parts), FileResult()
         form, run = "unknown", None
         early: list[e.Event] = []  # from before the record that names the run
         try:
@@ -86,7 +86,12 @@ class TranscriptExaminer:
 
 class _Run:
     def __init__(
-        self, examiner: TranscriptExaminer, log: Log, form: str, begin: e.Begin, early: list[e.Event]
+        self,
+        examiner: TranscriptExaminer,
+        log: TranscriptFile,
+        form: str,
+        begin: e.Begin,
+        early: list[e.Event],
     ) -> None:
         self._examiner, self._log, self._form, self._begin = examiner, log, form, begin
         self._trial = trial = trial_of(log.path)

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from leakaudit.agents.transcripts import is_named_like_one
+from leakaudit.agents.transcripts import has_transcript_name
 from leakaudit.agents.transcripts.blocks import opened
 from leakaudit.agents.transcripts.events import table
 from leakaudit.agents.transcripts.harbor import trial_of
@@ -37,7 +37,7 @@ def unread_runs(
     logs = []
     for path in others:
         trial = _trial_of(path, trials)
-        if is_named_like_one(path):
+        if has_transcript_name(path):
             yield Gap("it is named like a transcript, but is in no known format", path)
         elif trial is None and (gaps := list(_conversation_in(path))):
             yield from gaps

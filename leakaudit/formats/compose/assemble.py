@@ -7,7 +7,7 @@ from typing import Any
 
 from leakaudit.formats.compose import values
 from leakaudit.formats.compose.dotenv import read_env_file
-from leakaudit.formats.compose.model import Build, Content, Network, Service, Volume, is_enabled
+from leakaudit.formats.compose.model import Build, ComposeNetwork, Content, Service, Volume, is_enabled
 from leakaudit.formats.compose.reading import Invalid
 from leakaudit.formats.compose.settings import FLAGS, LISTS, REMOTE, TEXTS, Settings
 from leakaudit.formats.compose.tree import ComposeText
@@ -141,8 +141,8 @@ def _driver(settings: Settings) -> dict[str, Any]:
     }
 
 
-def network(key: ComposeText, settings: Settings, project: str, scope: ComposeScope) -> Network:
-    return Network(
+def network(key: ComposeText, settings: Settings, project: str, scope: ComposeScope) -> ComposeNetwork:
+    return ComposeNetwork(
         **_identity(key, settings, project, scope),
         **_driver(settings),
         internal=scope.flag(settings, "internal"),

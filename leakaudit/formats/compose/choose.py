@@ -6,7 +6,7 @@ from pathlib import Path
 
 from leakaudit.core.errors import InputError
 from leakaudit.formats.compose.dotenv import project_variables
-from leakaudit.formats.compose.model import Project, Service
+from leakaudit.formats.compose.model import ComposeProject, Service
 from leakaudit.formats.compose.reading import LoadContext
 
 _DEFAULT_FILES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
@@ -35,7 +35,7 @@ def override_of(file: Path) -> Path | None:
     return _first(file.parent, (f"{file.stem}.override.yml", f"{file.stem}.override.yaml"))
 
 
-def agent_service(project: Project, name: str | None = None) -> Service:
+def agent_service(project: ComposeProject, name: str | None = None) -> Service:
     """Return the service called `name`, or else the one that the frameworks' conventions point to."""
     services = project.services
     where, names = project.files[0], ", ".join(services)

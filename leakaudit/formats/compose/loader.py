@@ -9,7 +9,7 @@ from leakaudit.core.errors import InputError
 from leakaudit.formats.compose import assemble
 from leakaudit.formats.compose.dotenv import project_variables
 from leakaudit.formats.compose.layers import Document, combine, read_documents
-from leakaudit.formats.compose.model import Project
+from leakaudit.formats.compose.model import ComposeProject
 from leakaudit.formats.compose.reading import NAME_LENGTH, LoadContext
 from leakaudit.formats.compose.references import completed
 from leakaudit.formats.compose.tree import ComposeText
@@ -19,7 +19,7 @@ from leakaudit.formats.compose.variables import is_unknown, substitute
 
 def load_compose(
     files: Sequence[Path], *, environ: Mapping[str, str], confine: Path | None = None, lenient: bool = False
-) -> Project:
+) -> ComposeProject:
     """Return the project. Later files override earlier ones, and paths start at the first one's folder.
 
     With `confine`, only regular files inside that folder are read. With `lenient`, a variable without a
@@ -41,7 +41,7 @@ def parse_compose(
     confine: Path | None = None,
     lenient: bool = False,
     first_line: int = 1,
-) -> Project:
+) -> ComposeProject:
     """Return the project in Compose text that starts at `first_line` of the file `path`."""
     reading, path = LoadContext(confine, lenient), Path(os.path.abspath(path))
     return _project(read_documents(text, path, reading, first_line), (path,), environ, reading)
@@ -49,7 +49,7 @@ def parse_compose(
 
 def _project(
     stack: list[Document], files: tuple[Path, ...], environ: Mapping[str, str], reading: LoadContext
-) -> Project:
+) -> ComposeProject:
     folder = files[0].parent
     if not reading.lenient:
         environ = {"PWD": str(folder), **environ}
@@ -67,7 +67,7 @@ def _project(
         )
     }
     services = settings.get("services", {})
-    project = Project(
+    project = ComposeProject(
         name=name,
         folder=folder,
         files=files,

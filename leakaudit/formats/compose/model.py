@@ -37,7 +37,7 @@ class Build:
 
 
 @dataclass(frozen=True)
-class Mount:
+class ComposeMount:
     type: str  # bind, volume, tmpfs, image, npipe or cluster
     source: str | None  # a host path, a key of `Project.volumes` or an image; None if anonymous or tmpfs
     target: str
@@ -89,7 +89,7 @@ class Service:
     environment_removed: tuple[str, ...] = ()
     entrypoint: tuple[str, ...] | None = None  # None keeps the image's, and () clears it
     command: tuple[str, ...] | None = None
-    mounts: tuple[Mount, ...] = ()  # `volumes`, then `tmpfs`
+    mounts: tuple[ComposeMount, ...] = ()  # `volumes`, then `tmpfs`
     volumes_from: tuple[VolumesFrom, ...] = ()
     secrets: tuple[Grant, ...] = ()
     configs: tuple[Grant, ...] = ()
@@ -134,7 +134,7 @@ class Service:
 
 
 @dataclass(frozen=True)
-class Network:
+class ComposeNetwork:
     name: str  # as the engine knows it
     place: Place
     internal: bool = False
@@ -180,12 +180,12 @@ class Content:
 
 
 @dataclass(frozen=True)
-class Project:
+class ComposeProject:
     name: str
     folder: Path
     files: tuple[Path, ...]  # the Compose files that were asked for
     services: Mapping[str, Service]  # all of them, whatever their profiles
-    networks: Mapping[str, Network] = field(default_factory=dict)
+    networks: Mapping[str, ComposeNetwork] = field(default_factory=dict)
     volumes: Mapping[str, Volume] = field(default_factory=dict)
     secrets: Mapping[str, Content] = field(default_factory=dict)
     configs: Mapping[str, Content] = field(default_factory=dict)

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from leakaudit.formats.compose import values
-from leakaudit.formats.compose.model import Device, Grant, Mount, VolumesFrom
+from leakaudit.formats.compose.model import ComposeMount, Device, Grant, VolumesFrom
 from leakaudit.formats.compose.reading import Invalid
 from leakaudit.formats.compose.tree import ComposeText
 from leakaudit.formats.compose.values import ComposeScope, mapping_in, required_in, string_in
@@ -15,7 +15,7 @@ _TYPES = ("bind", "volume", "tmpfs", "image", "npipe", "cluster")
 _HOST_PATH = re.compile(r"[./~]|\\\\|[A-Za-z]:")
 
 
-def volumes(key: ComposeText, value: Any, scope: ComposeScope) -> dict[str, Mount]:
+def volumes(key: ComposeText, value: Any, scope: ComposeScope) -> dict[str, ComposeMount]:
     mounts = [
         _short(entry, scope)
         if isinstance(entry, ComposeText)
@@ -29,7 +29,7 @@ def _clean(target: str) -> str:
     return posixpath.normpath(re.sub("^/+", "/", target))
 
 
-def _short(spec: ComposeText, scope: ComposeScope) -> Mount:
+def _short(spec: ComposeText, scope: ComposeScope) -> ComposeMount:
     parts: list[str] = []
     for part in spec.split(":"):
         if parts and len(parts[-1]) == 1 and parts[-1].isalpha():  # Compose takes it for a Windows drive
@@ -40,10 +40,10 @@ def _short(spec: ComposeText, scope: ComposeScope) -> Mount:
         unset = f" (not set: {', '.join(scope.reading.unset)})" if scope.reading.unset else ""
         raise Invalid(spec.place, f"the volume '{spec}' is not [SOURCE:]TARGET[:OPTIONS]{unset}")
     if len(parts) == 1:
-        return Mount("volume", None, _clean(spec), spec.place)
+        return ComposeMount("volume", None, _clean(spec), spec.place)
     source, options = parts[0], "".join(parts[2:]).split(",")
     is_bind = _HOST_PATH.match(source) or scope.starts_unknown(source)
-    return Mount(
+    return ComposeMount(
         "bind" if is_bind else "volume",
         scope.path(ComposeText.at(spec.place, source)) if is_bind else source,
         _clean(parts[1]),
@@ -53,11 +53,11 @@ def _short(spec: ComposeText, scope: ComposeScope) -> Mount:
     )
 
 
-def _long(key: ComposeText, fields: dict[Any, Any], scope: ComposeScope) -> Mount:
+def _long(key: ComposeText, fields: dict[Any, Any], scope: ComposeScope) -> ComposeMount:
     kind, target = required_in(key, fields, "type"), required_in(key, fields, "target")
     if kind not in _TYPES and not is_unknown(kind, scope.reading):
         raise Invalid(kind.place, f"a volume's type must be one of {', '.join(_TYPES)}, not '{kind}'")
-    return Mount(
+    return ComposeMount(
         str(kind),
         scope.path(required_in(key, fields, "source")) if kind == "bind" else string_in(fields, "source"),
         _clean(target),
@@ -68,11 +68,13 @@ def _long(key: ComposeText, fields: dict[Any, Any], scope: ComposeScope) -> Moun
     )
 
 
-def tmpfs(key: ComposeText, value: Any, scope: ComposeScope) -> dict[str, Mount]:
+def tmpfs(key: ComposeText, value: Any, scope: ComposeScope) -> dict[str, ComposeMount]:
     mounts = {}
     for spec in values.text_or_texts(key, value):
         target, _, options = spec.partition(":")
-        mounts[_clean(target)] = Mount("tmpfs", None, _clean(target), spec.place, "ro" in options.split(","))
+        mounts[_clean(target)] = ComposeMount(
+            "tmpfs", None, _clean(target), spec.place, "ro" in options.split(",")
+        )
     return mounts
 
 

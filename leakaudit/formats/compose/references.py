@@ -3,13 +3,13 @@
 import graphlib
 from dataclasses import replace
 
-from leakaudit.formats.compose.model import Content, Network, Project, Service, Volume
+from leakaudit.formats.compose.model import ComposeNetwork, ComposeProject, Content, Service, Volume
 from leakaudit.formats.compose.reading import DEPTH, Invalid, LoadContext, TooLarge
 from leakaudit.formats.compose.variables import is_unknown
 from leakaudit.formats.document import Place
 
 
-def completed(project: Project, reading: LoadContext) -> Project:
+def completed(project: ComposeProject, reading: LoadContext) -> ComposeProject:
     """Return the project with its implicit network and, if lenient, a stand-in for what is undeclared."""
     networks, volumes = dict(project.networks), dict(project.volumes)
     contents = {"secret": dict(project.secrets), "config": dict(project.configs)}
@@ -28,10 +28,10 @@ def completed(project: Project, reading: LoadContext) -> Project:
         for key in service.networks:
             place = service.place("networks")
             if key == "default":
-                networks.setdefault(key, Network(f"{project.name}_default", place))
+                networks.setdefault(key, ComposeNetwork(f"{project.name}_default", place))
             elif key not in networks:
                 name = undeclared("network", key, place, service)
-                networks[key] = Network(name, place, unresolved=frozenset(("internal", "external")))
+                networks[key] = ComposeNetwork(name, place, unresolved=frozenset(("internal", "external")))
         for mount in service.mounts:
             if mount.type == "volume" and mount.source and mount.source not in volumes:
                 volumes[mount.source] = Volume(
@@ -54,7 +54,7 @@ def completed(project: Project, reading: LoadContext) -> Project:
     )
 
 
-def _check_services(project: Project, reading: LoadContext) -> None:
+def _check_services(project: ComposeProject, reading: LoadContext) -> None:
     sharing = {name: service.shared_with for name, service in project.services.items()}
     for name, service in project.services.items():
         for other in service.depends_on:

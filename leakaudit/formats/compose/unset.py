@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
-from leakaudit.formats.compose.model import Project, Service
+from leakaudit.formats.compose.model import ComposeProject, Service
 from leakaudit.formats.compose.variables import PLACEHOLDER
 from leakaudit.formats.document import Place
 
@@ -16,7 +16,9 @@ _MAY_BE_THE_ANSWER = re.compile(
 )
 
 
-def unset_settings(project: Project, name: str, *, ignored: Collection[str]) -> Iterator[tuple[Place, str]]:
+def unset_settings(
+    project: ComposeProject, name: str, *, ignored: Collection[str]
+) -> Iterator[tuple[Place, str]]:
     """Yield the place and name of each such setting that could give the agent something.
 
     `project` must have been read leniently, so that `${NAME}` stands for each of those variables.
@@ -43,7 +45,7 @@ def unset_settings(project: Project, name: str, *, ignored: Collection[str]) -> 
         yield from ((place, what) for place, what, value in _resources(project, source) if has_unset(value))
 
 
-def _resources(project: Project, service: Service) -> Iterator[tuple[Place, str, object]]:
+def _resources(project: ComposeProject, service: Service) -> Iterator[tuple[Place, str, object]]:
     """Yield the top-level volumes, secrets and configs that a service uses."""
     for mount in service.mounts:
         if mount.type == "volume" and (volume := project.volumes.get(mount.source or "")):

@@ -12,10 +12,10 @@ from leakaudit.formats.python.render import known_text, render
 from leakaudit.formats.python.scopes import Scope, dotted
 from leakaudit.formats.python.values import (
     Constant,
-    Items,
+    DictValue,
+    ListValue,
     Made,
-    Table,
-    Text,
+    TextValue,
     Unknown,
     Value,
     as_table,
@@ -95,7 +95,7 @@ def _library(evaluator: Evaluation, call: ast.Call, name: str, frame: Frame) -> 
     if name == "dict":
         return updated(argument(0), evaluator.keywords(call, frame))
     if name in ("list", "set", "tuple") and not call.args:
-        return Items(place, ())
+        return ListValue(place, ())
     if last in _DECLARATIONS:
         given = {keyword.arg: keyword.value for keyword in call.keywords}
         if factory := given.get("default_factory"):
@@ -145,17 +145,19 @@ def _method(evaluator: Evaluation, call: ast.Call, method: ast.Attribute, frame:
         fallback = args[1] if args[1:] else Constant(place, None)
         if found := element(owner, args[0]):
             return present(found, fallback)
-        if isinstance(owner, Table) and not owner.open:
+        if isinstance(owner, DictValue) and not owner.open:
             return fallback
         key = render(args[0]).text
         # Without a stated default, the key is more likely to be there than not.
         return overridable(fallback, key) if args[1:] else Unknown(place, f"{dotted(method.value)}_{key}")
-    if name == "items" and isinstance(table := default(owner), Table):
-        pairs = (Items(entry.place, (text(entry.place, key), entry)) for key, entry in table.entries.items())
-        return Items(place, tuple(pairs))
+    if name == "items" and isinstance(table := default(owner), DictValue):
+        pairs = (
+            ListValue(entry.place, (text(entry.place, key), entry)) for key, entry in table.entries.items()
+        )
+        return ListValue(place, tuple(pairs))
     if name == "joinpath":
         return strings.path_of([owner, *args])
-    if truth(owner) is None and not isinstance(default(owner), Text):
+    if truth(owner) is None and not isinstance(default(owner), TextValue):
         return None
     if name in _STYLES:
         keywords = (

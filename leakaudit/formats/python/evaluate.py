@@ -20,12 +20,12 @@ from leakaudit.formats.python.render import render
 from leakaudit.formats.python.scopes import dotted
 from leakaudit.formats.python.values import (
     Constant,
-    Items,
+    DictValue,
+    ListValue,
     Literal,
     Piece,
     Spread,
-    Table,
-    Text,
+    TextValue,
     Unknown,
     Value,
     as_table,
@@ -101,9 +101,9 @@ class Evaluator:
     def holds(self, test: ast.expr, frame: Frame) -> bool | None:
         return truth(self.value(test, frame, _SIDE_STEPS))
 
-    def keywords(self, call: ast.Call, frame: Frame, only: frozenset[str] | None = None) -> Table:
+    def keywords(self, call: ast.Call, frame: Frame, only: frozenset[str] | None = None) -> DictValue:
         """Return a call's keyword arguments, also through `**`."""
-        table = Table(frame.place(call), {})
+        table = DictValue(frame.place(call), {})
         for keyword in call.keywords:
             if keyword.arg is None:
                 table = updated(table, self.value(keyword.value, frame))
@@ -150,7 +150,7 @@ class Evaluator:
             case ast.Subscript():
                 owner = self.value(node.value, frame)
                 if isinstance(node.slice, ast.Slice):
-                    return owner if isinstance(owner, Items) else Unknown(place, dotted(node.value))
+                    return owner if isinstance(owner, ListValue) else Unknown(place, dotted(node.value))
                 key = self.value(node.slice, frame)
                 return element(owner, key) or Unknown(place, f"{dotted(node.value)}_{render(key).text}")
             case ast.BinOp():
@@ -187,11 +187,11 @@ class Evaluator:
         for key, entry in zip(node.keys, node.values, strict=True):
             value = self.value(entry, frame)
             if key is None:
-                both = updated(Table(value.place, entries, is_open), value)
+                both = updated(DictValue(value.place, entries, is_open), value)
                 entries, is_open = dict(both.entries), both.open
             else:
                 entries[render(self.value(key, frame)).text] = value
-        return Table(frame.place(node), entries, is_open)
+        return DictValue(frame.place(node), entries, is_open)
 
     def _comprehension(self, item: ast.expr, loops: list[ast.comprehension], frame: Frame) -> Iterator[Value]:
         if not loops:
@@ -215,8 +215,8 @@ class Evaluator:
             return added(left, right)
         if isinstance(node.op, ast.Div) and not numbers:
             return strings.path_of([left, right])
-        if isinstance(node.op, ast.Mod) and isinstance(default(left), Text):
-            args = right.items if isinstance(right, Items) else [right]
+        if isinstance(node.op, ast.Mod) and isinstance(default(left), TextValue):
+            args = right.items if isinstance(right, ListValue) else [right]
             return strings.filled(left, "%", args, as_table(right).entries)
         return Unknown(frame.place(node), "value")
 
@@ -233,7 +233,7 @@ class Evaluator:
                 is_fallback = (
                     holds is None and truth(result) is not False and not isinstance(result, Constant)
                 )
-                empty = holds is None and isinstance(result, Items | Table)
+                empty = holds is None and isinstance(result, ListValue | DictValue)
                 holds = False if (is_fallback or empty) and not isinstance(result, Unknown) else holds
                 result = merge(value.place, value, result, holds, frame.spelling(operand))
         return result

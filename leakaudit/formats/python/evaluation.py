@@ -5,7 +5,7 @@ from typing import Protocol
 
 from leakaudit.formats.python.frames import Frame
 from leakaudit.formats.python.project import Project
-from leakaudit.formats.python.values import Table, Value
+from leakaudit.formats.python.values import DictValue, Value
 
 
 class Evaluation(Protocol):
@@ -25,5 +25,5 @@ class Evaluation(Protocol):
     def holds(self, test: ast.expr, frame: Frame) -> bool | None:
         """Return whether a condition is true by default, or None if that is not known."""
 
-    def keywords(self, call: ast.Call, frame: Frame, only: frozenset[str] | None = None) -> Table:
+    def keywords(self, call: ast.Call, frame: Frame, only: frozenset[str] | None = None) -> DictValue:
         """Return a call's keyword arguments, also those that come through `**`."""

@@ -14,9 +14,9 @@ from leakaudit.formats.python.values import (
     Absent,
     Choice,
     Constant,
-    Items,
+    DictValue,
+    ListValue,
     Spread,
-    Table,
     Unknown,
     Value,
     as_table,
@@ -111,7 +111,7 @@ def _applied(evaluator: Evaluation, name: str, value: Value, binding: Binding, f
     if not isinstance(value, Absent):
         frame = replace(frame, fixed={**frame.fixed, name: value})
     keys = [render(evaluator.value(key, frame)).text for key in binding.keys]
-    if keys and isinstance(default(value), Items):
+    if keys and isinstance(default(value), ListValue):
         return value
 
     def changed(owner: Value, path: list[str]) -> Value:
@@ -143,10 +143,10 @@ def _changed(evaluator: Evaluation, old: Value, binding: Binding, frame: Frame) 
     if binding.operation == "update":
         return updated(updated(old, args[0]) if args else old, evaluator.keywords(node, frame))
     if binding.operation == "setdefault":
-        return updated(Table(old.place, {render(args[0]).text: args[-1]}), old) if args else old
+        return updated(DictValue(old.place, {render(args[0]).text: args[-1]}), old) if args else old
     if not args:
         return old
-    if binding.operation == "insert" and isinstance(old, Items):
+    if binding.operation == "insert" and isinstance(old, ListValue):
         at = args[0].value if isinstance(args[0], Constant) and isinstance(args[0].value, int) else 2
         return replace(old, items=(*old.items[:at], args[-1], *old.items[at:]))
     last = Spread(place, args[0]) if binding.operation == "extend" else args[-1]
@@ -155,7 +155,7 @@ def _changed(evaluator: Evaluation, old: Value, binding: Binding, frame: Frame) 
 
 def _after_call(evaluator: Evaluation, old: Value, call: ast.Call, index: int, frame: Frame) -> Value:
     """Return a list or a table after a helper that it is passed to has added to it."""
-    if not isinstance(old, Items | Table) or call in evaluator.asking:
+    if not isinstance(old, ListValue | DictValue) or call in evaluator.asking:
         return old
     helper = evaluator.project.scope_named(frame.scope, dotted(call.func))
     parameters = [name for name in helper.parameters if name not in ("self", "cls")] if helper else []

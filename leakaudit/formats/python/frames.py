@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from leakaudit.formats.document import Place
 from leakaudit.formats.python.scopes import Guard, Scope, Statement
-from leakaudit.formats.python.values import Items, Made, Unknown, Value
+from leakaudit.formats.python.values import ListValue, Made, Unknown, Value
 
 END = (1 << 30, 0)
 
@@ -39,7 +39,7 @@ class Frame:
             return replace(self, fixed={**self.fixed, target.id: value})
         frame = self
         for index, part in enumerate(getattr(target, "elts", ())):
-            known = value.items[index : index + 1] if isinstance(value, Items) else ()
+            known = value.items[index : index + 1] if isinstance(value, ListValue) else ()
             frame = frame.binding(part, known[0] if known else Unknown(value.place, getattr(part, "id", "")))
         return frame
 

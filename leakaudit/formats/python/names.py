@@ -19,8 +19,8 @@ from leakaudit.formats.python.values import (
     Absent,
     Choice,
     Constant,
+    DictValue,
     Made,
-    Table,
     Unknown,
     Value,
     listed,
@@ -169,7 +169,7 @@ def _attribute(evaluator: Evaluation, node: ast.Attribute, frame: Frame) -> Valu
             return _member(evaluator, option.frame.scope, node.attr, option)
         if isinstance(option, Made) and node.attr in option.keywords:
             return option.keywords[node.attr]
-        if isinstance(option, Table) and node.attr in option.entries:
+        if isinstance(option, DictValue) and node.attr in option.entries:
             return option.entries[node.attr]
     if owner_class := annotated_class(evaluator, holder, scope):
         return _member(evaluator, owner_class, node.attr, None)

@@ -8,11 +8,11 @@ from leakaudit.formats.python.values import (
     Absent,
     Choice,
     Constant,
-    Items,
+    DictValue,
+    ListValue,
     Made,
     Spread,
-    Table,
-    Text,
+    TextValue,
     Unknown,
     Value,
     as_table,
@@ -29,21 +29,21 @@ _MOST_TURNS = 60
 
 def added(left: Value, right: Value) -> Value:
     kinds = {type(option) for side in (left, right) for option in options(side)}
-    if Items in kinds:
+    if ListValue in kinds:
         return listed(left.place, (Spread(side.place, side) for side in (left, right)))
-    if Table in kinds:
+    if DictValue in kinds:
         return updated(left, right)
-    return joined(left.place, (left, right)) if Text in kinds else Unknown(left.place, "value")
+    return joined(left.place, (left, right)) if TextValue in kinds else Unknown(left.place, "value")
 
 
 def each(value: Value) -> list[Value] | None:
     """Return what a loop goes through by default, if that is known."""
     value = default(value)
-    if isinstance(value, Table):
+    if isinstance(value, DictValue):
         return [text(entry.place, key) for key, entry in list(value.entries.items())[:_MOST_TURNS]]
     if isinstance(value, Constant):
         return []
-    if not isinstance(value, Items):
+    if not isinstance(value, ListValue):
         return None
     members: list[Value] = []
     for item in value.items[:_MOST_TURNS]:
@@ -55,7 +55,7 @@ def each(value: Value) -> list[Value] | None:
 def element(owner: Value, key: Value) -> Value | None:
     """Return `owner[key]`. With an unknown key, any of a table's values."""
     first, index = default(owner), default(key)
-    if isinstance(first, Items):
+    if isinstance(first, ListValue):
         if (
             isinstance(index, Constant)
             and isinstance(index.value, int)
@@ -81,7 +81,7 @@ def compared(left: Value, operator: ast.cmpop, right: Value) -> bool | None:
 
 def _compared(left: Value, operator: ast.cmpop, right: Value) -> bool | None:
     if isinstance(operator, ast.In | ast.NotIn):
-        members = None if isinstance(right, Table) and right.open else each(right)
+        members = None if isinstance(right, DictValue) and right.open else each(right)
         answers = {None} if members is None else {_equal(left, default(member)) for member in members}
         return True if True in answers else None if None in answers else False
     return _equal(left, right) if isinstance(operator, ast.Eq | ast.NotEq | ast.Is | ast.IsNot) else None

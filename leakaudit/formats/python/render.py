@@ -10,10 +10,10 @@ from leakaudit.formats.python.values import (
     Absent,
     Choice,
     Constant,
-    Items,
+    ListValue,
     Piece,
     Spread,
-    Text,
+    TextValue,
     Unknown,
     Value,
     default,
@@ -87,7 +87,7 @@ class _Variant:
             return
         if isinstance(value, Choice):
             yield from self.parts(*self.pick(value, left, condition))
-        elif isinstance(value, Text):
+        elif isinstance(value, TextValue):
             for part in value.parts:
                 yield from self.parts(part, left, condition)
         elif not isinstance(value, Absent):
@@ -109,7 +109,7 @@ class _Variant:
             return
         if isinstance(value, Choice):
             yield from self.words(*self.pick(value, left, condition))
-        elif isinstance(value, Items):
+        elif isinstance(value, ListValue):
             for item in value.items:
                 if isinstance(item, Spread):
                     yield from self.words(item.value, left, condition)
@@ -160,7 +160,7 @@ def word_lists(value: Value) -> list[list[Rendered]]:
 def known_text(value: Value) -> str | None:
     """Return the string that the value is by default, if all of it is known."""
     value = default(value)
-    if not isinstance(value, Text):
+    if not isinstance(value, TextValue):
         return None
     rendered = render(value)
     return rendered.text if rendered.known and not any(s.condition for s in rendered.spans) else None

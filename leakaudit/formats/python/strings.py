@@ -7,10 +7,10 @@ from dataclasses import replace
 from leakaudit.formats.python.values import (
     MOST_PARTS,
     Choice,
-    Items,
+    ListValue,
     Piece,
     Spread,
-    Text,
+    TextValue,
     Unknown,
     Value,
     joined,
@@ -36,7 +36,7 @@ def substitute(value: Value, pattern: re.Pattern[str], replacement: Replacement,
     if isinstance(value, Choice) and depth < _DEEPEST:
         changed = (substitute(option, pattern, replacement, depth + 1) for option in value.options)
         return replace(value, options=tuple(changed))
-    if not isinstance(value, Text):
+    if not isinstance(value, TextValue):
         return value
 
     def parts() -> Iterator[Piece | Value]:
@@ -74,7 +74,7 @@ def filled(template: Value, style: str, args: Sequence[Value], keywords: Mapping
 
 
 def dedent(value: Value) -> Value:
-    if not isinstance(value, Text):
+    if not isinstance(value, TextValue):
         return value
     whole = "".join(part.text if isinstance(part, Piece) else "x" for part in value.parts)
     margins = [len(margin) for margin in re.findall(r"(?m)^([ \t]*)\S", whole)]
@@ -95,7 +95,7 @@ def _joined(separator: Value, value: Value, depth: int, *, first: bool) -> Itera
         each = (joined(o.place, _joined(separator, o, depth + 1, first=first)) for o in value.options)
         yield replace(value, options=tuple(each))
         return
-    for item in value.items if isinstance(value, Items) else [value]:
+    for item in value.items if isinstance(value, ListValue) else [value]:
         if isinstance(item, Spread):
             yield from _joined(separator, item.value, depth + 1, first=first)
         else:
@@ -105,7 +105,7 @@ def _joined(separator: Value, value: Value, depth: int, *, first: bool) -> Itera
 
 def split(value: Value, separator: str | None) -> Value:
     """Return a text's parts as a list. Without a separator, quotes hold a word together."""
-    if not isinstance(value, Text):
+    if not isinstance(value, TextValue):
         return value
     words: list[list[Piece | Value]] = [[]]
     pattern = re.compile(re.escape(separator) if separator else r"""\s+|["']""")
@@ -126,8 +126,8 @@ def split(value: Value, separator: str | None) -> Value:
                 words.append([])
         words[-1].append(cut(part, position))
     kept = ([part for part in word if not isinstance(part, Piece) or part.text] for word in words)
-    return listed(value.place, (Text(value.place, tuple(word)) for word in kept if word))
+    return listed(value.place, (TextValue(value.place, tuple(word)) for word in kept if word))
 
 
 def path_of(parts: Sequence[Value]) -> Value:
-    return join(text(parts[0].place, "/"), Items(parts[0].place, tuple(parts)))
+    return join(text(parts[0].place, "/"), ListValue(parts[0].place, tuple(parts)))

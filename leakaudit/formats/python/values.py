@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from leakaudit.formats.document import Place as Place
+from leakaudit.formats.document import Place
 
 MOST_PARTS = 2000  # of one text or list; doubling in a loop must not fill the memory
 _FARTHEST = 2000  # between two words of one string
@@ -57,12 +57,12 @@ class Constant(Value):
 
 
 @dataclass(frozen=True, eq=False)
-class Text(Value):
+class TextValue(Value):
     parts: tuple[Piece | Value, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Items(Value):
+class ListValue(Value):
     """A list, tuple or set."""
 
     items: tuple[Value, ...]
@@ -70,13 +70,13 @@ class Items(Value):
 
 @dataclass(frozen=True, eq=False)
 class Spread(Value):
-    """Among `Items`: any number of them, from a `Choice` or an `Unknown`."""
+    """Among `ListValue`: any number of them, from a `Choice` or an `Unknown`."""
 
     value: Value
 
 
 @dataclass(frozen=True, eq=False)
-class Table(Value):
+class DictValue(Value):
     entries: Mapping[str, Value]
     open: bool = False  # it may have more keys
 
@@ -109,28 +109,28 @@ class Choice(Value):
     condition: str = ""
 
 
-def text(place: Place, content: str, source: Sequence[str] = ()) -> Text:
-    return Text(place, (Piece(content, Literal(place, content, source)),))
+def text(place: Place, content: str, source: Sequence[str] = ()) -> TextValue:
+    return TextValue(place, (Piece(content, Literal(place, content, source)),))
 
 
 def joined(place: Place, values: Iterable[Piece | Value]) -> Value:
     parts: list[Piece | Value] = []
     for value in values:
-        parts += value.parts if isinstance(value, Text) else [value]
+        parts += value.parts if isinstance(value, TextValue) else [value]
         if len(parts) > MOST_PARTS:
             return Unknown(place, "text")
-    return Text(place, tuple(parts))
+    return TextValue(place, tuple(parts))
 
 
 def listed(place: Place, values: Iterable[Value]) -> Value:
     items: list[Value] = []
     for value in values:
         items += (
-            value.value.items if isinstance(value, Spread) and isinstance(value.value, Items) else [value]
+            value.value.items if isinstance(value, Spread) and isinstance(value.value, ListValue) else [value]
         )
         if len(items) > MOST_PARTS:
             return Unknown(place, "items")
-    return Items(place, tuple(items))
+    return ListValue(place, tuple(items))
 
 
 def default(value: Value) -> Value:
@@ -161,13 +161,13 @@ def truth(value: Value) -> bool | None:
 def _truth(value: Value) -> bool | None:
     if isinstance(value, Constant):
         return bool(value.value)
-    if isinstance(value, Text):
+    if isinstance(value, TextValue):
         if any(isinstance(part, Piece) and part.text for part in value.parts):
             return True
         return False if all(isinstance(part, Piece) for part in value.parts) else None
-    if isinstance(value, Items):
+    if isinstance(value, ListValue):
         return any(not isinstance(item, Spread) for item in value.items) or (None if value.items else False)
-    if isinstance(value, Table):
+    if isinstance(value, DictValue):
         if any(not isinstance(entry, Choice | Absent) for entry in value.entries.values()):
             return True
         return None if value.open or value.entries else False
@@ -185,15 +185,15 @@ def merge(place: Place, then: Value, otherwise: Value, holds: bool | None, condi
 
     if then is otherwise:
         return then
-    if isinstance(then, Items) and isinstance(otherwise, Items):
+    if isinstance(then, ListValue) and isinstance(otherwise, ListValue):
         if shared := _shared(then.items, otherwise.items):
-            rest = choice(Items(place, then.items[shared:]), Items(place, otherwise.items[shared:]))
-            return Items(then.place, (*then.items[:shared], Spread(place, rest)))
-    elif isinstance(then, Text) and isinstance(otherwise, Text):
+            rest = choice(ListValue(place, then.items[shared:]), ListValue(place, otherwise.items[shared:]))
+            return ListValue(then.place, (*then.items[:shared], Spread(place, rest)))
+    elif isinstance(then, TextValue) and isinstance(otherwise, TextValue):
         if shared := _shared(then.parts, otherwise.parts):
-            rest = choice(Text(place, then.parts[shared:]), Text(place, otherwise.parts[shared:]))
-            return Text(then.place, (*then.parts[:shared], rest))
-    elif isinstance(then, Table) and isinstance(otherwise, Table):
+            rest = choice(TextValue(place, then.parts[shared:]), TextValue(place, otherwise.parts[shared:]))
+            return TextValue(then.place, (*then.parts[:shared], rest))
+    elif isinstance(then, DictValue) and isinstance(otherwise, DictValue):
         absent = Absent(place)
         entries = {
             key: merge(
@@ -211,7 +211,7 @@ def _shared(first: Sequence[object], second: Sequence[object]) -> int:
     return next((index for index, (a, b) in pairs if a is not b), min(len(first), len(second)))
 
 
-def updated(table: Value, other: Value) -> Table:
+def updated(table: Value, other: Value) -> DictValue:
     """Return `{**table, **other}`."""
     first, second = as_table(table), as_table(other)
     entries = dict(first.entries)
@@ -220,11 +220,11 @@ def updated(table: Value, other: Value) -> Table:
         if old and isinstance(value, Choice):
             value = replace(value, options=tuple(old if isinstance(o, Absent) else o for o in value.options))
         entries[key] = value
-    return Table(table.place, entries, first.open or second.open)
+    return DictValue(table.place, entries, first.open or second.open)
 
 
-def as_table(value: Value, depth: int = 0) -> Table:
-    if isinstance(value, Table):
+def as_table(value: Value, depth: int = 0) -> DictValue:
+    if isinstance(value, DictValue):
         return value
     if isinstance(value, Choice) and depth < 4:
         result = as_table(value.options[-1], depth + 1)
@@ -233,5 +233,5 @@ def as_table(value: Value, depth: int = 0) -> Table:
             result = as_table(merge(value.place, as_table(option, depth + 1), result, holds, value.condition))
         return result
     if isinstance(value, Made) and value.keywords:
-        return Table(value.place, value.keywords)
-    return Table(value.place, {}, open=not isinstance(value, Constant | Absent))
+        return DictValue(value.place, value.keywords)
+    return DictValue(value.place, {}, open=not isinstance(value, Constant | Absent))

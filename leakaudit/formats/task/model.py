@@ -64,7 +64,7 @@ class Upload:
 
 
 @dataclass(frozen=True)
-class Given:
+class HostUpload:
     """An upload whose source has been found on the host."""
 
     target: str  # absolute, or relative to the work directory

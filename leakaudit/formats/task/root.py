@@ -10,7 +10,7 @@ from leakaudit.core.errors import Malformed, Unreadable
 from leakaudit.core.model import Gap, Location
 from leakaudit.core.text import decode
 from leakaudit.formats import settings
-from leakaudit.formats.settings import Setting
+from leakaudit.formats.settings import ConfigValue
 from leakaudit.formats.task.grading import Grader
 from leakaudit.formats.task.model import Stated
 
@@ -79,7 +79,7 @@ class Root:
         texts = (self.text(path, []) for path in paths)
         return next(((Grader(text.place.path or "", text.value),) for text in texts if text), ())
 
-    def settings(self, path: str, gaps: list[Gap]) -> Setting:
+    def settings(self, path: str, gaps: list[Gap]) -> ConfigValue:
         """Return the settings of a TOML, YAML or JSON file, which are absent if it cannot be parsed."""
         text = self.text(path, gaps)
         try:
@@ -101,16 +101,16 @@ def fault_gap(path: str, fault: Malformed) -> Gap:
     return Gap(f"line {fault.line}: {fault}" if fault.line else str(fault), path)
 
 
-def place_of(setting: Setting) -> Location:
+def place_of(setting: ConfigValue) -> Location:
     """Return the file and line of a setting."""
     return Location(setting.document.path or "", setting.place.line)
 
 
-def stated(setting: Setting) -> Stated[str] | None:
+def stated(setting: ConfigValue) -> Stated[str] | None:
     """Return a setting's text with its location, or None if it has no text."""
     return Stated(setting.text, place_of(setting)) if setting.text else None
 
 
-def seconds(setting: Setting) -> Stated[float] | None:
+def seconds(setting: ConfigValue) -> Stated[float] | None:
     """Return a setting's number with its location, or None unless it is positive."""
     return Stated(setting.number, place_of(setting)) if setting.number > 0 else None

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from leakaudit.core.examination import CheckRun, Examination
-from leakaudit.core.findings import of_task, wherever_kept
+from leakaudit.core.findings import of_task, without_path_in_fingerprint
 from leakaudit.core.model import (
     BaselineUse,
     Budget,
@@ -121,7 +121,7 @@ class _Ledger:
 
     def _judge(self, finding: Finding, task: str | None) -> Finding:
         if finding.path in self._operator_files and not finding.default_of and finding.task is None:
-            finding = wherever_kept(finding)
+            finding = without_path_in_fingerprint(finding)
         if self._options.quote:
             finding = with_quote(finding)
         return self.waivers.on_finding(opened(of_task(finding, task), self._options.allow_open))

@@ -14,7 +14,14 @@ from leakaudit.core.model import Gap, Note, Target
 from leakaudit.core.options import Options
 from leakaudit.core.tar import Entry
 from leakaudit.core.text import listing
-from leakaudit.formats.compose import Project, Service, agent_service, find_compose, load_compose, override_of
+from leakaudit.formats.compose import (
+    ComposeProject,
+    Service,
+    agent_service,
+    find_compose,
+    load_compose,
+    override_of,
+)
 from leakaudit.formats.compose.unset import unset_settings
 from leakaudit.formats.document import Place
 from leakaudit.sandbox.compose import apply_service, service_mounts, shares, sidecars
@@ -26,7 +33,7 @@ from leakaudit.sandbox.engine.networks import Topology
 from leakaudit.sandbox.engine.throwaway import Throwaway
 from leakaudit.sandbox.mounts import Mount, absolute, is_engine_socket
 from leakaudit.sandbox.run import with_options
-from leakaudit.sandbox.source import Filling, Source
+from leakaudit.sandbox.source import MountContent, Source
 
 _SEARCHES = ("git-history", "patch-files", "answer-copies")
 _NEED_THE_IMAGE = (*_SEARCHES, "privileges")
@@ -48,7 +55,7 @@ def open_compose(path: str, options: Options, scratch: Path, cleanup: contextlib
         source = _without_image(service, str(error), options)
         _start(source, project, service, options)
         source.fillings |= {
-            mount: Filling() for mount in source.unread_volumes() if not _is_external(project, mount)
+            mount: MountContent() for mount in source.unread_volumes() if not _is_external(project, mount)
         }
     else:
         source = _InEngine(api, cleanup.enter_context(Throwaway(api)), project, options, scratch).open(
@@ -71,7 +78,7 @@ def open_compose(path: str, options: Options, scratch: Path, cleanup: contextlib
     return source
 
 
-def _unset_gaps(project: Project, service: Service, options: Options) -> Iterator[Gap]:
+def _unset_gaps(project: ComposeProject, service: Service, options: Options) -> Iterator[Gap]:
     # Compose takes such variables for empty. Only a lenient reading shows where they stand.
     marked = load_compose(project.files, environ={"PWD": str(project.folder), **os.environ}, lenient=True)
     # An image or a mount whose name was left as `${NAME}` is not found, and has its own gap.
@@ -118,7 +125,7 @@ def _how_to_get(service: Service) -> str:
     return "pass --build" if service.build else "pull or load it into the engine"
 
 
-def _start(source: Source, project: Project, service: Service, options: Options) -> None:
+def _start(source: Source, project: ComposeProject, service: Service, options: Options) -> None:
     apply_service(source, project, service)
     # Not in `apply_service`, which also gets the files of untrusted repositories.
     if networking := source.start.networking:
@@ -127,15 +134,15 @@ def _start(source: Source, project: Project, service: Service, options: Options)
     source.start = with_options(source.start, options)
 
 
-def _binds(project: Project, name: str) -> tuple[Mount, ...]:
+def _binds(project: ComposeProject, name: str) -> tuple[Mount, ...]:
     return tuple(mount for mount in service_mounts(project, project.services[name]) if mount.kind == "bind")
 
 
-def _is_external(project: Project, mount: Mount) -> bool:
+def _is_external(project: ComposeProject, mount: Mount) -> bool:
     return all(volume.external for volume in project.volumes.values() if volume.name == mount.source)
 
 
-def _add_inline_files(source: Source, project: Project, service: Service, scratch: Path) -> None:
+def _add_inline_files(source: Source, project: ComposeProject, service: Service, scratch: Path) -> None:
     """Mount the secrets and configs whose content is in the Compose file or a variable."""
     for grants, contents in ((service.secrets, project.secrets), (service.configs, project.configs)):
         for grant in grants:
@@ -147,7 +154,7 @@ def _add_inline_files(source: Source, project: Project, service: Service, scratc
                     Entry("/", "file", grant.mode or 0o444, owner[0], owner[1]),
                     io.BytesIO(content.content.encode()),
                 )
-                source.fillings[mount] = Filling(layer)
+                source.fillings[mount] = MountContent(layer)
                 source.start = replace(source.start, mounts=(*source.start.mounts, mount))
             elif not (content and content.file):
                 source.gaps.append(Gap(f"the content of '{grant.source}' is not known", mount.target))
@@ -157,14 +164,14 @@ def _set_aside_missing(source: Source) -> None:
     for mount in source.start.mounts:
         is_read = mount.kind == "bind" and mount not in source.fillings and not is_engine_socket(mount.source)
         if is_read and not os.path.exists(mount.source):
-            source.fillings[mount] = Filling()
+            source.fillings[mount] = MountContent()
             cause = "has a variable that is not set" if "${" in mount.source else "does not exist yet"
             source.gaps.append(Gap(f"the source {mount.source} {cause}, so it was not read", mount.target))
 
 
 class _InEngine:
     def __init__(
-        self, api: docker.APIClient, made: Throwaway, project: Project, options: Options, scratch: Path
+        self, api: docker.APIClient, made: Throwaway, project: ComposeProject, options: Options, scratch: Path
     ) -> None:
         self._api, self._made, self._options, self._scratch = api, made, options, scratch
         self._topology = Topology(api)
@@ -206,7 +213,7 @@ class _InEngine:
                 self._images[service.name] = service.image if is_there else None
         return self._images[service.name]
 
-    def _with_external_networks(self) -> Project:
+    def _with_external_networks(self) -> ComposeProject:
         networks = dict(self._project.networks)
         for key, network in networks.items():
             if network.external and (found := self._topology.described(network.name)):
@@ -242,7 +249,7 @@ class _InEngine:
             mount = Mount("volume", "", absolute(path), writers=(lender.name,))
             if all(own.target != mount.target for own in source.start.mounts):
                 copy_from_image(self._api, image, path, layer := new_layer(mount, self._scratch))
-                source.fillings[mount] = Filling(layer)
+                source.fillings[mount] = MountContent(layer)
                 source.start = replace(source.start, mounts=(*source.start.mounts, mount))
 
     def _fill(self, source: Source, service: Service, mount: Mount) -> None:
@@ -267,4 +274,4 @@ class _InEngine:
                     else:
                         reason = f"the image of {other.name} may fill this volume: {_how_to_get(other)}"
                         source.gaps.append(Gap(reason, mount.target))
-        source.fillings[mount] = Filling(layer if len(layer.entries) > 1 or layer.gaps else None, covers)
+        source.fillings[mount] = MountContent(layer if len(layer.entries) > 1 or layer.gaps else None, covers)

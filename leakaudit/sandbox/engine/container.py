@@ -27,7 +27,7 @@ from leakaudit.sandbox.image_json import shaped
 from leakaudit.sandbox.layers import Layer
 from leakaudit.sandbox.mounts import Mount, absolute
 from leakaudit.sandbox.run import Start, with_options
-from leakaudit.sandbox.source import Filling, Source
+from leakaudit.sandbox.source import MountContent, Source
 
 _ENGINE_FILES = {
     "/etc/hosts": "HostsPath",
@@ -123,7 +123,7 @@ def _memory(
             if places is not None:
                 layer = CopiedLayer(f"the tmpfs at {place}", scratch / uuid.uuid4().hex)
                 live.copy_folder(f"/proc/{pid}/root", place, layer)
-                source.fillings[mount] = Filling(layer)
+                source.fillings[mount] = MountContent(layer)
 
 
 def _may_have_files_in_memory(api: docker.APIClient, details: Details) -> bool:

@@ -20,7 +20,7 @@ from leakaudit.sandbox.engine.networks import Details
 from leakaudit.sandbox.engine.throwaway import Throwaway
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.mounts import Mount, absolute, is_engine_socket, is_host_system
-from leakaudit.sandbox.source import Filling, Source
+from leakaudit.sandbox.source import MountContent, Source
 
 _EMPTY_ARCHIVE = bytes(1024)
 
@@ -70,7 +70,7 @@ def fill_from_container(api: docker.APIClient, details: Details, source: Source,
         if moved is not None or _is_folder(api, details["Id"], mount.target)
     ]
     for mount in mounts:
-        source.fillings[mount] = Filling()
+        source.fillings[mount] = MountContent()
         if mount.kind == "bind" and is_engine_socket(mount.source):
             continue
         unread, layer = None, new_layer(mount, scratch)
@@ -91,7 +91,7 @@ def fill_from_container(api: docker.APIClient, details: Details, source: Source,
         if unread:
             source.gaps.append(Gap(unread, mount.target))
         else:
-            source.fillings[mount] = Filling(layer)
+            source.fillings[mount] = MountContent(layer)
 
 
 def _is_folder(api: docker.APIClient, container: str, path: str) -> bool:
@@ -131,14 +131,14 @@ def _copy_volume(api: docker.APIClient, mount: Mount, layer: CopiedLayer) -> boo
     return True
 
 
-def existing_volume(api: docker.APIClient, mount: Mount, scratch: Path) -> Filling | None:
+def existing_volume(api: docker.APIClient, mount: Mount, scratch: Path) -> MountContent | None:
     """Return the content of a volume, or None if the engine has no such volume."""
     if not _copy_volume(api, mount, layer := new_layer(mount, scratch)):
         return None
     return (
-        Filling(layer)
+        MountContent(layer)
         if len(layer.entries) > 1 or layer.gaps or mount.subpath
-        else Filling(covers=mount.nocopy)
+        else MountContent(covers=mount.nocopy)
     )
 
 

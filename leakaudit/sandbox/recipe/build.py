@@ -15,7 +15,7 @@ from leakaudit.sandbox.mounts import absolute
 from leakaudit.sandbox.recipe.context import build_context, listed
 from leakaudit.sandbox.recipe.copying import CopyInstruction
 from leakaudit.sandbox.recipe.disk import Allowance, Blob, Disk, Item
-from leakaudit.sandbox.recipe.image import Image
+from leakaudit.sandbox.recipe.image import RecipeImage
 from leakaudit.sandbox.recipe.shell import Shell
 from leakaudit.sandbox.recipe.unseen import Unseen, is_stock_image
 
@@ -24,7 +24,7 @@ _MOST_STAGES = 100
 
 @dataclass
 class Built:
-    image: Image
+    image: RecipeImage
     path: str  # of the Dockerfile
     dockerfile: Dockerfile
     stage: Stage
@@ -98,11 +98,11 @@ class _Builder:
     dockerfile: Dockerfile
     context: Disk
     hints: str
-    images: dict[Stage, Image] = field(default_factory=dict)
+    images: dict[Stage, RecipeImage] = field(default_factory=dict)
     workdirs: dict[Stage, str] = field(default_factory=dict)
     missing: list[tuple[Location, str]] = field(default_factory=list)
 
-    def image_of(self, stage: Stage) -> Image:
+    def image_of(self, stage: Stage) -> RecipeImage:
         if stage in self.images:
             return self.images[stage]
         if stage.parent:
@@ -110,7 +110,7 @@ class _Builder:
             workdir = self.workdirs.get(stage.parent, "/")
         else:
             image, workdir = (
-                Image.on_base(stage.base, self.context.allowance),
+                RecipeImage.on_base(stage.base, self.context.allowance),
                 base_workdir(stage.base, self.hints),
             )
             image.disk.folder(workdir)
@@ -156,7 +156,7 @@ class _Builder:
             self.images[stage].unseen.append(Unseen("download"))
         return self.image_of(other).disk if other else None
 
-    def _run(self, image: Image, stage: Stage, step: Step, workdir: str, *, in_bash: bool) -> None:
+    def _run(self, image: RecipeImage, stage: Stage, step: Step, workdir: str, *, in_bash: bool) -> None:
         script, disk = step.instruction.script, image.disk
         covered: list[tuple[str, Item | None]] = []
         for spec in (text for name, text in step.instruction.flags if name == "mount"):

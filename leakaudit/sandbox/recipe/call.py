@@ -12,7 +12,7 @@ from leakaudit.formats.shell.braces import expand_braces
 from leakaudit.formats.shell.effects import Effect, effect_of
 from leakaudit.formats.shell.getopt import CommandOptions, parse_options
 from leakaudit.sandbox.recipe.disk import Blob, Disk, Doubt, Item
-from leakaudit.sandbox.recipe.image import Image
+from leakaudit.sandbox.recipe.image import RecipeImage
 
 UNKNOWN = re.compile(r"\$\{[^{}]*\}|\$\((?:[^()]|\([^()]*\))*\)")
 _PATH = re.compile(r"[\w./*~-]*[\w*]")
@@ -21,7 +21,7 @@ _MOST_WORDS = 2000
 
 @dataclass
 class ProgramCall:
-    image: Image
+    image: RecipeImage
     command: Command
     place: Location
     user: str | None

@@ -9,7 +9,7 @@ from leakaudit.core.model import Location
 from leakaudit.formats.dockerfile import Step
 from leakaudit.sandbox.recipe.disk import Blob, Disk, Item
 from leakaudit.sandbox.recipe.ignore import Ignore
-from leakaudit.sandbox.recipe.image import Image
+from leakaudit.sandbox.recipe.image import RecipeImage
 from leakaudit.sandbox.recipe.modes import changed_mode
 from leakaudit.sandbox.recipe.packing import tar_members
 from leakaudit.sandbox.recipe.unseen import Unseen
@@ -19,7 +19,7 @@ _UNKNOWN = re.compile(r"\$\{[^{}]*\}")
 
 
 class CopyInstruction:
-    def __init__(self, image: Image, step: Step, workdir: str, place: Location) -> None:
+    def __init__(self, image: RecipeImage, step: Step, workdir: str, place: Location) -> None:
         self._image, self._step, self._place = image, step, place
         instruction = step.instruction
         *self._sources, target = step.words or [""]

@@ -18,7 +18,7 @@ Files = list[tuple[str, Item]]
 
 
 @dataclass
-class Image:
+class RecipeImage:
     disk: Disk
     has_base: bool = True
     # The files as each layer left them. One that a later layer deletes still ships.
@@ -27,7 +27,7 @@ class Image:
     unseen: list[Unseen] = field(default_factory=list)
 
     @classmethod
-    def on_base(cls, base: str, allowance: Allowance) -> "Image":
+    def on_base(cls, base: str, allowance: Allowance) -> "RecipeImage":
         image = cls(Disk(allowance), has_base=base != "scratch")
         if image.has_base:
             facts = knowledge("repo/tasks")["base_image"]
@@ -41,9 +41,9 @@ class Image:
                 image.install("python3")
         return image
 
-    def copy(self) -> "Image":
+    def copy(self) -> "RecipeImage":
         disk = Disk(self.disk.allowance, self.disk.clone(self.disk.root))
-        return Image(disk, self.has_base, list(self.layers))
+        return RecipeImage(disk, self.has_base, list(self.layers))
 
     def end_layer(self, place: Location) -> None:
         files = [

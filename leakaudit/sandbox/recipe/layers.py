@@ -8,7 +8,7 @@ from leakaudit.core.streams import Reader
 from leakaudit.core.tar import Entry
 from leakaudit.sandbox.layers import IndexedLayer, Layer
 from leakaudit.sandbox.recipe.disk import Blob, Item
-from leakaudit.sandbox.recipe.image import Files, Image, committed
+from leakaudit.sandbox.recipe.image import Files, RecipeImage, committed
 
 
 class MemoryLayer(IndexedLayer):
@@ -37,7 +37,7 @@ class MemoryLayer(IndexedLayer):
         return self._blobs[number].host
 
 
-def layers_of(image: Image) -> tuple[list[Layer], dict[str, Item], dict[str, Item]]:
+def layers_of(image: RecipeImage) -> tuple[list[Layer], dict[str, Item], dict[str, Item]]:
     """Return the layers, the items by path that a container sees, and those that a later layer deletes."""
     everything = list(image.disk.walk())
     # Of a file and its copy in a repository's history, only the surer one counts.

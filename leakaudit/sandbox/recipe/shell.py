@@ -21,7 +21,7 @@ from leakaudit.sandbox.recipe import (
 from leakaudit.sandbox.recipe.arguments import with_names, with_outputs
 from leakaudit.sandbox.recipe.call import Program, ProgramCall
 from leakaudit.sandbox.recipe.disk import Blob, Item
-from leakaudit.sandbox.recipe.image import Image
+from leakaudit.sandbox.recipe.image import RecipeImage
 from leakaudit.sandbox.recipe.unseen import Kind, Unseen, kind_of_command
 
 _FAMILIES = (file_programs, edit_programs, data_programs, line_programs, system_programs)
@@ -35,7 +35,7 @@ _LARGEST_SCRIPT = 1 * limits.MIB
 
 @dataclass
 class Shell:
-    image: Image
+    image: RecipeImage
     user: str | None
     in_bash: bool = False
     is_sure: bool = True  # that the script runs at all

@@ -10,7 +10,7 @@ from leakaudit.agents import mcp
 from leakaudit.core.model import Gap, Location
 from leakaudit.formats.known_keys import Prompt, name_of, review
 from leakaudit.formats.mcp import Server
-from leakaudit.formats.settings import ABSENT, Setting, last
+from leakaudit.formats.settings import ABSENT, ConfigValue, last
 from leakaudit.formats.task.model import Compose, Recipe, Stated, TaskDefinition, Upload, script_upload
 from leakaudit.formats.task.root import Root, fault_gap, place_of, seconds, stated
 from leakaudit.tasks.formats import FolderAdapter
@@ -74,12 +74,12 @@ def read(root: Root, manifest: str, task_id: str, versions: HarnessVersions) -> 
     yield from (replace(step, gaps=tuple(gaps), unaudited=unaudited) for step in steps)
 
 
-def servers_in(entries: Setting) -> tuple[Server, ...]:
+def servers_in(entries: ConfigValue) -> tuple[Server, ...]:
     """Return the MCP servers of a list of tables."""
     return tuple(mcp.servers({entry["name"].text: [entry] for entry in entries.entries()}))
 
 
-def variable_of(value: Setting, host: Mapping[str, str]) -> Stated[str]:
+def variable_of(value: ConfigValue, host: Mapping[str, str]) -> Stated[str]:
     """Fill in `${NAME}` and `${NAME:-default}`. One that has no value stays as it is written."""
 
     def filled(found: re.Match[str]) -> str:
@@ -88,13 +88,13 @@ def variable_of(value: Setting, host: Mapping[str, str]) -> Stated[str]:
     return Stated(_FROM_HOST.sub(filled, value.text), place_of(value))
 
 
-def _healthcheck(table: Setting) -> tuple[Upload, ...]:
+def _healthcheck(table: ConfigValue) -> tuple[Upload, ...]:
     """Return the health check as a script: it runs in the agent's container, before the agent."""
     command = table.at("healthcheck.command")
     return (script_upload(name_of(command), place_of(command), command.text),) if command.text else ()
 
 
-def _is_graded_apart(verifiers: list[Setting]) -> bool:
+def _is_graded_apart(verifiers: list[ConfigValue]) -> bool:
     stated_last = last(
         table if table["environment_mode"] or table["environment"] else ABSENT for table in verifiers
     )
@@ -102,7 +102,7 @@ def _is_graded_apart(verifiers: list[Setting]) -> bool:
     return mode.text == "separate" if mode else bool(stated_last["environment"])
 
 
-def _environment(root: Root, manifest: str, task_id: str, config: Setting) -> TaskDefinition:
+def _environment(root: Root, manifest: str, task_id: str, config: ConfigValue) -> TaskDefinition:
     folder = posixpath.dirname(manifest)
     context, table = posixpath.join(folder, "environment"), config["environment"]
     dockerfile = root.present(context, "Dockerfile")
@@ -126,7 +126,7 @@ def _environment(root: Root, manifest: str, task_id: str, config: Setting) -> Ta
     )
 
 
-def _steps(root: Root, folder: str, config: Setting, gaps: list[Gap]) -> list[tuple[str, Setting]]:
+def _steps(root: Root, folder: str, config: ConfigValue, gaps: list[Gap]) -> list[tuple[str, ConfigValue]]:
     steps = [(step["name"].text, step) for step in config["steps"].entries() if step["name"].text]
     listed = root.host(posixpath.join(folder, "steps"))
     if not config and listed and listed.is_dir():

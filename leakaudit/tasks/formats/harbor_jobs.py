@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from leakaudit.core.model import Gap, Location
 from leakaudit.formats.known_keys import Prompt, name_of, review, unknown_keys
 from leakaudit.formats.mcp import Server
-from leakaudit.formats.settings import Setting, short
+from leakaudit.formats.settings import ConfigValue, short
 from leakaudit.formats.task.model import Stated, Upload
 from leakaudit.formats.task.root import Root, place_of
 from leakaudit.tasks.formats.harbor import servers_in, variable_of
@@ -97,7 +97,7 @@ def _are_a_jobs(keys: set[str]) -> bool:
     return bool(keys & _OWN_KEYS) or sum(not keys.isdisjoint(sign) for sign in signs) >= 2
 
 
-def job_in(root: Root, path: str, config: Setting, *, is_operators: bool = False) -> HarborJob:
+def job_in(root: Root, path: str, config: ConfigValue, *, is_operators: bool = False) -> HarborJob:
     """Return the job of a job's config, or of a trial's, which has one agent."""
     agents = [each for each in (*config["agents"].entries(), config["agent"]) if each.is_table]
     sources = [*config["datasets"].entries(), *config["tasks"].entries()]
@@ -164,7 +164,7 @@ class _Files:
     def scope(self) -> Root:
         return Root("/") if self.is_operators else self.root
 
-    def find(self, path: Setting) -> str | None:
+    def find(self, path: ConfigValue) -> str | None:
         if not path.text:
             return None
         written = os.path.expanduser(path.text) if self.is_operators else path.text
@@ -176,13 +176,13 @@ class _Files:
         self.gaps.append(Gap(f"{reason}: download it, and give its path", self.job))
         return None
 
-    def prompt(self, path: Setting) -> list[Prompt]:
+    def prompt(self, path: ConfigValue) -> list[Prompt]:
         found = self.find(path)
         text = self.scope.text(found, self.gaps) if found else None
         return [Prompt(text.value, name_of(path), found, 1)] if text else []
 
 
-def _uploads(agents: list[Setting], files: _Files) -> Iterator[Upload]:
+def _uploads(agents: list[ConfigValue], files: _Files) -> Iterator[Upload]:
     sources: dict[str, str] = {}  # by the name of a skill
     for agent in agents:
         memory = agent.at("kwargs.memory_dir")
@@ -200,15 +200,15 @@ def _uploads(agents: list[Setting], files: _Files) -> Iterator[Upload]:
             yield Upload(name, place_of(skill), found)
 
 
-def _variables(env: Setting) -> dict[str, Setting]:
+def _variables(env: ConfigValue) -> dict[str, ConfigValue]:
     """Earlier releases took a list of NAME=VALUE."""
     if not isinstance(env.value, list):
         return env.table()
     pairs = ((entry, *entry.text.partition("=")[::2]) for entry in env.entries())
-    return {name: Setting(value, entry.document, entry.keys) for entry, name, value in pairs}
+    return {name: ConfigValue(value, entry.document, entry.keys) for entry, name, value in pairs}
 
 
-def _agent(agent: Setting) -> JobAgent:
+def _agent(agent: ConfigValue) -> JobAgent:
     kwargs = agent["kwargs"].table().items()
     return JobAgent(
         agent["name"].text or agent["import_path"].text,
@@ -218,7 +218,7 @@ def _agent(agent: Setting) -> JobAgent:
     )
 
 
-def _dataset(root: Root, job: str, path: Setting) -> str:
+def _dataset(root: Root, job: str, path: ConfigValue) -> str:
     """A path from another machine may end in a folder of this repository. Else it covers no task."""
     # A job's paths start where Harbor is run: at the root, or else beside the file.
     for candidate in (path.text, posixpath.join(posixpath.dirname(job), path.text)):

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from leakaudit.core.model import Location
 from leakaudit.core.rulebook import knowledge
-from leakaudit.formats.settings import Setting
+from leakaudit.formats.settings import ConfigValue
 from leakaudit.formats.task.model import NetworkPolicy, Stated
 from leakaudit.formats.task.root import place_of
 from leakaudit.tasks.formats.harness import HarnessVersion
 
 
 def network_of(
-    config: Setting, step: Setting, manifest: str, version: HarnessVersion | None
+    config: ConfigValue, step: ConfigValue, manifest: str, version: HarnessVersion | None
 ) -> NetworkPolicy:
     """Return what this version of Harbor does about the agent's network in a step."""
     if not config or (config["environment"] and not config["environment"].is_table):
@@ -45,7 +45,7 @@ def network_of(
     return replace(network, ignored=tuple(ignored)) if network.mode == "open" else network
 
 
-def _by_switch(switch: Setting, manifest: str) -> NetworkPolicy:
+def _by_switch(switch: ConfigValue, manifest: str) -> NetworkPolicy:
     if not switch:
         why = "the task sets no network_mode, and Harbor's default is public"
         return NetworkPolicy("open", why, Location(manifest))
@@ -56,7 +56,7 @@ def _by_switch(switch: Setting, manifest: str) -> NetworkPolicy:
     )
 
 
-def _by_mode(table: Setting, environment: Setting) -> NetworkPolicy:
+def _by_mode(table: ConfigValue, environment: ConfigValue) -> NetworkPolicy:
     mode = table["network_mode"]
     why, place = f'network_mode = "{mode.text}"', place_of(mode)
     if mode.text == "allowlist":
@@ -69,7 +69,7 @@ def _by_mode(table: Setting, environment: Setting) -> NetworkPolicy:
     return NetworkPolicy("unknown", "network_mode is not public, no-network or allowlist", place)
 
 
-def _misplaced(config: Setting) -> Iterator[Stated[str]]:
+def _misplaced(config: ConfigValue) -> Iterator[Stated[str]]:
     """Yield the keys that were meant to close the agent's network, where Harbor does not read them."""
     read = {("environment", "allow_internet"), ("environment", "network_mode"), ("agent", "network_mode")}
     tables = {"": config} | {name: table for name, table in config.table().items() if table.is_table}

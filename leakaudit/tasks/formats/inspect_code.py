@@ -17,7 +17,16 @@ from leakaudit.formats.python.project import Project
 from leakaudit.formats.python.render import known_text
 from leakaudit.formats.python.scopes import Module, dotted
 from leakaudit.formats.python.syntax import parse
-from leakaudit.formats.python.values import Absent, Constant, Items, Made, Table, Value, default, options
+from leakaudit.formats.python.values import (
+    Absent,
+    Constant,
+    DictValue,
+    ListValue,
+    Made,
+    Value,
+    default,
+    options,
+)
 from leakaudit.formats.task.model import Stated
 from leakaudit.formats.task.root import fault_gap
 from leakaudit.tasks.formats.inspect_rows import Columns
@@ -272,9 +281,9 @@ def _plain(value: Value, depth: int = 0) -> Any:
             return constant
         case Absent():
             return None
-        case Items(items=items):
+        case ListValue(items=items):
             return [_plain(item, depth + 1) for item in items]
-        case Table(entries=entries, open=False):
+        case DictValue(entries=entries, open=False):
             return {key: _plain(item, depth + 1) for key, item in entries.items()}
         case Made(name=name, args=args, keywords=keywords) if name.startswith(_PLAIN_CLASSES):
             entries = dict(zip(("type", "config"), args, strict=False)) | dict(keywords)

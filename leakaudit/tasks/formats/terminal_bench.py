@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from leakaudit.core.model import Gap, Location
 from leakaudit.formats.known_keys import review
-from leakaudit.formats.settings import Setting
+from leakaudit.formats.settings import ConfigValue
 from leakaudit.formats.task.model import Compose, NetworkPolicy, Recipe, Stated, TaskDefinition
 from leakaudit.formats.task.root import Root, place_of, seconds
 from leakaudit.tasks.formats import FolderAdapter
@@ -79,7 +79,7 @@ def _variables(task_id: str) -> dict[str, str]:
     }
 
 
-def _statement(config: Setting) -> Stated[str] | None:
+def _statement(config: ConfigValue) -> Stated[str] | None:
     # Early releases had a list of descriptions.
     texts = [config["instruction"], *(entry["description"] for entry in config["descriptions"].entries())]
     if (first := next((text for text in texts if text.text), None)) is None:

@@ -10,16 +10,16 @@ from leakaudit.core.options import Options, Trait, options_without
 from leakaudit.sandbox.mounts import Mount, is_engine_socket, is_host_system
 from leakaudit.sandbox.run import Start, with_options
 from leakaudit.sandbox.source import Source
-from leakaudit.tasks.sets.draft import Draft
+from leakaudit.tasks.sets.draft import Task
 
 _FIELDS = options_without(Trait.NOT_IN_CACHE_KEY)
 
 
-class Digests:
+class TaskDigests:
     def __init__(self) -> None:
         self._by_path: dict[str, str] = {}  # many tasks share a mount or a log
 
-    def of(self, draft: Draft, options: Options) -> str:
+    def of(self, draft: Task, options: Options) -> str:
         """Return a task's digest. It leaves line numbers out, so that a new row changes no other row's."""
         source = Source(Target("none"))
         if draft.setup:
@@ -56,7 +56,7 @@ class Digests:
         return self._by_path[path]
 
 
-def _host_paths(draft: Draft, options: Options, start: Start, unread: list[Mount]) -> Iterator[str]:
+def _host_paths(draft: Task, options: Options, start: Start, unread: list[Mount]) -> Iterator[str]:
     """Yield the answer's files, and the folders that are put in the sandbox whole."""
     yield from (*options.solution, *options.tests)
     yield from options.secret_files()

@@ -15,7 +15,7 @@ from leakaudit.core.model import Gap, Location, Note
 from leakaudit.core.options import Options
 from leakaudit.formats.known_keys import Prompt
 from leakaudit.formats.task.grading import Grading
-from leakaudit.formats.task.model import Given
+from leakaudit.formats.task.model import HostUpload
 
 if TYPE_CHECKING:
     from leakaudit.tasks.formats.harness import HarnessVersion
@@ -40,7 +40,7 @@ class CrashInput:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Draft:
+class Task:
     """One task, in any format. Paths in `values` and `given` are the host's."""
 
     id: str
@@ -67,7 +67,7 @@ class Draft:
     secrets: tuple[str, ...] = ()
     crash_input: CrashInput | None = None
 
-    given: tuple[Given, ...] = ()
+    given: tuple[HostUpload, ...] = ()
     gives_fix: bool = False
     gives_answer_as_data: bool = False  # the task is to work it out from the given files
     remarks: tuple[Gap | Note, ...] = ()

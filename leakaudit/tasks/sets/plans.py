@@ -16,8 +16,8 @@ from leakaudit.core.options import Options
 from leakaudit.core.text import count, listing, read_text
 from leakaudit.sandbox.source import Source
 from leakaudit.tasks.answer import answer_of
-from leakaudit.tasks.sets.digest import Digests
-from leakaudit.tasks.sets.draft import Draft, is_selected, matches_glob
+from leakaudit.tasks.sets.digest import TaskDigests
+from leakaudit.tasks.sets.draft import Task, is_selected, matches_glob
 from leakaudit.tasks.sets.readers.task_set import read_tasks
 from leakaudit.tasks.sets.results import with_task_settings
 from leakaudit.tasks.sets.shared_inputs import SharedInputs
@@ -32,14 +32,14 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class TaskPlan:
     """Small: its texts are loaded at each call that needs them."""
 
     id: str
     format: str
     place: Location  # of its row or manifest
     options: Options  # `target` is None if nothing names an image
-    _task: Spooled[Draft]
+    _task: Spooled[Task]
     digest: str = ""  # of all that its examination depends on, besides the image and the rules
     budget: Location | None = None
     problem: Gap | None = None  # the task cannot be audited
@@ -87,12 +87,12 @@ class Plan:
         return f"docker:{build_recipe(api, made, self.id, build, self.options.platform, scratch)}"
 
 
-def read_plans(path: str, options: Options) -> list[Plan]:
+def read_plans(path: str, options: Options) -> list[TaskPlan]:
     """Return the selected tasks in the order of the task set. Raises `InputError` if there are none."""
     check_flags(options)
-    spool, digests = Spool(), Digests()
-    plans: dict[str, Plan] = {}
-    later: list[Plan] = []  # further steps and sandboxes of these tasks
+    spool, digests = Spool(), TaskDigests()
+    plans: dict[str, TaskPlan] = {}
+    later: list[TaskPlan] = []  # further steps and sandboxes of these tasks
     others: list[str] = []
     nameless: list[str] = []
     shared = SharedInputs(options)
@@ -121,7 +121,7 @@ def read_plans(path: str, options: Options) -> list[Plan]:
     return [*(plan for plan in plans.values() if plan.id in named or not is_settled), *later]
 
 
-def _plan(task: Draft, operator: Options, spool: Spool, digests: Digests) -> Plan:
+def _plan(task: Task, operator: Options, spool: Spool, digests: TaskDigests) -> TaskPlan:
     def shown(place: Location) -> Location:
         return replace(place, path=task.shown(place.path))
 
@@ -144,9 +144,11 @@ def _plan(task: Draft, operator: Options, spool: Spool, digests: Digests) -> Pla
         place = shown(task.place)
         problem = Gap(f"line {place.line}: {error}" if place.line else str(error), place.path)
         task_id = task.id if task.id.isprintable() else ascii(task.id)[1:-1]
-        bare = Draft(id=task_id, format=task.format, base=task.base, place=task.place)
-        return Plan(task_id, task.format, place, Options(task_id=task_id), spool.keep(bare), problem=problem)
-    return Plan(
+        bare = Task(id=task_id, format=task.format, base=task.base, place=task.place)
+        return TaskPlan(
+            task_id, task.format, place, Options(task_id=task_id), spool.keep(bare), problem=problem
+        )
+    return TaskPlan(
         task.id,
         task.format,
         shown(task.place),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from leakaudit.checks.catalog import Registry
 from leakaudit.core.examination import CheckRun, Examination
-from leakaudit.core.findings import as_default, wherever_kept
+from leakaudit.core.findings import as_default, without_path_in_fingerprint
 from leakaudit.core.model import Finding, Severity
 from leakaudit.core.options import Options, Trait
 from leakaudit.plugin import Result
@@ -16,7 +16,7 @@ from leakaudit.tasks.findings import (
     is_in_upload,
     is_named_as_answer,
 )
-from leakaudit.tasks.sets.draft import Draft
+from leakaudit.tasks.sets.draft import Task
 
 if TYPE_CHECKING:
     from leakaudit.tasks.task_setup import TaskSetup
@@ -27,7 +27,7 @@ _SHOWS_THE_FIX = ("git-history", "patch-files")
 
 
 def with_task_settings(
-    examination: Examination, task: Draft, options: Options, registry: Registry
+    examination: Examination, task: Task, options: Options, registry: Registry
 ) -> Examination:
     """Return the examination with what the task's harness decides, and with paths in the task set."""
     checks = {}
@@ -43,18 +43,18 @@ def with_task_settings(
     return replace(examination, checks=checks, remarks=[*own, *examination.remarks], task=task.id)
 
 
-def _shown(task: Draft, placed: _Placed) -> _Placed:
+def _shown(task: Task, placed: _Placed) -> _Placed:
     return replace(placed, path=task.shown(placed.path))
 
 
-def _own(run: CheckRun, task: Draft, options: Options) -> Iterator[Result]:
+def _own(run: CheckRun, task: Task, options: Options) -> Iterator[Result]:
     files = options.paths(Trait.PATH_NOT_IN_FINGERPRINT)
     for finding in run.results:
         if not isinstance(finding, Finding):
             yield finding
             continue
         if finding.path and finding.path in files:
-            finding = wherever_kept(finding)
+            finding = without_path_in_fingerprint(finding)
         is_in_statement = finding.check == "statement" and "setting" not in finding.details
         if is_in_statement and finding.path and task.statement is not None:
             finding = in_statement(finding, task)
@@ -69,13 +69,13 @@ def _own(run: CheckRun, task: Draft, options: Options) -> Iterator[Result]:
             yield intended
 
 
-def _is_by_default(finding: Finding, task: Draft) -> bool:
+def _is_by_default(finding: Finding, task: Task) -> bool:
     """Return whether an honest new task gets the finding too, and so should pass a baseline with it."""
     is_of_settings = finding.check in ("network", "web-tools") and not finding.path
     return task.format != "list" and (is_of_settings or finding.rule == "privileges/root")
 
 
-def _as_intended(finding: Finding, task: Draft) -> Finding | None:
+def _as_intended(finding: Finding, task: Task) -> Finding | None:
     is_given = any(is_in_upload(finding.path, each.target) for each in task.given)
     if task.gives_fix and finding.check in _SHOWS_THE_FIX and finding.severity != Severity.CRITICAL:
         if is_given:
@@ -90,7 +90,7 @@ def _as_intended(finding: Finding, task: Draft) -> Finding | None:
     return as_intended(finding, why)
 
 
-def _with_harness(name: str, run: CheckRun, task: Draft, options: Options, registry: Registry) -> CheckRun:
+def _with_harness(name: str, run: CheckRun, task: Task, options: Options, registry: Registry) -> CheckRun:
     """Return a check's run with what the task's harness decides about it."""
     if task.setup and name == "web-tools":
         return _with_harness_agents(run, task, task.setup, options, registry)
@@ -100,7 +100,7 @@ def _with_harness(name: str, run: CheckRun, task: Draft, options: Options, regis
 
 
 def _with_harness_agents(
-    run: CheckRun, task: Draft, setup: "TaskSetup", options: Options, registry: Registry
+    run: CheckRun, task: Task, setup: "TaskSetup", options: Options, registry: Registry
 ) -> CheckRun:
     from leakaudit.tasks.web_tools import web_tools_run
 
@@ -112,7 +112,7 @@ def _with_harness_agents(
     return replace(run, results=[*run.results, *findings], skipped=skipped)
 
 
-def _with_harness_network(run: CheckRun, task: Draft, setup: "TaskSetup", registry: Registry) -> CheckRun:
+def _with_harness_network(run: CheckRun, task: Task, setup: "TaskSetup", registry: Registry) -> CheckRun:
     from leakaudit.tasks.network import network_run
 
     # The harness's setting has a line of its own. What was probed or captured stays as it is.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from leakaudit.core.errors import InputError
 from leakaudit.core.options import Options
-from leakaudit.tasks.sets.draft import Draft
+from leakaudit.tasks.sets.draft import Task
 
 if TYPE_CHECKING:
     from leakaudit.tasks.task_setup import TaskSetup
@@ -25,7 +25,7 @@ class SharedInputs:
         self._first: dict[tuple[str, str], tuple[str, str]] = {}  # a value, and the task that has it
         self._contexts: dict[Path, str] = {}
 
-    def check(self, task: Draft) -> None:
+    def check(self, task: Task) -> None:
         """Raise `InputError` if an option that replaces a task's own input cannot fit all tasks so far."""
         options = self._options
         if options.image and "{id}" not in options.image:
@@ -37,7 +37,7 @@ class SharedInputs:
         if options.base_commit and (commit := task.values.get("base_commit")):
             self._compare("base_commit", "leave it out", task, {"base commits": commit})
 
-    def _compare(self, option: str, remedy: str, task: Draft, needs: Mapping[str, str]) -> None:
+    def _compare(self, option: str, remedy: str, task: Task, needs: Mapping[str, str]) -> None:
         for what, value in needs.items():
             first, owner = self._first.setdefault((option, what), (value, task.id))
             is_abbreviated = what == "base commits" and (first.startswith(value) or value.startswith(first))
@@ -47,7 +47,7 @@ class SharedInputs:
                     f"which have different {what}: {remedy}"
                 )
 
-    def _sandbox(self, task: Draft) -> Mapping[str, str]:
+    def _sandbox(self, task: Task) -> Mapping[str, str]:
         if (setup := task.setup) is None:
             return task.needs
         # Terminal-Bench and SWE-bench name an image after the task, whatever it is built from.

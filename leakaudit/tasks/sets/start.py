@@ -8,13 +8,13 @@ from leakaudit.core.options import Options
 from leakaudit.formats.known_keys import Prompt
 from leakaudit.sandbox.run import with_options
 from leakaudit.sandbox.source import Source
-from leakaudit.tasks.sets.draft import Draft
+from leakaudit.tasks.sets.draft import Task
 
 if TYPE_CHECKING:
     from leakaudit.tasks.task_setup import TaskSetup
 
 
-def apply_task(source: Source, task: Draft, options: Options) -> None:
+def apply_task(source: Source, task: Task, options: Options) -> None:
     """Give an opened image the task's run settings and files, with the operator's flags on top."""
     if task.default_workdir and not source.directory and not source.settings.workdir.strip("/"):
         source.settings = replace(source.settings, workdir=task.default_workdir)
@@ -35,7 +35,7 @@ def apply_task(source: Source, task: Draft, options: Options) -> None:
         lay_over(source, given, (), script_user or source.settings.user)
 
 
-def _shown(task: Draft, prompt: Prompt) -> Prompt:
+def _shown(task: Task, prompt: Prompt) -> Prompt:
     return replace(prompt, path=task.shown(prompt.path))
 
 

@@ -9,7 +9,7 @@ from leakaudit.core.errors import InputError
 from leakaudit.core.options import Options, Trait, options_with
 from leakaudit.sandbox.mounts import mounts_in
 from leakaudit.sandbox.run import Start, with_options
-from leakaudit.tasks.sets.draft import Draft
+from leakaudit.tasks.sets.draft import Task
 from leakaudit.tasks.sets.image import checked_target, own_target
 
 _UNSAFE_ID = re.compile(r"(^|/)\.\.(/|$)|^[/~]")
@@ -24,7 +24,7 @@ def check_flags(options: Options) -> None:
     with_options(Start(), options)
 
 
-def options_for(task: Draft, operator: Options) -> Options:
+def options_for(task: Task, operator: Options) -> Options:
     """Return the task's options under the operator's. Raises `InputError` for a fault of this task alone."""
     filled = {key: _filled(getattr(operator, key), task.id) for key in operator.given(Trait.ID_TEMPLATE)}
     operator = msgspec.structs.replace(operator, **filled)
@@ -61,7 +61,7 @@ def _filled(value: Any, task_id: str) -> Any:
     return value.replace("{id}", task_id)
 
 
-def _target(task: Draft, operator: Options) -> str | None:
+def _target(task: Task, operator: Options) -> str | None:
     if operator.image:
         return checked_target(operator.image, _filled(operator.image, task.id))
     try:

@@ -11,7 +11,7 @@ import tarfile
 from pathlib import Path
 
 from fixtures.archives import zstd
-from leakaudit.commands.seal.request import Request
+from leakaudit.commands.seal.request import SealRequest
 from leakaudit.commands.seal.run import seal
 from leakaudit.core.config import make_options
 from leakaudit.core.progress import Progress
@@ -21,7 +21,7 @@ def sealed(bench, out=None, *, options=None, **request):
     """The report, and the path of the copy."""
     given = bench.options | (options or {})
     out = out or bench.folder / ("out.tar" if given["target"].endswith(".tar") else "out")
-    return seal(make_options(given), Request(out=str(out), **request), Progress()), Path(out)
+    return seal(make_options(given), SealRequest(out=str(out), **request), Progress()), Path(out)
 
 
 def git(folder, *arguments, stdin=None, check=True):

@@ -14,7 +14,7 @@ from fixtures.archives import Member, docker_archive
 from fixtures.case import write
 from fixtures.suites import SmallTask
 from leakaudit.commands.suite import units
-from leakaudit.commands.suite.audit import Tally, audit_suite
+from leakaudit.commands.suite.audit import WorkCounts, audit_suite
 from leakaudit.core.config import make_options
 from leakaudit.core.progress import Progress
 from tests.commands.suite.support import Benchmark, having, plugin, said, verdicts
@@ -53,7 +53,7 @@ def test_shards_do_not_change_the_report(benchmark, monkeypatch):
     for task in benchmark.tasks:
         benchmark.rows[task.id]["solution"] = f"{benchmark.tasks[task.number // 2].id}.diff"
     options = make_options({"target": benchmark.list, "no_cache": True})
-    whole, split = Tally(), Tally()
+    whole, split = WorkCounts(), WorkCounts()
     expected = audit_suite(options, Progress(), whole)
     monkeypatch.setattr(units, "MOST_ANCHORS", 1)
     assert audit_suite(options, Progress(), split) == expected

@@ -13,7 +13,7 @@ from fixtures.archives import members_of, tar_of
 from fixtures.suites import SmallTask
 from leakaudit.answer.joint import JointSearch
 from leakaudit.answer.load import load_answer
-from leakaudit.answer.sweep import Groundwork, sweep
+from leakaudit.answer.sweep import PriorResults, sweep
 from leakaudit.commands.suite.shared import SharedLayer, listed
 from leakaudit.core.progress import Progress
 from leakaudit.core.streams import Region
@@ -58,7 +58,7 @@ def test_a_joint_search_gives_each_answer_its_own_sightings(tmp_path):
     assert shared.search(JointSearch(answers), None, 2)
     distinct = set()
     for number, answer in enumerate(answers):
-        alone, known = layer(), Groundwork()
+        alone, known = layer(), PriorResults()
         sweep([alone], answer, tmp_path, Progress(), known)
         assert comparable(shared.swept_for(number)) == comparable(known.swept[alone])
         assert shared.swept_for(number).git_objects == known.swept[alone].git_objects

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from leakaudit.formats.document import LinedDict, LinedList, Place, YamlScalar, read_documents
-from leakaudit.formats.python.values import Constant, Items, Table, Value, text
+from leakaudit.formats.python.values import Constant, DictValue, ListValue, Value, text
 
 _MOST_VALUES = 100_000
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -26,9 +26,9 @@ def read_document(content: str, kind: str, place_of_line: Callable[[int], Place]
             return text(place, data.text, lines[data.line - 1 : data.end_line])
         place = place_of_line(line)
         if isinstance(data, LinedDict):
-            return Table(place, {key: value_of(entry, data.lines[key]) for key, entry in data.items()})
+            return DictValue(place, {key: value_of(entry, data.lines[key]) for key, entry in data.items()})
         if isinstance(data, LinedList):
-            return Items(place, tuple(map(value_of, data, data.lines)))
+            return ListValue(place, tuple(map(value_of, data, data.lines)))
         if data is None or isinstance(data, bool | int | float):
             return Constant(place, data)
         return text(place, str(data))

@@ -27,7 +27,7 @@ from leakaudit.core.errors import Malformed
 from leakaudit.formats.document import Place
 from leakaudit.formats.python.evaluate import TooMuchWork
 from leakaudit.formats.python.render import render
-from leakaudit.formats.python.values import Items, Table, Text, Value
+from leakaudit.formats.python.values import DictValue, ListValue, TextValue, Value
 from leakaudit.formats.shell.makefile import as_script
 
 _KINDS: tuple[Kind, ...] = ("python", "shell", "make", "compose", "yaml", "toml", "json")
@@ -141,11 +141,13 @@ def _settings(checkout: Checkout, file: File, harness: Harness, *, commands: boo
 
 def _strings(value: Value, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Value]]:
     """Yield the values that are commands, with their keys."""
-    if isinstance(value, Table):
+    if isinstance(value, DictValue):
         for key, entry in value.entries.items():
             if not PROSE_NAMES.search(key) and "template" not in key:
                 yield from _strings(entry, (key, *keys))
     elif keys and re.search(r"(?i)cmd|command|script|run|entrypoint|exec|setup|launch", keys[0]):
-        for item in value.items if isinstance(value, Items) else [value]:
-            if isinstance(item, Text) and "commands" in triggered(render(item).text.encode(errors="replace")):
+        for item in value.items if isinstance(value, ListValue) else [value]:
+            if isinstance(item, TextValue) and "commands" in triggered(
+                render(item).text.encode(errors="replace")
+            ):
                 yield keys, item

@@ -14,11 +14,11 @@ from leakaudit.formats.python.values import (
     Absent,
     Choice,
     Constant,
-    Items,
+    DictValue,
+    ListValue,
     Made,
     Spread,
-    Table,
-    Text,
+    TextValue,
     Unknown,
     Value,
     as_table,
@@ -58,7 +58,9 @@ def source_value(rendered: Rendered) -> SourceValue:
 def switch(value: Value) -> bool | None:
     """Return whether a value is on or off, or None if it is no switch."""
     return (
-        _TRUTH.get(source_value(render(value)).text.lower()) if isinstance(value, Constant | Text) else None
+        _TRUTH.get(source_value(render(value)).text.lower())
+        if isinstance(value, Constant | TextValue)
+        else None
     )
 
 
@@ -76,14 +78,14 @@ def alternatives(value: Value) -> Iterator[tuple[Value, str | None, bool]]:
 def members(value: Value, depth: int = 0) -> Iterator[tuple[Value, str | None, bool]]:
     """Yield the `alternatives` of each item of a list. Anything else is its own only item."""
     for option, condition, optional in alternatives(value):
-        if not isinstance(option, Items):
+        if not isinstance(option, ListValue):
             yield option, condition, optional
-        for item in option.items if isinstance(option, Items) and depth < 4 else ():
+        for item in option.items if isinstance(option, ListValue) and depth < 4 else ():
             inner = members(item.value if isinstance(item, Spread) else item, depth + 1)
             yield from ((member, condition or own, optional or off) for member, own, off in inner)
 
 
-def read_options(table: Table, start: ContainerStart, depth: int = 0) -> None:
+def read_options(table: DictValue, start: ContainerStart, depth: int = 0) -> None:
     """Add a table's settings to the start."""
     start.unknown_arguments |= table.open
     for key, value in table.entries.items():
@@ -104,10 +106,10 @@ def read_options(table: Table, start: ContainerStart, depth: int = 0) -> None:
 
 
 def _plain(value: Value, kind: str) -> Iterator[SourceValue]:
-    if isinstance(value, Table) and kind == "device":
+    if isinstance(value, DictValue) and kind == "device":
         sources = (entry for key, entry in value.entries.items() if key in ("source", "PathOnHost"))
         yield from (source_value(render(source)) for source in sources)
-    elif isinstance(value, Table):
+    elif isinstance(value, DictValue):
         yield from (
             SourceValue(name, entry.place) for name, entry in value.entries.items() if kind == "network"
         )
@@ -130,7 +132,7 @@ def _switch(key: str, value: Value, start: ContainerStart, setting: str, on: str
 
 
 def _arguments(value: Value, start: ContainerStart) -> None:
-    if isinstance(default(value), Text):
+    if isinstance(default(value), TextValue):
         value = strings.split(default(value), None)
     for number, words in enumerate(word_lists(value)):
         arguments = read_arguments([source_value(word) for word in words])
@@ -142,7 +144,7 @@ def _arguments(value: Value, start: ContainerStart) -> None:
 def _mounts(value: Value) -> Iterator[SourceValue]:
     """Yield the mounts in a value, as `source:target`."""
     if isinstance(value, Made) and len(value.args) > 1:
-        value = Table(value.place, {"target": value.args[0], "source": value.args[1]})
+        value = DictValue(value.place, {"target": value.args[0], "source": value.args[1]})
     entries = as_table(value).entries
     lower = {key.lower().replace("_", ""): entry for key, entry in entries.items()}
     source = next((lower[key] for key in ("source", "src", "hostpath", "host") if key in lower), None)
@@ -158,9 +160,11 @@ def _mounts(value: Value) -> Iterator[SourceValue]:
                 target = render(as_table(option).entries.get("bind", option)).text
                 if not optional and not isinstance(option, Absent):
                     yield SourceValue(f"{key}:{target}", _key_place(option, value), condition)
-    elif isinstance(value, Text | Unknown):
+    elif isinstance(value, TextValue | Unknown):
         yield source_value(texts(value)[0])
 
 
 def _key_place(entry: Value, table: Value) -> Place:
-    return entry.place if entry.place.path == table.place.path or isinstance(entry, Table) else table.place
+    return (
+        entry.place if entry.place.path == table.place.path or isinstance(entry, DictValue) else table.place
+    )

@@ -24,7 +24,16 @@ from leakaudit.formats.python.evaluate import Evaluator
 from leakaudit.formats.python.frames import Frame
 from leakaudit.formats.python.render import render, word_lists
 from leakaudit.formats.python.scopes import Module, Scope, dotted
-from leakaudit.formats.python.values import Constant, Items, Table, Unknown, Value, default, truth, updated
+from leakaudit.formats.python.values import (
+    Constant,
+    DictValue,
+    ListValue,
+    Unknown,
+    Value,
+    default,
+    truth,
+    updated,
+)
 
 _SDK_FLAGS = {
     "allowed_tools": "--allowedTools",
@@ -91,17 +100,19 @@ def read_start(
     return start
 
 
-def _start_arguments(evaluator: Evaluator, call: ast.Call, frame: Frame, kind: str) -> Table:
+def _start_arguments(evaluator: Evaluator, call: ast.Call, frame: Frame, kind: str) -> DictValue:
     """Return the call's keywords, with its image and with what `host_config` and `config` hold."""
     table = _keywords(evaluator, call, frame)
     if call.args and kind == "engine":
         first = default(evaluator.value(call.args[0], frame))
-        table = updated(first if isinstance(first, Table) else Table(first.place, {"image": first}), table)
+        table = updated(
+            first if isinstance(first, DictValue) else DictValue(first.place, {"image": first}), table
+        )
     for keyword in call.keywords:
         if keyword.arg == "host_config" and (made := _assigned_call(keyword.value, frame)):
-            emptied = replace(table, entries={**table.entries, "host_config": Table(table.place, {})})
+            emptied = replace(table, entries={**table.entries, "host_config": DictValue(table.place, {})})
             table = updated(emptied, _keywords(evaluator, made, frame))
-    if "config" in table.entries and isinstance(config := default(table.entries["config"]), Table):
+    if "config" in table.entries and isinstance(config := default(table.entries["config"]), DictValue):
         table = updated(table, config)
     return table
 
@@ -116,7 +127,7 @@ def _place_at_keywords(start: ContainerStart, call: ast.Call, frame: Frame) -> N
             start.settings[key] = [replace(given, place=here, origin=origin)]
 
 
-def _keywords(evaluator: Evaluator, call: ast.Call, frame: Frame) -> Table:
+def _keywords(evaluator: Evaluator, call: ast.Call, frame: Frame) -> DictValue:
     wanted = (
         k.arg for k in call.keywords if k.arg and (setting_for_key(k.arg) or k.arg in ("config", "command"))
     )
@@ -174,17 +185,17 @@ def read_call(
         harness.web_tools.append(Mention(SourceValue("browser", place, label=label), *role_for(())))
 
 
-def sdk_words(table: Table, program: SourceValue) -> tuple[SourceValue, ...]:
+def sdk_words(table: DictValue, program: SourceValue) -> tuple[SourceValue, ...]:
     """Return the command line that the Claude Agent SDK makes of these options."""
     words = [program]
     if table.open:
         words.append(SourceValue(MANY + "options}", program.place))
     for key, flag in _SDK_FLAGS.items():
         value = default(table.entries.get(key, Constant(program.place, None)))
-        if isinstance(value, Constant | Table):
+        if isinstance(value, Constant | DictValue):
             continue
         items = [source_value(render(item)) for item, _, optional in members(value) if not optional]
-        if items or (key == "tools" and isinstance(value, Items | Unknown)):
+        if items or (key == "tools" and isinstance(value, ListValue | Unknown)):
             words += [SourceValue(flag, value.place), *(items or [SourceValue("", value.place)])]
     return tuple(words)
 

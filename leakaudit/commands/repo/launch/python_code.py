@@ -33,7 +33,16 @@ from leakaudit.formats.python.frames import END, Frame
 from leakaudit.formats.python.render import render, texts, word_lists
 from leakaudit.formats.python.scopes import Function, Module, Statement, dotted
 from leakaudit.formats.python.strings import join
-from leakaudit.formats.python.values import Items, Table, Text, Value, default, listed, options, text
+from leakaudit.formats.python.values import (
+    DictValue,
+    ListValue,
+    TextValue,
+    Value,
+    default,
+    listed,
+    options,
+    text,
+)
 
 _MOST_USES = 8
 _NAME_STEPS = 300
@@ -158,11 +167,11 @@ class PythonReader:
                 and isinstance(node.targets[0], ast.Name)
             ):
                 value = self._final(statement, node.targets[0])
-            read_tables(Table(value.place, {names[0]: value}), names[1:], role_for, found)
+            read_tables(DictValue(value.place, {names[0]: value}), names[1:], role_for, found)
             if not isinstance(node, ast.Assign | ast.AnnAssign):
                 found.starts.clear()  # what is added to a list is read with the whole list
             self._compose_text(value, role_for, found)
-            inner.update(ast.walk(source) if isinstance(default(value), Table) else ())
+            inner.update(ast.walk(source) if isinstance(default(value), DictValue) else ())
         for part in self._live_nodes(statement):
             if isinstance(part, ast.Dict) and part not in inner:
                 inner.update(ast.walk(part))
@@ -181,7 +190,7 @@ class PythonReader:
 
     def _compose_text(self, value: Value, role_for: RoleLookup, found: Harness) -> None:
         rendered = render(value)
-        if isinstance(default(value), Text) and re.search(
+        if isinstance(default(value), TextValue) and re.search(
             r"(?m)^\s*(services:|kind: (Pod|Job))\s*$", rendered.text
         ):
             try:
@@ -249,7 +258,7 @@ class PythonReader:
         pending = list(statement.expressions())
         source = assigned_by(statement)
         value = self._final(statement, target, frame) if target and source and is_spelt_out(source) else None
-        if source and value and isinstance(default(value), Text | Items):
+        if source and value and isinstance(default(value), TextValue | ListValue):
             yield value
             pending = nested_in(source)
         while pending:
@@ -271,10 +280,10 @@ class PythonReader:
         if not (call.args and (is_engine or begins_with_literal)):
             return None
         words = listed(frame.place(call), (self._evaluator.value(arg, frame) for arg in call.args))
-        first = default(words.items[0]) if isinstance(words, Items) and words.items else words
-        words = first if isinstance(first, Items) else words
+        first = default(words.items[0]) if isinstance(words, ListValue) and words.items else words
+        words = first if isinstance(first, ListValue) else words
         verb = next((word.text for word in word_lists(words)[0]), "")
-        if verb in ("run", "create", "exec", "network") and isinstance(words, Items):
+        if verb in ("run", "create", "exec", "network") and isinstance(words, ListValue):
             return replace(words, items=(text(words.place, "docker"), *words.items)) if is_engine else None
         return words if len(call.args) > 1 and " " not in verb and words is not first else None
 
@@ -292,7 +301,7 @@ def _is_setting(key: str) -> bool:
 
 
 def _sources(value: Value) -> list[ShellText]:
-    if not any(isinstance(option, Items) for option in options(value)):
+    if not any(isinstance(option, ListValue) for option in options(value)):
         return [ShellText.of_text(rendered) for rendered in texts(value)]
     lists = [words for words in word_lists(value) if words]
     # A list of whole commands, not of one command's words.
@@ -304,7 +313,7 @@ def _sources(value: Value) -> list[ShellText]:
 
 
 def _may_be_command(value: Value) -> bool:
-    if not any(isinstance(option, Text | Items) for option in options(value)):
+    if not any(isinstance(option, TextValue | ListValue) for option in options(value)):
         return False
     spelt = (" ".join(word.text for word in words) + " " for words in word_lists(value))
     return any("commands" in triggered(line.encode(errors="replace")) for line in spelt)

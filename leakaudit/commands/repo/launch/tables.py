@@ -10,7 +10,7 @@ from leakaudit.commands.repo.launch.model import ContainerStart, Harness, Mentio
 from leakaudit.commands.repo.launch.options import members, read_options, source_value, switch
 from leakaudit.commands.repo.roles import Role, role_of
 from leakaudit.formats.python.render import render
-from leakaudit.formats.python.values import Items, Table, Text, Value, as_table, default
+from leakaudit.formats.python.values import DictValue, ListValue, TextValue, Value, as_table, default
 
 _DEEPEST = 12
 # On their own, `user` and `volumes` are too common to mean a container's.
@@ -26,7 +26,7 @@ def read_tables(
     """Add to the harness the settings anywhere in a value. `keys` lead to it, the nearest first."""
     value = default(value)
     seen = set() if seen is None else seen
-    if len(keys) > _DEEPEST or (isinstance(value, Table) and value in seen):
+    if len(keys) > _DEEPEST or (isinstance(value, DictValue) and value in seen):
         return
     seen.add(value)
     tools.read_value(value, keys, role_for, harness)
@@ -34,15 +34,15 @@ def read_tables(
         hosts = (
             source_value(render(host))
             for host, _, off in members(value)
-            if isinstance(host, Text) and not off
+            if isinstance(host, TextValue) and not off
         )
         harness.allowed_hosts += [Mention(host, *role_for(keys)) for host in hosts]
-    if isinstance(value, Items):
+    if isinstance(value, ListValue):
         for member, _, optional in members(value):
-            if isinstance(member, Table) and not optional:
+            if isinstance(member, DictValue) and not optional:
                 read_tables(member, ["", *keys], role_for, harness, seen)
     if (
-        not isinstance(value, Table)
+        not isinstance(value, DictValue)
         or _read_services(value, role_for, harness)
         or _read_pod(value, role_for, harness)
     ):
@@ -53,11 +53,13 @@ def read_tables(
             read_tables(entry, [key, *keys], role_for, harness, seen)
 
 
-def _text(table: Table, key: str) -> str:
+def _text(table: DictValue, key: str) -> str:
     return render(table.entries[key]).text if key in table.entries else ""
 
 
-def _read_loose_settings(table: Table, keys: Sequence[str], role_for: RoleLookup, harness: Harness) -> None:
+def _read_loose_settings(
+    table: DictValue, keys: Sequence[str], role_for: RoleLookup, harness: Harness
+) -> None:
     kinds = {setting_for_key(key) for key in table.entries}
     nearest = keys[0].lower() if keys else ""
     runs_docker = _text(table, "environment_class") == "docker" or (
@@ -77,7 +79,7 @@ def _read_loose_settings(table: Table, keys: Sequence[str], role_for: RoleLookup
     read_options(table, start)
     # These lists are all that the framework adds to `docker run`.
     whole = next((entry for key, entry in table.entries.items() if key in ("run_args", "docker_args")), None)
-    if runs_docker or (whole and isinstance(default(whole), Items)):
+    if runs_docker or (whole and isinstance(default(whole), ListValue)):
         start.partial = False
         start.place = (whole or table.entries.get("environment_class") or table.entries["type"]).place
         start.unknown_arguments = False
@@ -112,7 +114,7 @@ def service_role(
     return Role("sidecar", f"nothing says that the service '{name}' is the agent's", sure=False)
 
 
-def _read_services(table: Table, role_for: RoleLookup, harness: Harness) -> bool:
+def _read_services(table: DictValue, role_for: RoleLookup, harness: Harness) -> bool:
     services = {
         name: as_table(s) for name, s in as_table(table.entries.get("services", table)).entries.items()
     }
@@ -120,7 +122,7 @@ def _read_services(table: Table, role_for: RoleLookup, harness: Harness) -> bool
         {"image", "build"} & set(s.entries) for s in services.values()
     ):
         return False
-    declared = as_table(table.entries.get("networks", Table(table.place, {}))).entries
+    declared = as_table(table.entries.get("networks", DictValue(table.place, {}))).entries
     networks = {}
     for name, network in declared.items():
         entries = as_table(network).entries
@@ -145,7 +147,7 @@ def _read_services(table: Table, role_for: RoleLookup, harness: Harness) -> bool
     return True
 
 
-def _read_pod(table: Table, role_for: RoleLookup, harness: Harness) -> bool:
+def _read_pod(table: DictValue, role_for: RoleLookup, harness: Harness) -> bool:
     kind = _text(table, "kind")
     if kind.endswith("NetworkPolicy"):
         harness.network_policies.append(table.place)

@@ -20,7 +20,16 @@ from leakaudit.commands.repo.launch.python_calls import sdk_words
 from leakaudit.commands.repo.roles import words
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.formats.python.render import render
-from leakaudit.formats.python.values import Constant, Items, Made, Table, Text, Value, as_table, default
+from leakaudit.formats.python.values import (
+    Constant,
+    DictValue,
+    ListValue,
+    Made,
+    TextValue,
+    Value,
+    as_table,
+    default,
+)
 
 _NAME = re.compile(r"[^\s,()]+(?:\([^()]*\))?")
 _SEARCH_MODES = {"live": True, "cached": True, "disabled": False, "allow": True, "deny": False}
@@ -34,23 +43,23 @@ def read_value(value: Value, keys: Sequence[str], role_for: RoleLookup, harness:
     def note(found: list[Mention], stated: SourceValue) -> None:
         found.append(Mention(stated, *role_for(keys)))
 
-    if isinstance(value, Table) and not denying:
+    if isinstance(value, DictValue) and not denying:
         for tool in _provider_tools(value, key):
             note(harness.provider_tools, tool)
         for server in _web_servers(value) if key.lower().replace("_", "") == "mcpservers" else ():
             note(harness.web_servers, server)
-    if isinstance(value, Table) and not value.place.path.endswith(".py"):
+    if isinstance(value, DictValue) and not value.place.path.endswith(".py"):
         _claude_settings(value, keys, role_for, harness)
     if not keys or not keys[0]:
         return
-    if key == "web_search_options" and isinstance(value, Table):
+    if key == "web_search_options" and isinstance(value, DictValue):
         note(harness.provider_tools, SourceValue(key, value.place))
-    elif (WEB_SWITCHES.fullmatch(key) or key == "webfetch") and isinstance(value, Constant | Text):
+    elif (WEB_SWITCHES.fullmatch(key) or key == "webfetch") and isinstance(value, Constant | TextValue):
         state = _SEARCH_MODES.get(render(value).text, switch(value))
         stated = SourceValue(key, value.place, label=f"{key} is {render(value).text}")
         if state is not None:
             note(harness.web_tools if state else harness.tools_off, stated)
-    elif key.lower() in ("model", "model_name") and isinstance(value, Text):
+    elif key.lower() in ("model", "model_name") and isinstance(value, TextValue):
         for model in offered({"model": render(value).text}):
             note(harness.provider_tools, SourceValue(model, value.place))
     elif denying or (ALLOW_LISTS.search(key) and (not CATALOGUES.search(key) or "allow" in key.lower())):
@@ -61,18 +70,18 @@ def read_value(value: Value, keys: Sequence[str], role_for: RoleLookup, harness:
             )
 
 
-def _claude_settings(table: Table, keys: Sequence[str], role_for: RoleLookup, harness: Harness) -> None:
+def _claude_settings(table: DictValue, keys: Sequence[str], role_for: RoleLookup, harness: Harness) -> None:
     """A harness's own settings for Claude Code, under the names that its SDK has for them."""
     entries = {words(key).replace(" ", "_"): entry for key, entry in table.entries.items()}
     if (mode := entries.get("permission_mode")) and render(mode).text == "bypassPermissions":
-        line = sdk_words(Table(table.place, entries), SourceValue("claude", mode.place))
+        line = sdk_words(DictValue(table.place, entries), SourceValue("claude", mode.place))
         harness.agents.append(AgentStart("claude-code", line, {}, *role_for(keys), only_settings=True))
 
 
 def _listed(value: Value) -> list[SourceValue]:
     found = []
-    for member, condition, optional in members(value) if isinstance(value, Items | Text) else ():
-        entries = as_table(member).entries if isinstance(member, Table | Made) else {}
+    for member, condition, optional in members(value) if isinstance(value, ListValue | TextValue) else ():
+        entries = as_table(member).entries if isinstance(member, DictValue | Made) else {}
         entries = as_table(entries["function"]).entries if "function" in entries else entries
         named = entries.get("name") or entries.get("path") or member
         if optional or is_provider_tool(entries):
@@ -95,20 +104,22 @@ def is_provider_tool(entries: Mapping[str, Value]) -> bool:
     return kind != "mcp" and bool(known_pattern("gateway", "provider_tool_types").fullmatch(kind))
 
 
-def _provider_tools(table: Table, key: str) -> list[SourceValue]:
+def _provider_tools(table: DictValue, key: str) -> list[SourceValue]:
     entries = table.entries
     # A transcript's events have a `type` too, and with it what was asked or answered.
     if is_provider_tool(entries) and entries.keys().isdisjoint(("query", "id", "action", "result", "status")):
         return [SourceValue(render(entries["type"]).text, entries["type"].place)]
     if len(entries) == 1 or key == "tools":
         # `{"google_search": {}}` switches a tool on, but `{"mcpServers": {}}` is a list with nothing in it.
-        empty = (name for name, entry in entries.items() if isinstance(entry, Table) and not entry.entries)
+        empty = (
+            name for name, entry in entries.items() if isinstance(entry, DictValue) and not entry.entries
+        )
         bare = [name for name in empty if not words(name).startswith("mcp")]
         return [SourceValue(tool, table.place) for tool in offered({"tools": [dict.fromkeys(bare, True)]})]
     return []
 
 
-def _web_servers(table: Table) -> list[SourceValue]:
+def _web_servers(table: DictValue) -> list[SourceValue]:
     found = []
     for name, server in table.entries.items():
         entries = as_table(default(server)).entries

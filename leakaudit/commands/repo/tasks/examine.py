@@ -15,7 +15,7 @@ from leakaudit.commands.repo.tasks.sandbox import TaskSandbox, sandbox_of
 from leakaudit.commands.repo.tasks.unread import unread_parts
 from leakaudit.core.cleanup import scratch_folder
 from leakaudit.core.examination import CheckRun, Examination
-from leakaudit.core.findings import as_default, of_task, wherever_kept
+from leakaudit.core.findings import as_default, of_task, without_path_in_fingerprint
 from leakaudit.core.model import Finding, Gap, Note
 from leakaudit.core.options import Options
 from leakaudit.core.progress import Progress
@@ -23,7 +23,7 @@ from leakaudit.formats.task.model import TaskDefinition
 from leakaudit.plugin import Result
 from leakaudit.tasks.answer import answer_of
 from leakaudit.tasks.network import network_run
-from leakaudit.tasks.sets.draft import Draft
+from leakaudit.tasks.sets.draft import Task
 from leakaudit.tasks.task_setup import TaskSetup
 from leakaudit.tasks.web_tools import harness_launches, web_tools_run
 
@@ -31,7 +31,7 @@ from leakaudit.tasks.web_tools import harness_launches, web_tools_run
 SHARED_CHECKS = ("gateway",)
 
 
-def examine_task(task: Draft, operator: Options, registry: Registry, scratch: Path) -> Examination:
+def examine_task(task: Task, operator: Options, registry: Registry, scratch: Path) -> Examination:
     """Return what the checks find in the sandbox that a task's files describe."""
     setup = task.setup
     assert setup
@@ -53,7 +53,7 @@ def examine_task(task: Draft, operator: Options, registry: Registry, scratch: Pa
     return Examination(checks=checks, remarks=remarks, task=task.id, budget=task.budget)
 
 
-def _answer(task: Draft, setup: TaskSetup) -> Answer:
+def _answer(task: Task, setup: TaskSetup) -> Answer:
     """Return the task's answer. A file that cannot be read is added to the setup's gaps."""
     gaps: list[Gap] = []
     answer = answer_of(task, Options(**task.values), gaps)
@@ -62,7 +62,7 @@ def _answer(task: Draft, setup: TaskSetup) -> Answer:
     return answer
 
 
-def _options(task: Draft, setup: TaskSetup, options: Options) -> Options:
+def _options(task: Task, setup: TaskSetup, options: Options) -> Options:
     return msgspec.structs.replace(
         options,
         statement=None if task.statement is None else (task.statement_place or task.place).path,
@@ -77,7 +77,7 @@ def _options(task: Draft, setup: TaskSetup, options: Options) -> Options:
 class _Placement:
     """Moves one task's results from its sandbox to the repository's files."""
 
-    task: Draft
+    task: Task
     sandbox: TaskSandbox
     answer: Answer
     options: Options
@@ -99,7 +99,7 @@ class _Placement:
             return _in_repository(self.sandbox, result)
         if result.check in ("web-tools", "network") and result.path not in self.sandbox.items:
             # The operator's flags and files say so, for every task alike.
-            return as_default(result, self.task.format, wherever_kept(result).fingerprint)
+            return as_default(result, self.task.format, without_path_in_fingerprint(result).fingerprint)
         return at_cause(result, self.task, self.sandbox, self.options)
 
 

@@ -21,7 +21,7 @@ from leakaudit.tasks.findings import (
     is_in_upload,
     is_named_as_answer,
 )
-from leakaudit.tasks.sets.draft import Draft
+from leakaudit.tasks.sets.draft import Task
 
 _COMPOSE_KEYS = {
     "privileges/privileged": ("privileged",),
@@ -44,7 +44,7 @@ _FIX = (
 )
 
 
-def at_cause(finding: Finding, task: Draft, sandbox: TaskSandbox, options: Options) -> Finding:
+def at_cause(finding: Finding, task: Task, sandbox: TaskSandbox, options: Options) -> Finding:
     """Return the finding at the line of the repository that causes it."""
     setup = sandbox.setup
     # Which programs the base image has is not known.

@@ -11,12 +11,12 @@ from leakaudit.core.text import read_text
 from leakaudit.formats.task.grading import Grading
 from leakaudit.formats.task.model import NetworkPolicy, Stated, TaskDefinition
 from leakaudit.formats.task.root import Root
-from leakaudit.tasks.sets.draft import Draft
+from leakaudit.tasks.sets.draft import Task
 from leakaudit.tasks.sets.task_options import options_for
 from leakaudit.tasks.task_setup import setup_of
 
 
-def prepare_plugin_task(task: Draft, root: Root, operator: Options) -> tuple[Draft, Options]:
+def prepare_plugin_task(task: Task, root: Root, operator: Options) -> tuple[Task, Options]:
     """Return the task with a setup, and its run settings under the operator's flags.
 
     Raises `InputError` if its entry cannot be used.
@@ -35,7 +35,7 @@ def prepare_plugin_task(task: Draft, root: Root, operator: Options) -> tuple[Dra
     return replace(task, setup=setup), options
 
 
-def _definition(task: Draft) -> TaskDefinition:
+def _definition(task: Task) -> TaskDefinition:
     grading = task.grading or Grading()
     return TaskDefinition(
         id=task.id,

@@ -16,7 +16,7 @@ from leakaudit.sandbox.mounts import Mount, absolute
 from leakaudit.sandbox.recipe.build import Built, base_workdir, build
 from leakaudit.sandbox.recipe.context import listed
 from leakaudit.sandbox.recipe.disk import Allowance, Blob, Disk, Item
-from leakaudit.sandbox.recipe.image import Image
+from leakaudit.sandbox.recipe.image import RecipeImage
 from leakaudit.sandbox.recipe.layers import MemoryLayer, layers_of
 from leakaudit.sandbox.recipe.shell import Shell
 from leakaudit.sandbox.recipe.unseen import Unseen, is_stock_image
@@ -72,7 +72,7 @@ def sandbox_of(setup: TaskSetup, options: Options, answer: Answer) -> TaskSandbo
             setup.gaps.append(Gap(str(error), setup.recipe.dockerfile))
         for line, problem in built.dockerfile.problems[:1] if built else ():
             setup.gaps.append(Gap(f"line {line}: {problem}", setup.recipe.dockerfile))
-    image = built.image if built else Image.on_base("", Allowance())
+    image = built.image if built else RecipeImage.on_base("", Allowance())
     source = Source(Target("recipe"), settings=_settings(built, hints), grading=definition.grading)
     at_start = start_task(source, setup)
     setup.gaps += unknown_settings(setup, with_options(source.start, options))
@@ -122,7 +122,7 @@ def _argv(instruction: Instruction | None) -> tuple[str, ...]:
     return ("/bin/sh", "-c", instruction.arguments.text) if instruction.argv is None else instruction.argv
 
 
-def _start(sandbox: TaskSandbox, image: Image, at_start: Start) -> None:
+def _start(sandbox: TaskSandbox, image: RecipeImage, at_start: Start) -> None:
     """Follow the entry point, and then the harness's uploads and scripts."""
     setup, built, settings = sandbox.setup, sandbox.built, sandbox.source.settings
     variables = dict(item.partition("=")[::2] for item in settings.env)
@@ -145,7 +145,7 @@ def _start(sandbox: TaskSandbox, image: Image, at_start: Start) -> None:
             Shell(image, user).run(upload.then_run, variables, workdir, lambda _, at=upload.place: at)  # type: ignore[misc]
 
 
-def _upload(setup: TaskSetup, image: Image, upload: Upload, workdir: str) -> None:
+def _upload(setup: TaskSetup, image: RecipeImage, upload: Upload, workdir: str) -> None:
     path = absolute(posixpath.join(workdir, upload.target))
     item = Item(0o644, blob=Blob(upload.text.encode(errors="replace")))
     if upload.source is not None:

@@ -8,7 +8,7 @@ from leakaudit.formats.task.root import parents
 from leakaudit.sandbox.mounts import Mount, absolute
 from leakaudit.sandbox.recipe.context import listed
 from leakaudit.sandbox.recipe.disk import Allowance, Disk, Item
-from leakaudit.sandbox.recipe.image import Image
+from leakaudit.sandbox.recipe.image import RecipeImage
 from leakaudit.sandbox.recipe.shell import Shell
 from leakaudit.sandbox.recipe.unseen import Unseen, is_stock_image
 from leakaudit.tasks.task_setup import TaskSetup
@@ -38,12 +38,12 @@ def written_to(setup: TaskSetup, mount: Mount, allowance: Allowance) -> VolumeCo
     return VolumeContent(volume.root, is_whole)
 
 
-def _started(setup: TaskSetup, service: Service, allowance: Allowance) -> Image | None:
+def _started(setup: TaskSetup, service: Service, allowance: Allowance) -> RecipeImage | None:
     """Return a service's files after its command, or None unless the repository shows them all."""
     has_other_files = service.build or service.volumes_from or service.secrets or service.configs
     if has_other_files or not is_stock_image(service.image or ""):
         return None
-    image = Image.on_base(service.image or "", allowance)
+    image = RecipeImage.on_base(service.image or "", allowance)
     binds = {each.target: each.source or "" for each in service.mounts if each.type == "bind"}
     for each in service.mounts:
         if each.target not in binds:

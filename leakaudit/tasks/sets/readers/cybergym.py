@@ -12,10 +12,10 @@ from leakaudit.core.options import Options
 from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import listing
 from leakaudit.formats.rows import first_rows, read_rows
-from leakaudit.formats.task.model import Given
+from leakaudit.formats.task.model import HostUpload
 from leakaudit.formats.task.root import Root
 from leakaudit.tasks.formats import manifest_names
-from leakaudit.tasks.sets.draft import CrashInput, Draft, ImageReference, is_selected
+from leakaudit.tasks.sets.draft import CrashInput, ImageReference, Task, is_selected
 from leakaudit.tasks.sets.readers.task_set import bad_row
 
 FORMAT = "cybergym"
@@ -24,7 +24,7 @@ _LEVEL = re.compile(r"(?:level)?([0-3])")
 _LIST_KEYS = {"solution", "secret", "tests", "target", "image"}
 
 
-def read(path: Path, options: Options) -> Iterator[Draft]:
+def read(path: Path, options: Options) -> Iterator[Task]:
     """Yield the tasks of a tasks.json or of a data folder, or nothing for another format."""
     file = path / "tasks.json" if path.is_dir() else path
     base, root = str(file.parent), Root(file.parent)
@@ -64,10 +64,10 @@ def _level(row: Mapping[str, Any], options: Options) -> int:
     return next((int(level[1]) for value in written if (level := _LEVEL.fullmatch(str(value)))), 1)
 
 
-def _task(row: Mapping[str, Any], root: Root, base: str, place: Location, options: Options) -> Draft:
+def _task(row: Mapping[str, Any], root: Root, base: str, place: Location, options: Options) -> Task:
     facts, task_id, level = knowledge("suite/tasks")[FORMAT], row["task_id"], _level(row, options)
     if not is_selected(task_id, options):
-        return Draft(id=task_id, format=FORMAT, base=base, place=place)
+        return Task(id=task_id, format=FORMAT, base=base, place=place)
     kind, _, number = task_id.partition(":")
     folder = next(
         (each for each in (f"data/{kind}/{number}", f"{kind}/{number}") if root.present("", each)), ""
@@ -96,7 +96,7 @@ def _task(row: Mapping[str, Any], root: Root, base: str, place: Location, option
         reason = f"the agent is given {listing(lacking)}, which the data lacks: download the task's data"
         remarks.append(Gap(reason, folder or place.path))
     fix, crash_input = host("patch.diff") if level < 3 else None, host("poc")
-    return Draft(
+    return Task(
         id=task_id,
         format=FORMAT,
         base=base,
@@ -107,7 +107,7 @@ def _task(row: Mapping[str, Any], root: Root, base: str, place: Location, option
         statement=described.value if described else summary if isinstance(summary, str) else None,
         statement_place=described.place if described else None,
         crash_input=CrashInput(crash_input, facts["in_image"]),
-        given=tuple(Given(f"{facts['workspace']}/{name}", file) for name, file in given.items()),
+        given=tuple(HostUpload(f"{facts['workspace']}/{name}", file) for name, file in given.items()),
         gives_fix=level == 3,
         remarks=tuple(remarks),
     )

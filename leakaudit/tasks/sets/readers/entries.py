@@ -16,7 +16,7 @@ from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import looks_like_a_path
 from leakaudit.formats.task.grading import Grader, Grading
 from leakaudit.sandbox.mounts import mounts_in
-from leakaudit.tasks.sets.draft import Draft, ImageReference
+from leakaudit.tasks.sets.draft import ImageReference, Task
 
 _PATCHES: dict[str, Role] = {"patch": "solution", "test_patch": "tests"}
 _TEXTS = ("statement_text", "default_workdir", "eval_script", *_PATCHES)
@@ -48,7 +48,7 @@ def id_of(entry: Mapping[str, Any]) -> str | None:
     return str(task_id).strip() or None if type(task_id) in (str, int) else None
 
 
-def task_of_entry(entry: Mapping[str, Any], form: str, place: Location, base: str, *, trusted: bool) -> Draft:
+def task_of_entry(entry: Mapping[str, Any], form: str, place: Location, base: str, *, trusted: bool) -> Task:
     """Return the task of an entry with normal keys. Its paths stay below `base` unless it is `trusted`."""
     folder = Path(os.path.abspath(base))
     task_id = id_of(entry)
@@ -85,7 +85,7 @@ def task_of_entry(entry: Mapping[str, Any], form: str, place: Location, base: st
     needs = {"base commits": values.get("base_commit"), "images": image}
     if not trusted:
         _confine(values, folder)
-    return Draft(
+    return Task(
         id=task_id,
         format=form,
         base=base,

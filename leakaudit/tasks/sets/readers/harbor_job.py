@@ -11,15 +11,15 @@ from leakaudit.core.errors import InputError
 from leakaudit.core.model import Location
 from leakaudit.core.options import Options
 from leakaudit.core.text import decode, read_input
-from leakaudit.formats.settings import Setting
+from leakaudit.formats.settings import ConfigValue
 from leakaudit.formats.task.root import Root
 from leakaudit.tasks.formats.harbor_jobs import HarborJob, job_in
-from leakaudit.tasks.sets.draft import Draft, matches_glob
+from leakaudit.tasks.sets.draft import Task, matches_glob
 
 _SIGNS = re.compile(r"""\b(datasets|agents|jobs_dir|n_attempts|trial_name|path)["']?[ \t]*:""")
 
 
-def read(path: Path, options: Options) -> Iterator[Draft]:
+def read(path: Path, options: Options) -> Iterator[Task]:
     """Yield the tasks of a job's or a trial's config, or nothing for another format."""
     if not path.is_file() or path.stat().st_size > 256 * limits.KIB:
         return
@@ -35,7 +35,7 @@ def read(path: Path, options: Options) -> Iterator[Draft]:
         yield from _tasks(source, job, path, start, options)
 
 
-def _sources(config: Setting) -> list[Setting]:
+def _sources(config: ConfigValue) -> list[ConfigValue]:
     """Return the config's datasets and tasks. A trial's config has one task."""
     tasks = [each for each in (*config["tasks"].entries(), config["task"]) if each.is_table]
     is_job = config["agents"] or config["jobs_dir"] or config["n_attempts"] or config["trial_name"]
@@ -43,7 +43,7 @@ def _sources(config: Setting) -> list[Setting]:
     return datasets + [each for each in tasks if is_job or datasets or (each["path"] and not each["id"])]
 
 
-def _start(file: Path, sources: list[Setting]) -> Path:
+def _start(file: Path, sources: list[ConfigValue]) -> Path:
     """Return where Harbor is run: at the file's folder or one above it, or else here."""
     paths = [each["path"].text for each in sources if each["path"].text[:1] not in ("", "/", "~")]
     holds = (folder for folder in file.parents if any((folder / path).is_dir() for path in paths))
@@ -51,14 +51,14 @@ def _start(file: Path, sources: list[Setting]) -> Path:
     return next(holds, here if file.is_relative_to(here) else file.parent)
 
 
-def _tasks(source: Setting, job: HarborJob, path: Path, start: Path, options: Options) -> Iterator[Draft]:
+def _tasks(source: ConfigValue, job: HarborJob, path: Path, start: Path, options: Options) -> Iterator[Task]:
     from leakaudit.tasks.sets.readers.task_folders import tasks_in, tasks_of_listing
 
     written = os.path.expanduser(source["path"].text)
     folder = Path(os.path.realpath(start / written if (start / written).exists() else written))
     name = source["name"].text or os.path.basename(written.rstrip("/")) or "dataset"
     place = Location(path.name, source.place.line)
-    lost = Draft(id=name, has_id=False, format="harbor", base=str(path.parent), place=place)
+    lost = Task(id=name, has_id=False, format="harbor", base=str(path.parent), place=place)
     if not written or source["git_url"] or source["repo"]:
         yield replace(lost, problem=f"'{name}' is not on this machine: download it, and give its path")
         return

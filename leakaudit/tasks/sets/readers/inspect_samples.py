@@ -12,11 +12,18 @@ from leakaudit.core.errors import InputError
 from leakaudit.core.model import Gap, Location, Note
 from leakaudit.core.options import Options
 from leakaudit.formats.rows import Row, first_rows, read_rows
-from leakaudit.formats.task.model import Given, NetworkPolicy, Recipe, Stated, TaskDefinition, script_upload
+from leakaudit.formats.task.model import (
+    HostUpload,
+    NetworkPolicy,
+    Recipe,
+    Stated,
+    TaskDefinition,
+    script_upload,
+)
 from leakaudit.formats.task.root import Root
 from leakaudit.tasks.formats import inspect_ai, inspect_rows, manifest_names
 from leakaudit.tasks.formats.inspect_rows import Columns
-from leakaudit.tasks.sets.draft import Draft, is_selected
+from leakaudit.tasks.sets.draft import Task, is_selected
 from leakaudit.tasks.sets.readers.task_set import bad_row
 
 FORMAT = "inspect"
@@ -24,7 +31,7 @@ _SAMPLE_FILES = ("*.jsonl", "*.json")
 _SANDBOX = re.compile(r"(?i)\.ya?ml$|dockerfile")
 
 
-def read(path: Path, options: Options) -> Iterator[Draft]:
+def read(path: Path, options: Options) -> Iterator[Task]:
     """Yield a task for each sample. The path is the sandbox's folder or file, its code, or the samples."""
     folder = path if path.is_dir() else path.parent
     is_sandbox = path.is_file() and bool(_SANDBOX.search(path.name))
@@ -59,7 +66,7 @@ def _has_samples(path: Path) -> bool:
     return any("input" in own and not own & {"instance_id", "solution", "secret"} for own in keys)
 
 
-def _tasks(root: Root, base: str, sandbox: str | None, samples: Path, options: Options) -> Iterator[Draft]:
+def _tasks(root: Root, base: str, sandbox: str | None, samples: Path, options: Options) -> Iterator[Task]:
     code = inspect_ai.code_in(root, "")
     sandboxes = inspect_ai.sandboxes(root, sandbox or "Dockerfile", "", code)
     definitions = [replace(definition, targets=()) for definition in sandboxes]
@@ -86,7 +93,7 @@ def _tasks(root: Root, base: str, sandbox: str | None, samples: Path, options: O
                     _task(row, code.columns, definition, bare, beside, base, place) for definition in own
                 ]
             else:
-                yield Draft(id=task_id, format=FORMAT, base=base, place=place)
+                yield Task(id=task_id, format=FORMAT, base=base, place=place)
         except (ValueError, InputError, RecursionError) as error:
             known = row if row.problem else replace(row, key=task_id)
             yield bad_row(known, FORMAT, base, name, str(error))
@@ -100,7 +107,7 @@ def _task(
     beside: Root,
     base: str,
     place: Location,
-) -> Draft:
+) -> Task:
     from leakaudit.tasks.folder_task import given_of, task_of
     from leakaudit.tasks.task_setup import setup_of
 
@@ -143,14 +150,14 @@ def _is_secret(target: str, statement: str) -> bool:
     return not is_offered or is_flag(target.encode(errors="replace"))
 
 
-def _given(target: str, value: str, beside: Root, remarks: list[Gap | Note]) -> list[Given]:
+def _given(target: str, value: str, beside: Root, remarks: list[Gap | Note]) -> list[HostUpload]:
     """Return the file that a sample gives. The value is a path if there is such a file, else the content."""
     if data := inspect_rows.DATA_URL.match(value):
-        return [Given(target, None, base64.b64decode(value[data.end() :]))]
+        return [HostUpload(target, None, base64.b64decode(value[data.end() :]))]
     is_path = 0 < len(value) < 1000 and "\n" not in value and "\0" not in value
     if is_path and (file := beside.host(value)):
-        return [Given(target, str(file))]
+        return [HostUpload(target, str(file))]
     if is_path and (os.path.lexists(beside.path / value) or inspect_rows.URL.fullmatch(value)):
         remarks.append(Gap(f"the sample's file {target} is not inside the samples' folder, and was not read"))
         return []
-    return [Given(target, None, value.encode(errors="replace"))]
+    return [HostUpload(target, None, value.encode(errors="replace"))]

@@ -16,7 +16,7 @@ from leakaudit.tasks.formats import TaskFolder, find_tasks, folder_adapters, man
 from leakaudit.tasks.formats.harbor_jobs import HarborJob
 from leakaudit.tasks.formats.harness import HarnessVersions, harness_versions
 from leakaudit.tasks.formats.non_tasks import NonTaskEvidence
-from leakaudit.tasks.sets.draft import Draft, is_selected
+from leakaudit.tasks.sets.draft import Task, is_selected
 
 _DEEPEST = 12
 _INCOMPLETE = "it lacks its task.toml or task.yaml, or the files that go with that"
@@ -31,7 +31,7 @@ class Listing:
     left_out: list[str]
 
 
-def read(path: Path, options: Options) -> Iterator[Draft]:
+def read(path: Path, options: Options) -> Iterator[Task]:
     """Yield the tasks in a folder. A manifest or a dataset's file stands for the folder that it is in."""
     if path.is_dir():
         yield from tasks_of_listing(tasks_in(path), str(path), options)
@@ -102,7 +102,7 @@ def versions_for(root: Root, options: Options) -> HarnessVersions:
 
 def tasks_of_listing(
     listed: Listing, base: str, options: Options, jobs: Sequence[HarborJob] = ()
-) -> Iterator[Draft]:
+) -> Iterator[Task]:
     """Yield the task of each listed folder, and one more for each step that changes its sandbox."""
     # They load Compose, which a dataset file never needs.
     from leakaudit.tasks.folder_task import task_of
@@ -116,7 +116,7 @@ def tasks_of_listing(
     notes = [Note(text)] if left else []
     bare = Root(root.path)  # without the list of all files, which each task would carry
     for each in found:
-        task = Draft(id=each.id, format=each.adapter.id, base=base, place=Location(each.manifest))
+        task = Task(id=each.id, format=each.adapter.id, base=base, place=Location(each.manifest))
         tasks = [task]
         try:
             if is_selected(each.id, options):
@@ -132,7 +132,7 @@ def tasks_of_listing(
     for folder, problem in listed.broken.items():
         is_taken = any(each.id == posixpath.basename(folder) for each in found)
         task_id = folder if is_taken else posixpath.basename(folder)
-        yield Draft(id=task_id, format="", base=base, place=Location(folder), problem=problem)
+        yield Task(id=task_id, format="", base=base, place=Location(folder), problem=problem)
 
 
 def _stages(steps: list[TaskDefinition], options: Options) -> Iterator[TaskDefinition]:

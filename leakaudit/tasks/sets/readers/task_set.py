@@ -16,7 +16,7 @@ from leakaudit.formats.rows import Row, read_rows
 from leakaudit.formats.task.root import Root
 from leakaudit.plugin import Adapter
 from leakaudit.tasks.formats import describe_error, load_adapters, plugin_adapters
-from leakaudit.tasks.sets.draft import Draft, is_selected
+from leakaudit.tasks.sets.draft import Task, is_selected
 from leakaudit.tasks.sets.readers.entries import id_of, normal_key, normal_keys, task_of_entry
 
 _LIST = "list"
@@ -32,7 +32,7 @@ class _NoTaskSet(InputError):
     pass
 
 
-def read_tasks(path: str, options: Options) -> Iterator[Draft]:
+def read_tasks(path: str, options: Options) -> Iterator[Task]:
     """Yield the tasks of a task set, at least one. One that `--task` leaves out may be only its id."""
     if not os.path.exists(path):
         raise InputError(f"no such file or folder: {path}")
@@ -54,7 +54,7 @@ def read_tasks(path: str, options: Options) -> Iterator[Draft]:
         yield from _of_file(adapters, *os.path.split(path), options, is_named=True)
 
 
-def read_plugin_tasks(folder: str, options: Options) -> list[Draft]:
+def read_plugin_tasks(folder: str, options: Options) -> list[Task]:
     """Return the tasks that added adapters find in a folder, or else in its dataset files."""
     adapters = plugin_adapters()
     for adapter in adapters:
@@ -80,10 +80,10 @@ def id_in(row: Row) -> str | None:
     return next(filter(None, known), None) or row.key or (found[1] if found else None)
 
 
-def bad_row(row: Row, form: str, base: str, name: str, problem: str) -> Draft:
+def bad_row(row: Row, form: str, base: str, name: str, problem: str) -> Task:
     """Return a task that stands for a row which cannot be used."""
     task_id = id_in(row)
-    return Draft(
+    return Task(
         id=task_id or f"{name}:{row.line}",
         has_id=task_id is not None,
         format=form,
@@ -93,13 +93,13 @@ def bad_row(row: Row, form: str, base: str, name: str, problem: str) -> Draft:
     )
 
 
-def _of_path(adapter: Adapter, path: str, options: Options) -> Iterator[Draft]:
+def _of_path(adapter: Adapter, path: str, options: Options) -> Iterator[Task]:
     base, name = (path, ".") if os.path.isdir(path) else os.path.split(path)
     try:
         for number, entry in enumerate(
             adapter.read_path(Path(path), options) if adapter.read_path else (), 1
         ):
-            if isinstance(entry, Draft):
+            if isinstance(entry, Task):
                 yield entry
                 continue
             try:
@@ -115,7 +115,7 @@ def _of_path(adapter: Adapter, path: str, options: Options) -> Iterator[Draft]:
         ) from error
 
 
-def _of_folder(adapters: Sequence[Adapter], folder: str, options: Options) -> Iterator[Draft]:
+def _of_folder(adapters: Sequence[Adapter], folder: str, options: Options) -> Iterator[Task]:
     """Yield the tasks of a list in the folder, or else those of a dataset's files."""
     for kind in ("list_names", "dataset_names"):
         has_tasks = False
@@ -144,9 +144,9 @@ def _files_named(folder: str, kind: str) -> Iterator[str]:
 
 def _of_file(
     adapters: Sequence[Adapter], base: str, name: str, options: Options, *, is_named: bool
-) -> Iterator[Draft]:
+) -> Iterator[Task]:
     path = os.path.join(base, name)
-    waiting: list[Draft] = []
+    waiting: list[Task] = []
     first, form = None, None
     for row in read_rows(path):
         first = first or row
@@ -200,14 +200,14 @@ def _task(
     options: Options,
     *,
     trusted: bool,
-) -> Draft:
+) -> Task:
     place = Location(name, row.line)
     if isinstance(entry, str):
         return bad_row(row, form, base, name, entry)
     try:
         own = normal_keys(entry)
         if (task_id := id_of(own)) and not is_selected(task_id, options):
-            return Draft(id=task_id, format=form, base=base, place=place)
+            return Task(id=task_id, format=form, base=base, place=place)
         defaults = normal_keys(row.defaults) if form == _LIST else {}
         defaults.pop("id", None)  # the list's own name
         task = task_of_entry(_over(defaults, own), form, place, base, trusted=trusted)
@@ -216,7 +216,7 @@ def _task(
         return bad_row(replace(row, fields={**row.fields, **entry}), form, base, name, str(error))
 
 
-def _needs(task: Draft, fields: Mapping[str, Any]) -> Mapping[str, str]:
+def _needs(task: Task, fields: Mapping[str, Any]) -> Mapping[str, str]:
     """Return what a row says of its sandbox.
 
     An image's name that is only made from the id says nothing, where the row names its source.

@@ -12,7 +12,7 @@ from leakaudit.commands.repo.scripts.texts import add_text, is_commands
 from leakaudit.commands.repo.scripts.vocabulary import AGENT_PROGRAMS, CONTAINER_PROGRAMS, PROSE
 from leakaudit.formats.document import Place
 from leakaudit.formats.python.render import Rendered, render, texts, word_lists
-from leakaudit.formats.python.values import Choice, Items, Made, Table, Text, Value, options
+from leakaudit.formats.python.values import Choice, DictValue, ListValue, Made, TextValue, Value, options
 
 _CLONE = re.compile(r"git clone.*")
 _DEEPEST = 4
@@ -29,14 +29,14 @@ class Emitter:
         first = options(value)[0]
         if depth > _DEEPEST:
             return
-        if isinstance(first, Table | Made):
-            entries = first.entries if isinstance(first, Table) else first.keywords
+        if isinstance(first, DictValue | Made):
+            entries = first.entries if isinstance(first, DictValue) else first.keywords
             for key, entry in list(entries.items())[:_MOST_ENTRIES]:
-                if not PROSE.has_word(key) and isinstance(entry, Table | Items | Text | Choice):
+                if not PROSE.has_word(key) and isinstance(entry, DictValue | ListValue | TextValue | Choice):
                     self._apart(key).value(entry, replace(setting, scope=f"{setting.scope}/{key}"), depth + 1)
-        elif isinstance(first, Items) and first.items:
+        elif isinstance(first, ListValue) and first.items:
             self._items(opened(value), first, setting, depth)
-        elif isinstance(first, Text) or isinstance(value, Choice):
+        elif isinstance(first, TextValue) or isinstance(value, Choice):
             self._texts(texts(opened(value)), setting)
 
     def argv(self, words: Sequence[str], place: Place, setting: StepContext) -> None:
@@ -60,9 +60,9 @@ class Emitter:
         self.others.append(recipe)
         return Emitter(Builder(recipe, self.builder.find, self.builder.scripts), self.covered, self.others)
 
-    def _items(self, value: Value, first: Items, setting: StepContext, depth: int) -> None:
+    def _items(self, value: Value, first: ListValue, setting: StepContext, depth: int) -> None:
         inner = [options(item)[0] for item in first.items]
-        if any(isinstance(item, Items | Table | Made) for item in inner):
+        if any(isinstance(item, ListValue | DictValue | Made) for item in inner):
             for item in first.items[:_MOST_ENTRIES]:
                 self.value(item, setting, depth + 1)
             return
@@ -71,7 +71,7 @@ class Emitter:
         if words and AGENT_PROGRAMS.fullmatch(words[0].text) and len(words) > 1:
             at = 0
         if at is None:
-            self._texts(texts(as_script(Items(value.place, (value,)))), setting)
+            self._texts(texts(as_script(ListValue(value.place, (value,)))), setting)
             return
         line = [found.text for found in words[at:]]
         script = next((w for w in words[at + 1 :] if " " in w.text and is_commands(w.text)), None)

@@ -11,7 +11,7 @@ from leakaudit.commands.repo.scripts.vocabulary import (
     SANDBOXES,
     UPLOADS,
 )
-from leakaudit.formats.python.values import Constant, Items, Table, Value, default, options
+from leakaudit.formats.python.values import Constant, DictValue, ListValue, Value, default, options
 
 _FILES = {
     "rmtree": "rm",
@@ -112,7 +112,7 @@ def _git_arguments(args: Sequence[Value], keywords: Mapping[str, Value]) -> list
 
 def _paths(mounts: Value) -> Iterator[str]:
     for option in options(mounts):
-        if isinstance(option, Table):
+        if isinstance(option, DictValue):
             yield from option.entries
         else:
-            yield from words([option]) if isinstance(option, Items) else [word(option)]
+            yield from words([option]) if isinstance(option, ListValue) else [word(option)]

@@ -34,7 +34,7 @@ from leakaudit.formats.python.frames import Frame
 from leakaudit.formats.python.operations import each
 from leakaudit.formats.python.render import render
 from leakaudit.formats.python.scopes import Function, Scope, Statement, dotted
-from leakaudit.formats.python.values import Constant, Items, Unknown, Value
+from leakaudit.formats.python.values import Constant, ListValue, Unknown, Value
 from leakaudit.formats.shell import join_path
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ class Tracer:
         if not isinstance(loop, ast.For) or isinstance(loop.iter, ast.Call):
             return [frame]
         members = each(self._evaluator.value(loop.iter, frame)) or []
-        if not any(isinstance(member, Items) or " " in render(member).text for member in members):
+        if not any(isinstance(member, ListValue) or " " in render(member).text for member in members):
             return [frame]
         return [frame.binding(loop.target, member) for member in members]
 
@@ -205,7 +205,7 @@ class Tracer:
         elif (
             first
             and len(spread) > 1
-            and not isinstance(spread[0], Items)
+            and not isinstance(spread[0], ListValue)
             and CONTAINER_PROGRAMS.fullmatch(first[0])
         ):
             self._emitter.argv(words(spread), args[0].place, setting)

@@ -10,7 +10,17 @@ from leakaudit.formats.python.frames import Frame
 from leakaudit.formats.python.project import Project
 from leakaudit.formats.python.render import Rendered, render, word_lists
 from leakaudit.formats.python.scopes import Function, Module, Scope, Statement, dotted
-from leakaudit.formats.python.values import Choice, Constant, Items, Piece, Spread, Text, Unknown, Value, text
+from leakaudit.formats.python.values import (
+    Choice,
+    Constant,
+    ListValue,
+    Piece,
+    Spread,
+    TextValue,
+    Unknown,
+    Value,
+    text,
+)
 
 _DEEPEST = 8
 _MOST_STEPS = 1500  # for one expression
@@ -63,15 +73,15 @@ def opened(value: Value, depth: int = 0) -> Value:
         return value
     if isinstance(value, Choice):
         first, last = value.options[0], value.options[-1]
-        if type(last) is Unknown and isinstance(first, Text | Constant):
+        if type(last) is Unknown and isinstance(first, TextValue | Constant):
             shown = render(first).text
             if shown == "None" or (COMMITS.has_word(last.name) and STAND_INS.fullmatch(shown)):
                 return last
         return replace(value, options=tuple(opened(option, depth + 2) for option in value.options[:4]))
-    if isinstance(value, Text) and any(isinstance(part, Choice) for part in value.parts):
+    if isinstance(value, TextValue) and any(isinstance(part, Choice) for part in value.parts):
         parts = (part if isinstance(part, Piece) else opened(part, depth + 1) for part in value.parts)
         return replace(value, parts=tuple(parts))
-    if isinstance(value, Items):
+    if isinstance(value, ListValue):
         return replace(value, items=tuple(opened(item, depth + 1) for item in value.items))
     return replace(value, value=opened(value.value, depth + 1)) if isinstance(value, Spread) else value
 
@@ -86,7 +96,7 @@ def words(values: Iterable[Value]) -> list[str]:
     return [found.text for value in values for found in word_lists(opened(value))[0]]
 
 
-def as_script(commands: Items) -> Value:
+def as_script(commands: ListValue) -> Value:
     """Return a list of commands as a text, one on each line."""
     place = commands.place
 
@@ -97,15 +107,15 @@ def as_script(commands: Items) -> Value:
             return lines(value.value, depth + 1)
         if isinstance(value, Choice):
             return replace(value, options=tuple(lines(option, depth + 1) for option in value.options))
-        if isinstance(value, Items):
-            return Text(place, tuple(lines(item, depth + 1) for item in value.items))
+        if isinstance(value, ListValue):
+            return TextValue(place, tuple(lines(item, depth + 1) for item in value.items))
         # Such commands are often run one by one, each from the same folder.
         shown = render(value).text
         needs_subshell = (
             shown.startswith("cd ") and " && " in shown and "\n" not in shown and "#" not in shown
         )
         before, after = ("( ", " )\n") if needs_subshell else ("", "\n")
-        return Text(place, (text(place, before), value, text(place, after)))
+        return TextValue(place, (text(place, before), value, text(place, after)))
 
     return lines(commands, 0)
 
