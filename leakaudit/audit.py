@@ -11,8 +11,8 @@ from leakaudit.answer.load import load_answer
 from leakaudit.answer.parts import Answer
 from leakaudit.answer.sweep import PriorResults, sweep
 from leakaudit.checks.catalog import Registry, load_registry
+from leakaudit.checks.input_fit import input_mismatches, is_empty
 from leakaudit.checks.patterns import pattern_findings
-from leakaudit.checks.shared.fit import input_mismatches, is_empty
 from leakaudit.core.cleanup import no_room, scratch_folder
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.examination import CheckRun, Examination

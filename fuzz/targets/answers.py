@@ -21,7 +21,7 @@ from leakaudit.answer.bytecode import is_undecidable, match_bytecode
 from leakaudit.answer.judge import Judge
 from leakaudit.answer.load import add_file
 from leakaudit.answer.parts import Answer
-from leakaudit.answer.plain import PlainSearch
+from leakaudit.answer.plain_search import PlainSearch
 from leakaudit.answer.unpack import unpacked
 from leakaudit.answer.unwrap import Unwrapper
 from leakaudit.checks.shared.citations import hashes_in, threads_in

@@ -23,7 +23,7 @@ from leakaudit.answer.pattern_lists import (
     TEST_RUNNER,
     VERSION_LINE,
 )
-from leakaudit.answer.saved import left_out, read_saved
+from leakaudit.answer.saved_diffs import left_out, read_saved
 from leakaudit.answer.series import net_changes
 from leakaudit.answer.unpack import unpacked
 from leakaudit.answer.views import COLOUR

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from leakaudit.answer.containers.helpers import Helpers
 from leakaudit.answer.parts import Answer
-from leakaudit.answer.plain import PlainSearch
+from leakaudit.answer.plain_search import PlainSearch
 from leakaudit.answer.sighting import Sighting
 from leakaudit.answer.unwrap import Unwrapper
 from leakaudit.core import limits

@@ -17,7 +17,7 @@ from leakaudit.answer.containers.zlib_streams import zlib_finder
 from leakaudit.answer.digests import digests_of
 from leakaudit.answer.encoded import Base64Stream, base64_blobs, binary_patch, is_base64
 from leakaudit.answer.matcher import BASE64_MAGICS, BASE64_ZLIB, EMBEDDED, Hits
-from leakaudit.answer.plain import PlainSearch
+from leakaudit.answer.plain_search import PlainSearch
 from leakaudit.answer.sighting import CannotOpen, Sighting, UnwrapStep
 from leakaudit.core import limits, tar
 from leakaudit.core.errors import PastLimit, Unreadable

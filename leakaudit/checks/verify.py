@@ -9,7 +9,7 @@ from typing import Any
 import docker
 import docker.errors
 
-from leakaudit.checks.shared.shown import shows_answer
+from leakaudit.checks.verify_output import shows_answer
 from leakaudit.core import limits
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.examination import Examination

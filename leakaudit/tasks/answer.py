@@ -14,7 +14,7 @@ from leakaudit.core.text import read_input
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.layers import IndexedLayer, Layer, StreamedLayer
 from leakaudit.sandbox.targets import open_target
-from leakaudit.tasks.sets.draft import Task
+from leakaudit.tasks.model import Task
 
 _NAMES: dict[Role, str] = {"solution": "gold.patch", "tests": "test.patch"}
 _LARGEST_CRASH_INPUT = 256 * limits.MIB

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from leakaudit.core.model import Finding, Severity
-from leakaudit.tasks.sets.draft import Task
+from leakaudit.tasks.model import Task
 
 
 def in_statement(finding: Finding, task: Task) -> Finding:

@@ -12,7 +12,7 @@ from leakaudit.formats.task.model import HostUpload, Upload
 from leakaudit.sandbox.recipe.context import listed
 from leakaudit.sandbox.recipe.disk import Allowance, Disk
 from leakaudit.tasks.formats.harness import HarnessVersion
-from leakaudit.tasks.sets.draft import ImageReference, Task
+from leakaudit.tasks.model import ImageReference, Task
 from leakaudit.tasks.task_setup import TaskSetup
 
 

@@ -10,7 +10,7 @@ from fixtures import task
 from leakaudit.answer import scripts
 from leakaudit.answer.load import add_file
 from leakaudit.answer.parts import Answer
-from leakaudit.answer.plain import PlainSearch
+from leakaudit.answer.plain_search import PlainSearch
 from leakaudit.checks.shared.citations import hashes_in, threads_in
 from leakaudit.core import limits
 from leakaudit.core.errors import InputError

@@ -11,10 +11,10 @@ from typing import Any
 
 from leakaudit.agents import catalog
 from leakaudit.agents.transcripts import events as e
-from leakaudit.agents.transcripts.blocks import text_in
 from leakaudit.agents.transcripts.events import Event, Record
 from leakaudit.agents.transcripts.log import TranscriptFile, first_record
 from leakaudit.core.errors import Unreadable
+from leakaudit.formats.log_file import text_in
 
 _SPILLED = re.compile(r"saved to:? \S*?[/\\]tool-results[/\\]([\w.-]*\w)")
 _SUFFIX = re.compile(r"\.jsonl(\.\w+)?$")

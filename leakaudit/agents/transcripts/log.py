@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from leakaudit.agents.transcripts.blocks import opened
 from leakaudit.agents.transcripts.events import FAULT, Record, Skipped
 from leakaudit.agents.transcripts.records import HEAD, records_in
 from leakaudit.core.errors import Unreadable
+from leakaudit.formats.log_file import opened
 
 
 class TranscriptFile:

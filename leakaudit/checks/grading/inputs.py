@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from leakaudit.answer.saved import read_saved
+from leakaudit.answer.saved_diffs import read_saved
 from leakaudit.answer.views import COLOUR
 from leakaudit.checks.grading.patches import Patch, patch_of, read_patch
 from leakaudit.checks.grading.vocabulary import OTHER_LANGUAGES, READ_BY_GRADERS, RESTORING_WORDS, SCRIPTS

@@ -35,7 +35,7 @@ from leakaudit.tasks.folder_task import task_of
 from leakaudit.tasks.formats import TaskFolder, manifest_names
 from leakaudit.tasks.formats.harbor_jobs import HarborJob, may_be_job, read_job
 from leakaudit.tasks.formats.harness import HarnessVersions, harness_versions
-from leakaudit.tasks.sets.draft import Task
+from leakaudit.tasks.model import Task
 from leakaudit.tasks.sets.readers.task_set import read_plugin_tasks
 from leakaudit.tasks.task_setup import TaskSetup, setup_of
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from leakaudit.agents import catalog
 from leakaudit.agents.off_switch import off_switch
-from leakaudit.commands.seal.start import StartAdvice
+from leakaudit.commands.seal.start_advice import StartAdvice
 from leakaudit.core.model import Finding, Report, Setting, Severity
 from leakaudit.environment import Environment
 

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from leakaudit.answer.joint import JointSearch
+from leakaudit.answer.joint_search import JointSearch
 from leakaudit.answer.parts import Answer
 from leakaudit.answer.sweep import LayerSightings, PriorResults
 from leakaudit.audit import examine

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from leakaudit.answer.joint import JointSearch, sightings_for
+from leakaudit.answer.joint_search import JointSearch, sightings_for
 from leakaudit.answer.sighting import Sighting
 from leakaudit.answer.sweep import Batch, LayerSightings, batches, search_file
 from leakaudit.answer.unwrap import Unwrapper

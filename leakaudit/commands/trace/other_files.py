@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from leakaudit.agents.transcripts import open_transcript
-from leakaudit.agents.transcripts.blocks import text_in
 from leakaudit.agents.transcripts.harbor import trial_of
 from leakaudit.agents.transcripts.log import TranscriptFile
 from leakaudit.answer.judge import Judge
@@ -24,6 +23,7 @@ from leakaudit.core import limits
 from leakaudit.core.errors import Unreadable
 from leakaudit.core.model import Gap
 from leakaudit.core.rulebook import known_pattern
+from leakaudit.formats.log_file import text_in
 
 _MOST_SEARCHED = 8 * limits.GIB  # a file's size times the number of tasks that it may be about
 _OF_A_TASK = ("solution", "tests", "environment", "steps", "instruction.md", "task.toml", "task.yaml")

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from leakaudit.agents.transcripts import has_transcript_name
-from leakaudit.agents.transcripts.blocks import opened
 from leakaudit.agents.transcripts.events import table
 from leakaudit.agents.transcripts.harbor import trial_of
 from leakaudit.agents.transcripts.log import first_record
@@ -15,6 +14,7 @@ from leakaudit.commands.trace.other_files import logs_with_the_answer
 from leakaudit.commands.trace.runs import FileResult, TranscriptExaminer
 from leakaudit.core.errors import Unreadable
 from leakaudit.core.model import Gap
+from leakaudit.formats.log_file import opened
 
 # A model's turn or a tool's result, as the model providers and most agents write them in JSON.
 _CONVERSATION = re.compile(

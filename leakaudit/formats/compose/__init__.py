@@ -18,12 +18,12 @@ from leakaudit.formats.compose.model import (
 
 __all__ = [
     "Build",
-    "Content",
-    "Device",
-    "Grant",
     "ComposeMount",
     "ComposeNetwork",
     "ComposeProject",
+    "Content",
+    "Device",
+    "Grant",
     "Remark",
     "Service",
     "Volume",

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from leakaudit.formats.compose import values
+from leakaudit.formats.compose.context import Invalid
 from leakaudit.formats.compose.dotenv import read_env_file
 from leakaudit.formats.compose.model import Build, ComposeNetwork, Content, Service, Volume, is_enabled
-from leakaudit.formats.compose.reading import Invalid
 from leakaudit.formats.compose.settings import FLAGS, LISTS, REMOTE, TEXTS, Settings
 from leakaudit.formats.compose.tree import ComposeText
 from leakaudit.formats.compose.values import ComposeScope, string_in

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from leakaudit.core.errors import InputError
+from leakaudit.formats.compose.context import LoadContext
 from leakaudit.formats.compose.dotenv import project_variables
 from leakaudit.formats.compose.model import ComposeProject, Service
-from leakaudit.formats.compose.reading import LoadContext
 
 _DEFAULT_FILES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
 _OVERRIDE_FILES = tuple(f"{s}.override.{e}" for s in ("compose", "docker-compose") for e in ("yml", "yaml"))

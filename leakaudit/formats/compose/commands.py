@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from leakaudit.formats.compose import values
-from leakaudit.formats.compose.reading import Invalid
+from leakaudit.formats.compose.context import Invalid
 from leakaudit.formats.compose.tree import ComposeText
 from leakaudit.formats.compose.values import ComposeScope
 

@@ -6,7 +6,7 @@ from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
 
-from leakaudit.formats.compose.reading import Invalid, LoadContext, Missing
+from leakaudit.formats.compose.context import Invalid, LoadContext, Missing
 from leakaudit.formats.compose.tree import ComposeText
 from leakaudit.formats.compose.variables import substitute
 from leakaudit.formats.document import Place

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from leakaudit.formats.compose import values
+from leakaudit.formats.compose.context import DEPTH, SERVICES, Invalid, LoadContext, TooLarge
 from leakaudit.formats.compose.dotenv import default_env_file, read_env_file
-from leakaudit.formats.compose.reading import DEPTH, SERVICES, Invalid, LoadContext, TooLarge
 from leakaudit.formats.compose.settings import (
     REMOTE,
     RESOURCE_KEYS,

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from leakaudit.core.errors import InputError
 from leakaudit.formats.compose import assemble
+from leakaudit.formats.compose.context import NAME_LENGTH, LoadContext
 from leakaudit.formats.compose.dotenv import project_variables
 from leakaudit.formats.compose.layers import Document, combine, read_documents
 from leakaudit.formats.compose.model import ComposeProject
-from leakaudit.formats.compose.reading import NAME_LENGTH, LoadContext
 from leakaudit.formats.compose.references import completed
 from leakaudit.formats.compose.tree import ComposeText
 from leakaudit.formats.compose.values import ComposeScope

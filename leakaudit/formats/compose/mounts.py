@@ -5,8 +5,8 @@ import re
 from typing import Any
 
 from leakaudit.formats.compose import values
+from leakaudit.formats.compose.context import Invalid
 from leakaudit.formats.compose.model import ComposeMount, Device, Grant, VolumesFrom
-from leakaudit.formats.compose.reading import Invalid
 from leakaudit.formats.compose.tree import ComposeText
 from leakaudit.formats.compose.values import ComposeScope, mapping_in, required_in, string_in
 from leakaudit.formats.compose.variables import is_unknown

@@ -3,8 +3,8 @@
 import graphlib
 from dataclasses import replace
 
+from leakaudit.formats.compose.context import DEPTH, Invalid, LoadContext, TooLarge
 from leakaudit.formats.compose.model import ComposeNetwork, ComposeProject, Content, Service, Volume
-from leakaudit.formats.compose.reading import DEPTH, Invalid, LoadContext, TooLarge
 from leakaudit.formats.compose.variables import is_unknown
 from leakaudit.formats.document import Place
 

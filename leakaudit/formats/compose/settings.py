@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from leakaudit.formats.compose import mounts, values
 from leakaudit.formats.compose.commands import command
-from leakaudit.formats.compose.reading import Invalid, LoadContext
+from leakaudit.formats.compose.context import Invalid, LoadContext
 from leakaudit.formats.compose.tree import ComposeText
 from leakaudit.formats.compose.values import ComposeScope
 from leakaudit.formats.compose.variables import placeholder

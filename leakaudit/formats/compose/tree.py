@@ -13,7 +13,7 @@ import yaml
 
 from leakaudit.core import safe_yaml
 from leakaudit.core.errors import Malformed
-from leakaudit.formats.compose.reading import NAME_LENGTH, VALUES, Invalid, LoadContext, TooLarge
+from leakaudit.formats.compose.context import NAME_LENGTH, VALUES, Invalid, LoadContext, TooLarge
 from leakaudit.formats.document import Place, YamlReader
 
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from leakaudit.formats.compose.reading import Invalid, LoadContext
+from leakaudit.formats.compose.context import Invalid, LoadContext
 from leakaudit.formats.compose.tree import ComposeText
 from leakaudit.formats.compose.variables import PLACEHOLDER, is_unknown, placeholder
 

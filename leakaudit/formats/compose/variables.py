@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from leakaudit.formats.compose.reading import DEPTH, Invalid, LoadContext, TooLarge
+from leakaudit.formats.compose.context import DEPTH, Invalid, LoadContext, TooLarge
 from leakaudit.formats.document import Place
 
 _NAME = "[A-Za-z_][A-Za-z0-9_]*"

@@ -10,7 +10,7 @@ from leakaudit.core.options import Options, Trait, options_without
 from leakaudit.sandbox.mounts import Mount, is_engine_socket, is_host_system
 from leakaudit.sandbox.run import Start, with_options
 from leakaudit.sandbox.source import Source
-from leakaudit.tasks.sets.draft import Task
+from leakaudit.tasks.model import Task
 
 _FIELDS = options_without(Trait.NOT_IN_CACHE_KEY)
 

@@ -5,7 +5,7 @@ import re
 
 from leakaudit.core.errors import InputError
 from leakaudit.core.options import TARGET_PREFIXES
-from leakaudit.tasks.sets.draft import ImageReference
+from leakaudit.tasks.model import ImageReference
 from leakaudit.tasks.sets.readers.entries import must_be_inside
 
 _FILE = re.compile(r"^[./~]|\.(tar|tgz|gz|zst|xz|bz2|oci|ya?ml)(:|$)")

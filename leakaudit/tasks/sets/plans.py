@@ -16,8 +16,8 @@ from leakaudit.core.options import Options
 from leakaudit.core.text import count, listing, read_text
 from leakaudit.sandbox.source import Source
 from leakaudit.tasks.answer import answer_of
+from leakaudit.tasks.model import Task, is_selected, matches_glob
 from leakaudit.tasks.sets.digest import TaskDigests
-from leakaudit.tasks.sets.draft import Task, is_selected, matches_glob
 from leakaudit.tasks.sets.readers.task_set import read_tasks
 from leakaudit.tasks.sets.results import with_task_settings
 from leakaudit.tasks.sets.shared_inputs import SharedInputs

@@ -16,7 +16,7 @@ from leakaudit.tasks.findings import (
     is_in_upload,
     is_named_as_answer,
 )
-from leakaudit.tasks.sets.draft import Task
+from leakaudit.tasks.model import Task
 
 if TYPE_CHECKING:
     from leakaudit.tasks.task_setup import TaskSetup

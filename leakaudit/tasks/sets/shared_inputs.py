@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from leakaudit.core.errors import InputError
 from leakaudit.core.options import Options
-from leakaudit.tasks.sets.draft import Task
+from leakaudit.tasks.model import Task
 
 if TYPE_CHECKING:
     from leakaudit.tasks.task_setup import TaskSetup

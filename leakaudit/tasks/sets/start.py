@@ -8,7 +8,7 @@ from leakaudit.core.options import Options
 from leakaudit.formats.known_keys import Prompt
 from leakaudit.sandbox.run import with_options
 from leakaudit.sandbox.source import Source
-from leakaudit.tasks.sets.draft import Task
+from leakaudit.tasks.model import Task
 
 if TYPE_CHECKING:
     from leakaudit.tasks.task_setup import TaskSetup

@@ -9,7 +9,7 @@ from leakaudit.core.errors import InputError
 from leakaudit.core.options import Options, Trait, options_with
 from leakaudit.sandbox.mounts import mounts_in
 from leakaudit.sandbox.run import Start, with_options
-from leakaudit.tasks.sets.draft import Task
+from leakaudit.tasks.model import Task
 from leakaudit.tasks.sets.image import checked_target, own_target
 
 _UNSAFE_ID = re.compile(r"(^|/)\.\.(/|$)|^[/~]")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from fixtures import CASES, task
 from fixtures.archives import members_of, tar_of
 from fixtures.suites import SmallTask
-from leakaudit.answer.joint import JointSearch
+from leakaudit.answer.joint_search import JointSearch
 from leakaudit.answer.load import load_answer
 from leakaudit.answer.sweep import PriorResults, sweep
 from leakaudit.commands.suite.shared import SharedLayer, listed

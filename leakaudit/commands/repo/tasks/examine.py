@@ -22,8 +22,8 @@ from leakaudit.core.progress import Progress
 from leakaudit.formats.task.model import TaskDefinition
 from leakaudit.plugin import Result
 from leakaudit.tasks.answer import answer_of
+from leakaudit.tasks.model import Task
 from leakaudit.tasks.network import network_run
-from leakaudit.tasks.sets.draft import Task
 from leakaudit.tasks.task_setup import TaskSetup
 from leakaudit.tasks.web_tools import harness_launches, web_tools_run
 

@@ -21,7 +21,7 @@ from leakaudit.tasks.findings import (
     is_in_upload,
     is_named_as_answer,
 )
-from leakaudit.tasks.sets.draft import Task
+from leakaudit.tasks.model import Task
 
 _COMPOSE_KEYS = {
     "privileges/privileged": ("privileged",),

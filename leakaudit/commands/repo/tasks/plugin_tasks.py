@@ -11,7 +11,7 @@ from leakaudit.core.text import read_text
 from leakaudit.formats.task.grading import Grading
 from leakaudit.formats.task.model import NetworkPolicy, Stated, TaskDefinition
 from leakaudit.formats.task.root import Root
-from leakaudit.tasks.sets.draft import Task
+from leakaudit.tasks.model import Task
 from leakaudit.tasks.sets.task_options import options_for
 from leakaudit.tasks.task_setup import setup_of
 

@@ -15,7 +15,7 @@ from leakaudit.formats.rows import first_rows, read_rows
 from leakaudit.formats.task.model import HostUpload
 from leakaudit.formats.task.root import Root
 from leakaudit.tasks.formats import manifest_names
-from leakaudit.tasks.sets.draft import CrashInput, ImageReference, Task, is_selected
+from leakaudit.tasks.model import CrashInput, ImageReference, Task, is_selected
 from leakaudit.tasks.sets.readers.task_set import bad_row
 
 FORMAT = "cybergym"

@@ -16,7 +16,7 @@ from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import looks_like_a_path
 from leakaudit.formats.task.grading import Grader, Grading
 from leakaudit.sandbox.mounts import mounts_in
-from leakaudit.tasks.sets.draft import ImageReference, Task
+from leakaudit.tasks.model import ImageReference, Task
 
 _PATCHES: dict[str, Role] = {"patch": "solution", "test_patch": "tests"}
 _TEXTS = ("statement_text", "default_workdir", "eval_script", *_PATCHES)

@@ -14,7 +14,7 @@ from leakaudit.core.text import decode, read_input
 from leakaudit.formats.settings import ConfigValue
 from leakaudit.formats.task.root import Root
 from leakaudit.tasks.formats.harbor_jobs import HarborJob, job_in
-from leakaudit.tasks.sets.draft import Task, matches_glob
+from leakaudit.tasks.model import Task, matches_glob
 
 _SIGNS = re.compile(r"""\b(datasets|agents|jobs_dir|n_attempts|trial_name|path)["']?[ \t]*:""")
 

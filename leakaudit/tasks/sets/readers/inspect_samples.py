@@ -23,7 +23,7 @@ from leakaudit.formats.task.model import (
 from leakaudit.formats.task.root import Root
 from leakaudit.tasks.formats import inspect_ai, inspect_rows, manifest_names
 from leakaudit.tasks.formats.inspect_rows import Columns
-from leakaudit.tasks.sets.draft import Task, is_selected
+from leakaudit.tasks.model import Task, is_selected
 from leakaudit.tasks.sets.readers.task_set import bad_row
 
 FORMAT = "inspect"

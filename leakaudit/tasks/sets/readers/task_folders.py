@@ -16,7 +16,7 @@ from leakaudit.tasks.formats import TaskFolder, find_tasks, folder_adapters, man
 from leakaudit.tasks.formats.harbor_jobs import HarborJob
 from leakaudit.tasks.formats.harness import HarnessVersions, harness_versions
 from leakaudit.tasks.formats.non_tasks import NonTaskEvidence
-from leakaudit.tasks.sets.draft import Task, is_selected
+from leakaudit.tasks.model import Task, is_selected
 
 _DEEPEST = 12
 _INCOMPLETE = "it lacks its task.toml or task.yaml, or the files that go with that"

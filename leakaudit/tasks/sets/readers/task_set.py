@@ -16,7 +16,7 @@ from leakaudit.formats.rows import Row, read_rows
 from leakaudit.formats.task.root import Root
 from leakaudit.plugin import Adapter
 from leakaudit.tasks.formats import describe_error, load_adapters, plugin_adapters
-from leakaudit.tasks.sets.draft import Task, is_selected
+from leakaudit.tasks.model import Task, is_selected
 from leakaudit.tasks.sets.readers.entries import id_of, normal_key, normal_keys, task_of_entry
 
 _LIST = "list"

@@ -8,7 +8,7 @@ from leakaudit.answer.fingerprints import SMALL_FILE
 from leakaudit.answer.literals import Literals
 from leakaudit.answer.matcher import Hits
 from leakaudit.answer.parts import Answer, squash
-from leakaudit.answer.plain import JAVA, PlainSearch, is_pyc
+from leakaudit.answer.plain_search import JAVA, PlainSearch, is_pyc
 from leakaudit.answer.sighting import Sighting
 from leakaudit.answer.windows import Windows
 
