@@ -12,7 +12,7 @@ from typing import Any
 from leakaudit.agents import catalog
 from leakaudit.agents.transcripts import events as e
 from leakaudit.agents.transcripts.events import Event, Record
-from leakaudit.agents.transcripts.log import TranscriptFile, first_record
+from leakaudit.agents.transcripts.log import TranscriptReader, first_record
 from leakaudit.core.errors import Unreadable
 from leakaudit.formats.log_file import text_in
 
@@ -33,7 +33,7 @@ def own_folder(path: str) -> str | None:
     return _SUFFIX.sub("", path) if _SUFFIX.search(path) else None
 
 
-def read(log: TranscriptFile, records: Iterator[Record]) -> Iterator[Event]:
+def read(log: TranscriptReader, records: Iterator[Record]) -> Iterator[Event]:
     quiet = catalog.agent("claude-code").transcripts.bookkeeping
     session = model = folder = None
     earlier: deque[object] = deque(maxlen=100)
@@ -71,7 +71,7 @@ def read(log: TranscriptFile, records: Iterator[Record]) -> Iterator[Event]:
             yield e.unknown(record)
 
 
-def _blocks(log: TranscriptFile, record: Record, content: Any) -> Iterator[Event]:
+def _blocks(log: TranscriptReader, record: Record, content: Any) -> Iterator[Event]:
     time = record.get("timestamp")
     for block in content if type(content) is list else [content]:
         kind = block.get("type") if type(block) is dict else "text"
@@ -101,7 +101,7 @@ def _blocks(log: TranscriptFile, record: Record, content: Any) -> Iterator[Event
             yield e.unknown(block)
 
 
-def _spilled(log: TranscriptFile, record: Record, call: str | None, file: str) -> Iterator[Event]:
+def _spilled(log: TranscriptReader, record: Record, call: str | None, file: str) -> Iterator[Event]:
     session = e.name(record.get("sessionId") or record.get("session_id")) or ""
     folders = [os.path.basename(own_folder(log.path) or session), session, "."]
     # Harbor keeps the session's folder below the stream.
@@ -117,7 +117,7 @@ def _spilled(log: TranscriptFile, record: Record, call: str | None, file: str) -
         yield e.Skipped(f"an output was spilled to tool-results/{file}: {error}", lost=True)
 
 
-def _with_subagents(log: TranscriptFile, records: Iterator[Record]) -> Iterator[Record]:
+def _with_subagents(log: TranscriptReader, records: Iterator[Record]) -> Iterator[Record]:
     """In the order of time, since what counts is whether seeing came before writing."""
     folder, own = os.path.dirname(log.path), own_folder(log.path)
     if own is None:
@@ -131,7 +131,7 @@ def _with_subagents(log: TranscriptFile, records: Iterator[Record]) -> Iterator[
     return _merged(log, records, paths) if paths else records
 
 
-def _merged(log: TranscriptFile, records: Iterator[Record], paths: list[str]) -> Iterator[Record]:
+def _merged(log: TranscriptReader, records: Iterator[Record], paths: list[str]) -> Iterator[Record]:
     def timed(path: str, own: Iterator[tuple[int | None, Record]]) -> Iterator[tuple[str, str, int, Record]]:
         # Without times, a subagent's records come last.
         time = "" if path == log.path else "~"

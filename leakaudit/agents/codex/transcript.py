@@ -6,7 +6,7 @@ from typing import Any
 
 from leakaudit.agents.transcripts import events as e
 from leakaudit.agents.transcripts.events import Event, Record
-from leakaudit.agents.transcripts.log import TranscriptFile
+from leakaudit.agents.transcripts.log import TranscriptReader
 
 _ROLLOUT = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
 _STREAM = ("thread.started", "turn.started", "turn.completed", "turn.failed", "error")
@@ -23,7 +23,7 @@ def recognise(record: Record) -> str | None:
     return "codex-exec" if kind == "thread.started" or (kind in _ITEMS and "item" in record) else None
 
 
-def read(log: TranscriptFile, records: Iterator[Record]) -> Iterator[Event]:
+def read(log: TranscriptReader, records: Iterator[Record]) -> Iterator[Event]:
     started: set[str | None] = set()
     thread = previous = None
     for record in records:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from leakaudit.agents.transcripts import events as e
 from leakaudit.agents.transcripts.events import Event, Record
-from leakaudit.agents.transcripts.log import TranscriptFile
+from leakaudit.agents.transcripts.log import TranscriptReader
 
 _READERS = (
     "read_file",
@@ -28,7 +28,7 @@ def recognise(record: Record) -> str | None:
     return "gemini-cli-stream" if streamed else None
 
 
-def read(log: TranscriptFile, records: Iterator[Record]) -> Iterator[Event]:
+def read(log: TranscriptReader, records: Iterator[Record]) -> Iterator[Event]:
     """Yield the events, also those that a rewind takes back. A message is saved again whenever it grows."""
     done: set[tuple[str, str | None]] = set()
     session, tools = None, {}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from leakaudit.agents.transcripts import events as e
 from leakaudit.agents.transcripts.events import Event, Record
-from leakaudit.agents.transcripts.log import TranscriptFile
+from leakaudit.agents.transcripts.log import TranscriptReader
 
 _BLOCK = re.compile(r"```(?:mswea_bash_command|bash)[ \t]*\n(.*?)\n```", re.DOTALL)
 
@@ -18,7 +18,7 @@ def recognise(record: Record) -> str | None:
     return "mini-swe-agent" if whole or bare else None
 
 
-def read(log: TranscriptFile, records: Iterator[Record]) -> Iterator[Event]:
+def read(log: TranscriptReader, records: Iterator[Record]) -> Iterator[Event]:
     for record in records:
         if "messages" in record:
             info = e.table(record.get("info"))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from leakaudit.agents import catalog
 from leakaudit.agents.transcripts import events as e
 from leakaudit.agents.transcripts.events import Event, Record
-from leakaudit.agents.transcripts.log import TranscriptFile
+from leakaudit.agents.transcripts.log import TranscriptReader
 
 _NO_ARGUMENTS = ("kind", "thought", "security_risk", "impl_source", "confirmation_state")
 
@@ -25,7 +25,7 @@ def recognise(record: Record) -> str | None:
     )
 
 
-def read(log: TranscriptFile, records: Iterator[Record]) -> Iterator[Event]:
+def read(log: TranscriptReader, records: Iterator[Record]) -> Iterator[Event]:
     for record in records:
         if "history" not in record:
             yield from _event(record)

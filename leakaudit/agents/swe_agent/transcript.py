@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from leakaudit.agents.transcripts import events as e
 from leakaudit.agents.transcripts.events import Event, Record
-from leakaudit.agents.transcripts.log import TranscriptFile
+from leakaudit.agents.transcripts.log import TranscriptReader
 
 _EDITS = ("edit", "insert", "create", "append")
 
@@ -16,7 +16,7 @@ def recognise(record: Record) -> str | None:
     return "swe-agent" if any(map(recognise, e.tables(record.get("attempts")))) else None
 
 
-def read(log: TranscriptFile, records: Iterator[Record]) -> Iterator[Event]:
+def read(log: TranscriptReader, records: Iterator[Record]) -> Iterator[Event]:
     for record in records:
         if not recognise(record):
             yield e.unknown(record)

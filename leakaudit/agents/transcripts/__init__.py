@@ -10,7 +10,7 @@ from types import ModuleType
 from leakaudit.agents import catalog
 from leakaudit.agents.transcripts import atif, inspect_ai
 from leakaudit.agents.transcripts.events import FAULT, WRITER, Event, Record, Skipped
-from leakaudit.agents.transcripts.log import TranscriptFile
+from leakaudit.agents.transcripts.log import TranscriptReader
 from leakaudit.agents.transcripts.records import NotJson
 from leakaudit.core.errors import Unreadable
 from leakaudit.core.rulebook import knowledge
@@ -26,7 +26,7 @@ class UnknownFormat(Exception):
         self.line = line
 
 
-def open_transcript(log: TranscriptFile) -> tuple[str, Iterator[Event]]:
+def open_transcript(log: TranscriptReader) -> tuple[str, Iterator[Event]]:
     """Return the name of a transcript's format, and its events.
 
     Raises `Unreadable` for a damaged file that has a transcript's name or start, else `UnknownFormat`.
@@ -97,11 +97,11 @@ def has_transcript_name(path: str) -> bool:
     return bool(_name_pattern().search(os.path.basename(path)))
 
 
-def _seems_one(log: TranscriptFile) -> bool:
+def _seems_one(log: TranscriptReader) -> bool:
     return has_transcript_name(log.path) or bool(_start_pattern().match(log.head.decode("latin-1")))
 
 
-def _again(log: TranscriptFile, tried: list[tuple[str, int | None, Record]]) -> Iterator[Record]:
+def _again(log: TranscriptReader, tried: list[tuple[str, int | None, Record]]) -> Iterator[Record]:
     tried.reverse()
     while tried:
         log.at, log.line, record = tried.pop()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from leakaudit.agents.transcripts import events as e
 from leakaudit.agents.transcripts.events import Event, Record
-from leakaudit.agents.transcripts.log import TranscriptFile
+from leakaudit.agents.transcripts.log import TranscriptReader
 
 _DEEPEST = 100
 
@@ -14,7 +14,7 @@ def recognise(record: Record) -> str | None:
     return "atif" if str(record.get("schema_version")).startswith("ATIF-") and "steps" in record else None
 
 
-def read(log: TranscriptFile, records: Iterator[Record]) -> Iterator[Event]:
+def read(log: TranscriptReader, records: Iterator[Record]) -> Iterator[Event]:
     for record in records:
         if recognise(record):
             stated = e.table(record.get("extra"))
@@ -27,7 +27,7 @@ def read(log: TranscriptFile, records: Iterator[Record]) -> Iterator[Event]:
 
 
 class _Reader:
-    def __init__(self, log: TranscriptFile) -> None:
+    def __init__(self, log: TranscriptReader) -> None:
         self._log = log
         self._followed = {os.path.realpath(log.path)}
 

@@ -7,7 +7,7 @@ from zipfile import ZipInfo
 
 from leakaudit.agents.transcripts import events as e
 from leakaudit.agents.transcripts.events import FAULT, Event, Record
-from leakaudit.agents.transcripts.log import TranscriptFile
+from leakaudit.agents.transcripts.log import TranscriptReader
 from leakaudit.agents.transcripts.records import LARGEST, documents
 from leakaudit.core.errors import Unreadable
 from leakaudit.core.streams import Inflater
@@ -27,7 +27,7 @@ def is_archived_log(directory: list[ZipInfo]) -> bool:
     return any(info.filename in _HEADERS or _SAMPLE.fullmatch(info.filename) for info in directory)
 
 
-def archived(log: TranscriptFile) -> Iterator[Record]:
+def archived(log: TranscriptReader) -> Iterator[Record]:
     """Yield the header of a .eval file, then its samples. Nothing for any other zip archive."""
     with open(log.path, "rb") as file:
         directory = zip_directory(file)
@@ -51,7 +51,7 @@ def archived(log: TranscriptFile) -> Iterator[Record]:
                 yield {"id": sample, "epoch": int(epoch[:9]), "messages": [], FAULT: fault}
 
 
-def read(log: TranscriptFile, records: Iterator[Record]) -> Iterator[Event]:
+def read(log: TranscriptReader, records: Iterator[Record]) -> Iterator[Event]:
     empty = True
     for record in records:
         if not recognise(record):

@@ -9,7 +9,7 @@ from leakaudit.core.errors import Unreadable
 from leakaudit.formats.log_file import opened
 
 
-class TranscriptFile:
+class TranscriptReader:
     """`at` and `line` are those of the last record."""
 
     def __init__(self, path: str, parts: Sequence[str] = ()) -> None:
@@ -53,5 +53,5 @@ class TranscriptFile:
 
 def first_record(folder: str, name: str) -> Record:
     """Return a file's first record, which is empty if the folder has no such regular file."""
-    log = TranscriptFile(os.path.join(folder, name))
+    log = TranscriptReader(os.path.join(folder, name))
     return next((record for _, record in log.numbered(log.path)), {}) if log.beside(name) else {}

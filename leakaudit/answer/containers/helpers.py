@@ -36,7 +36,7 @@ class Helpers:
         self._idle: dict[int, list[_Helper]] = defaultdict(list)  # by owner: a forked worker needs its own
 
     def members(self, kind: str, file: IO[bytes], seconds: int) -> Iterator[tuple[UnwrapStep, Reader]]:
-        """Yield what a library reads from the file. Raises `CannotOpen` or `PastLimit` where it stops early."""
+        """Yield what a library reads from it. Raises `CannotOpen` or `PastLimit` where it stops early."""
         if kind in _EXTRAS and not importlib.util.find_spec(_EXTRAS[kind][0]):
             raise _no_library(kind)
         idle = self._idle[os.getpid()]

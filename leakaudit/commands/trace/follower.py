@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from leakaudit.agents.transcripts import events as e
-from leakaudit.agents.transcripts.log import TranscriptFile
+from leakaudit.agents.transcripts.log import TranscriptReader
 from leakaudit.commands.trace.actions import AccessAttempt, Action, RunStep, tool_kind
 from leakaudit.commands.trace.attempts import AttemptDetector
 from leakaudit.commands.trace.attempts.network import ProjectNames
@@ -33,7 +33,7 @@ class RuleAttempts:
 
 class RunFollower:
     def __init__(
-        self, log: TranscriptFile, matcher: TranscriptMatcher | None, project: ProjectNames, statement: str
+        self, log: TranscriptReader, matcher: TranscriptMatcher | None, project: ProjectNames, statement: str
     ) -> None:
         self._log = log
         self._memory = RunMemory(matcher.watched if matcher else ())

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from leakaudit.agents.transcripts import open_transcript
 from leakaudit.agents.transcripts.harbor import trial_of
-from leakaudit.agents.transcripts.log import TranscriptFile
+from leakaudit.agents.transcripts.log import TranscriptReader
 from leakaudit.answer.judge import Judge
 from leakaudit.answer.parts import squash
 from leakaudit.answer.pattern_lists import CODE_FILE
@@ -142,7 +142,7 @@ def _with_the_answer(piece: str, matcher: TranscriptMatcher) -> Iterator[str]:
 
 def _accounts_for(transcript: TranscriptFile, task: RunTask, shown: Sequence[str]) -> bool:
     """Return whether the run wrote that text itself, or is already reported for seeing it."""
-    log = TranscriptFile(transcript.path, transcript.parts)
+    log = TranscriptReader(transcript.path, transcript.parts)
     follower = RunFollower(log, task.matcher, task.project, task.statement or "")
     try:
         for event in open_transcript(log)[1]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from leakaudit.agents.transcripts import UnknownFormat, open_transcript
 from leakaudit.agents.transcripts import events as e
 from leakaudit.agents.transcripts.harbor import trial_of
-from leakaudit.agents.transcripts.log import TranscriptFile
+from leakaudit.agents.transcripts.log import TranscriptReader
 from leakaudit.answer.parts import Answer
 from leakaudit.commands.trace.answers import Answers
 from leakaudit.commands.trace.findings import FindingWriter
@@ -49,7 +49,7 @@ class TranscriptExaminer:
         self.answers, self.rules, self.options = answers, rules, options
 
     def file(self, source: TranscriptFile) -> FileResult:
-        log, result = TranscriptFile(source.path, source.parts), FileResult()
+        log, result = TranscriptReader(source.path, source.parts), FileResult()
         form, run = "unknown", None
         early: list[e.Event] = []  # from before the record that names the run
         try:
@@ -88,7 +88,7 @@ class _Run:
     def __init__(
         self,
         examiner: TranscriptExaminer,
-        log: TranscriptFile,
+        log: TranscriptReader,
         form: str,
         begin: e.Begin,
         early: list[e.Event],
