@@ -3,12 +3,10 @@
 import posixpath
 import re
 
-from leakaudit.checks.shared.clone import Clone
 from leakaudit.checks.shared.clones import clones
 from leakaudit.commands.seal.builds import WorkTree, is_in_store
 from leakaudit.commands.seal.edits import with_parents
-from leakaudit.commands.seal.git.allowed_history import AllowedHistory
-from leakaudit.commands.seal.git.checkouts import StoreCheckout
+from leakaudit.commands.seal.git.shell_line import JOIN, as_owner
 from leakaudit.commands.seal.plan import SealPlan
 from leakaudit.core.model import Setting
 from leakaudit.core.text import listing
@@ -16,51 +14,8 @@ from leakaudit.sandbox.files import below
 from leakaudit.sandbox.route import shell_path, shell_word
 from leakaudit.sandbox.tree import Node
 
-_JOIN = " \\\n && "
 _MOST_TESTS = 200  # in one `find`; a longer line is not one to paste
 _IN_STORE = "-path '*/.git/*'"
-_WHO = "-c user.name=task -c user.email=task@example.invalid"
-# A clone over git's own protocol gets only what HEAD reaches, with its tags. The rest of the store stays.
-_FRESH_STORE = (
-    "git clone -q --bare --no-local --single-branch . ../.sealed.git",
-    "rm -rf objects refs logs packed-refs shallow worktrees info/refs info/grafts ./*_HEAD COMMIT_EDITMSG",
-    "rm -rf ../.sealed.git/HEAD ../.sealed.git/config ../.sealed.git/hooks ../.sealed.git/info",
-    "cp -R ../.sealed.git/. . && rm -rf ../.sealed.git",
-    'for name in $(git --git-dir=. remote); do git --git-dir=. remote remove "$name"; done',
-)
-# Git refuses a store that is someone else's, as the agent's is to a build step.
-_TRUST = 'trust=$(mktemp -d) && export HOME="$trust" && git config --global safe.directory "*"'
-
-
-def git_command(
-    plan: SealPlan, clone: Clone, past: AllowedHistory, checkout: StoreCheckout, *, is_moved: bool
-) -> str:
-    files = plan.env.files
-    if checkout.admin != clone.store.path or not past.commits:
-        return ""
-    store = shell_path(files.shown(clone.store.path))
-    git = f"git -C {shell_path(files.shown(clone.worktree))}" if clone.worktree else f"git --git-dir={store}"
-    steps = []
-    if clone.head != past.commits[-1]:
-        move = "update-ref HEAD" if not clone.worktree else "reset -q --hard" if is_moved else "reset -q"
-        steps.append(f"{git} {move} {past.commits[-1]}")
-    if past.squash:
-        steps.append(f"{git} add -u")
-        steps.append(
-            f'{git} update-ref HEAD "$({git} {_WHO} commit-tree -m "Initial commit" "$({git} write-tree)")"'
-        )
-    steps.append(f"(cd {store}{_JOIN}{_JOIN.join(_FRESH_STORE)})")
-    if clone.worktree:
-        steps.append(f"rm -f {store}/index && {git} reset -q")
-    return _as_owner(plan, clone, steps)
-
-
-def _as_owner(plan: SealPlan, clone: Clone, steps: list[str]) -> str:
-    owner, store = plan.env.files.get(clone.store.path), shell_path(plan.env.files.shown(clone.store.path))
-    if owner and (owner.entry.uid or owner.entry.gid) and plan.env.access.has_system:
-        chown = f"chown -R {owner.entry.uid}:{owner.entry.gid} {store}"
-        steps = [f"({_TRUST}", *steps, f'{chown} && rm -r "$trust")']
-    return _JOIN.join(steps)
 
 
 def times_command(plan: SealPlan, tree: WorkTree, products: set[Node], earliest: int) -> str:
@@ -94,8 +49,8 @@ def times_command(plan: SealPlan, tree: WorkTree, products: set[Node], earliest:
     task = clones(plan.env).task
     has_git = not plan.env.access.has_system or plan.env.access.locate("git")
     if task and task.worktree == tree.root.path and has_git:  # the index remembers the old times
-        steps.append(_as_owner(plan, task, [f"git -C {shell_path(root)} status -s >/dev/null"]))
-    return _JOIN.join(steps)
+        steps.append(as_owner(plan, task, [f"git -C {shell_path(root)} status -s >/dev/null"]))
+    return JOIN.join(steps)
 
 
 def _selection(root: Node, shown: str, wanted: set[Node], unwanted: set[Node]) -> list[str]:
@@ -128,7 +83,7 @@ def dockerfile_lines(plan: SealPlan) -> list[Setting]:
     ]
     if not commands:
         return []
-    text = "RUN " + _JOIN.join(commands)
+    text = "RUN " + JOIN.join(commands)
     if user := plan.env.image.user:
         text = f"USER root\n{text}\nUSER {user}"
     note = (

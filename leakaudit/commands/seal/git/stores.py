@@ -12,10 +12,10 @@ from leakaudit.checks.grading.inputs import grading_of
 from leakaudit.checks.shared.clone import Clone, commit_named
 from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.intent import solution_digs_in_git, solution_reads
-from leakaudit.commands.seal.dockerfile import git_command
 from leakaudit.commands.seal.git.allowed_history import AllowedHistory, allowed_history
 from leakaudit.commands.seal.git.fresh import FreshStore
 from leakaudit.commands.seal.git.index import GITLINK, tree_of
+from leakaudit.commands.seal.git.shell_line import git_command
 from leakaudit.commands.seal.plan import SealPlan
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.limits import MIB
