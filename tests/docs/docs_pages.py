@@ -9,7 +9,7 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 # To the end of the command, or to a comment.
 _COMMAND = re.compile(r"(?:^|&& |\$\(|^\$ )(?:\.venv/bin/)?leakaudit (.*?)(?= +#| \| | && | > |\)\"|$)")
 
