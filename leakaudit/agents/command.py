@@ -40,6 +40,8 @@ class Invocation:
     folders: tuple[str, ...] = ()
     user: str | None = None
     reads_input: bool = False
+    # False inside a shell whose line a variable went into: the target may have chosen any word of it.
+    is_typed: bool = True
     # The flags with which a wrapper such as `docker run` gives it files.
     mount_flags: tuple[str, ...] = ()
     # Path, text, and whether it is appended.
@@ -103,6 +105,9 @@ def _script(line: str, outer: Invocation, reading: _Reading, depth: int) -> Iter
         if not command.words:
             continue
         reading.count_command()
+        if not outer.is_typed:
+            for word in command.words:
+                word.typed = False
         if command.substituted or command.words[0] in ("cd", "pushd", "popd"):
             continue
         if command.words[0] in ("echo", "printf", "cat"):
@@ -147,6 +152,7 @@ def _started(words: list[Word], run: Invocation, reading: _Reading, depth: int) 
 
     while words:
         script: str | None = None
+        is_typed = all(word.typed for word in words)
         if assignment := _ASSIGNMENT.fullmatch(words[0]):
             run.env[assignment[1]] = assignment[2]
             del words[0]
@@ -164,7 +170,7 @@ def _started(words: list[Word], run: Invocation, reading: _Reading, depth: int) 
             yield replace(run, program=str(words[0]), agent=agent, args=words[1:], written=list(run.written))
             return
         if script is not None:
-            yield from _script(script, run, reading, depth + 1)
+            yield from _script(script, replace(run, is_typed=is_typed), reading, depth + 1)
             return
 
 

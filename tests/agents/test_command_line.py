@@ -114,6 +114,13 @@ def test_only_a_typed_path_is_read_from_the_host(tmp_path):
     assert (report.verdict, len(report.gaps)) == ("leak", 1)
 
 
+def test_a_variable_in_an_inner_shells_line_names_no_file_of_the_host(tmp_path):
+    path = write(tmp_path / "own", {"s.json": {"permissions": {"deny": sorted(BOTH)}}}) / "s.json"
+    assert opened(tmp_path, agent_command=f'sh -c "claude --settings {path}"') == set()
+    report = scan(tmp_path, agent_command='sh -c "claude --settings $FILE"', env=f"FILE={path}")
+    assert (report.verdict, len(report.gaps)) == ("leak", 1)
+
+
 def test_a_variable_in_a_substitution_names_no_file_of_the_host(tmp_path):
     path = write(tmp_path / "own", {"s.json": {"permissions": {"deny": sorted(BOTH)}}}) / "s.json"
     assert opened(tmp_path, agent_command=f'claude --settings "$(cat {path})"') == set()

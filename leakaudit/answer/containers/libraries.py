@@ -1,7 +1,7 @@
 """Read files with third-party libraries, in a process of its own that `helpers` starts.
 
 None of them bounds its time or memory on hostile input. This file runs as a script, and imports nothing from
-leakaudit. `analysis/reproduce.py` prints the same bytes as each reader here.
+leakaudit. `checks/shared/reproduce.py` prints the same bytes as each reader here.
 """
 
 import contextlib
