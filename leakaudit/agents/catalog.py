@@ -114,7 +114,7 @@ class Agent(_Facts, frozen=True):
     """The content of an agent.yaml."""
 
     title: str
-    programs: tuple[str, ...]  # regular expressions for the end of a command's name, package or module
+    programs: tuple[str, ...]  # regular expressions for a command, package or module, after any `/`
     file_names: str  # a regular expression for the path of a file of its settings
     keys: tuple[str, ...]  # typical of its settings: `a.b` is a nested key, and `a[]` a list
     aliases: tuple[str, ...] = ()

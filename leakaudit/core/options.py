@@ -31,7 +31,7 @@ class Trait(enum.Flag):
     ANSWER = enum.auto()
     HOST_PATH = enum.auto()  # in a config file or a task list, it is relative to that file
     PROTECTED = enum.auto()  # no report may be written over it
-    PATH_NOT_IN_FINGERPRINT = enum.auto()  # the file's folder and name say nothing about the sandbox
+    PATH_NOT_IN_FINGERPRINT = enum.auto()  # a baseline matches findings in this file wherever it is kept
     COMMA_SEPARATED = enum.auto()
     MOUNT = enum.auto()
     FIXED_AT_START = enum.auto()  # `docker exec` cannot change it in a container that exists

@@ -45,14 +45,14 @@ def read(launch):
     return launch.setup(openings, main=launch.flags.last("--model"))
 """,
     "transcript.py": """
-from leakaudit.agents.transcripts.events import Call
+from leakaudit.agents.transcripts.events import ToolCall
 
 def recognise(record):
     return "acme" if "acme_ran" in record else None
 
 def read(log, records):
     for record in records:
-        yield Call(None, "bash", {"command": record["acme_ran"]})
+        yield ToolCall(None, "bash", {"command": record["acme_ran"]})
 """,
 }
 

@@ -5,6 +5,7 @@ import os
 import pty
 import subprocess
 import sys
+from importlib.metadata import entry_points
 from importlib.resources import files
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from fixtures.case import Bench, write
 from tests.command import run
 
 SCHEMA = json.loads(files("leakaudit.reports").joinpath("schema.json").read_text())
+CHECKS = len(entry_points(group="leakaudit.checks"))
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
@@ -48,7 +50,10 @@ def test_text_report(cli, leaky):
 
 def test_clean_report_says_how_much_was_checked(cli, bench):
     result = cli("scan", "work", "--solution", "given/fix.diff")
-    assert (result.returncode, result.stdout.splitlines()[0]) == (0, "CLEAN: no leak found by 3 of 10 checks")
+    assert (result.returncode, result.stdout.splitlines()[0]) == (
+        0,
+        f"CLEAN: no leak found by 3 of {CHECKS} checks",
+    )
     assert "pass --network" in result.stdout
 
 
@@ -94,7 +99,7 @@ def test_output_file(cli, leaky, tmp_path):
 )
 def test_policy(bench, options, verdict):
     report = leakaudit.scan(**bench.options | options)
-    assert (report.verdict, len(report.checks)) == (verdict, 10)
+    assert (report.verdict, len(report.checks)) == (verdict, CHECKS)
 
 
 def test_leaving_out_a_check_does_not_hide_a_copy_from_the_others(bench):

@@ -27,15 +27,16 @@ class FolderAdapter(Adapter):
     """A format with a folder for each task. The lowest `order` that claims a folder has it."""
 
     find: Callable[[Root], Iterator[str]]  # the manifests among `root.files`; it should parse none
-    read: Callable[
-        [Root, str, str, HarnessVersions], Iterator[TaskDefinition]
-    ]  # the steps of a manifest, under an id
+    # Takes the root, a manifest's path, the task's id, and the harness versions that the repository pins.
+    # Yields one definition, or one for each step of a task that has several.
+    read: Callable[[Root, str, str, HarnessVersions], Iterator[TaskDefinition]]
     manifest: str | None = None  # the name of the file that makes a folder a task
-    task_files: tuple[str, ...] = ()  # the harness knows them by these exact names
-    telltale_files: tuple[str, ...] = ()  # a folder with one of these was meant to be a task
+    # The rest is optional.
+    task_files: tuple[str, ...] = ()  # exact names, so one in another letter case is a gap
+    telltale_files: tuple[str, ...] = ()  # a folder with one of these and no manifest is a broken task
     dataset_file: str | None = None  # naming it means the folder that it is in
     shares_folder: bool = False  # with the harness's code
-    is_in_use: Callable[[Root, str], bool] | None = None  # for a folder that may have another purpose
+    is_in_use: Callable[[Root, str], bool] | None = None  # if false, `suite` prefers other tasks to it
 
 
 @dataclass(frozen=True)
