@@ -63,3 +63,21 @@ def test_a_link_in_the_solution_is_part_of_the_answer(tmp_path):
     write(tmp_path, {"tasks/common/totals.py": task.FIXED})
     (tmp_path / "tasks/a/solution/totals.py").symlink_to("../../common/totals.py")
     assert both_verdicts(tmp_path, {"opt/totals.py": task.FIXED}) == ("leak", "leak")
+
+
+def test_a_task_below_another_is_audited(tmp_path):
+    harbor_task(tmp_path / "tasks/a", CLOSED)
+    harbor_task(tmp_path / "tasks/a/variants/b", CLOSED, **{"instruction.md": task.SCRIPT})
+    image(tmp_path / "image.tar")
+    expected = {"a": "clean", "a/variants/b": "leak"}
+    assert verdicts(repo("tasks")) == expected
+    assert verdicts(audited("tasks", image="image.tar", no_cache=True)) == expected
+
+
+@pytest.mark.parametrize("name", ["task.toml", "instruction.md"])
+def test_a_folder_beside_the_tasks_with_one_of_a_tasks_files_is_incomplete(tmp_path, name):
+    harbor_task(tmp_path / "tasks/a", CLOSED)
+    write(tmp_path, {f"tasks/b/{name}": "\n"})
+    image(tmp_path / "image.tar")
+    assert repo("tasks").verdict == "incomplete"
+    assert audited("tasks", image="image.tar", no_cache=True).verdict == "incomplete"

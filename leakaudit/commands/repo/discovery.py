@@ -7,20 +7,16 @@ from leakaudit.commands.repo.files import Checkout
 from leakaudit.core.model import Gap, Note
 from leakaudit.core.text import count, listing
 from leakaudit.formats.task.root import Root, parents
-from leakaudit.tasks.formats import TaskFolder, find_tasks, folder_adapters, manifest_names
+from leakaudit.tasks.formats import TaskFolder, find_tasks, folder_adapters, manifest_names, telling_names
 from leakaudit.tasks.formats.harness import samples_of_copies
 from leakaudit.tasks.formats.non_tasks import NonTaskEvidence
-
-# In these folders of a task, another task is material for the agent or the grader.
-_OWN_FOLDERS = ("environment", "solution", "tests", "steps")
-_DEEPEST_NESTING = 4
 
 
 def discover(checkout: Checkout) -> tuple[Root, list[TaskFolder], list[Gap | Note]]:
     """Return the root, the tasks to audit, and the remarks on the rest."""
     remarks = _leave_out_harness_samples(checkout)
     root = Root(checkout.root, [*checkout.files, *checkout.links])
-    every = _with_nested(root, find_tasks(root))
+    every = find_tasks(root)
     samples = NonTaskEvidence(root, every)
     tasks = []
     left_out: dict[str, list[str]] = {}
@@ -45,24 +41,6 @@ def _leave_out_harness_samples(checkout: Checkout) -> list[Gap | Note]:
     ]
 
 
-def _with_nested(root: Root, outer: list[TaskFolder]) -> list[TaskFolder]:
-    """Add the tasks below another task's folder, so that one manifest at the top cannot hide them."""
-    every = list(outer)
-    manifests = manifest_names()
-    files = [path for path in root.files if posixpath.basename(path) in manifests]
-    for _ in range(_DEEPEST_NESTING):
-        folders = {found.folder for found in outer}
-        material = {posixpath.join(folder, name) for folder in folders for name in _OWN_FOLDERS}
-        files = [
-            path
-            for path in files
-            if not folders.isdisjoint(parents(posixpath.dirname(path))) and material.isdisjoint(parents(path))
-        ]
-        outer = find_tasks(Root(root.path, files))
-        every += [TaskFolder(found.folder, found.manifest, found.adapter) for found in outer]
-    return every
-
-
 def _unrecognised(root: Root, found: list[TaskFolder]) -> Iterator[Gap]:
     """Yield a gap for each folder with a task's files that no format claims."""
     manifests = manifest_names()
@@ -77,7 +55,9 @@ def _unrecognised(root: Root, found: list[TaskFolder]) -> Iterator[Gap]:
     beside_tasks = {folder for folder in folders if posixpath.dirname(folder) in above_tasks}
     for folder in sorted((with_manifest | beside_tasks) - claimed):
         signs = max((len(root.present(folder, *each.task_files)) for each in folder_adapters()), default=0)
-        if signs < 2 or not owned.isdisjoint(parents(folder)):
+        # Beside tasks, one telling file is enough, as it is for `suite`.
+        is_meant = signs >= 2 or (folder in beside_tasks and root.present(folder, *telling_names()))
+        if not is_meant or not owned.isdisjoint(parents(folder)):
             continue
         misnamed = [gap for name in manifests for gap in root.misnamed(posixpath.join(folder, name))]
         yield from misnamed

@@ -20,6 +20,9 @@ from leakaudit.tasks.formats.harness import HarnessVersions
 GROUP = "leakaudit.adapters"
 # `repo` does not ask these: it finds task folders itself, and a harness keeps such rows as test data.
 _TASK_SET_READERS = "leakaudit.tasks.sets.readers.builtin"
+# In these folders of a task, another task is material for the agent or the grader.
+MATERIAL_FOLDERS = ("environment", "solution", "tests", "steps")
+_DEEPEST_NESTING = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +63,26 @@ class TaskFolder:
 
 
 def find_tasks(root: Root) -> list[TaskFolder]:
-    """Return the task folders. An id is the folder's name, or its path where two have one name."""
+    """Return the task folders, also those below another, so that one manifest at the top cannot hide them."""
+    outer = _outermost_tasks(root)
+    every = list(outer)
+    manifests = manifest_names()
+    files = [path for path in root.files if posixpath.basename(path) in manifests]
+    for _ in range(_DEEPEST_NESTING):
+        folders = {found.folder for found in outer}
+        material = {posixpath.join(folder, name) for folder in folders for name in MATERIAL_FOLDERS}
+        files = [
+            path
+            for path in files
+            if not folders.isdisjoint(parents(posixpath.dirname(path))) and material.isdisjoint(parents(path))
+        ]
+        outer = _outermost_tasks(Root(root.path, files))
+        every += [replace(found, id=found.folder) for found in outer]
+    return every
+
+
+def _outermost_tasks(root: Root) -> list[TaskFolder]:
+    """Return the tasks that lie in no other. An id is the folder's name, or its path if that is taken."""
     claimed: dict[str, TaskFolder] = {}
     for adapter in folder_adapters():
         for manifest in adapter.find(root):
@@ -99,6 +121,11 @@ def folder_adapters() -> list[FolderAdapter]:
 def manifest_names() -> list[str]:
     """Return the names of the files that make a folder a task, in any format."""
     return list(dict.fromkeys(adapter.manifest for adapter in folder_adapters() if adapter.manifest))
+
+
+def telling_names() -> set[str]:
+    """Return the names of the files that show a folder to be meant as a task, in any format."""
+    return set(manifest_names()).union(*(adapter.telltale_files for adapter in folder_adapters()))
 
 
 def describe_error(error: Exception) -> str:

@@ -12,7 +12,14 @@ from leakaudit.core.options import Options
 from leakaudit.core.text import count, listing
 from leakaudit.formats.task.model import TaskDefinition
 from leakaudit.formats.task.root import Root
-from leakaudit.tasks.formats import TaskFolder, find_tasks, folder_adapters, manifest_names
+from leakaudit.tasks.formats import (
+    MATERIAL_FOLDERS,
+    TaskFolder,
+    find_tasks,
+    folder_adapters,
+    manifest_names,
+    telling_names,
+)
 from leakaudit.tasks.formats.harbor_jobs import HarborJob
 from leakaudit.tasks.formats.harness import HarnessVersions, harness_versions
 from leakaudit.tasks.formats.non_tasks import NonTaskEvidence
@@ -70,11 +77,11 @@ def _level(folder: str) -> tuple[int, str]:
 
 
 def _walk(root: Root) -> tuple[list[str], dict[str, str]]:
-    """Return the names down to each task's folder, and what is wrong with a folder if it is no task."""
+    """Return the names outside the material of tasks, and what is wrong with a folder if it is no task."""
     files: list[str] = []
     doubtful = {}
     manifests = set(manifest_names())
-    signs = manifests.union(*(adapter.telltale_files for adapter in folder_adapters()))
+    signs = telling_names()
     pending = [""]
     while pending:
         here = pending.pop()
@@ -88,9 +95,10 @@ def _walk(root: Root) -> tuple[list[str], dict[str, str]]:
         if names & signs:
             doubtful[here] = _INCOMPLETE if is_inside else _LEADS_OUT
         files += [posixpath.join(here, name) for name in names if is_inside]
-        if not (names & manifests or os.path.islink(root.path / here) or here.count("/") >= _DEEPEST):
+        if not (os.path.islink(root.path / here) or here.count("/") >= _DEEPEST):
+            skipped = ("node_modules", *MATERIAL_FOLDERS) if names & manifests else ("node_modules",)
             below = (entry.name for entry in entries if entry.name[0] != "." and os.path.isdir(entry.path))
-            pending += [posixpath.join(here, name) for name in below if name != "node_modules"]
+            pending += [posixpath.join(here, name) for name in below if name not in skipped]
     return sorted(files), doubtful
 
 
