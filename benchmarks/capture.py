@@ -19,7 +19,7 @@ SYN, ACK = 2, 16
 # The peak comes from /proc, since ru_maxrss starts at the parent's.
 READ = """
 import re, sys
-from leakaudit.formats.capture import read_capture
+from leakaudit.checks.network.capture import read_capture
 capture = read_capture(sys.argv[1])
 peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
 print(capture.packets, len(capture.contacts), len(capture.damage), peak)

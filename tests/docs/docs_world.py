@@ -18,7 +18,7 @@ from tests.tasks.support import ACCOUNTS, harbor_task, jsonl, project_at, swe_ro
 
 ID = "django__ledger-7"
 FOLDER_ID = "git-report"
-_SAMPLES = ROOT / "tests/gateway/samples"
+_SAMPLES = ROOT / "tests/checks/gateway/samples"
 
 
 def build(folder):

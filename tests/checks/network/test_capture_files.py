@@ -192,7 +192,7 @@ def watch(event, arguments):
         print(event, arguments)
         raise SystemExit
 sys.addaudithook(watch)
-from leakaudit.formats.capture import read_capture
+from leakaudit.checks.network.capture import read_capture
 print("scapy" in sys.modules, read_capture(sys.argv[1]).packets, "scapy" in sys.modules)
 """
     command = [sys.executable, "-c", script, tmp_path / "capture"]

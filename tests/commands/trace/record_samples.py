@@ -1,7 +1,7 @@
-"""Record tests/trace/samples: real agents with scripted models, on a leaky and a sealed fixture.
+"""Record tests/commands/trace/samples: real agents with scripted models, on a leaky and a sealed fixture.
 
 pip install mini-swe-agent inspect-ai harbor      # Python 3.12 or later
-PYTHONPATH=. unshare -rn python tests/trace/record_samples.py
+PYTHONPATH=. unshare -rn python tests/commands/trace/record_samples.py
 """
 
 import gzip
