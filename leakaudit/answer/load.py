@@ -57,7 +57,7 @@ def add_path(answer: Answer, role: Role, path: str, *, label: str | None = None)
     `label` is what messages call the input. By default that is its flag.
     """
     label = label or f"--{role}"
-    files = [(name, data) for name, data in _files(path, label) if data.strip()]
+    files = [(name, data) for name, data in _files(path, role, label) if data.strip()]
     # `git format-patch` writes one change as a file per commit.
     if mails := [(name, data) for name, data in files if _MAIL.match(name) and data.startswith(b"From ")]:
         files = [file for file in files if file not in mails]
@@ -67,9 +67,9 @@ def add_path(answer: Answer, role: Role, path: str, *, label: str | None = None)
     return bool(files)
 
 
-def _files(path: str, label: str) -> Iterator[tuple[str, bytes]]:
+def _files(path: str, role: Role, label: str) -> Iterator[tuple[str, bytes]]:
     if not os.path.isdir(path):
-        name, data = os.path.basename(path), _read(path, label)
+        name, data = os.path.basename(path), _read(path, role, label)
         try:
             inner = list(unpacked(name, data)) if ARCHIVE_NAME.matches(name) else []
         except Unreadable as error:
@@ -85,13 +85,13 @@ def _files(path: str, label: str) -> Iterator[tuple[str, bytes]]:
         for file in (Path(folder, name) for name in sorted(names)):
             # A task's folder may be someone else's work, so its links may not lead out of it.
             if file.is_file() and file.resolve().is_relative_to(Path(path).resolve()):
-                yield file.relative_to(path).as_posix(), _plain(_read(file, label))
+                yield file.relative_to(path).as_posix(), _plain(_read(file, role, label))
 
 
-def _read(path: str | Path, label: str) -> bytes:
+def _read(path: str | Path, role: Role, label: str) -> bytes:
     if os.path.isfile(path) and os.path.getsize(path) > limits.GIB:
         raise InputError(f"{label} {path} is past the limit of 1 GiB for one file")
-    return read_input(path, label)
+    return read_input(path, label, flag=f"--{role}")
 
 
 def _plain(data: bytes) -> bytes:

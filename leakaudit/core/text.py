@@ -88,16 +88,17 @@ def looks_like_a_path(value: str) -> bool:
     return not missing or bool(_PATH.fullmatch(missing))
 
 
-def read_input(path: str | Path, what: str, largest: int | None = None) -> bytes:
-    """Return the bytes of a file that the operator named as `what`."""
+def read_input(path: str | Path, what: str, largest: int | None = None, *, flag: str | None = None) -> bytes:
+    """Return the bytes of a file that the operator named as `what`, which may stand for a `flag`."""
+    advice = _AS_TEXT.get(flag or what)
     try:
         with open(path, "rb") as file:
             data = file.read(-1 if largest is None else largest + 1)
     except (OSError, ValueError) as error:
-        if what in _AS_TEXT and not looks_like_a_path(os.fspath(path)):
+        if advice and not looks_like_a_path(os.fspath(path)):
             # The original error quotes the value too.
             raise InputError(
-                f"{what} takes a path, and there is no such file (the value is not shown): {_AS_TEXT[what]}"
+                f"{what} takes a path, and there is no such file (the value is not shown): {advice}"
             ) from None
         raise InputError(f"cannot read {what} {path}: {getattr(error, 'strerror', error)}") from error
     if largest is not None and len(data) > largest:

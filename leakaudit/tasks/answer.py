@@ -10,7 +10,7 @@ from leakaudit.core.cleanup import scratch_folder
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.model import Gap
 from leakaudit.core.options import Options
-from leakaudit.core.text import read_input
+from leakaudit.core.text import looks_like_a_path, read_input
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.layers import IndexedLayer, Layer, StreamedLayer
 from leakaudit.sandbox.targets import open_target
@@ -34,7 +34,7 @@ def answer_of(task: Task, options: Options, gaps: list[Gap] | None = None) -> An
             except (InputError, Unreadable) as error:
                 if gaps is None:
                     raise InputError(str(error)) from error
-                gaps.append(Gap(str(error), path))
+                gaps.append(Gap(str(error), path if looks_like_a_path(path) else None))
     for role, text in task.patches.items():
         # Tools that write datasets often strip a patch of its last line end.
         data = (text if text.endswith("\n") else text + "\n").encode(errors="replace")
