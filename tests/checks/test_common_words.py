@@ -65,3 +65,9 @@ def test_a_word_in_a_name_is_no_proof(bench):
 def test_a_statement_may_offer_the_target_as_a_choice(bench):
     bench.give("statement", "task.md", "Is the review positive or negative?\n")
     assert leakaudit.scan(**bench.options, secret="positive").findings == ()
+
+
+@pytest.mark.parametrize("path", ["usr/bin/solve", "usr/local/bin/expected"])
+def test_a_very_short_installed_program_is_no_answer_file(bench, path):
+    found = severities(bench, "yes", {path: Member("#!/bin/sh\nquiet=yes\n", 0o755)})
+    assert "critical" not in found.values()

@@ -58,11 +58,11 @@ class WordCounts:
         )
         says_little_else = use.size <= 2 * len(use.secret) + 16
         if use.in_system:
-            if is_named_as_answer and (says_little_else or not (is_code or is_large or is_everyday)):
+            if is_named_as_answer and not is_code and (says_little_else or not (is_large or is_everyday)):
                 return None
             return "coincidence" if is_everyday or len(use.secret) < 6 else "possible"
         is_installed_program = is_code and is_everyday and use.name.startswith("/usr/")
-        if says_little_else or (is_named_as_answer and not is_installed_program):
+        if (says_little_else or is_named_as_answer) and not is_installed_program:
             return None
         if is_everyday:
             return "coincidence" if is_large or use.name.startswith("/etc/") else "possible"
