@@ -1,5 +1,6 @@
 """Lay over an image what a harness adds before the agent starts: uploads, and what its scripts write."""
 
+import os
 import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
@@ -57,12 +58,28 @@ def lay_over(
             _upload(image, each, path)
         except Unreadable as error:
             source.gaps.append(Gap(str(error), path))
+        if each.host and (link := _link_out_of(each.host)):
+            # Some harnesses upload the link, and others what it leads to.
+            source.gaps.append(
+                Gap("a link leaves the uploaded folder: remove it, or copy its target in", link)
+            )
         if each.then_run:
             _follow(source, shell, each.then_run, run)
     for script in scripts:
         _follow(source, shell, script, run)
     image.disk.allowance = Allowance()
     _add_files(source, shell.changes())
+
+
+def _link_out_of(folder: str) -> str | None:
+    """Return the first link below a folder of the host that leads out of it."""
+    real = os.path.realpath(folder)
+    for parent, folders, files in os.walk(folder):
+        folders.sort()
+        for path in sorted(os.path.join(parent, name) for name in (*folders, *files)):
+            if os.path.islink(path) and below(real, os.path.realpath(path)) is None:
+                return path
+    return None
 
 
 def _upload(image: RecipeImage, given: HostUpload, path: str) -> None:

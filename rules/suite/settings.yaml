@@ -118,7 +118,7 @@ knowledge:
 
   # Regular expressions, matched without regard to case.
   # A template that is filled from a field of the dataset that gives the answer away.
-  answer_fields: ['\{[{%](?:(?!\}\}|%\})[\s\S]){0,400}?(?<![a-z0-9_])(patch|test_patch|fix_patch|gold_patch|hints_text|solution|target|answer)\b']
+  answer_fields: ['\{[{%](?:(?!\}\}|%\})[\s\S]){0,400}?(?<![a-z0-9_])(patch|test_patch|fix_patch|gold_patch|eval_script|hints_text|solution|target|answer)\b']
   # A variable of the host that tells how to reach a service, and so is no task's answer.
   service_variables: ['(^|_)(API_?KEY|ACCESS_KEY(_ID)?|AUTH_TOKEN|OAUTH_TOKEN|(HF|GH|GITHUB|SESSION)_TOKEN|TOKEN_(ID|SECRET)|BASE_URL|API_BASE|ENDPOINT|PROXY|REGION|MODEL)$']
   # Commands of a set-up script that put no content in a file, unless their output is redirected.

@@ -61,6 +61,11 @@ def said(report):
         (mini(rest={"agent": {"system_template": task.SOLUTION}}), "leak", "statement/answer agent.yaml"),
         (mini(rest={"run": {"env_startup_command": f"echo '{task.FLAG}' > f"}}), "leak", "/testbed/f"),
         (mini(rest={"run": {"env_startup_command": "echo '{{ patch }}' > f"}}), "incomplete", "task's patch"),
+        (
+            mini(rest={"run": {"env_startup_command": "echo {{ eval_script }} > f"}}),
+            "incomplete",
+            "eval_script",
+        ),
         (mini(rest={"run": {"env_startup_command": "git fetch"}}), "incomplete", "git in run.env_startup"),
         (
             mini(rest={"agent": {"system_template": "{% set p = patch %}{{ p }}"}}),

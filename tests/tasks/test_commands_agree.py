@@ -81,3 +81,13 @@ def test_a_folder_beside_the_tasks_with_one_of_a_tasks_files_is_incomplete(tmp_p
     image(tmp_path / "image.tar")
     assert repo("tasks").verdict == "incomplete"
     assert audited("tasks", image="image.tar", no_cache=True).verdict == "incomplete"
+
+
+@pytest.mark.parametrize(("to", "verdict"), [("SKILL.md", "clean"), ("../tasks/a/solution", "incomplete")])
+def test_a_link_out_of_an_uploaded_skill_is_incomplete_in_suite(tmp_path, to, verdict):
+    harbor_task(tmp_path / "tasks/a", CLOSED)
+    job = "datasets: [{path: tasks}]\nagents: [{name: oracle, skills: [skill]}]\n"
+    write(tmp_path, {"job.yaml": job, "skill/SKILL.md": "Be careful.\n"})
+    (tmp_path / "skill/examples").symlink_to(to)
+    image(tmp_path / "image.tar")
+    assert audited("job.yaml", image="image.tar", no_cache=True).verdict == verdict
