@@ -66,23 +66,38 @@ def _has_version_of(env: Environment, part: Part) -> bool:
     """Whether the file that a change is for is in the sandbox: as a file, in git or in an archive."""
     assert part.diff
     path = part.diff.old_path or part.name
-    base = project(env).bases.get(part)
-    if base and _share_of_old_lines(env, base, part) != 0:
+    if base := project(env).bases.get(part):
+        share = _share_of_old_lines(env, base, part)
+        if share is None or share > 0:
+            return True
+    elif _is_in_git(env, path):
         return True
-    stores = [clone for clone in clones(env).all if clone.head and not base]
-    if any(clone.repository.resolve([f"{clone.head}:{path}"]) for clone in stores):
-        return True
+    return _is_in_an_archive(env, path) or _is_elsewhere(env, part, path)
+
+
+def _is_in_git(env: Environment, path: str) -> bool:
+    """Whether the HEAD of any store has the path."""
+    stores = (clone for clone in clones(env).all if clone.head)
+    return any(clone.repository.resolve([f"{clone.head}:{path}"]) for clone in stores)
+
+
+def _is_in_an_archive(env: Environment, path: str) -> bool:
     members = (each.member for seen in env.sightings.by_content.values() for each in seen)
-    if any(member and f"/{member}".endswith(f"/{path}") for member in members):
-        return True
-    # Elsewhere, as in an installed package, a file of that name must also have much of that text.
+    return any(member and f"/{member}".endswith(f"/{path}") for member in members)
+
+
+def _is_elsewhere(env: Environment, part: Part, path: str) -> bool:
+    """Whether a file of the same name, as in an installed package, has half of the change's old text."""
     namesakes = [node for node in env.files.nodes if node.content and node.name == posixpath.basename(path)]
     namesakes.sort(key=lambda node: not node.path.endswith(f"/{path}"))
     del namesakes[_MOST_NAMESAKES:]
     env.files.prefetch(namesakes)
     for node in namesakes:
         share = _share_of_old_lines(env, node, part)
-        if node.path.endswith(f"/{path}") if share is None else share >= 0.5:
+        if share is None:
+            if node.path.endswith(f"/{path}"):  # without text to compare, only the whole path tells
+                return True
+        elif share >= 0.5:
             return True
     return False
 
