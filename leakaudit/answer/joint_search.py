@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 from leakaudit.answer.fingerprints import SMALL_FILE
 from leakaudit.answer.literals import Literals
@@ -138,17 +137,7 @@ def sightings_for(task: int | None, joint: list[Sighting]) -> list[Sighting]:
         sighting = common
         if common.variants:
             own = (task is not None and common.variants.get(task)) or Sighting()
-            sighting = replace(
-                common,
-                variants=None,
-                found=own.found,
-                span=own.span,
-                blob=own.blob,
-                binary=own.binary,
-                wide=own.wide,
-                escaped=own.escaped or common.escaped,
-                compiled=own.compiled,
-            )
+            sighting = common.with_variant(own)
         if sighting.worth_keeping:
             seen.append(sighting)
     return seen

@@ -130,16 +130,21 @@ class Matcher:
         """Return the fingerprint that is all this small file says."""
         return self.wholes.get(squash(data)) if self.wholes and len(data) <= SMALL_FILE else None
 
+    def cues(self, hits: Hits) -> set[int]:
+        """Return the cues of which a document has all the anchors."""
+        return {number for number in self._anchored(hits) if self._fingerprints[number].kind == "cue"}
+
+    def _anchored(self, hits: Hits) -> Iterator[int]:
+        for anchor in hits.anchors:
+            for number in self._by_anchor.get(anchor, ()):
+                if number not in self.ignored and hits.anchors.issuperset(self._fingerprints[number].anchors):
+                    yield number
+
     def compare(
         self, data: bytes, hits: Hits, into: Sighting, *, offset: int = 0, always: bool = False
     ) -> None:
         """Record the fingerprints in `data`, which starts at `offset` of its document."""
-        candidates = {
-            number
-            for anchor in hits.anchors
-            for number in self._by_anchor.get(anchor, ())
-            if number not in self.ignored and hits.anchors.issuperset(self._fingerprints[number].anchors)
-        }
+        candidates = {number for number in self._anchored(hits) if self._fingerprints[number].kind != "cue"}
         if not candidates and not always:
             return
         for start, end in _windows(data, hits.literals, always):

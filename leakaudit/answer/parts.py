@@ -25,9 +25,10 @@ class Fingerprint:
     run: these lines in a row, whitespace aside.  exact-run: the same with whitespace.
     line: one line, anywhere.  text: inside any line.  word: the same, between word boundaries.
     whole: all that a small file says.  value: JSON or CSV with this digest.  bytes: verbatim.
+    cue: nothing to compare. A document with its anchors is worth a costlier matcher's time.
     """
 
-    kind: Literal["run", "exact-run", "line", "text", "word", "whole", "value", "bytes"]
+    kind: Literal["run", "exact-run", "line", "text", "word", "whole", "value", "bytes", "cue"]
     lines: tuple[bytes, ...]
     # Literals that must all occur before a file is looked at. None for what only gives context.
     anchors: tuple[bytes, ...] = field(default=(), compare=False)

@@ -1,7 +1,7 @@
 """What the sweep saw in one document. Whether it is a leak is decided later."""
 
 import posixpath
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from leakaudit.formats.diff import FileDiff
@@ -46,6 +46,21 @@ class Sighting:
     digests: frozenset[str] = frozenset()  # with a remark, `digests_of` the whole file if that is small
     # In a search for many answers at once: what each, by its number, adds to the above.
     variants: "dict[int, Sighting] | None" = None
+
+    def with_variant(self, own: "Sighting") -> "Sighting":
+        """Return this sighting of a joint search as one answer sees it, which adds `own`."""
+        return replace(
+            own,
+            steps=self.steps,
+            size=self.size,
+            escaped=own.escaped or self.escaped,
+            diffs=self.diffs,
+            is_diff_file=self.is_diff_file,
+            pack=self.pack,
+            remark=self.remark,
+            unread=self.unread,
+            digests=self.digests,
+        )
 
     @property
     def member(self) -> str | None:
