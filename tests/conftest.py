@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from fixtures.case import Bench
+from tests import real_agents
 from tests.engine import Engine
 
 
@@ -28,6 +29,13 @@ def engine():
         )
     yield engine
     engine.close()
+
+
+@pytest.fixture(scope="session")
+def agents_image(engine):
+    """The id of an image with the real Claude Code and Codex."""
+    with real_agents.image(engine) as image:
+        yield image
 
 
 @pytest.fixture

@@ -77,7 +77,7 @@ class Throwaway:
 
     def imported(self, archive: Iterable[bytes]) -> str:
         """Return an image from a tar archive of its files."""
-        with uninterrupted() as held:
+        with uninterrupted() as held, self._patient():
 
             def until_interrupted() -> Iterator[bytes]:
                 for chunk in filter(None, archive):
