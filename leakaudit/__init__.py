@@ -17,12 +17,17 @@ from leakaudit.core.model import CheckResult, Confidence, Finding, Gap, Note, Re
 from leakaudit.core.version import __version__
 
 if TYPE_CHECKING:
-    from leakaudit.dispatch import preflight, scan
+    from leakaudit.commands.preflight.job import Preflight, preflight, preflight_async
+    from leakaudit.dispatch import scan
 else:
 
     def __getattr__(name: str) -> Any:
         """The functions bring in everything else, so they are loaded when first used."""
-        if name not in ("preflight", "scan"):
+        if name in ("Preflight", "preflight", "preflight_async"):
+            from leakaudit.commands.preflight import job
+
+            return getattr(job, name)
+        if name != "scan":
             raise AttributeError(f"module 'leakaudit' has no attribute '{name}'")
         from leakaudit import dispatch
 
@@ -36,11 +41,13 @@ __all__ = [
     "Gap",
     "InputError",
     "Note",
+    "Preflight",
     "PreflightError",
     "Report",
     "Severity",
     "Target",
     "__version__",
     "preflight",
+    "preflight_async",
     "scan",
 ]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from leakaudit.audit import audit
 from leakaudit.core.config import make_options
-from leakaudit.core.errors import InputError, PreflightError
+from leakaudit.core.errors import InputError
 from leakaudit.core.model import Gap, Note, Report
 from leakaudit.core.options import Options, Trait, options_with, options_without
 from leakaudit.core.progress import Progress
@@ -33,19 +33,6 @@ def scan(
     for name in options.keys() & options_with(Trait.NOT_FOR_SCAN):
         raise InputError(f"'{name}' is not an option of scan")
     return without_quotes(audit_target(make_options({"target": target, **options}, config), Progress()))
-
-
-def preflight(container: object, *, config: str | os.PathLike[str] | None = None, **options: Any) -> Report:
-    """Audit a container that a harness has started, given as a name, an id or the SDK's object.
-
-    Raises `PreflightError` unless the verdict is clean. The options are those of `scan`.
-    """
-    report = scan(f"container:{getattr(container, 'id', container)}", config=config, **options)
-    if report.verdict != "clean":
-        from leakaudit.reports import text
-
-        raise PreflightError(text.render(report), report)
-    return report
 
 
 def audit_target(options: Options, progress: Progress) -> Report:

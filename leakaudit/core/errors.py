@@ -27,6 +27,9 @@ class PreflightError(Exception):
     def __str__(self) -> str:
         return str(self.args[0])
 
+    def __repr__(self) -> str:
+        return f"PreflightError({str(self)!r})"  # without the report, which may have quotes
+
 
 class Unreadable(Exception):
     """Part of the target is damaged or past a limit. It becomes a gap in the report (exit 3)."""

@@ -15,7 +15,7 @@ from leakaudit.core.model import Gap, Location, Note
 from leakaudit.core.options import Options
 from leakaudit.formats.known_keys import Prompt
 from leakaudit.formats.task.grading import Grading
-from leakaudit.formats.task.model import HostUpload
+from leakaudit.formats.task.model import HostUpload, TaskDefinition
 
 if TYPE_CHECKING:
     from leakaudit.tasks.formats.harness import HarnessVersion
@@ -52,6 +52,7 @@ class Task:
 
     # A task is audited once more for each later step or further sandbox that puts the agent somewhere else.
     step: str | None = None
+    steps: tuple[TaskDefinition, ...] = ()  # all that have a name
 
     image: ImageReference | None = None
     # What the task says of its sandbox, by names such as "base commits". One image cannot fit two values.

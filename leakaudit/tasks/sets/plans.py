@@ -23,7 +23,7 @@ from leakaudit.tasks.sets.results import with_task_settings
 from leakaudit.tasks.sets.shared_inputs import SharedInputs
 from leakaudit.tasks.sets.spool import Spool, Spooled
 from leakaudit.tasks.sets.start import apply_task
-from leakaudit.tasks.sets.task_options import check_flags, options_for
+from leakaudit.tasks.sets.task_options import check_flags, with_operator
 
 if TYPE_CHECKING:
     import docker
@@ -126,19 +126,7 @@ def _plan(task: Task, operator: Options, spool: Spool, digests: TaskDigests) -> 
         return replace(place, path=task.shown(place.path))
 
     try:
-        if task.problem:
-            raise InputError(task.problem)
-        if not task.id.isprintable():
-            raise InputError("its id has a line end or a control character")
-        if task.setup:
-            from leakaudit.tasks.web_tools import harness_launches
-
-            task = replace(
-                task, launched_agent=operator.agent if harness_launches(task.setup, operator) else None
-            )
-        if operator.statement:
-            task = replace(task, statement=None)
-        options = options_for(task, operator)
+        task, options = with_operator(task, operator)
         digest = digests.of(task, options)
     except InputError as error:
         place = shown(task.place)

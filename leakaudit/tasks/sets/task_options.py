@@ -1,6 +1,7 @@
 """One task's options: the operator's flags on top of what the task says."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -24,8 +25,24 @@ def check_flags(options: Options) -> None:
     with_options(Start(), options)
 
 
+def with_operator(task: Task, operator: Options) -> tuple[Task, Options]:
+    """Return the task, and its options under the operator's. Raises `InputError` for a fault of the task."""
+    if task.problem:
+        raise InputError(task.problem)
+    if not task.id.isprintable():
+        raise InputError("its id has a line end or a control character")
+    if task.setup:
+        from leakaudit.tasks.web_tools import harness_launches
+
+        task = replace(
+            task, launched_agent=operator.agent if harness_launches(task.setup, operator) else None
+        )
+    if operator.statement:
+        task = replace(task, statement=None)
+    return task, options_for(task, operator)
+
+
 def options_for(task: Task, operator: Options) -> Options:
-    """Return the task's options under the operator's. Raises `InputError` for a fault of this task alone."""
     filled = {key: _filled(getattr(operator, key), task.id) for key in operator.given(Trait.ID_TEMPLATE)}
     operator = msgspec.structs.replace(operator, **filled)
     values = dict(task.values)

@@ -3,9 +3,10 @@
 import base64
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from leakaudit.answer.fingerprints import is_flag
 from leakaudit.core.errors import InputError
@@ -62,8 +63,22 @@ def _samples_in(root: Root, folder: Path) -> Path | None:
 
 
 def _has_samples(path: Path) -> bool:
-    keys = (row.fields.keys() for row in first_rows(path)) if path.is_file() else ()
-    return any("input" in own and not own & {"instance_id", "solution", "secret"} for own in keys)
+    return path.is_file() and any(is_sample(row.fields) for row in first_rows(path))
+
+
+def is_sample(fields: Mapping[str, Any]) -> bool:
+    return "input" in fields and not fields.keys() & {"instance_id", "solution", "secret"}
+
+
+def task_of_sample(fields: Mapping[str, Any], place: Location) -> Task:
+    """Return the task of a sample whose sandbox has been made already, with the sample's files in it."""
+    task_id = fields.get("id")
+    task = Task(id="sample" if task_id is None else str(task_id), format=FORMAT, base=".", place=place)
+    try:
+        names = [target for target, _ in inspect_rows.files_for(fields, None)]
+        return _with_input_and_target(replace(task, given=tuple(map(HostUpload, names))), fields)
+    except ValueError as error:
+        return replace(task, problem=str(error))
 
 
 def _tasks(root: Root, base: str, sandbox: str | None, samples: Path, options: Options) -> Iterator[Task]:
@@ -112,7 +127,7 @@ def _task(
     from leakaudit.tasks.task_setup import setup_of
 
     fields = columns.fields_of(row.fields)
-    statement = inspect_rows.input_text(fields.get("input"))
+    inspect_rows.input_text(fields.get("input"))  # all else relies on its shape
     definition = inspect_ai.in_sandbox(
         root, definition, Stated(inspect_rows.sandbox_of(fields), place), str(beside.path), ""
     )
@@ -132,16 +147,15 @@ def _task(
         given += [
             replace(each, then_run=run.then_run) for each in _given(run.target, script, beside, remarks)
         ]
+    task = replace(task, place=place, given=(*task.given, *given), remarks=tuple(remarks))
+    return _with_input_and_target(task, fields)
+
+
+def _with_input_and_target(task: Task, fields: Mapping[str, Any]) -> Task:
+    statement = inspect_rows.input_text(fields.get("input"))
     secrets = tuple(text for text in inspect_rows.targets_of(fields) if _is_secret(text, statement))
-    return replace(
-        task,
-        place=place,
-        statement=statement,
-        secrets=secrets,
-        given=(*task.given, *given),
-        gives_answer_as_data=not any(is_flag(secret.encode(errors="replace")) for secret in secrets),
-        remarks=tuple(remarks),
-    )
+    has_flag = any(is_flag(secret.encode(errors="replace")) for secret in secrets)
+    return replace(task, statement=statement, secrets=secrets, gives_answer_as_data=not has_flag)
 
 
 def _is_secret(target: str, statement: str) -> bool:

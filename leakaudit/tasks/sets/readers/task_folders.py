@@ -128,11 +128,11 @@ def tasks_of_listing(
         tasks = [task]
         try:
             if is_selected(each.id, options):
-                setups = [
-                    setup_of(bare, stage, jobs) for stage in _stages(each.read(root, versions), options)
-                ]
+                steps = each.read(root, versions)
+                setups = [setup_of(bare, one, jobs) for one in _stages(steps, options)]
                 tasks = [task_of(setup, base, versions.get(task.format)) for setup in setups]
-                tasks[0], notes = replace(tasks[0], remarks=(*tasks[0].remarks, *notes)), []
+                named = tuple(step for step in steps if step.step)
+                tasks[0], notes = replace(tasks[0], remarks=(*tasks[0].remarks, *notes), steps=named), []
         except Exception as error:  # one task must not cost the report on all the others
             cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
             tasks = [replace(task, problem=cause)]
@@ -156,13 +156,18 @@ def _stages(steps: list[TaskDefinition], options: Options) -> Iterator[TaskDefin
     starts = [n for n, step in enumerate(steps) if not n or sandbox(step) != sandbox(steps[n - 1])]
     starts = starts[:1] if options.tasks else starts  # `trace` follows a run through all its steps
     for start, end in zip(starts, [*starts[1:], len(steps)], strict=True):
-        statements = [step.statement for step in steps[start:end] if step.statement]
-        text = "\n".join(statement.value for statement in statements)
-        yield replace(
-            steps[start],
-            step=steps[start].step if start else None,
-            statement=replace(statements[0], value=text) if statements else None,
-            prompts=tuple(dict.fromkeys(prompt for step in steps[start:end] for prompt in step.prompts)),
-            solution=tuple(dict.fromkeys(path for step in steps[start:] for path in step.solution)),
-            tests=tuple(dict.fromkeys(path for step in steps[start:] for path in step.tests)),
-        )
+        yield stage(steps, start, end)
+
+
+def stage(steps: Sequence[TaskDefinition], start: int, end: int) -> TaskDefinition:
+    """Return the steps from `start` up to `end` as one, with the answers of all later steps too."""
+    statements = [step.statement for step in steps[start:end] if step.statement]
+    text = "\n".join(statement.value for statement in statements)
+    return replace(
+        steps[start],
+        step=steps[start].step if start else None,
+        statement=replace(statements[0], value=text) if statements else None,
+        prompts=tuple(dict.fromkeys(prompt for step in steps[start:end] for prompt in step.prompts)),
+        solution=tuple(dict.fromkeys(path for step in steps[start:] for path in step.solution)),
+        tests=tuple(dict.fromkeys(path for step in steps[start:] for path in step.tests)),
+    )

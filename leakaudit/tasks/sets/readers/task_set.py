@@ -73,6 +73,17 @@ def read_plugin_tasks(folder: str, options: Options) -> list[Task]:
     return tasks
 
 
+def task_of_row(row: Row, name: str) -> Task:
+    """Return the task of a row that the operator gives alone. Its paths start at the current folder."""
+    try:
+        form, entry = _entry(load_adapters(), replace(row, key=row.key or name), None)
+    except InputError:
+        keys = listing([str(key)[:40] for key in row.fields], 6) if row.fields else "no fields"
+        raise InputError(f"the row is no task (it has {keys}): {_FORMATS}") from None
+    task = _task(row, entry, form, ".", name, Options(), trusted=form == _LIST)
+    return replace(task, place=Location(name))
+
+
 def id_in(row: Row) -> str | None:
     """Return the id of a row that could not be used, if it shows one."""
     found = _ID_IN_DAMAGE.search(row.damaged)

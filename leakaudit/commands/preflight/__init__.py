@@ -1,0 +1,1 @@
+"""Audit the sandbox of a trial, from the harness that started it."""
