@@ -32,16 +32,56 @@ knowledge:
     cohere_chat: command-|c4ai-|north-|tiny-aya-
     ai21_chat: jamba-
 
-  # Web tools in a request. Each pattern must match the whole name.
-  provider_tool_types: ['web_(search|fetch)(_preview)?(_[\d_]+)?', 'openrouter:web_(search|fetch)', mcp]
+  # Tools in a request. Each pattern must match the whole name.
+  provider_tool_types:
+    ['web_(search|fetch)(_preview|_premium)?(_[\d_]+)?', 'openrouter:web_(search|fetch)', mcp, mcp_toolset, x_search,
+     live_search, browser_search, web_extractor, google_search, url_context, bing_(grounding|custom_search)]
   provider_tool_keys:
     - google_search(_retrieval)?
     - url_context
     - (enterprise_web|parallel_ai|exa_ai)_search
     - mcp_servers
-  client_tool_names: ['(google_|litellm_)?web_?(search|fetch)']
+    - web_search
+    - system_tool
+  # Declared as functions, but run by the provider. Codex 0.163 and 0.173 have web__run in code mode.
+  provider_tool_names: ['web(__|\.|_)run', '\$web_search']
+  provider_options: [web_search_options, mcp_servers, search_parameters, enable_search, enable_web_search]
+  client_tool_names:
+    - (\w+_)?(web|internet|online)_?(search|fetch|browse|browser|read|reader|scrape|crawl|extract)(_\w+)?
+    - (search|browse|fetch|read|open|visit|scrape|crawl)_?(the_)?(web|internet|online|urls?|web_?pages?|websites?)(_content)?
+    - (google|bing|brave|duck_?duck_?go|exa|perplexity|serper|wikipedia)_?search(_\w+)?
+    - (tavily|firecrawl|playwright|puppeteer)[_-][\w-]+
+    - browser(_\w+)?
+    - web|fetch|browse|visit_page|codesearch
   searching_models: ['.*-search-(preview|api)(-[\d-]+)?', '(.*[-/])?deep-research(-.*)?', '.*:online(:.*)?',
-                     '(perplexity/)?sonar(-.*)?']
+                     '(.*perplexity/)?sonar(-.*)?', '(.*/)?groq/compound(-.*)?']
+  # Types that the agent runs itself, or that have no network at the provider. Any other type is no pass.
+  local_tool_types:
+    - function|custom|object|tool|local_shell|shell|apply_patch|file_search|image_generation|code_interpreter
+    - (bash|text_editor|memory|code_execution|advisor|tool_search_tool_(regex|bm25))(_\d+)?
+    - computer(_use)?(_preview)?(_\d+)?
+  # Options that name something stored at the provider, which can hold tools.
+  stored_tools: [prompt, cachedContent, cached_content, assistant_id]
+
+  # Tools that `tools` leaves out, as Claude Code 2.1.358 and Codex 0.173 send them.
+  tool_loaders: ['tool_?search', DeferredToolPlaceholder]
+  code_mode_tools: [exec]
+  may_omit_tools: [deferred nested tools may be omitted]
+  # The start of a line above a list of deferred tools. Each has one of `deferred_words`, which are quick to find.
+  deferred_words: [eferred, MCP servers, following sources]
+  deferred_headings:
+    - (<system-reminder>)?The following deferred tools are (now )?available
+    - .{0,80}MCP servers that have not been started
+    - <available-deferred-tools>
+    - (Added )?deferred tool namespaces
+    - &connecting (<system-reminder>)?The following MCP servers are still connecting
+    - &sources You have access to tools from the following (sources|MCP servers)
+  # Those above the names of MCP servers.
+  server_headings: [*connecting, *sources]
+  # What an agent or a logger leaves where it has cut a list or a text.
+  cut_marks:
+    ['litellm_truncated', '[\[(<]\W{0,4}(truncated|redacted)', '^redacted', '(\.\.\.|…) ?(and )?\(?\d+ more',
+     'namespaces omitted', '(\.\.\.|…)\Z']
 
   # Field names in generic JSON Lines, in lower case and without punctuation, best first.
   fields:

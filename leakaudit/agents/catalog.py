@@ -118,6 +118,8 @@ class Agent(_Facts, frozen=True):
     file_names: str  # a regular expression for the path of a file of its settings
     keys: tuple[str, ...]  # typical of its settings: `a.b` is a nested key, and `a[]` a list
     aliases: tuple[str, ...] = ()
+    headless: str = ""  # its usual command for one task, as a shell line with {prompt}
+    version_command: str = ""
     tools: Mapping[str, WebTool] = {}
     # The fix. It may use the open tools as {names}, a JSON {list}, a {denied} map or opencode's {policies}.
     off_switch: str = ""

@@ -8,7 +8,7 @@ from typing import Any
 from leakaudit.agents.gateway.clock import Clock, moment
 from leakaudit.agents.gateway.literal import parse_json, salvage
 from leakaudit.agents.gateway.summary import MOST_REQUESTS, GatewayLog, ModelRequest, Outcome
-from leakaudit.agents.gateway.tools import offered
+from leakaudit.agents.gateway.tools import read_request
 from leakaudit.agents.gateway.wording import LONGEST_MESSAGE, Rejection, mentions_rejection, rejection
 from leakaudit.core.text import count
 from leakaudit.formats.log_lines import CUT, LONGEST_LINE
@@ -106,7 +106,7 @@ class Console:
 
     def body(self, number: int, body: Mapping[str, Any]) -> None:
         self.expects_body = False
-        self._log.offer(set(offered(body)), number, "body")
+        self._log.request(read_request(body), number, "body")
 
     def finish(self) -> None:
         self._close()
@@ -132,7 +132,7 @@ class Console:
             self._log.activity(time)
             if len(message) > LONGEST_LINE // 2 and message.endswith(CUT):
                 self._log.skipped("a request is too long to read")
-            self._log.offer(set(offered(salvage(message, until=("proxy_server_request",)))), number, "repr")
+            self._log.request(read_request(salvage(message, until=("proxy_server_request",))), number, "repr")
         elif level != "ERROR" or component == " Router":
             return
         elif failure := _FAILURE.match(message):

@@ -7,8 +7,9 @@ from typing import Any
 
 from leakaudit.agents.gateway.clock import duration, moment
 from leakaudit.agents.gateway.literal import parse_json
+from leakaudit.agents.gateway.response import used
 from leakaudit.agents.gateway.summary import GatewayLog, ModelRequest, Outcome
-from leakaudit.agents.gateway.tools import offered, used
+from leakaudit.agents.gateway.tools import read_request
 from leakaudit.agents.gateway.wording import rejection
 from leakaudit.core.rulebook import knowledge, known_pattern
 
@@ -107,10 +108,11 @@ class Generic:
         if not (model := model or named):
             return
         self._log.kinds.add("generic")
-        tools = {tool for body in row.bodies for tool in offered(body)}
-        if not tools and (row.responses or "usage" in table):
-            tools = set(used([table, *row.responses]))
-        if tools or "content" in row.found:
+        request = read_request(*row.bodies)
+        if request.tools or request.partial or "content" in row.found:
+            self._log.request(request, line)
+        has_response = row.responses or "usage" in table
+        if has_response and not request.has_web_tool and (tools := set(used([table, *row.responses]))):
             self._log.offer(tools, line)
         self._settle(model, row, outcome, call)
 

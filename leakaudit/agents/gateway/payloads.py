@@ -7,8 +7,9 @@ from typing import Any
 
 from leakaudit.agents.gateway.clock import moment
 from leakaudit.agents.gateway.literal import parse_json
+from leakaudit.agents.gateway.response import used
 from leakaudit.agents.gateway.summary import GatewayLog, ModelRequest, Outcome
-from leakaudit.agents.gateway.tools import offered, used
+from leakaudit.agents.gateway.tools import offered, read_request
 from leakaudit.agents.gateway.wording import rejection
 
 _HELD = 1000  # rows within which a fallback's answer follows the failure that it made good
@@ -112,12 +113,12 @@ class Payloads:
 
     def _tools(self, number: int, row: Mapping[str, Any]) -> None:
         sent = _table(row.get("proxy_server_request"))
-        bodies = (row, _table(sent.get("body")) or sent, _table(row.get("model_parameters")))
-        # The last two only restate the request's tools, under other names.
-        tools = (
-            {tool for body in bodies for tool in offered(body)}
-            or set(offered(_table(row.get("standard_built_in_tools_params"))))
-            or set(used(_table(row.get("response"))))
-        )
-        if tools or sent or "model_parameters" in row:
+        request = read_request(row, _table(sent.get("body")) or sent, _table(row.get("model_parameters")))
+        if request.tools or sent or "model_parameters" in row:
+            self._log.request(request, number)
+        if request.has_web_tool:
+            return
+        # These only restate the request's tools, under other names.
+        built_in = offered(_table(row.get("standard_built_in_tools_params")))
+        if tools := set(built_in or used(_table(row.get("response")))):
             self._log.offer(tools, number)

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
+from leakaudit.agents.gateway.tools import Request
+
 MOST_NAMES = 10_000
 MOST_REQUESTS = 200_000  # kept one by one, to match logs and time stalls; the rest are only counted
 SHORTEST_STALL = 10.0  # seconds; a shorter pause is the agent's normal pace
 _LONGEST_NAME = 200
+_MOST_REASONS = 10
 _BUSY = 2  # more answers than this between two times are work, not a stall
 
 
@@ -51,6 +54,11 @@ class GatewayLog:
     unread: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)  # read in full, but silent on rejections
     remarks: list[str] = field(default_factory=list)
+    # With the first line of each: MCP servers of no known kind, and why a list of tools is partial.
+    servers: dict[str, int] = field(default_factory=dict)
+    _partial: dict[str, int] = field(default_factory=dict)
+    _first_continued: int | None = None
+    _lists_tools: bool = False
     _offers: dict[tuple[str, str], tuple[int, int]] = field(default_factory=dict)
     _kept: int = 0
     _waiting: tuple[RequestTally, float] | None = None
@@ -98,6 +106,25 @@ class GatewayLog:
             self._waiting, self._answers = (tally, max(since, answered)), self._answers + 1
         else:
             tally.pauses.append(time - since)
+
+    def request(self, request: Request, line: int, source: str = "") -> None:
+        """Take the tools of one request."""
+        self.offer({tool.source for tool in request.tools if tool.reaches_web}, line, source)
+        for tool in request.tools:
+            if tool.kind == "mcp" and len(self.servers) < MOST_NAMES:
+                self.servers.setdefault(tool.server, line)
+        if request.partial and len(self._partial) < _MOST_REASONS:
+            self._partial.setdefault(request.partial, line)
+        if request.continues:
+            self._first_continued = self._first_continued or line
+        self._lists_tools |= bool(request.tools)
+
+    def partial_lists(self) -> list[str]:
+        """Return why the log may not show every tool that was offered."""
+        reasons = dict(self._partial)
+        if self._first_continued and not self._lists_tools:
+            reasons["goes on with a conversation whose tools the log does not list"] = self._first_continued
+        return [f"the request at line {line} {reason}" for reason, line in reasons.items()]
 
     def offer(self, tools: Iterable[str], line: int, source: str = "") -> None:
         """Count one request's web tools, for each `source` apart: a debug log shows a request twice."""

@@ -2,6 +2,7 @@
 title: mini-swe-agent
 aliases: [mini, mini-swe, mswea]
 programs: [mini, mini-extra, mini-swe-agent, 'minisweagent[\w.]*']
+headless: mini -y --exit-immediately -t {prompt}
 file_names: '(^|/)[^/]*mini[-_]?swe[^/]*$'
 keys:
   [agent.system_template, agent.instance_template, agent.step_limit, environment.run_args,

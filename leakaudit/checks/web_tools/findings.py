@@ -106,7 +106,22 @@ def in_logs(env: Environment) -> Generator[_Result, None, bool]:
             content=[tool],
             details={"tools": [tool], "requests": requests},
         )
-    yield from (Gap(reason, log.path) for log in logs for reason in log.unread)
+    servers = {(log.path, name): line for log in reversed(logs) for name, line in log.servers.items()}
+    for (path, name), line in sorted(servers.items()):
+        if (path, f"mcp__{name}") not in uses:
+            yield env.finding(
+                "web-tools/unknown-mcp-server",
+                evidence=f"Requests carry the tools of '{name}', not a server known to stay local",
+                path=path,
+                line=line,
+                key=f"requests {name}",
+                content=[name],
+                details={"agent": None, "server": name, "kind": None},
+            )
+    for log in logs:
+        yield from (Gap(reason, log.path) for reason in log.unread)
+        for reason in log.partial_lists():
+            yield Gap(f"{reason}: pass a log with whole requests, or use --rehearse", log.path)
     if not (shows_requests := any(log.shows_requests for log in logs)):
         yield Note("the gateway's logs are of a kind that does not show which tools a request carries")
     return shows_requests
