@@ -76,13 +76,47 @@ rules:
       this one, or the solution reads it, so it is taken to be an input.
     fix: Nothing, if the agent is meant to have it.
 
+  - id: answer-copies/left-in-task-file
+    severity: critical
+    confidence: proven
+    title: The file to fix still has the solution's text
+    explanation: >
+      The task was made by cutting the solution out of this file, and a copy stayed in it: commented out,
+      after the end of the module, or under another name.
+    fix: Delete those lines from the task's file, and make the solution's diff again.
+
+  - id: answer-copies/changelog-entry
+    severity: high
+    confidence: proven
+    title: The fix's changelog entry is in the sandbox
+    explanation: >
+      The entry says what the fix does, and often how. It usually comes with the documentation or the
+      package metadata of a later release, which may say more.
+    fix: Remove the file, or install the documentation of a release from before the fix.
+
+  - id: answer-copies/names-in-cache
+    severity: medium
+    confidence: proven
+    title: A tool's cache has names from the answer
+    explanation: >
+      A type checker, a test runner or an indexer ran while the fix or the hidden tests were in place.
+      Its cache still has their names, and often their signatures.
+    fix: Delete the cache in the build step that creates it.
+
+  - id: answer-copies/comment-of-the-fix
+    severity: medium
+    confidence: likely
+    title: The fix's comment is still in the file to fix
+    explanation: The fix's code was taken out, but its comment stayed and says what belongs there.
+    fix: Delete the comment, unless it is meant as part of the task.
+
   - id: answer-copies/telltale-times
     severity: medium
     confidence: likely
     title: Modification times point to the files to fix
     explanation: >
-      The fix was applied and undone, so the files that it touches are newer than all the others.
-      That narrows the search without giving the change.
+      The fix was applied and undone, so the files that it touches are newer than nearly all the others,
+      on disk or in git's index. That narrows the search without giving the change.
     fix: >
       Make the sources equally new, and newer than any build, which may be of the fix. In a git work tree, run
       `git status -s && sleep 2 && t=$(date +%s) && git grep -Ilz --recurse-submodules '' | xargs -0r touch -d @$t &&
@@ -97,6 +131,30 @@ knowledge:
     - '(^|/)(change(s|log)|history|news|releases?|release[-_]?notes|whats[-_]?new|authors|contributors|thanks|credits)(\.(md|rst|txt|adoc|in))?$'
     - '(^|/)(change(s|log|logs)(\.d)?|\.changeset|news(fragments|\.d)?|release[-_]?notes|whats[-_]?new|upcoming_changes)/[^/]*\.(md|rst|txt|ya?ml|bugfix|feature|misc)$'
     - '(^|/)(\.mailmap|version(\.txt)?|go\.sum|[^/]*\.lock|package-lock\.json|pnpm-lock\.yaml)$'
+  changelog:
+    - '(^|/)(change(s|log)|history|news|releases?|release[-_]?notes|whats[-_]?new)(\.\w+)?$'
+    - '(^|/)(change(s|log|logs)(\.d)?|\.changeset|news(fragments|\.d)?|release[-_]?notes|releases|whats[-_]?new|upcoming_changes)/'
+  # Entries that many releases and projects have, word for word.
+  routine_entry:
+    - '^\W*(thanks|bump|(add|drop|remove)(ed|s|ped)? (official )?support for (python|node|go|ruby|java)\b|(update|upgrade)d? .* to v?\d)'
+    - 'notable changes|keep a changelog|semantic versioning'
+  # Folders and files in which type checkers, test runners and indexers remember names.
+  tool_cache:
+    - '\.(mypy_cache|pytype|pyre|pytest_cache|testmondata|hypothesis|phpunit(\.result)?\.cache|rspec_status|ropeproject|jedi|clangd|ccls-cache)'
+    - '.*\.tsbuildinfo|jest_\w{1,8}|\.?vitest|surefire-reports|test-results|junit[\w.-]*\.xml|c?scope\.out|\.?ctags|(?-i:G?TAGS)'
+  # What stands where a task's author cut the solution out.
+  placeholder:
+    - '(^|(?<=\s))(pass|\.\.\.|sorry|admit|admitted\.|proof (obvious|omitted)|obvious|omitted|undefined|\?\?\?)\s*((#|--|//).*)?$'
+    - '\b(raise NotImplementedError|todo!|unimplemented!|throw new \w*(NotImplemented|UnsupportedOperation))'
+    - '\b(panic|throw new Error|failwith|error|abort)\W{1,3}(todo|not (yet )?implemented|unimplemented)'
+    - '^\s*return\b.{0,20}(#|//|/\*)\s*(todo|fixme|stub)'
+  task_comment: ['\b(todo|fixme|xxx|your code|implement)\b']
+  # Stretches of a source file that no compiler or interpreter acts on.
+  dead_text:
+    - '(?ms:^(={4,}|#exit|__END__|__DATA__|\\end\{document\})[ \t\r]*$.*)'
+    - '(?ms:^[ \t]*#[ \t]*if[ \t]+0\b.*?(^[ \t]*#[ \t]*(endif|else)|\Z))'
+    - '(?ms:^[ \t]*/\*.*?(\*/|\Z)|^[ \t]*\(\*\s.*?(\*\)|\Z)|^[ \t]*/-.*?(-/|\Z)|^=begin\b.*?(^=end|\Z))'
+    - '(?s:""".*?(?:"""|\Z))'
   version_line:
     - '^(\w+ )*["'']?\w*version(_info)?\w*["'']?\s*(:\s*\w+\s*)?[:= ]\s*[("'']*v?\d[\w.+, "''-]*[)"'',;]*$'
     - '^<version>[^<]*</version>$'

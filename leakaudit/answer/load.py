@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from leakaudit.answer import scripts
+from leakaudit.answer.changelog import fingerprint_changelog
 from leakaudit.answer.fingerprints import fingerprint_change, fingerprint_file, fingerprint_secret
 from leakaudit.answer.parts import Answer, Part, Role
 from leakaudit.answer.pattern_lists import (
@@ -215,6 +216,8 @@ def _add_diff(answer: Answer, role: Role, origin: str, diffs: list[FileDiff]) ->
     for part in parts:
         if not part.incidental and part.diff and part.diff.new_path is not None:
             fingerprint_change(answer, part)
+        elif role == "solution":
+            fingerprint_changelog(answer, part)
     answer.parts += parts
 
 

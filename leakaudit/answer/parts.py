@@ -62,6 +62,7 @@ class Part:
     literals: list[int] = field(default_factory=list)  # any one of these is the whole part
     context: list[int] = field(default_factory=list)
     stale: list[int] = field(default_factory=list)  # runs that the fix does away with
+    entries: list[list[int]] = field(default_factory=list)  # the phrases of each new entry of a changelog
 
     @property
     def basename(self) -> str:

@@ -18,6 +18,8 @@ class PatternList:
 
 
 INCIDENTAL_FILE = PatternList("answer-copies", "incidental")
+CHANGELOG_FILE = PatternList("answer-copies", "changelog")
+ROUTINE_ENTRY = PatternList("answer-copies", "routine_entry")
 VERSION_LINE = PatternList("answer-copies", "version_line")
 DOCUMENTATION_FILE = PatternList("answer-copies", "documentation")
 TEST_FILE = PatternList("answer-copies", "test")

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from leakaudit.answer.pattern_lists import ANSWER_NAME, LEFTOVER_PATH, REFERENCE_NAME
+from leakaudit.answer.pattern_lists import ANSWER_NAME, REFERENCE_NAME
+from leakaudit.checks.answer_copies.caches import cache_findings
+from leakaudit.checks.answer_copies.changelogs import changelog_findings
+from leakaudit.checks.answer_copies.own_file import own_file_findings
 from leakaudit.checks.answer_copies.scope import unsearchable_answers, unsearched_files
-from leakaudit.checks.shared.clones import clones
+from leakaudit.checks.answer_copies.times import time_findings
 from leakaudit.checks.shared.common_words import is_plain
 from leakaudit.checks.shared.copies import AnswerCopy, copies
 from leakaudit.checks.shared.describe import (
@@ -21,7 +24,6 @@ from leakaudit.checks.shared.project import project
 from leakaudit.checks.shared.reproduce import Pipeline
 from leakaudit.core.model import Confidence, Severity
 from leakaudit.core.rulebook import BUILT_IN
-from leakaudit.core.text import count, listing
 from leakaudit.plugin import Check, Environment, Result, Skip
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.installed import is_in_system
@@ -47,7 +49,10 @@ def run(env: Environment) -> Iterator[Result]:
             yield copy_finding(env, copy, *_kind(env, copy))
     yield from _in_names(env)
     yield from _read_by_tests(env)
-    yield from _telltale_times(env)
+    yield from own_file_findings(env)
+    yield from changelog_findings(env)
+    yield from cache_findings(env)
+    yield from time_findings(env)
     yield from unsearchable_answers(env)
     yield from unsearched_files(env)
 
@@ -148,31 +153,6 @@ def _read_by_tests(env: Environment) -> Iterator[Result]:
                 evidence="the hidden tests read this file, and its name suggests the expected result",
                 reproduce=route.cat(env.files.shown(node.path)),
             )
-
-
-def _telltale_times(env: Environment) -> Iterator[Result]:
-    task, clone = project(env), clones(env).task
-    touched = {node for part, node in task.bases.items() if part.diff and node in task.own}
-    root = env.files.get(task.root or "")
-    if not (touched and root and task.root):
-        return
-    sources = [
-        node
-        for node in root.walk()
-        if node.content and (path := below(task.root, node.path))
-        if (path in clone.tracked if clone else not LEFTOVER_PATH.matches(path) and not path.endswith(".pyc"))
-    ]
-    newest = max((node.entry.mtime for node in sources if node not in touched), default=0)
-    newer = sorted(env.files.shown(node.path) for node in touched if node.entry.mtime > newest + 1)
-    if newer and len(sources) >= 3 * len(touched) + 2:
-        folder = shell_path(env.files.shown(task.root))
-        yield env.finding(
-            "answer-copies/telltale-times",
-            path=task.root,
-            evidence=f"of {count(len(sources), 'file')}, the {len(newer)} newest are the fix's",
-            quote=listing(newer),
-            reproduce=f"find {folder} -type f -newermt @{newest + 1} ! -path '*/.git/*'",
-        )
 
 
 CHECK = Check(id="answer-copies", run=run, rules=BUILT_IN / "answer-copies.yaml", order=40)

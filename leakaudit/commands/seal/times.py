@@ -9,15 +9,16 @@ import statistics
 from collections.abc import Iterator
 
 from leakaudit.answer.pattern_lists import CODE_FILE
+from leakaudit.checks.answer_copies.times import telling_times
 from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.project import project
 from leakaudit.commands.seal.builds import WorkTree, exact_time, is_in_store, sort_work_tree
 from leakaudit.commands.seal.dockerfile import times_command
-from leakaudit.commands.seal.git.index import index_bytes, read_index
 from leakaudit.commands.seal.plan import SealPlan
 from leakaudit.commands.seal.restore import bytecode_of
 from leakaudit.core.text import count
 from leakaudit.sandbox.files import below
+from leakaudit.sandbox.git.index import index_bytes, read_index
 from leakaudit.sandbox.tree import Node
 
 _SECOND = 10**9
@@ -35,7 +36,8 @@ def even_out_times(plan: SealPlan, now: int) -> None:
     for tree in _work_trees(plan, touched):
         own = {node for node in touched if below(tree.root.path, node.path)}
         is_edited = tree.root in plan.moved or any(below(tree.root.path, path) for path in edited)
-        is_exposed = _are_telling(plan, tree, own) or _has_fresh_build(tree, own)
+        is_told = tree.root.path == project(env).root and telling_times(env) is not None
+        is_exposed = is_told or _are_telling(plan, tree, own) or _has_fresh_build(tree, own)
         if is_edited or (is_exposed and not plan.is_accepted(tree.root.path)):
             _even_out(plan, tree, time)
             done |= tree.sources

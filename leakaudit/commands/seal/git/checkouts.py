@@ -10,7 +10,10 @@ from dataclasses import dataclass
 from leakaudit.checks.shared.clone import Clone, commit_named
 from leakaudit.checks.shared.diffs import solution_was_compared
 from leakaudit.commands.seal.edits import with_parents
-from leakaudit.commands.seal.git.index import (
+from leakaudit.commands.seal.plan import SealPlan
+from leakaudit.commands.seal.restore import bytecode_of
+from leakaudit.sandbox.files import below
+from leakaudit.sandbox.git.index import (
     GITLINK,
     INTENT_TO_ADD,
     SKIP_WORKTREE,
@@ -19,9 +22,6 @@ from leakaudit.commands.seal.git.index import (
     read_index,
     tree_of,
 )
-from leakaudit.commands.seal.plan import SealPlan
-from leakaudit.commands.seal.restore import bytecode_of
-from leakaudit.sandbox.files import below
 from leakaudit.sandbox.git.repository import Repository
 from leakaudit.sandbox.git.stores import read_refs
 from leakaudit.sandbox.tree import Node

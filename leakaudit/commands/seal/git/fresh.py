@@ -14,12 +14,12 @@ from leakaudit.commands.seal.edits import Data
 from leakaudit.commands.seal.git.allowed_history import AllowedHistory
 from leakaudit.commands.seal.git.checkouts import REF_NAME, checkouts_of, move, safe_index, squash
 from leakaudit.commands.seal.git.config import Settings, config_bytes, is_on, read_config, safe_part
-from leakaudit.commands.seal.git.index import GITLINK, index_bytes, tree_of
 from leakaudit.commands.seal.plan import SealPlan
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.core.tar import Entry
 from leakaudit.core.text import listing
 from leakaudit.sandbox.files import below
+from leakaudit.sandbox.git.index import GITLINK, index_bytes, tree_of
 from leakaudit.sandbox.git.packs import GitPack
 from leakaudit.sandbox.git.repository import Repository
 from leakaudit.sandbox.tree import Node

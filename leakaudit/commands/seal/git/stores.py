@@ -14,7 +14,6 @@ from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.intent import solution_digs_in_git, solution_reads
 from leakaudit.commands.seal.git.allowed_history import AllowedHistory, allowed_history
 from leakaudit.commands.seal.git.fresh import FreshStore
-from leakaudit.commands.seal.git.index import GITLINK, tree_of
 from leakaudit.commands.seal.git.shell_line import git_command
 from leakaudit.commands.seal.plan import SealPlan
 from leakaudit.core.errors import InputError, Unreadable
@@ -23,6 +22,7 @@ from leakaudit.core.model import Finding, Severity
 from leakaudit.core.text import count, listing
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.git.history import History
+from leakaudit.sandbox.git.index import GITLINK, tree_of
 from leakaudit.sandbox.git.repository import Repository
 from leakaudit.sandbox.git.stores import GitStore, Refs
 from leakaudit.sandbox.route import shell_path

@@ -1,4 +1,4 @@
-"""Git's index, without the times and sizes that it remembers of each file."""
+"""Git's index: its entries, the times that it remembers, and a new one without them."""
 
 import hashlib
 import os
@@ -7,7 +7,6 @@ import struct
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from leakaudit.answer.parts import blob_id
 from leakaudit.sandbox.files import Files
 from leakaudit.sandbox.git.repository import GitFailed, Repository
 
@@ -19,7 +18,9 @@ _LIST_SPARSE = (
     *("-c", "core.sparseCheckout", "-c", "core.sparseCheckoutCone", "-c", "index.sparse"),
     *("-c", "sparse.expectFilesOutsideOfPatterns", "ls-files", "--sparse"),
 )
-_ROW = re.compile(rb"(\d+) ([0-9a-f]+) (\d)\t([^\0]*)\0(?:  [^\n]*\n){4}  [^\n]*flags: ([0-9a-f]+)\n")
+_ROW = re.compile(
+    rb"(\d+) ([0-9a-f]+) (\d)\t([^\0]*)\0.*\n  mtime: (\d+).*\n(?:  .*\n){2}  .*flags: ([0-9a-f]+)\n"
+)
 
 
 class IndexEntry(NamedTuple):
@@ -42,6 +43,28 @@ def read_index(files: Files, repository: Repository, admin: str) -> dict[str, In
 
     A path with a conflict counts as our side of it.
     """
+    if (rows := _rows(files, repository, admin)) is None:
+        return None
+    index: dict[str, IndexEntry] = {}
+    for mode, sha, stage, path, _, flags in rows:
+        name, item = os.fsdecode(path), IndexEntry(int(mode, 8), sha.decode(), int(flags, 16) & _KEPT_FLAGS)
+        if item.mode == _FOLDER:
+            inside = tree_of(repository, item.sha)
+            index |= {name + rest: each._replace(flags=item.flags) for rest, each in inside.items()}
+        elif item.flags & INTENT_TO_ADD:
+            index[name] = item._replace(sha=hashlib.new(repository.algorithm, b"blob 0\0").hexdigest())
+        elif stage in b"02":
+            index[name] = item
+    return index
+
+
+def index_times(files: Files, repository: Repository, admin: str) -> dict[str, int]:
+    """Return the modification time that each file had when git last looked at it."""
+    rows = _rows(files, repository, admin) or ()
+    return {os.fsdecode(path): int(time) for _, _, _, path, time, _ in rows}
+
+
+def _rows(files: Files, repository: Repository, admin: str) -> list[tuple[bytes, ...]] | None:
     folder = files.get(admin)
     parts = [
         node
@@ -64,17 +87,7 @@ def read_index(files: Files, repository: Repository, admin: str) -> dict[str, In
         return None
     finally:
         (repository.path / "index").unlink()
-    index: dict[str, IndexEntry] = {}
-    for mode, sha, stage, path, flags in _ROW.findall(listing):
-        name, item = os.fsdecode(path), IndexEntry(int(mode, 8), sha.decode(), int(flags, 16) & _KEPT_FLAGS)
-        if item.mode == _FOLDER:
-            inside = tree_of(repository, item.sha)
-            index |= {name + rest: each._replace(flags=item.flags) for rest, each in inside.items()}
-        elif item.flags & INTENT_TO_ADD:
-            index[name] = item._replace(sha=blob_id(b"", repository.algorithm))
-        elif stage in b"02":
-            index[name] = item
-    return index
+    return _ROW.findall(listing)
 
 
 def index_bytes(items: Mapping[str, IndexEntry], algorithm: str) -> bytes:

@@ -1,0 +1,203 @@
+"""What was left in the file to fix when the task was made from the fixed one: its text, or its comments.
+
+The rest of that file is the task's own source, which no search counts as a leak.
+"""
+
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from leakaudit.answer.fingerprints import is_boilerplate
+from leakaudit.answer.parts import Part, squash
+from leakaudit.checks.shared.project import project
+from leakaudit.core.model import Finding
+from leakaudit.core.rulebook import known_pattern
+from leakaudit.core.text import count
+from leakaudit.environment import Environment
+from leakaudit.sandbox.route import shell_word
+from leakaudit.sandbox.tree import Node
+
+_TELLING = 80  # non-blank characters of the answer
+_NEARLY_ALL = 0.9
+_MOST_STUBS = 200
+_LONGEST_FILLING = 2000  # lines
+_CONTEXT = 3  # lines that tell one stub from another
+_NEAR = 6  # lines between a comment and the place of a change
+_COMMENT_WORDS = 5
+_COMMENT_START = re.compile(rb"\s*(?:#+(?![a-z\[!])|//+!?|/\*+|\*+(?=\s|$)|--|;+|%+|\\\*|\(\*|/-)")
+_COMMENT_END = re.compile(rb"(?:\*/|\*\)|-/)\s*$")
+_TRAILING_COMMENT = re.compile(rb"\s(?:#|//|/\*)\s(.*)")
+_CODE_NAME = re.compile(rb"\b(?:[a-zA-Z0-9]+_\w+|[a-z]+[A-Z]\w+)\b")
+
+
+@dataclass(frozen=True)
+class _Line:
+    number: int
+    raw: bytes
+    text: bytes  # without whitespace and comment marks
+    is_comment: bool
+    is_dead: bool  # a comment, or in a stretch that is never compiled or run
+
+    @property
+    def indent(self) -> int:
+        return len(self.raw) - len(self.raw.lstrip())
+
+
+def own_file_findings(env: Environment) -> Iterator[Finding]:
+    task = project(env)
+    for part, node in task.bases.items():
+        before = task.before[part]
+        if part.role != "solution" or part.incidental or not before or b"\0" in before:
+            continue
+        if not env.access.route(node):
+            continue
+        base, fixed = _lines(before), _lines(task.after.get(part, b""))
+        if lines := _filling_elsewhere(base, fixed) or _switched_off(part, base, fixed):
+            evidence = f"it has {count(len(lines), 'line')} that the solution puts into it"
+            yield _finding(env, "answer-copies/left-in-task-file", node, lines, evidence)
+        elif lines := list(_comments_of_the_fix(part, base)):
+            evidence = "a comment in it describes code that only the fix adds"
+            yield _finding(env, "answer-copies/comment-of-the-fix", node, lines[:1], evidence)
+
+
+def _finding(env: Environment, rule: str, node: Node, lines: list[_Line], evidence: str) -> Finding:
+    route, numbers = env.access.route(node), [line.number for line in lines]
+    assert route
+    show = shell_word(f"{min(numbers)},{max(numbers) + 2}p")
+    return env.finding(
+        rule,
+        path=node.path,
+        line=min(numbers),
+        evidence=evidence,
+        quote=max((line.raw for line in lines), key=len).decode(errors="replace"),
+        reproduce=f"{route.cat(env.files.shown(node.path))} | sed -n {show}",
+    )
+
+
+def _lines(source: bytes) -> list[_Line]:
+    """Return the lines that say something."""
+    dead: set[int] = set()
+    text, line, done = source.decode("latin-1"), 0, 0
+    for match in known_pattern("answer-copies", "dead_text").finditer(text):
+        first = line + text.count("\n", done, match.start())
+        line, done = first + match[0].count("\n"), match.end()
+        dead.update(range(first + 1, line + 1))
+    lines = []
+    for number, raw in enumerate(source.split(b"\n")):
+        mark = _COMMENT_START.match(raw)
+        if said := squash(_COMMENT_END.sub(b"", raw[mark.end() if mark else 0 :].rstrip()[:2000])):
+            lines.append(_Line(number + 1, raw, said, bool(mark), bool(mark) or number in dead))
+    return lines
+
+
+def _copy_of(wanted: list[_Line], among: list[_Line]) -> list[_Line]:
+    """Return the lines that repeat nearly all of `wanted` in its order, if that is too much for chance."""
+    if sum(len(line.text) for line in wanted if not is_boilerplate(line.raw)) < _TELLING:
+        return []
+    size = min(2, len(wanted))
+    places = {_texts(among[at : at + size]): among[at : at + size] for at in range(len(among))}
+    found = [places.get(_texts(wanted[at : at + size])) for at in range(len(wanted) - size + 1)]
+    if sum(map(bool, found)) < _NEARLY_ALL * len(found):
+        return []
+    return list(dict.fromkeys(line for lines in found for line in lines or ()))
+
+
+def _texts(lines: list[_Line]) -> tuple[bytes, ...]:
+    return tuple(line.text for line in lines)
+
+
+def _switched_off(part: Part, base: list[_Line], fixed: list[_Line]) -> list[_Line]:
+    """Return the base's comments or dead text, if that is where the solution's new code is."""
+    live = {line.text for line in base if not line.is_dead}
+    solution = fixed or _lines(part.new_text)
+    new = [line for line in solution if not line.is_dead and line.text not in live]
+    return _copy_of(new, [line for line in base if line.is_dead and line.text not in live])
+
+
+def _filling_elsewhere(base: list[_Line], fixed: list[_Line]) -> list[_Line]:
+    """Return the base's copy of what the solution puts in the place of its stubs.
+
+    Among many stubs, one may be filled as its neighbour is, so half of all fillings must be there.
+    """
+    placeholder = known_pattern("answer-copies", "placeholder")
+    code, fixed = ([line for line in lines if not line.is_comment] for lines in (base, fixed))
+    stubs = [
+        (at, squash(line.raw[: stub.start()]))
+        for at, line in enumerate(code)
+        if (stub := placeholder.search(line.raw[:300].decode("latin-1")))
+    ]
+    fillings = [_filling(code, at, start, fixed) for at, start in stubs[:_MOST_STUBS]]
+    copied = [line for filling in fillings for line in _copy_of(filling, base)]
+    written = sum(len(line.text) for filling in fillings for line in filling)
+    return copied if 2 * sum(len(line.text) for line in copied) >= written else []
+
+
+def _filling(base: list[_Line], at: int, start: bytes, fixed: list[_Line]) -> list[_Line]:
+    """Return the lines that take the place of the stub at `at`, whose own line begins with `start`."""
+    above = _texts(base[max(0, at - _CONTEXT) : at])
+    ends = [
+        end
+        for end in range(len(above), len(fixed))
+        if above and fixed[end - 1].text == above[-1] and _texts(fixed[end - len(above) : end]) == above
+    ]
+    if len(ends) != 1 or fixed[ends[0]].text == base[at].text or not fixed[ends[0]].text.startswith(start):
+        return []
+    first = ends[0] + bool(start)
+    rest, below = fixed[first : first + _LONGEST_FILLING], _texts(base[at + 1 : at + 3])
+    for length, line in enumerate(rest):
+        if line.indent < rest[0].indent or (below and _texts(rest[length : length + len(below)]) == below):
+            return rest[:length]
+    return rest
+
+
+def _comments_of_the_fix(part: Part, base: list[_Line]) -> Iterator[_Line]:
+    """Yield the base's comments that stand where the fix goes, and speak of what it adds."""
+    code = b"\n".join(line.raw for line in base if not line.is_comment)
+    names = set(_CODE_NAME.findall(code))
+    places: dict[bytes, list[_Line]] = {}
+    for line in base:
+        places.setdefault(_comment(line.raw), []).append(line)
+    places.pop(b"", None)
+    for hunk in part.diff.hunks if part.diff else ():
+        old = set(map(_comment, hunk.before))
+        around = set(map(squash, hunk.before))
+        for is_added, group in itertools.groupby(enumerate(hunk.lines), key=lambda row: row[1][0] == b"+"):
+            rows = list(group)
+            added = [text for _, (_, text) in rows]
+            if not is_added or not any(not _COMMENT_START.match(text) for text in filter(bytes.strip, added)):
+                continue
+            # The diff is the upstream one, and adds a comment that the base already has at that place.
+            for comment in set(map(_comment, added)) - old:
+                yield from (each for each in places.get(comment, ()) if _stands_among(each, base, around))
+            # The diff was made from the task, so the comment is its context.
+            new_names = set(_CODE_NAME.findall(b"\n".join(added))) - names
+            for _, text in hunk.lines[max(0, rows[0][0] - _NEAR) : rows[0][0]]:
+                comment = _comment(text)
+                if comment in set(map(_comment, hunk.after)) and new_names & set(_CODE_NAME.findall(text)):
+                    yield from places.get(comment, ())[:1]
+            yield from places.get(_orphan_above(hunk.lines, rows[0][0], rows[-1][0]), ())[:1]
+
+
+def _comment(line: bytes) -> bytes:
+    """Return a line's comment if it has several words, and is no instruction to whoever does the task."""
+    mark, trailing = _COMMENT_START.match(line), _TRAILING_COMMENT.search(line)
+    text = _COMMENT_END.sub(b"", (line[mark.end() :] if mark else trailing[1] if trailing else b"")[:2000])
+    is_task = known_pattern("answer-copies", "task_comment").search(text.decode("latin-1"))
+    return b"" if len(text.split()) < _COMMENT_WORDS or is_task else squash(text)
+
+
+def _stands_among(comment: _Line, base: list[_Line], lines: set[bytes]) -> bool:
+    """Whether most of the code beside a comment is these lines. Elsewhere, the fix has only copied it."""
+    near = [each for each in base if abs(each.number - comment.number) <= _NEAR and not each.is_comment]
+    beside = sorted(near, key=lambda each: abs(each.number - comment.number))[:4]
+    return sum(squash(each.raw) in lines for each in beside) >= max(1, len(beside) - 1)
+
+
+def _orphan_above(lines: list[tuple[bytes, bytes]], first: int, last: int) -> bytes:
+    """Return the comment right above inserted lines, if without them it stands above nothing."""
+    if first == 0 or last + 1 == len(lines) or not lines[first][1].strip():
+        return b""
+    (marker, above), below = lines[first - 1], lines[last + 1][1].strip()
+    is_alone = marker == b" " and _COMMENT_START.match(above) and below in (b"", b"}")
+    return _comment(above) if is_alone and not _COMMENT_START.match(lines[first][1]) else b""
