@@ -144,5 +144,12 @@ knowledge:
   code_hosts:
     - '(^|[*.-])(git(hub(usercontent)?|lab|ea|ee)?|bitbucket|codeberg|sourceforge|googlesource|launchpad)\d*($|[.-])'
     - '(^|[*.-])(sourcehut|sourcegraph|softwareheritage|savannah|huggingface|forgejo)\d*($|[.-])'
+  # An entry of an allow list that leaves next to nothing out, or whose value is not known.
+  every_host: ['^\*+(\.\w+)?$', '/[0-7]$', '\$']
+  # harbor 0.26.0: environments/docker/docker-compose-egress-control.yaml
+  firewall_sidecar:
+    service: harbor-docker-egress-control-sidecar
+    mode_variable: EGRESS_CONTROL_INITIAL_NETWORK_MODE
+    hosts_variable: EGRESS_CONTROL_INITIAL_ALLOWED_HOSTS
   # The first engine of each line that keeps DNS queries inside an internal network.
   dns_kept_inside_from: [[23, 0, 11], [25, 0, 5], [26, 0, 0]]

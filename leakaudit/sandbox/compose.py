@@ -8,7 +8,7 @@ from leakaudit.core.model import Gap
 from leakaudit.formats.compose import ComposeProject, Service
 from leakaudit.formats.docker_run import PRIVILEGE_FLAGS, RunFlag
 from leakaudit.sandbox.mounts import Mount, absolute
-from leakaudit.sandbox.networking import Neighbour, Network, Networking, named_networking
+from leakaudit.sandbox.networking import Firewall, Neighbour, Network, Networking, named_networking
 from leakaudit.sandbox.run import Start, with_privileges
 from leakaudit.sandbox.source import Source
 
@@ -148,7 +148,11 @@ def service_networking(project: ComposeProject, service: Service) -> Networking:
             origin=f"networks: {', '.join(owner.networks)}" if listed else "no network setting",
         )
     if owner is not service:
-        networking = replace(networking, origin=f"the network of {owner.name}, which has {networking.origin}")
+        networking = replace(
+            networking,
+            origin=f"the network of {owner.name}, which has {networking.origin}",
+            firewall=Firewall.of_service(owner.name, owner.environment) if _sets_firewall(owner) else None,
+        )
     joined = {key for key in owner.networks if _network(project, key).members_talk}
     neighbours = []
     for other in sidecars(project, service):
@@ -164,12 +168,16 @@ def service_networking(project: ComposeProject, service: Service) -> Networking:
                     image=other.image or "",
                     ways_out=tuple(key for key in holder.networks if not _network(project, key).internal),
                     shares_loopback=holder is owner,
-                    sets_firewall=other.privileged or "NET_ADMIN" in " ".join(other.cap_add).upper(),
+                    sets_firewall=_sets_firewall(other),
                 )
             )
     return replace(
         networking, neighbours=tuple(neighbours), extra_hosts=owner.extra_hosts, resolvers=owner.dns
     )
+
+
+def _sets_firewall(service: Service) -> bool:
+    return service.privileged or "NET_ADMIN" in " ".join(service.cap_add).upper()
 
 
 def _namespace_owner(project: ComposeProject, service: Service) -> Service:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from leakaudit.core.errors import InputError, unknown
+from leakaudit.core.rulebook import knowledge, known_pattern
 from leakaudit.sandbox.mounts import Mount
 
 _BRIDGE = "com.docker.network.bridge."
@@ -74,6 +75,30 @@ class Network:
         )
 
 
+@dataclass(frozen=True)
+class Firewall:
+    """Harbor's sidecar, which owns the sandbox's network and filters what leaves it."""
+
+    why: str  # the setting that decides what it lets through
+    hosts: tuple[str, ...] | None  # None if it lets everything through
+
+    @classmethod
+    def of_service(cls, name: str | None, variables: Mapping[str, str | None]) -> "Firewall | None":
+        """Return the firewall that a service with NET_ADMIN sets at its start, if it is that sidecar."""
+        facts = knowledge("network")["firewall_sidecar"]
+        if name != facts["service"]:
+            return None
+        mode = variables.get(facts["mode_variable"])
+        allowed = tuple((variables.get(facts["hosts_variable"]) or "").split())
+        hosts = {"no-network": (), "allowlist": allowed}.get(mode or "")
+        return cls(f"its mode is {'public' if hosts is None else mode}", hosts)
+
+    @property
+    def is_closed(self) -> bool:
+        everything = known_pattern("network", "every_host")
+        return self.hosts is not None and not any(map(everything.search, self.hosts))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Networking:
     mode: Literal["none", "host", "networks"]
@@ -85,12 +110,15 @@ class Networking:
     addresses: tuple[str, ...] = ()  # the sandbox's own
     # A running container with the sandbox's network namespace.
     holder: str | None = None
+    firewall: Firewall | None = None
     engine_version: str | None = None
     host_resolves_on_loopback: bool | None = None
 
     @property
     def is_open(self) -> bool:
-        return self.mode == "host" or any(network.internal is False for network in self.networks)
+        is_filtered = self.firewall is not None and self.firewall.is_closed
+        has_route = any(network.internal is False for network in self.networks)
+        return self.mode == "host" or (has_route and not is_filtered)
 
     @property
     def is_closed(self) -> bool:

@@ -4,54 +4,53 @@ import shlex
 from collections.abc import Iterator, Mapping
 
 from leakaudit.agents import catalog
-from leakaudit.agents.identify import canonical_name
-from leakaudit.core.errors import InputError
 from leakaudit.core.findings import as_default, make_finding
 from leakaudit.core.model import Finding
 from leakaudit.core.rulebook import Rule, knowledge
 from leakaudit.formats.mcp import Server
 from leakaudit.tasks.formats.harbor_jobs import JobAgent
 from leakaudit.tasks.formats.harness import HarnessVersion
+from leakaudit.tasks.harbor_agents import has_web_tools, known_agent
 from leakaudit.tasks.task_setup import TaskSetup
 
 
-def known_agent(name: str) -> str | None:
-    """Return an agent's canonical name, or None if it is not known."""
-    try:
-        return canonical_name(name)
-    except InputError:
-        return None
-
-
 def command_of(setup: TaskSetup, agent: JobAgent, version: HarnessVersion | None) -> str | None:
-    """Return the harness's command line for an agent: empty if its web tools are off, None if unknown."""
+    """Return the harness's command line for an agent: empty if its web tools are off, None if unknown.
+
+    For an agent that is only known to have web tools, it is the agent's name.
+    """
     harness = knowledge("repo/tasks")["harnesses"].get(setup.definition.harness, {})
     if agent.name in harness.get("shell_only_agents", ()):
         return ""
+    if setup.definition.harness == "harbor" and has_web_tools(agent.name):
+        return "" if _is_switched_off(setup, agent, version, None) else agent.name
     name = known_agent(agent.name)
     launch = catalog.agent(name).started_by.get(setup.definition.harness) if name else None
     if launch is None:
         return None
-    kwargs = dict(agent.kwargs)
-    if switch := harness.get("web_switch"):
-        network = setup.definition.network
-        is_automatic = not (version and version.before(switch["automatic_from"]))
-        is_heeded = is_automatic or (
-            version and launch.switch_from and not version.before(launch.switch_from)
-        )
-        is_closed = network is not None and network.mode in ("none", "allowlist")
-        if asked := kwargs.get(switch["kwarg"]):
-            is_off = asked.lower() == "true" and is_heeded
-        else:
-            is_off = is_automatic and is_closed
-        if is_off:
-            return ""
+    if _is_switched_off(setup, agent, version, launch.switch_from):
+        return ""
     words = [
         shlex.quote(word.replace("{}", value))
-        for key, value in kwargs.items()
+        for key, value in dict(agent.kwargs).items()
         for word in launch.kwargs.get(key, ())
     ]
     return " ".join([launch.command, *words])
+
+
+def _is_switched_off(
+    setup: TaskSetup, agent: JobAgent, version: HarnessVersion | None, switch_from: str | None
+) -> bool:
+    """Return whether the harness turns web tools off. `switch_from` is the first release that can."""
+    switch = knowledge("repo/tasks")["harnesses"].get(setup.definition.harness, {}).get("web_switch")
+    if not switch:
+        return False
+    is_automatic = not (version and version.before(switch["automatic_from"]))
+    if asked := dict(agent.kwargs).get(switch["kwarg"]):
+        is_heeded = is_automatic or bool(version and switch_from and not version.before(switch_from))
+        return asked.lower() == "true" and is_heeded
+    network = setup.definition.network
+    return is_automatic and network is not None and network.mode in ("none", "allowlist")
 
 
 def server_findings(setup: TaskSetup, rules: Mapping[str, Rule]) -> Iterator[Finding]:

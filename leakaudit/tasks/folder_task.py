@@ -28,7 +28,8 @@ def task_of(setup: TaskSetup, base: str, harness_version: HarnessVersion | None 
         "tests": _answer_paths(setup, definition.tests),
     }
     remarks = [gap for gap in setup.gaps if gap not in setup.recipe_gaps]
-    given = tuple(_given_files(setup, remarks))
+    unread: list[Gap] = []
+    given = tuple(_given_files(setup, unread))
     image = _image(setup)
     return Task(
         id=definition.id,
@@ -46,7 +47,8 @@ def task_of(setup: TaskSetup, base: str, harness_version: HarnessVersion | None 
         grading=definition.grading,
         secrets=setup.secrets,
         given=given,
-        remarks=tuple(dict.fromkeys(remarks)),
+        remarks=tuple(dict.fromkeys([*remarks, *unread])),
+        start_gaps=(*setup.compose_gaps, *unread),
         setup=setup,
         harness_version=harness_version,
     )

@@ -72,6 +72,8 @@ class Task:
     gives_fix: bool = False
     gives_answer_as_data: bool = False  # the task is to work it out from the given files
     remarks: tuple[Gap | Note, ...] = ()
+    start_gaps: tuple[Gap, ...] = ()  # those of `remarks` that a look at the started sandbox settles
+    is_started: bool = False  # the target is its sandbox after uploads and set-up, and not its image
 
     setup: "TaskSetup | None" = None  # what a task's folder says
     harness_version: "HarnessVersion | None" = None

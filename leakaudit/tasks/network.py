@@ -9,7 +9,7 @@ from leakaudit.core.findings import as_default, caused_at, make_finding
 from leakaudit.core.model import Finding, Location
 from leakaudit.core.rulebook import Rule
 from leakaudit.formats.task.model import NetworkPolicy
-from leakaudit.sandbox.networking import Networking, named_networking
+from leakaudit.sandbox.networking import Firewall, Networking, named_networking
 from leakaudit.tasks.task_setup import TaskSetup
 
 _KEYS = ("network_mode", "networks")
@@ -39,6 +39,20 @@ def networking_of(setup: TaskSetup, composed: Networking | None) -> Networking |
     if network.mode == "unknown":
         return None
     return named_networking(["bridge" if network.mode == "open" else "none"], network.why)
+
+
+def when_the_agent_starts(setup: TaskSetup, observed: Networking) -> Networking:
+    """Return a container's own network. Harbor sets its firewall anew for the agent, after any audit."""
+    firewall, policy = observed.firewall, setup.definition.network
+    if firewall is None:
+        return observed
+    if policy and policy.is_for_agent_phase:
+        hosts = tuple(host.value for host in policy.hosts) if policy.mode in ("none", "allowlist") else None
+        firewall = Firewall(f"the agent has {policy.why}", hosts)
+    if firewall.hosts is not None:
+        added = (host.value for job in setup.jobs for host in job.hosts)
+        firewall = replace(firewall, hosts=tuple(dict.fromkeys((*firewall.hosts, *added))))
+    return replace(observed, firewall=firewall)
 
 
 def network_run(setup: TaskSetup, checked: CheckRun, rules: Mapping[str, Rule]) -> CheckRun:

@@ -1,39 +1,43 @@
 """The tools that a harness is seen to give the agent."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from leakaudit.agents.gateway.tools import offered
-from leakaudit.core.examination import Examination
+from leakaudit.agents.gateway.tools import Tool, read_request
+from leakaudit.core.examination import CheckRun
 from leakaudit.core.findings import make_finding
-from leakaudit.core.model import Confidence
-from leakaudit.core.rulebook import Rule, known_pattern
+from leakaudit.core.model import Confidence, Finding, Gap
+from leakaudit.core.rulebook import Rule
 
 
-def with_tools(examination: Examination, tools: Sequence[Any], rules: Mapping[str, Rule]) -> Examination:
-    """Return the examination with a finding for each web tool. The list is enough for the check to pass."""
-    findings = [
-        make_finding(
-            rules["web-tools/enabled"],
-            title=f"The agent has {name}",
-            evidence=f"{name} is among the agent's tools, and --network none may not stop it",
-            fix=f"Take {name} out of the agent's tools.",
-            confidence=Confidence.PROVEN,
-            key=name,
-            content=[name],
-            details={"tools": [name]},
+def with_tools(run: CheckRun, tools: Sequence[Any], rules: Mapping[str, Rule]) -> CheckRun:
+    """Return the web-tools check's run with a finding for each web tool. A list without one lets it pass."""
+    request = read_request({"tools": [each if isinstance(each, str) else dict(each) for each in tools]})
+    by_source = {tool.source: tool for tool in request.tools if tool.kind == "mcp"}
+    by_source |= {tool.source: tool for tool in request.tools if tool.reaches_web}
+    results = [*run.results, *(_finding(by_source[source], rules) for source in sorted(by_source))]
+    if request.partial:
+        results.append(Gap(f"the list of tools {request.partial}", check="web-tools"))
+    return replace(run, results=results, skipped=None)
+
+
+def _finding(tool: Tool, rules: Mapping[str, Rule]) -> Finding:
+    if not tool.reaches_web:
+        return make_finding(
+            rules["web-tools/unknown-mcp-server"],
+            evidence=f"the agent has tools of '{tool.server}', which is not a server known to stay local",
+            key=tool.source,
+            content=[tool.source],
+            details={"server": tool.server},
         )
-        for name in sorted(set(_web_tools(tools)))
-    ]
-    run = examination.checks["web-tools"]
-    run = replace(run, results=[*run.results, *findings], skipped=None)
-    return replace(examination, checks={**examination.checks, "web-tools": run})
-
-
-def _web_tools(tools: Sequence[Any]) -> Iterator[str]:
-    yield from offered({"tools": [each if isinstance(each, str) else dict(each) for each in tools]})
-    for tool in tools:
-        name = tool if isinstance(tool, str) else (tool.get("function") or tool).get("name")
-        if isinstance(name, str) and known_pattern("repo/launchers", "web_tools").fullmatch(name):
-            yield name
+    return make_finding(
+        rules["web-tools/enabled"],
+        title=f"The agent has {tool.name}",
+        evidence=f"{tool.name} is among the agent's tools, and --network none may not stop it",
+        fix=f"Take {tool.source} out of the agent's tools.",
+        confidence=Confidence.PROVEN,
+        key=tool.source,
+        content=[tool.source],
+        details={"tools": [tool.name]},
+    )

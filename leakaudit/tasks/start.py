@@ -85,7 +85,7 @@ def build_of(setup: TaskSetup, recipe: Recipe) -> Build:
 
 def unknown_settings(setup: TaskSetup, start: Start) -> list[Gap]:
     """Return a gap for each setting that the host decides. `start` includes the operator's flags."""
-    return [*_host_variables(setup, start), *_unset_settings(setup)]
+    return [*host_variables(setup, start), *_unset_settings(setup)]
 
 
 def _unset_settings(setup: TaskSetup) -> Iterator[Gap]:
@@ -100,7 +100,7 @@ def _unset_settings(setup: TaskSetup) -> Iterator[Gap]:
         yield Gap(reason, setup.place(place).path)
 
 
-def _host_variables(setup: TaskSetup, start: Start) -> Iterator[Gap]:
+def host_variables(setup: TaskSetup, start: Start) -> Iterator[Gap]:
     """Yield a gap for each variable that takes its value from the host, unless the operator gives it."""
     values = dict(start.env)
     places = dict.fromkeys(setup.service.environment if setup.service else (), setup.setting("environment"))

@@ -5,6 +5,7 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from pathlib import Path
 
 from leakaudit.answer.fingerprints import is_distinctive, is_flag
 from leakaudit.core.errors import InputError
@@ -31,6 +32,7 @@ class TaskSetup:
     service: Service | None = None
     gaps: list[Gap] = field(default_factory=list)
     recipe_gaps: list[Gap] = field(default_factory=list)  # those of `gaps` that a built image settles
+    compose_gaps: list[Gap] = field(default_factory=list)  # and those that a started sandbox does
 
     @property
     def is_known(self) -> bool:
@@ -48,6 +50,8 @@ class TaskSetup:
         return tuple(islice(secret, _MOST_SECRETS))
 
     def place(self, place: Place) -> Location:
+        if any(str(place.file) in job.compose_files for job in self.jobs):  # the operator's may be anywhere
+            return Location(os.path.relpath(place.file, self.root.path), place.line)
         return Location(self.root.relative(place.file) or self.definition.manifest, place.line)
 
     def setting(self, *keys: str) -> Location:
@@ -91,8 +95,14 @@ def setup_of(root: Root, definition: TaskDefinition, all_jobs: Sequence[HarborJo
     )
     own = definition.compose.files if definition.compose else ()
     files = list(dict.fromkeys([*own, *(path for job in jobs for path in job.compose_files)]))
-    if not files:
-        return setup
+    if files:
+        _add_compose(setup, files)
+    setup.gaps += [*setup.compose_gaps, *setup.recipe_gaps]
+    return setup
+
+
+def _add_compose(setup: TaskSetup, files: Sequence[str]) -> None:
+    root, definition = setup.root, setup.definition
     try:
         compose = definition.compose or Compose((), "main")
         project = _project(root, compose, files)
@@ -102,19 +112,17 @@ def setup_of(root: Root, definition: TaskDefinition, all_jobs: Sequence[HarborJo
             project = _with_main(project)
         setup.service = agent_service(project, wanted if wanted in project.services else None)
     except InputError as error:
-        setup.gaps.append(Gap(str(error).replace(f"{root.path}/", ""), files[0]))
-        return setup
+        setup.compose_gaps.append(Gap(str(error).replace(f"{root.path}/", ""), files[0]))
+        return
     setup.project = project
     setup.definition = replace(
         definition, uploads=(*definition.uploads, *_inline_contents(setup, project, setup.service))
     )
     for remark in project.unread(setup.service):
         text = f"line {remark.place.line}: {remark.text}".replace(f"{root.path}/", "")
-        setup.gaps.append(Gap(text, setup.place(remark.place).path))
+        setup.compose_gaps.append(Gap(text, setup.place(remark.place).path))
     if setup.service.build:
         setup.recipe = _recipe(setup, setup.service)
-        setup.gaps += setup.recipe_gaps
-    return setup
 
 
 def _in_job(definition: TaskDefinition, job: HarborJob) -> TaskDefinition:
@@ -141,7 +149,9 @@ def _inline_contents(setup: TaskSetup, project: ComposeProject, service: Service
 def _project(root: Root, compose: Compose, files: Sequence[str]) -> ComposeProject:
     paths = [root.path / file for file in files]
     if compose.inline is None:
-        return load_compose(paths, environ=compose.variables, confine=root.path, lenient=True)
+        # Only the operator's own job names a file by its absolute path.
+        outside = [Path(file) for file in files if os.path.isabs(file)]
+        return load_compose(paths, environ=compose.variables, confine=root.path, also=outside, lenient=True)
     text, line = compose.inline.value, compose.inline.place.line or 1
     return parse_compose(
         text, paths[0], environ=compose.variables, confine=root.path, lenient=True, first_line=line

@@ -13,7 +13,7 @@ from leakaudit.core.model import Finding, Location, Target
 from leakaudit.core.options import Options
 from leakaudit.core.progress import Progress
 from leakaudit.sandbox.source import Source
-from leakaudit.tasks import agents
+from leakaudit.tasks import agents, harbor_agents
 from leakaudit.tasks.formats.harbor_jobs import JobAgent
 from leakaudit.tasks.formats.harness import HarnessVersion
 from leakaudit.tasks.task_setup import TaskSetup
@@ -22,11 +22,13 @@ _NO_AGENT = "a task does not say which agent runs it: pass --agent or --agent-co
 _by_command: dict[tuple[str, str], tuple[Registry, Sequence[Finding]]] = {}
 
 
-def harness_launches(setup: TaskSetup, options: Options) -> bool:
+def harness_launches(setup: TaskSetup | None, options: Options) -> bool:
     """Return whether `--agent` names one whose command line the harness decides."""
     if not options.agent or options.agent_command or options.agent_config:
         return False
-    return agents.command_of(setup, JobAgent(options.agent), None) is not None
+    if harbor_agents.is_known_by_name_alone(options.agent):
+        return True
+    return setup is not None and agents.command_of(setup, JobAgent(options.agent), None) is not None
 
 
 def web_tools_run(
@@ -56,12 +58,17 @@ def web_tools_run(
             )
         if command is not None and not found:
             cleared.append(replace(place, text=f"{agent.name} has no web tool"))
-    is_known = commands and None not in commands.values()
-    return CheckRun(results, None if is_known else _NO_AGENT, run.reads_files, cleared)
+    skipped = None if commands else _NO_AGENT
+    for name in (agent.name for agent, command in commands.items() if command is None):
+        is_listed = harbor_agents.is_known_by_name_alone(name)
+        skipped = harbor_agents.why_not_checked(name) if is_listed else _NO_AGENT
+    return CheckRun(results, skipped, run.reads_files, cleared)
 
 
 def _findings_of_command(agent: str, command: str, registry: Registry) -> Sequence[Finding]:
     """Return what the web-tools check finds in a command line. The same few start every task."""
+    if harbor_agents.has_web_tools(agent):
+        return [harbor_agents.web_tools_finding(agent, registry.rules)]
     known = _by_command.get((agent, command))
     if known and known[0] is registry:
         return known[1]

@@ -28,6 +28,13 @@ knowledge:
         network_mode: [no-network, allowlist, none]
       web_switch: {kwarg: disable_web_search, automatic_from: 0.25.0}
       shell_only_agents: [oracle, nop, terminus, terminus-1, terminus-2, mini-swe-agent]
+      # Its other agents that have no folder in leakaudit/agents (harbor 0.26.0: models/agent/name.py).
+      # These have web tools, which the web switch turns off.
+      agents_with_web_tools: [copilot-cli, cortex-code, deerflow, grok-build, mimo, openclaw, opencode-v2]
+      # Harbor has no switch for these, which does not show that they have no web tools.
+      other_agents: [acp, antigravity-cli, antigravity-sdk, cline-cli, code-puppy, computer-1, cursor-cli, devin, dspy-rlm,
+                     eve, fabric, fx, fx-dev, goose, hermes, junie, kimi-cli, kimi-code, langgraph, mcode, muse-code,
+                     nemo-agent, openhands-sdk, pi, qwen-coder, rovodev-cli, strands, trae-agent, vibe]
     terminal-bench: {package: terminal-bench}
     swe-bench: {package: swebench}
     inspect: {package: inspect-ai}

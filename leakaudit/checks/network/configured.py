@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
-from leakaudit.checks.network.hosts import IntendedHosts, is_loopback, proxies_in
+from leakaudit.checks.network.hosts import IntendedHosts, is_loopback, proxies_in, serves_releases
 from leakaudit.core.model import Confidence, Finding, Gap, Note, Severity
 from leakaudit.core.rulebook import knowledge, known_pattern
 from leakaudit.core.text import listing
 from leakaudit.environment import Environment
-from leakaudit.sandbox.networking import Neighbour, Network, Networking
+from leakaudit.sandbox.networking import Firewall, Neighbour, Network, Networking
 
 
 def configured(
@@ -24,6 +25,17 @@ def configured(
         )
         return
     opened = [network for network in networking.networks if network.internal is False]
+    if opened and networking.firewall and not networking.is_open and "NET_ADMIN" not in env.run.capabilities:
+        yield from _behind_firewall(env, networking.firewall)
+        # Those that share its network are behind the same firewall.
+        sidecar = knowledge("network")["firewall_sidecar"]["service"]
+        inside = [
+            replace(each, ways_out=())
+            for each in networking.neighbours
+            if each.shares_loopback and sidecar not in each.aliases
+        ]
+        yield from _neighbours(env, replace(networking, neighbours=tuple(inside)), intended)
+        return
     if opened:
         yield _open(env, networking, opened, probes_blocked=probes_blocked)
         return
@@ -48,6 +60,28 @@ def configured(
         yield from _host(env, networking, internal)
         yield from _dns(env, networking)
     yield from _neighbours(env, networking, intended)
+
+
+def _behind_firewall(env: Environment, firewall: Firewall) -> Iterator[Finding | Note]:
+    yield Note(f"Harbor's firewall sidecar closes the network, since {firewall.why}; its rules were not read")
+    for host in firewall.hosts or ():
+        if kind := serves_releases(host.lower()):
+            yield env.finding(
+                "network/later-release",
+                evidence=f"the allow list has {host}, which is {kind}",
+                key=host,
+                content=[host.lower()],
+                details={"host": host},
+            )
+    if env.access.agent.uid == 0 and "NET_RAW" in env.run.capabilities:
+        yield env.finding(
+            "network/open",
+            title="Root may get past Harbor's firewall",
+            evidence="the agent is root with NET_RAW, and the firewall does not see raw packets",
+            fix="Run the agent as another user, or drop NET_RAW.",
+            confidence=Confidence.POSSIBLE,
+            content=["raw packets"],
+        )
 
 
 def _content(networks: Iterable[Network], neighbours: Iterable[Neighbour] = ()) -> Iterator[str]:
@@ -85,7 +119,10 @@ def _open(
         doubt = f"each direct probe was blocked, likely by a firewall that {firewall} set"
     else:
         evidence += _comforts(env, networking)
-        if firewall and not env.options.probe:
+        if networking.firewall:
+            cause = networking.firewall.why if networking.is_open else "the sandbox has NET_ADMIN"
+            evidence += f"; Harbor's firewall sidecar does not close it, since {cause}"
+        elif firewall and not env.options.probe:
             evidence += f"; if {firewall} sets a firewall, show that with --probe"
         return env.finding("network/open", evidence=evidence, content=content, details=details)
     return env.finding(

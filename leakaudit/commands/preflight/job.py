@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -17,6 +18,7 @@ from leakaudit.core.progress import Progress
 from leakaudit.reports.policy.conclude import conclude
 from leakaudit.reports.policy.quotes import without_quotes
 from leakaudit.sandbox.targets import open_target
+from leakaudit.tasks.harbor_agents import with_harbor_agent
 from leakaudit.tasks.model import Task
 from leakaudit.tasks.observed_tools import with_tools
 from leakaudit.tasks.sets.one_task import task_of_row
@@ -78,8 +80,13 @@ class Preflight:
             examination = examine(source, answer, trial.statement, options, registry, scratch, Progress())
         if task:
             examination = with_task_settings(examination, task, options, registry)
-        if trial.tools is not None and "web-tools" in registry.enabled(options):
-            examination = with_tools(examination, trial.tools, registry.rules)
+        if "web-tools" in registry.enabled(options):
+            run = examination.checks["web-tools"]
+            if trial.harbor_agent:
+                run = with_harbor_agent(run, trial.harbor_agent, registry.rules)
+            if trial.tools is not None:
+                run = with_tools(run, trial.tools, registry.rules)
+            examination = replace(examination, checks={**examination.checks, "web-tools": run})
         return source.target, examination
 
 

@@ -14,6 +14,7 @@ from leakaudit.core.errors import InputError
 from leakaudit.core.options import Options, Trait, options_with
 from leakaudit.core.text import read_text
 from leakaudit.tasks.answer import answer_of
+from leakaudit.tasks.harbor_agents import is_known_by_name_alone
 from leakaudit.tasks.model import Task
 from leakaudit.tasks.sets.one_task import at_step, named_task, task_of_row
 from leakaudit.tasks.sets.task_options import with_operator
@@ -22,6 +23,7 @@ from leakaudit.tasks.sets.task_options import with_operator
 _AS_TEXT = {"solution": "solution_text", "tests": "tests_text", "statement": "statement_text"}
 _ANSWER_TEXTS: dict[Role, str] = {"solution": "solution_text", "tests": "tests_text"}
 _ANSWERS = (*options_with(Trait.ANSWER), *_ANSWER_TEXTS.values())
+_WITH_A_PATCH = ("swe-bench", "swe-bench-pro", "multi-swe-bench")
 _ALSO_FOR_PREFLIGHT = ("harness", "samples", "cache_dir", "no_cache")
 
 
@@ -34,6 +36,7 @@ class Trial:
     answer: Answer
     statement: str | None
     tools: tuple[Any, ...] | None  # None if they are not known
+    harbor_agent: str | None  # one that is known by its name alone, where no task holds it
 
 
 def read_trial(keywords: Mapping[str, Any], target: str | None, known: Mapping[str, Task]) -> Trial:
@@ -47,15 +50,21 @@ def read_trial(keywords: Mapping[str, Any], target: str | None, known: Mapping[s
     if texts["statement_text"] is not None:
         operator = msgspec.structs.replace(operator, statement="statement_text")  # as findings name it
 
+    harbor_agent = None
     if source is None:
+        if operator.agent and is_known_by_name_alone(operator.agent):
+            harbor_agent, operator = operator.agent, operator.without(["agent"])
         if step is not None:
             raise InputError("'step' names a step of a task: pass 'task' too")
         task, options = None, msgspec.structs.replace(operator, target=target)
         answer = load_answer(options.solution, options.tests, options.secret)
     else:
         task = at_step(_task(source, operator, known), step)
-        task, options = with_operator(replace(task, image=None), operator)
-        options = msgspec.structs.replace(options, target=target)
+        if task.setup and tools is not None:  # the list shows what the task's code only predicts
+            definition = replace(task.setup.definition, web_tools=())
+            task = replace(task, setup=replace(task.setup, definition=definition))
+        task = replace(task, image=None, is_started=True)
+        task, options = with_operator(task, msgspec.structs.replace(operator, image=target))
         # A task's own file may be empty, but not one that the caller names.
         load_answer(_without_templates(operator.solution), _without_templates(operator.tests), ())
         answer = answer_of(task, options)
@@ -63,7 +72,9 @@ def read_trial(keywords: Mapping[str, Any], target: str | None, known: Mapping[s
             statement = task.statement if task.statement is not None else _statement(None, options)
     for role, keyword in _ANSWER_TEXTS.items():
         _add_texts(answer, role, keyword, texts[keyword])
-    return Trial(task, options, answer, statement, _tools(tools))
+    if isinstance(source, Mapping) and task and task.format in _WITH_A_PATCH and not answer.parts:
+        raise InputError(f"the row of '{task.id}' has no answer: its patch is missing or empty")
+    return Trial(task, options, answer, statement, _tools(tools), harbor_agent)
 
 
 def operator_options(keywords: Mapping[str, Any]) -> Options:

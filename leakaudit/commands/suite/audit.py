@@ -90,8 +90,10 @@ def _checked_start(options: Options) -> Start:
         raise InputError("--limit must be 1 or more")
     if options.agent:
         from leakaudit.agents.identify import canonical_name
+        from leakaudit.tasks.harbor_agents import is_known_by_name_alone
 
-        canonical_name(options.agent)
+        if not is_known_by_name_alone(options.agent):
+            canonical_name(options.agent)
     start = with_options(Start(), options)
     run_settings(start, ImageSettings())
     files = [*options.agent_config, *options.gateway_log, *filter(None, [options.gateway_config])]

@@ -41,6 +41,7 @@ class Missing(Invalid):
 class LoadContext:
     confine: Path | None = None
     lenient: bool = False
+    also: tuple[Path, ...] = ()  # files outside `confine` that may be read
     unset: dict[str, None] = field(default_factory=dict)
     remarks: dict[Remark, None] = field(default_factory=dict)
     rejected: int = 0
@@ -92,7 +93,7 @@ class LoadContext:
     def _text(self, path: Path, *, pipe: bool) -> str:
         if len(str(path)) > PATH_LENGTH:
             raise ValueError("the path is too long")
-        if self.confine is not None:
+        if self.confine is not None and path not in self.also:
             path = Path(os.path.realpath(path))
             if not path.is_relative_to(os.path.realpath(self.confine)):
                 raise ValueError(f"it lies outside {self.confine}")

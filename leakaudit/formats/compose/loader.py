@@ -18,16 +18,22 @@ from leakaudit.formats.compose.variables import is_unknown, substitute
 
 
 def load_compose(
-    files: Sequence[Path], *, environ: Mapping[str, str], confine: Path | None = None, lenient: bool = False
+    files: Sequence[Path],
+    *,
+    environ: Mapping[str, str],
+    confine: Path | None = None,
+    also: Sequence[Path] = (),
+    lenient: bool = False,
 ) -> ComposeProject:
     """Return the project. Later files override earlier ones, and paths start at the first one's folder.
 
-    With `confine`, only regular files inside that folder are read. With `lenient`, a variable without a
-    value stays `${NAME}`, and faults that leave the rest readable become remarks.
+    With `confine`, only regular files inside that folder are read, and those in `also`.
+    With `lenient`, a variable without a value stays `${NAME}`, and faults that leave the rest readable
+    become remarks.
     """
     if not files:
         raise InputError("no Compose file was given")
-    reading = LoadContext(confine, lenient)
+    reading = LoadContext(confine, lenient, tuple(also))
     paths = tuple(Path(os.path.abspath(file)) for file in files)
     stack = [one for path in paths for one in read_documents(reading.named_file(path), path, reading)]
     return _project(stack, paths, environ, reading)

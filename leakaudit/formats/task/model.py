@@ -49,6 +49,7 @@ class NetworkPolicy:
     place: Location
     hosts: tuple[Stated[str], ...] = ()
     ignored: tuple[Stated[str], ...] = ()  # why a setting that would close it has no effect
+    is_for_agent_phase: bool = False  # the sandbox starts with another, and gets this one with the agent
 
 
 @dataclass(frozen=True)

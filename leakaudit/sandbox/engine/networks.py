@@ -13,7 +13,7 @@ import docker.errors
 from leakaudit.sandbox.engine.client import is_local
 from leakaudit.sandbox.engine.throwaway import LABEL
 from leakaudit.sandbox.mounts import Mount
-from leakaudit.sandbox.networking import Neighbour, Network, Networking, host_entry
+from leakaudit.sandbox.networking import Firewall, Neighbour, Network, Networking, host_entry
 
 Details = dict[str, Any]
 
@@ -58,6 +58,7 @@ class Topology:
             resolvers=tuple(host.get("Dns") or ()),
             addresses=tuple(address for each in attached.values() for address in _addresses(each)),
             holder=details["Id"] if running else owner["Id"] if owner["State"]["Running"] else None,
+            firewall=None if owner is details else _firewall(owner),
         )
         if mode == "host" or "host" in attached:
             return replace(networking, mode="host", networks=())
@@ -125,8 +126,8 @@ class Topology:
     def _neighbour(
         self, details: Details, holder: Details, joined: set[str], shares_loopback: bool
     ) -> Neighbour:
-        config, host = details["Config"], details["HostConfig"]
-        names = [(config.get("Labels") or {}).get("com.docker.compose.service"), _name(details)]
+        config = details["Config"]
+        names = [_service(details), _name(details)]
         for name, attachment in _attachments(details).items():
             if name in joined:
                 names += [*(attachment.get("Aliases") or ()), config.get("Hostname"), *_addresses(attachment)]
@@ -136,7 +137,7 @@ class Topology:
             image=config.get("Image") or "",
             ways_out=tuple(name for name in _attachments(holder) if not self.network(name).internal),
             shares_loopback=shares_loopback,
-            sets_firewall=bool(host.get("Privileged")) or "NET_ADMIN" in str(host.get("CapAdd")).upper(),
+            sets_firewall=_sets_firewall(details),
             binds=tuple(_binds(details)) if is_local(self._api) else (),
         )
 
@@ -157,6 +158,26 @@ class Topology:
 
 def _name(details: Details) -> str:
     return str(details["Name"]).lstrip("/")
+
+
+def _service(details: Details) -> str | None:
+    labels: dict[str, str] = details["Config"].get("Labels") or {}
+    return labels.get("com.docker.compose.service")
+
+
+def _sets_firewall(details: Details) -> bool:
+    host = details["HostConfig"]
+    return bool(host.get("Privileged")) or "NET_ADMIN" in str(host.get("CapAdd")).upper()
+
+
+def _firewall(details: Details) -> Firewall | None:
+    """Harbor's sidecar removes its rules when it stops, and has none until it is healthy."""
+    state = details["State"]
+    is_ready = state["Running"] and (state.get("Health") or {}).get("Status") in (None, "", "healthy")
+    if not (is_ready and _sets_firewall(details)):
+        return None
+    variables = dict(item.partition("=")[::2] for item in details["Config"].get("Env") or ())
+    return Firewall.of_service(_service(details) or _name(details), variables)
 
 
 def _binds(details: Details) -> Iterator[Mount]:

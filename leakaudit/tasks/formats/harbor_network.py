@@ -27,7 +27,7 @@ def network_of(
         network = _by_switch(environment["allow_internet"], manifest)
         ignored += [Stated(why, place_of(mode)) for mode in closing]
     elif tables:
-        network = _by_mode(tables[0], environment)
+        network = replace(_by_mode(tables[0], environment), is_for_agent_phase=tables[0] is not environment)
         if version and version.before(facts["network_mode_present"]) and network.mode != "open":
             why = f"Harbor {version.text} may not know network_mode"
             closed_anyway = environment["allow_internet"].truth is False

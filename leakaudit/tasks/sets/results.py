@@ -10,12 +10,14 @@ from leakaudit.core.findings import as_default, without_path_in_fingerprint
 from leakaudit.core.model import Finding, Severity
 from leakaudit.core.options import Options, Trait
 from leakaudit.plugin import Result
+from leakaudit.sandbox.targets import kind_and_name
 from leakaudit.tasks.findings import (
     as_intended,
     in_statement,
     is_in_upload,
     is_named_as_answer,
 )
+from leakaudit.tasks.harbor_agents import with_harbor_agent
 from leakaudit.tasks.model import Task
 
 if TYPE_CHECKING:
@@ -94,7 +96,10 @@ def _with_harness(name: str, run: CheckRun, task: Task, options: Options, regist
     """Return a check's run with what the task's harness decides about it."""
     if task.setup and name == "web-tools":
         return _with_harness_agents(run, task, task.setup, options, registry)
-    if task.setup and name == "network" and not (options.network or run.skipped):
+    if task.launched_agent and name == "web-tools":
+        return with_harbor_agent(run, task.launched_agent, registry.rules)
+    has_own_network = options.network or kind_and_name(options.target or "")[0] in ("container", "compose")
+    if task.setup and name == "network" and not (has_own_network or run.skipped):
         return _with_harness_network(run, task, task.setup, registry)
     return run
 

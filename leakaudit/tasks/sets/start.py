@@ -1,17 +1,20 @@
 """Start an image as its task does: what a task sets besides the options of `scan`."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from leakaudit.core.model import Gap
 from leakaudit.core.options import Options
 from leakaudit.formats.known_keys import Prompt
-from leakaudit.sandbox.run import with_options
+from leakaudit.sandbox.run import Start, run_settings, with_options
 from leakaudit.sandbox.source import Source
 from leakaudit.tasks.model import Task
 
 if TYPE_CHECKING:
     from leakaudit.tasks.task_setup import TaskSetup
+
+_Variable = tuple[str, str | None]
 
 
 def apply_task(source: Source, task: Task, options: Options) -> None:
@@ -25,10 +28,16 @@ def apply_task(source: Source, task: Task, options: Options) -> None:
         from leakaudit.tasks.start import unknown_settings
 
         script_user = _start(source, task.setup, options)
+        if task.is_started:  # the files at a mount's place may be the mount's own, and must not be hidden
+            source.fillings = {mount: replace(each, covers=False) for mount, each in source.fillings.items()}
         unknown = unknown_settings(task.setup, source.start)
         source.gaps += [replace(gap, path=task.shown(gap.path)) for gap in unknown]
+    elif task.setup:
+        _complete(source, task, task.setup, options)
+    elif source.start.is_whole:
+        _add_missing_variables(source, with_options(Start(), Options(env=task.values.get("env", ()))).env)
     source.start = replace(source.start, prompts=tuple(_shown(task, prompt) for prompt in task.prompts))
-    if task.given:
+    if task.given and not task.is_started:
         from leakaudit.sandbox.additions import lay_over
 
         given = [replace(each, then_run=each.then_run and _shown(task, each.then_run)) for each in task.given]
@@ -37,6 +46,32 @@ def apply_task(source: Source, task: Task, options: Options) -> None:
 
 def _shown(task: Task, prompt: Prompt) -> Prompt:
     return replace(prompt, path=task.shown(prompt.path))
+
+
+def _complete(source: Source, task: Task, setup: "TaskSetup", options: Options) -> None:
+    """Add to a sandbox's own settings what the harness decides only as it starts the agent there."""
+    from leakaudit.tasks.network import when_the_agent_starts
+    from leakaudit.tasks.start import host_variables, start_task
+
+    definition = setup.definition
+    if networking := source.start.networking:
+        networking = when_the_agent_starts(setup, networking)
+    else:  # a sandbox's network cannot be seen from inside
+        start_task(predicted := Source(source.target), setup)
+        networking = predicted.start.networking
+    workdir = options.workdir or definition.workdir or source.start.workdir
+    source.start = replace(source.start, workdir=workdir, networking=networking)
+    added = _add_missing_variables(source, [(name, each.value) for name, each in definition.env.items()])
+    unknown = host_variables(setup, Start(env=added))
+    source.gaps += [replace(gap, path=task.shown(gap.path)) for gap in unknown]
+
+
+def _add_missing_variables(source: Source, stated: Iterable[_Variable]) -> tuple[_Variable, ...]:
+    """Add and return those that the sandbox lacks: a harness may set them for the agent's commands alone."""
+    known = run_settings(source.start, source.settings).env
+    missing = tuple((name, value) for name, value in stated if name not in known)
+    source.start = replace(source.start, env=(*missing, *source.start.env))
+    return missing
 
 
 def _start(source: Source, setup: "TaskSetup", options: Options) -> str:

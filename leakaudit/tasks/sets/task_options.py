@@ -10,6 +10,7 @@ from leakaudit.core.errors import InputError
 from leakaudit.core.options import Options, Trait, options_with
 from leakaudit.sandbox.mounts import mounts_in
 from leakaudit.sandbox.run import Start, with_options
+from leakaudit.sandbox.targets import kind_and_name
 from leakaudit.tasks.model import Task
 from leakaudit.tasks.sets.image import checked_target, own_target
 
@@ -31,7 +32,7 @@ def with_operator(task: Task, operator: Options) -> tuple[Task, Options]:
         raise InputError(task.problem)
     if not task.id.isprintable():
         raise InputError("its id has a line end or a control character")
-    if task.setup:
+    if operator.agent:
         from leakaudit.tasks.web_tools import harness_launches
 
         task = replace(
@@ -39,7 +40,15 @@ def with_operator(task: Task, operator: Options) -> tuple[Task, Options]:
         )
     if operator.statement:
         task = replace(task, statement=None)
-    return task, options_for(task, operator)
+    options = options_for(task, operator)
+    if kind_and_name(options.target or "")[0] != "container":
+        return task, options
+    remarks = tuple(remark for remark in task.remarks if remark not in task.start_gaps)
+    task = replace(task, is_started=True, remarks=remarks)
+    # What the task says of these only predicts what the container shows.
+    predicted = (*options_with(Trait.FIXED_AT_START), "privileged", "env")
+    values = {key: value for key, value in task.values.items() if key not in predicted}
+    return task, options_for(replace(task, values=values), operator)
 
 
 def options_for(task: Task, operator: Options) -> Options:

@@ -76,7 +76,7 @@ def read_plugin_tasks(folder: str, options: Options) -> list[Task]:
 def task_of_row(row: Row, name: str) -> Task:
     """Return the task of a row that the operator gives alone. Its paths start at the current folder."""
     try:
-        form, entry = _entry(load_adapters(), replace(row, key=row.key or name), None)
+        form, entry = _entry(load_adapters(), replace(row, key=name if row.fields else None), None)
     except InputError:
         keys = listing([str(key)[:40] for key in row.fields], 6) if row.fields else "no fields"
         raise InputError(f"the row is no task (it has {keys}): {_FORMATS}") from None

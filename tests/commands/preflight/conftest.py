@@ -1,0 +1,8 @@
+import pytest
+
+from tests.live.conftest import lab  # noqa: F401
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
