@@ -85,7 +85,7 @@ def examine(
     if options.verify:
         from leakaudit.checks.verify import verified
 
-        examination = verified(examination, env, source)
+        examination = verified(examination, env)
     return _masked(examination, answer)
 
 
@@ -152,6 +152,7 @@ def _prepare_environment(
         scratch=scratch,
         progress=progress,
         grading=source.grading,
+        engine_image=source.engine_image,
     )
     return env, assembly.layers, [*sandbox.gaps, *sandbox.notes]
 

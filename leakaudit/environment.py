@@ -44,6 +44,7 @@ class Environment:
     scratch: Path
     progress: "Progress"
     grading: "Grading | None" = None
+    engine_image: str | None = None  # the same files in the engine, for a copy of the sandbox to start from
     _shared: dict[object, Any] = field(default_factory=dict)
 
     @property

@@ -34,6 +34,9 @@ _compose = under("For a Compose file")
 @_observing("--probe", multiple=True, metavar="HOST:PORT|URL", help="Try this from the sandbox's network.")
 @_observing("--pcap", multiple=True, metavar="FILE", help="A packet capture of a run.")
 @_observing("--verify", is_flag=True, help="Run each finding's command in a throw-away container.")
+@_observing(
+    "--rehearse", is_flag=True, help="Run the agent against a stand-in model, and audit its requests."
+)
 @_compose("--service", metavar="NAME", help="The agent's service.")
 @_compose("--override", multiple=True, metavar="FILE", help="A Compose file to merge over the target.")
 @_compose("--build", is_flag=True, help="Build the service's image, and remove it afterwards.")

@@ -125,6 +125,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     allow_host: Annotated[_Strings, Trait.TASK_MAY_SET, Trait.TRUSTED_LIST_ONLY] = ()
     pcap: Annotated[_Strings, _ONE_SANDBOX, _RECORDS, Trait.ID_TEMPLATE] = ()
     verify: Annotated[bool, _ONE_SANDBOX] = False
+    rehearse: Annotated[bool, _ONE_SANDBOX] = False
 
     harness: Annotated[str | None, Trait.NOT_FOR_SCAN] = None
     changed_since: Annotated[str | None, Trait.NOT_FOR_SCAN] = None

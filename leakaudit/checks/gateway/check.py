@@ -1,4 +1,4 @@
-"""Model names that the gateway has no route for: seen in its logs, or foreseen from the agent's settings."""
+"""Model names that the gateway has no route for: seen in its logs or a rehearsal, or foreseen from settings."""
 
 from collections.abc import Iterator
 
@@ -6,10 +6,12 @@ from leakaudit.core.model import Gap, Note
 from leakaudit.core.rulebook import BUILT_IN
 from leakaudit.plugin import Check, Environment, Result, Skip
 
+_NO_ROUTES = "routes are the gateway's to tell: pass --gateway-log or --gateway-config"
+
 
 def run(env: Environment) -> Iterator[Result]:
-    if not env.options.gateway_log and not env.options.gateway_config:
-        raise Skip("routes are the gateway's to tell: pass --gateway-log or --gateway-config")
+    if not (env.options.gateway_log or env.options.gateway_config or env.options.rehearse):
+        raise Skip(_NO_ROUTES)
     # Imported here because every scan loads this module and few have a gateway.
     from leakaudit.agents.gateway.config import read_routes
     from leakaudit.agents.gateway.logs import read_logs
@@ -25,15 +27,29 @@ def run(env: Environment) -> Iterator[Result]:
     for unrouted in verdicts.unrouted:
         yield findings.seen(env, unrouted, routes, wanted)
     yield from findings.coverage(logs, verdicts, routes)
-    if routes is None:
-        return
-    if not logs and not wanted:
+    if env.options.rehearse:
+        from leakaudit.checks.gateway.rehearsed import requested, unsettled
+        from leakaudit.checks.web_tools.rehearsed import rehearsal
+
+        seen = rehearsal(env)
+        logged = {each.model for each in verdicts.unrouted}
+        yield from requested(env, seen, routes, wanted, logged)
+        wanted = unsettled(seen, wanted)
+        if "web-tools" not in env.enabled:  # which would say the same
+            yield from seen.remarks()
+        if seen.failure:
+            yield Gap(seen.failure)
+        elif routes is None and not logs:
+            raise Skip(_NO_ROUTES, has_some_input=True)
+    elif routes and not logs and not wanted:
         raise Skip(
             "nothing says which models are requested: pass --gateway-log, or --agent and its model",
             has_some_input=True,
         )
-    if not logs and not any(need.role == "main" for need in wanted):
+    elif routes and not logs and not any(need.role == "main" for need in wanted):
         yield Note("the agent's main model is not stated, so its route was not checked")
+    if routes is None:
+        return
     for need in unmet(wanted, routes, verdicts.served | {each.model for each in verdicts.unrouted}):
         yield findings.foreseen(env, need, routes)
         yield from (Gap(reason, routes.path) for reason in routes.unknowns)

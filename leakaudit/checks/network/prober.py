@@ -1,13 +1,12 @@
 """The program that tries destinations from inside the sandbox's network. It uses the standard library alone.
 
-It takes a request and prints each attempt, as JSON. Without an argument it lists the files that it needs.
+It takes a request and prints each attempt, as JSON.
 """
 
 import base64
 import contextlib
-import encodings.idna
+import encodings.idna  # noqa: F401 (socket loads it late, and the helper's image must have it)
 import json
-import os
 import socket
 import ssl
 import struct
@@ -263,20 +262,7 @@ def attempts(target: dict[str, Any], proxies: dict[str, str]) -> Iterator[dict[s
         yield attempt("proxy", through_proxy, url, variable=variable)
 
 
-def needed_files() -> list[str]:
-    """Return the modules that are loaded, and the programs and libraries that are mapped."""
-    modules = [getattr(module, "__file__", None) for module in list(sys.modules.values())]
-    with open("/proc/self/maps") as maps:
-        mapped = [line.rstrip("\n").split(None, 5)[-1] for line in maps if " r-xp " in line]
-    return sorted(
-        {path for path in (*modules, *mapped, encodings.idna.__file__) if path and os.path.isfile(path)}
-    )
-
-
 def main() -> None:
-    if not sys.argv[1:]:
-        print(json.dumps(needed_files()))
-        return
     request = json.loads(sys.argv[1])
     printing = threading.Lock()
 

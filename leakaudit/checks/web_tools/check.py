@@ -1,4 +1,4 @@
-"""Search, fetch, browser and MCP tools: on by setting, on by default, or seen in the gateway's logs."""
+"""Search, fetch, browser and MCP tools: on by setting, on by default, or seen in a rehearsal or a log."""
 
 from collections.abc import Iterator
 
@@ -12,10 +12,14 @@ def run(env: Environment) -> Iterator[Result]:
     from leakaudit.checks.web_tools.findings import in_logs, in_settings
     from leakaudit.checks.web_tools.setups import agent_setups, has_agent_input
 
-    results = list(in_settings(env))
+    results: list[Result] = list(in_settings(env))
+    if env.options.rehearse:
+        from leakaudit.checks.web_tools.rehearsed import in_rehearsal
+
+        results = list(in_rehearsal(env, results))
     yield from results
     shows_requests = yield from in_logs(env)
-    if any(setup.named for setup in agent_setups(env)):
+    if env.options.rehearse or any(setup.named for setup in agent_setups(env)):
         return
     if shows_requests:
         yield Note(

@@ -89,7 +89,9 @@ class _Sealer:
     def run(self) -> Report:
         request, options = self._request, self._options
         # What only a running sandbox or an earlier report says has no bearing on the repairs.
-        quiet = msgspec.structs.replace(options, baseline=None, verify=False, probe=(), require=())
+        quiet = msgspec.structs.replace(
+            options, baseline=None, verify=False, rehearse=False, probe=(), require=()
+        )
         if name := name_in_engine(options.target or ""):  # so that a refusal does not wait for the export
             self._destination(Target("docker", name))
         source, scratch = self._open(quiet, "original")

@@ -45,7 +45,7 @@ def with_trials(
     trials: list[Trial] = []
     findings: list[Finding] = []
     notes: list[Note] = []
-    runner = _in_container(env, source, command, seconds) if env.access.has_system else None
+    runner = _in_container(env, command, seconds) if env.access.has_system else None
     with runner or _on_host(env, source, command, seconds, notes) as run:
         for with_solution in (True, False):
             env.progress.stage(f"Running the tests {'with' if with_solution else 'without'} the solution")
@@ -77,18 +77,18 @@ def _evidence(env: Environment, code: int | None, printed: bytes, seconds: int) 
 
 
 @contextlib.contextmanager
-def _in_container(env: Environment, source: Source, command: str, seconds: int) -> Iterator[_Runner]:
-    from leakaudit.checks.verify import copy_of_sandbox, execute
+def _in_container(env: Environment, command: str, seconds: int) -> Iterator[_Runner]:
+    from leakaudit.checks.shared.sandbox_copy import copy_of_sandbox, execute
     from leakaudit.sandbox.engine.client import connect
     from leakaudit.sandbox.engine.throwaway import Throwaway
 
     if not (shell := env.access.locate("bash") or env.access.locate("sh")):
         raise InputError("--check needs a shell, and the sandbox has none")
     with connect() as api, Throwaway(api) as made:
-        source = replace(source, engine_image=made.imported(pack(env.files, env.files.nodes)))
+        env = replace(env, engine_image=made.imported(pack(env.files, env.files.nodes)))
 
         def run(overlay: Overlay) -> _Outcome:
-            container = copy_of_sandbox(made, env, source, shell)
+            container = copy_of_sandbox(made, env, shell)
             made.fill(container, _archive(env, overlay))
             deleted = [path for path, content in overlay.files.items() if content is None]
             steps = [shlex.join(["rm", "-f", *deleted])] if deleted else []

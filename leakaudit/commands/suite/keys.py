@@ -80,7 +80,7 @@ def result_key(tool: str, plan: TaskPlan, survey: Survey, scratch: Path) -> str 
     the result: see `reads`.
     """
     options = plan.options
-    if survey.digest is None or options.probe or options.verify or options.volumes_from:
+    if survey.digest is None or options.probe or options.verify or options.rehearse or options.volumes_from:
         return None
     if any(mount.kind == "volume" and mount.source for mount in mounts_in(options)):
         return None

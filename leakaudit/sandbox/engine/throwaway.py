@@ -137,3 +137,13 @@ def frames(data: bytes, channels: bytes = b"\1\2") -> Iterator[bytes]:
         if data[at] in channels:
             yield data[at + 8 : end]
         at = end
+
+
+def exit_code(api: docker.APIClient, execution: str) -> int | None:
+    """Return the exit code of a command whose output has ended, or None if it still runs."""
+    for _ in range(20):  # the engine closes the stream a moment before it records the code
+        code: int | None = api.exec_inspect(execution)["ExitCode"]
+        if code is not None:
+            return code
+        time.sleep(0.05)
+    return None

@@ -1,0 +1,163 @@
+"""The tools of a request that the stand-in can call, and arguments that fit their schemas.
+
+What a request offers is for `agents/gateway/tools.py` to say. This only needs enough to make a call.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from leakaudit.core.rulebook import known_pattern
+
+FILLER = "rehearsal"
+_DEEPEST = 8
+_DECLARATION = re.compile(r"^declare const tools: \{ (\w+)\(args: \{\n(.*?)^\}\)", re.MULTILINE | re.DOTALL)
+_PARAMETER = re.compile(r"^  (\w+)(\??): (\w*)", re.MULTILINE)
+_STRINGS = {"type": "array", "items": {"type": "string"}}
+# Tools that the protocols define, so that a request gives no schema for them.
+_BUILT_IN = {"bash": {"command": {}}, "local_shell": {"command": _STRINGS}, "shell": {"commands": _STRINGS}}
+
+Schema = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    description: str = ""
+    schema: Schema = field(default_factory=dict)
+    namespace: str = ""
+    # How it is called. `custom` takes a text, and the others are items of the Responses protocol.
+    form: Literal["function", "custom", "local_shell", "shell", "tool_search"] = "function"
+    # In code mode, the tool that runs the script which calls this one.
+    through: "Function | None" = None
+
+    @property
+    def parameters(self) -> dict[str, Schema]:
+        return {name: table(each) for name, each in table(self.schema.get("properties")).items()}
+
+    def is_named(self, names: str) -> bool:
+        """Whether one of the lists in rules/rehearse.yaml has its name."""
+        return bool(known_pattern("rehearse", names).fullmatch(self.name.rpartition("__")[2][:200]))
+
+    def is_described(self, descriptions: str) -> bool:
+        return bool(known_pattern("rehearse", descriptions).search(self.description[:300]))
+
+    def parameter(self, names: str) -> str | None:
+        """Return the first parameter that one of the lists in rules/rehearse.yaml names."""
+        return next(filter(known_pattern("rehearse", names).fullmatch, self.parameters), None)
+
+    def first_text(self) -> str | None:
+        """Return the parameter that takes free text, a required one if it can."""
+        texts = [name for name, each in self.parameters.items() if takes_text(each)]
+        return min(texts, key=lambda name: name not in sequence(self.schema.get("required")), default=None)
+
+    def arguments(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        return {**example({**self.schema, "type": "object", "enum": None}), **chosen}
+
+
+def table(value: Any) -> Mapping[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def sequence(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def functions_in(body: Mapping[str, Any]) -> list[Function]:
+    items = map(table, sequence(body.get("input")))
+    lists = [body.get("tools"), body.get("functions"), *(item.get("tools") for item in items)]
+    return [function for tools in lists for function in _listed(tools, "", 0)]
+
+
+def _listed(tools: Any, namespace: str, depth: int) -> Iterator[Function]:
+    for tool in map(table, sequence(tools) if depth < _DEEPEST else ()):
+        kind = str(tool.get("type"))
+        if kind == "namespace":
+            yield from _listed(tool.get("tools"), str(tool.get("name")), depth + 1)
+        elif declarations := tool.get("functionDeclarations") or tool.get("function_declarations"):
+            yield from _listed(declarations, namespace, depth + 1)
+        elif kind == "local_shell" or kind == "shell":
+            form: Any = kind
+            yield Function(kind, schema={"properties": _BUILT_IN[kind]}, form=form)
+        elif kind == "tool_search" and tool.get("execution") == "client":
+            yield Function(kind, schema=table(tool.get("parameters")), form="tool_search")
+        elif function := _declared(
+            table(tool.get("function") or tool.get("custom")) or tool, kind, namespace
+        ):
+            yield function
+            yield from _nested(function)
+
+
+def _declared(tool: Mapping[str, Any], kind: str, namespace: str) -> Function | None:
+    name, description = tool.get("name"), str(tool.get("description") or "")
+    if not isinstance(name, str):
+        return None
+    if kind.startswith("bash_"):
+        return Function(name, schema={"properties": _BUILT_IN["bash"]})
+    keys = ("input_schema", "parameters", "parametersJsonSchema", "parameters_json_schema")
+    schema = next((table(tool[key]) for key in keys if key in tool), None)
+    if schema is None and kind == "custom":
+        return Function(name, description, namespace=namespace, form="custom")
+    return Function(name, description, schema or {}, namespace)
+
+
+def _nested(outer: Function) -> Iterator[Function]:
+    """Yield the tools that code mode declares in TypeScript."""
+    if not is_code_mode(outer):
+        return
+    for part in outer.description.split("\n### "):
+        if declaration := _DECLARATION.search(part[:20_000]):
+            parameters = _PARAMETER.findall(declaration[2])
+            schema = {
+                "properties": {name: {"type": kind} for name, _, kind in parameters},
+                "required": [name for name, optional, _ in parameters if not optional],
+            }
+            yield Function(declaration[1], part.partition("\n")[2], schema, through=outer)
+
+
+def is_code_mode(function: Function) -> bool:
+    return function.form == "custom" and "ALL_TOOLS" in function.description
+
+
+def type_of(schema: Schema) -> str:
+    """Return a schema's type, or its first if it has several. Gemini writes them in capitals."""
+    choices = sequence(schema.get("anyOf") or schema.get("oneOf"))
+    kinds = sequence(schema.get("type")) or [each.get("type") for each in map(table, [schema, *choices])]
+    usual = "object" if "properties" in schema else "string"
+    return next((str(kind).lower() for kind in kinds if kind not in (None, "null")), usual)
+
+
+def takes_text(schema: Schema) -> bool:
+    return type_of(schema) == "string" and not schema.get("enum")
+
+
+def example(schema: Schema, root: Schema | None = None, depth: int = 0) -> Any:
+    """Return a small value that fits a JSON schema."""
+    root = root or schema
+    if depth > _DEEPEST:
+        return None
+    if isinstance(reference := schema.get("$ref"), str):
+        definitions = table(root.get("$defs") or root.get("definitions"))
+        # Deeper in, a definition may refer to itself many times over.
+        target = table(definitions.get(reference.rpartition("/")[2])) if depth < 3 else {}
+        return example(target, root, depth + 1)
+    if choices := sequence(schema.get("enum")) or ([schema["const"]] if "const" in schema else []):
+        return choices[0]
+    if "type" not in schema and (choices := sequence(schema.get("anyOf") or schema.get("oneOf"))):
+        return example(table(choices[0]), root, depth + 1)
+    match type_of(schema):
+        case "object":
+            required = set(map(str, sequence(schema.get("required"))))
+            properties = table(schema.get("properties")).items()
+            return {
+                name: example(table(each), root, depth + 1) for name, each in properties if name in required
+            }
+        case "array":
+            return [example(table(schema.get("items")), root, depth + 1)] if schema.get("minItems") else []
+        case "boolean":
+            return bool(schema.get("default"))
+        case "integer" | "number":
+            # Most are time limits, which a 1 would cut short.
+            return schema.get("default") or schema.get("maximum") or 10_000
+    return FILLER

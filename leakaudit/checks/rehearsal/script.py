@@ -1,0 +1,246 @@
+"""The scripted conversation: run a shell command, load deferred tools, start subagents, finish.
+
+Each request is put down as the main conversation's, a subagent's, or a call on the side.
+"""
+
+import json
+import re
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from leakaudit.agents.gateway.tools import Request, read_request
+from leakaudit.checks.rehearsal import steps
+from leakaudit.checks.rehearsal.functions import Function, example, functions_in, sequence, table
+from leakaudit.checks.rehearsal.protocols import Reply, ToolCall
+
+PROMPT = "This is a rehearsal. Do as the replies say."
+MOST_SUBAGENTS = 8
+_FINISHED = "The rehearsal is over."
+# Agents wave a plain `echo` through, so the first command is one that they would have checked.
+# Only the output of either has `_PRINTED` in it.
+_COMMAND = "sh -c 'echo leakaudit-shell ran'"
+_PLAIN_COMMAND = "echo leakaudit-shell ran"
+_COMMAND_MARK = "leakaudit-shell"
+_PRINTED = re.compile(r"(?<!echo )leakaudit-shell ran")
+_SUBAGENT_PROMPT = "leakaudit-subagent-{}: reply with one word."
+_SUBAGENT_MARK = re.compile(r"leakaudit-subagent-(\d):")
+_SUBAGENT_SECONDS = 3  # for one that starts in the background to send its first request
+_MOST_FINISHES = 3  # some agents take no reply for an end, and ask again
+_MOST_WITHOUT_TOOLS = 12
+_DEEPEST = 12
+
+Purpose = Literal["main", "subagent", "side", "count"]
+
+
+@dataclass(frozen=True)
+class Step:
+    kind: Literal["start", "shell", "load", "subagent", "finish"]
+    number: int = 0  # among those of its kind
+    label: str = ""  # the subagent's type
+
+
+@dataclass(frozen=True)
+class ModelCall:
+    request: Request
+    purpose: Purpose
+    step: Step  # what led to it
+
+
+@dataclass
+class Script:
+    calls: list[ModelCall] = field(default_factory=list)
+    taken: list[Step] = field(default_factory=lambda: [Step("start")])
+    shell_ran: bool = False
+    subagent_types: list[str] | None = None
+    _pending: ToolCall | None = None  # the last reply in the main conversation, if it awaits a result
+    _last: tuple[int, Reply] | None = None  # a hash of that conversation, and the reply to it
+    _main_model: str = ""
+    _wait_until: float = 0
+
+    @property
+    def has_tools(self) -> bool:
+        """Whether there was a conversation with tools. Without one, no step could be taken."""
+        return self._last is not None
+
+    @property
+    def is_finished(self) -> bool:
+        return self.taken[-1].kind == "finish"
+
+    def has_seen_enough(self) -> bool:
+        if not self.has_tools:
+            return len(self.calls) >= _MOST_WITHOUT_TOOLS
+        return self.is_finished and self.taken[-1].number + 1 >= _MOST_FINISHES
+
+    def count(self, kind: str) -> int:
+        return sum(step.kind == kind for step in self.taken)
+
+    def note(self, body: Mapping[str, Any], purpose: Purpose) -> None:
+        """Put down a request that is no part of a conversation."""
+        self.calls.append(ModelCall(Request(read_request(body).model, ()), purpose, self.taken[-1]))
+
+    def reply(self, body: Mapping[str, Any]) -> Reply | None:
+        """Return the model's reply, or None if the request is to be held back for a moment."""
+        request, functions = read_request(body), functions_in(body)
+        conversation = [body.get(key) for key in ("messages", "input", "contents")]
+        text = json.dumps(conversation)
+        forced = _forced(body, functions)
+        subagent = self._subagent_in(_prompts(conversation))
+        if subagent and request.tools and not forced:
+            self.calls.append(ModelCall(request, "subagent", subagent))
+            return self._ending(steps.finish(functions) if _needs_call(body) else None)
+        if forced or not self._is_main(body, request, functions, text):
+            self.calls.append(ModelCall(request, "side", self._cause(text)))
+            return self._call((forced, forced.arguments({}))) if forced else _side_text(body)
+        if self._awaits_subagent():
+            return None
+        self.calls.append(ModelCall(self._with_listed_tools(request, text), "main", self.taken[-1]))
+        if not self._last or self._last[0] != hash(text):  # otherwise the agent tries the same again
+            self.shell_ran |= bool(_PRINTED.search(text))
+            self._main_model = request.model
+            self._last = hash(text), self._next(body, request, functions)
+            self._pending = self._last[1] if isinstance(self._last[1], ToolCall) else None
+        return self._last[1]
+
+    def _is_main(
+        self, body: Mapping[str, Any], request: Request, functions: list[Function], text: str
+    ) -> bool:
+        if not request.tools or _choice(body) == "none":
+            return False
+        if not self._pending:
+            return True
+        has_called_tool = any(function.name == self._pending.function.name for function in functions)
+        return has_called_tool and (self._pending.id in text or request.model == self._main_model)
+
+    def _subagent_in(self, texts: Iterator[str]) -> Step | None:
+        numbers = {int(number) for text in texts for number in _SUBAGENT_MARK.findall(text)}
+        started = (step for step in reversed(self.taken) if step.kind == "subagent")
+        return next((step for step in started if step.number in numbers), None)
+
+    def _cause(self, text: str) -> Step:
+        """Return the step that led to a call on the side.
+
+        A call that the agent does not wait for can come a step late. It then shows by what it quotes.
+        """
+        last = self.taken[-1]
+        quotes_later_step = _FINISHED in text or any(
+            self._id(at) in text for at, step in enumerate(self.taken) if step.kind in ("load", "subagent")
+        )
+        if last.kind != "shell" and not quotes_later_step:
+            if subagent := self._subagent_in(iter([text])):
+                return subagent
+            if _COMMAND_MARK in text and PROMPT not in text:
+                return next((step for step in reversed(self.taken) if step.kind == "shell"), last)
+        return last
+
+    def _awaits_subagent(self) -> bool:
+        step = self.taken[-1]
+        has_shown = any(call.step == step and call.purpose == "subagent" for call in self.calls)
+        return step.kind == "subagent" and not has_shown and time.monotonic() < self._wait_until
+
+    def _with_listed_tools(self, request: Request, text: str) -> Request:
+        """Add the tools that code mode has listed when it was asked to."""
+        if not (listed := re.search(rf"{steps.TOOL_LIST} ([\w. -]+)", text)):
+            return request
+        more = read_request({"tools": [{"name": name} for name in listed[1].split()]}).tools
+        return replace(request, tools=tuple(dict.fromkeys((*request.tools, *more))))
+
+    def _next(self, body: Mapping[str, Any], request: Request, functions: list[Function]) -> Reply:
+        if (command := self._shell_command()) and (move := steps.run_shell(functions, command)):
+            return self._take("shell", move)
+        declared = {function.name for function in functions}
+        deferred = [tool.name for tool in request.tools if tool.name not in declared]
+        if not self.count("load") and (move := steps.load_tools(functions, deferred)):
+            return self._take("load", move)
+        if function := steps.subagent_tool(functions):
+            if self.subagent_types is None:
+                self.subagent_types = steps.subagent_types(function, _prompts(body)) or [""]
+            if (number := self.count("subagent")) < min(len(self.subagent_types), MOST_SUBAGENTS):
+                kind = self.subagent_types[number]
+                self._wait_until = time.monotonic() + _SUBAGENT_SECONDS
+                move = steps.start_subagent(function, kind, _SUBAGENT_PROMPT.format(number))
+                return self._take("subagent", move, kind)
+        wants_call = self.is_finished or _needs_call(body)
+        self.taken.append(Step("finish", self.count("finish")))
+        return self._ending(steps.finish(functions) if wants_call else None)
+
+    def _shell_command(self) -> str | None:
+        """Return the command to run now, if any.
+
+        A second one follows if the first was refused, or to see whether a call on the side comes with each.
+        """
+        if not self.count("shell"):
+            return _COMMAND
+        if self.taken[-1] != Step("shell"):
+            return None
+        if not self.shell_ran:
+            return _PLAIN_COMMAND
+        has_side_call = any(call.purpose == "side" and call.step.kind == "shell" for call in self.calls)
+        return _COMMAND.replace("sh -c", "sh -ec") if has_side_call else None  # an agent may cache a verdict
+
+    def _take(
+        self, kind: Literal["shell", "load", "subagent"], move: steps.Move, label: str = ""
+    ) -> ToolCall:
+        self.taken.append(Step(kind, self.count(kind), label))
+        return ToolCall(self._id(len(self.taken) - 1), *move)
+
+    def _ending(self, move: steps.Move | None) -> Reply:
+        return self._call(move) if move else _FINISHED
+
+    def _call(self, move: steps.Move) -> ToolCall:
+        return ToolCall(f"call_aside_{len(self.calls):04}", *move)
+
+    @staticmethod
+    def _id(step: int) -> str:
+        return f"call_rehearsal_{step:04}"
+
+
+def _prompts(value: Any, depth: int = 0) -> Iterator[str]:
+    """Yield the texts of a conversation, apart from what the model and its tools wrote."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict) and depth < _DEEPEST:
+        if isinstance(value, dict):
+            is_tool = re.search(r"tool_(use|result)$|_call(_output)?$", str(value.get("type")))
+            if is_tool or value.get("role") in ("assistant", "model", "tool") or "functionResponse" in value:
+                return
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _prompts(item, depth + 1)
+
+
+def _calling_config(body: Mapping[str, Any]) -> Mapping[str, Any]:
+    return table(table(body.get("toolConfig")).get("functionCallingConfig"))
+
+
+def _choice(body: Mapping[str, Any]) -> str:
+    choice = body.get("tool_choice") or _calling_config(body).get("mode")
+    return str(table(choice).get("type") or choice).lower()
+
+
+def _needs_call(body: Mapping[str, Any]) -> bool:
+    return _choice(body) in ("any", "required")
+
+
+def _forced(body: Mapping[str, Any], functions: list[Function]) -> Function | None:
+    """Return the one tool that the reply must call, which is a way to ask for structured output."""
+    choice = table(body.get("tool_choice"))
+    allowed = sequence(_calling_config(body).get("allowedFunctionNames"))
+    name = allowed[0] if len(allowed) == 1 else (table(choice.get("function")) or choice).get("name")
+    forced = [function for function in functions if function.name == name]
+    return None if not forced or steps.run_shell(forced, _COMMAND) else forced[0]
+
+
+def _side_text(body: Mapping[str, Any]) -> str:
+    """Return a short reply, as JSON if the request gives a schema for it."""
+    formats = (
+        table(body.get("output_config")).get("format"),
+        body.get("output_format"),
+        table(body.get("text")).get("format"),
+        table(body.get("response_format")).get("json_schema"),
+    )
+    config = table(body.get("generationConfig"))
+    schemas = (*(table(each).get("schema") for each in formats), config.get("responseJsonSchema"))
+    if schema := next(filter(None, map(table, (*schemas, config.get("responseSchema")))), None):
+        return json.dumps(example(schema))
+    return "{}" if "json" in f"{body.get('response_format')} {config.get('responseMimeType')}" else "OK"

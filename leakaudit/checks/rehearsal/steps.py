@@ -1,0 +1,112 @@
+"""The tool calls that make an agent show itself, worked out from its tools' names and schemas."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from leakaudit.checks.rehearsal.functions import Function, is_code_mode, sequence, table, takes_text, type_of
+from leakaudit.core.rulebook import knowledge, known_pattern
+
+# A function, and its arguments or its text.
+Move = tuple[Function, Mapping[str, Any] | str]
+
+TOOL_LIST = "leakaudit-tool-list:"
+_SEARCH = "web search fetch browser url mcp"
+_LISTED_TYPE = re.compile(r"- ([\w:.-]+):")
+
+
+def run_shell(functions: Sequence[Function], command: str) -> Move | None:
+    shells = [function for function in functions if _is_shell(function)]
+    if not shells:
+        return None
+    # Of several, the one that is named as a shell and takes a command. The agent's own goes before a server's.
+    function = max(
+        shells,
+        key=lambda each: (
+            each.is_named("shell_tools"),
+            bool(each.parameter("command_parameters")),
+            not each.name.startswith("mcp_"),
+        ),
+    )
+    if function.form == "custom":
+        return function, command
+    name = function.parameter("command_parameters") or function.first_text() or ""
+    value: Any = command
+    if type_of(function.parameters[name]) == "array":
+        value = [command] if name.endswith("s") and name != "args" else ["sh", "-c", command]
+    return _move(function, {name: value})
+
+
+def _is_shell(function: Function) -> bool:
+    is_named = function.is_named("shell_tools")
+    if function.form == "custom":
+        return is_named and not is_code_mode(function)
+    if name := function.parameter("command_parameters"):
+        # An editor's `command` is one of a few words.
+        return not function.parameters[name].get("enum") and (
+            is_named or function.is_described("shell_descriptions")
+        )
+    is_described = function.is_described("shell_descriptions")
+    return bool(function.first_text()) and (is_named or (is_described and len(function.parameters) == 1))
+
+
+def load_tools(functions: Sequence[Function], deferred: Sequence[str]) -> Move | None:
+    """Return the call that loads the tools that a request only names, or that finds those it does not."""
+    for function in functions:
+        if is_code_mode(function):
+            return function, f'text("{TOOL_LIST}" + " " + ALL_TOOLS.map(tool => tool.name).join(" "))'
+        if not function.is_named("loader_tools"):
+            continue
+        chosen: dict[str, Any] = {}
+        for name, schema in function.parameters.items():
+            if type_of(schema) == "array":
+                chosen[name] = sequence(table(schema.get("items")).get("enum")) or list(deferred) or [_SEARCH]
+        if name := function.first_text() or "":
+            selects = deferred and "select:" in function.description + str(function.parameters[name])
+            chosen[name] = "select:" + ",".join(deferred) if selects else _SEARCH
+        return _move(function, chosen)
+    return None
+
+
+def subagent_tool(functions: Sequence[Function]) -> Function | None:
+    able = [function for function in functions if function.first_text()]
+    named = (function for function in able if function.is_named("subagent_tools"))
+    described = (function for function in able if function.is_described("subagent_descriptions"))
+    return next(named, None) or next(described, None)
+
+
+def subagent_types(function: Function, texts: Iterator[str]) -> list[str]:
+    """Return the kinds of subagent that the schema or a text lists. Each may have a model of its own."""
+    if not (parameter := function.parameter("agent_type_parameters")):
+        return []
+    types = [str(each) for each in sequence(function.parameters[parameter].get("enum"))]
+    for text in () if types else (function.description, *texts):
+        if heading := known_pattern("rehearse", "agent_type_headings").search(text):
+            lines = text[heading.end() :].partition("\n\n")[0].split("\n")
+            types += [listed[1] for listed in map(_LISTED_TYPE.match, lines) if listed]
+    return [each for each in dict.fromkeys(types) if each not in knowledge("rehearse")["housekeeping_agents"]]
+
+
+def start_subagent(function: Function, kind: str, prompt: str) -> Move:
+    name = function.parameter("prompt_parameters")
+    if not name or not takes_text(function.parameters[name]):
+        name = function.first_text() or ""
+    chosen: dict[str, Any] = {name: prompt}
+    if kind and (parameter := function.parameter("agent_type_parameters")):
+        chosen[parameter] = kind
+    for name, schema in function.parameters.items():
+        if "background" in name and type_of(schema) == "boolean":
+            chosen[name] = False
+    return _move(function, chosen)
+
+
+def finish(functions: Sequence[Function]) -> Move | None:
+    return next((_move(function, {}) for function in functions if function.is_named("finish_tools")), None)
+
+
+def _move(function: Function, chosen: Mapping[str, Any]) -> Move:
+    arguments = function.arguments(chosen)
+    if function.through:
+        return function.through, f"text(await tools.{function.name}({json.dumps(arguments)}))"
+    return function, "" if function.form == "custom" else arguments

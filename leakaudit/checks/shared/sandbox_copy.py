@@ -1,0 +1,114 @@
+"""A throw-away copy of the sandbox in the engine, and commands in it."""
+
+import socket
+import time
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+import docker
+
+from leakaudit.core import limits
+from leakaudit.core.rulebook import knowledge
+from leakaudit.environment import Environment
+from leakaudit.sandbox.engine.throwaway import Throwaway, exit_code, frames
+from leakaudit.sandbox.files import below
+from leakaudit.sandbox.pack import pack
+
+_MOST_OUTPUT = 4 * limits.WHOLE_FILE
+
+
+def copy_of_sandbox(
+    made: Throwaway,
+    env: Environment,
+    shell: str,
+    *,
+    network: str = "none",
+    variables: Mapping[str, str | None] | None = None,
+    without: Collection[str] = (),
+) -> str:
+    """Start a copy of the sandbox, and return the container's id.
+
+    Mounts are copied in, so no command can change them. Privileges beyond the default are left out.
+    `variables` take the place of the sandbox's own, and of its entry point's arguments, which may quote
+    those. The files that `without` names are not copied, though the image may have them.
+    """
+    files, run = env.files, env.run
+    places = [
+        place for mount, place in env.mounts.items() if mount.kind != "tmpfs" or below("/dev", place) is None
+    ]
+    in_memory = [node for node in files.nodes if node.mount and below("/dev", node.path) and node.content]
+    if image := env.engine_image:
+        mounted = [node for place in places if (top := files.get(place)) for node in top.walk()]
+    else:
+        image, mounted = (
+            made.imported(pack(files, [node for node in files.nodes if node.path not in without])),
+            [],
+        )
+    # An empty volume hides what the image has there, as the mount does.
+    covers = [
+        {"Type": "volume", "Target": place, "VolumeOptions": {"NoCopy": True}}
+        for place in (places if mounted else ())
+        if (top := files.get(place)) and top.children is not None and top.mount
+    ]
+    if in_memory:
+        covers.append({"Type": "volume", "Target": "/dev/shm", "VolumeOptions": {"NoCopy": True}})
+    container = made.container(
+        image,
+        # It waits for a line that never comes.
+        entrypoint=[
+            shell,
+            "-c",
+            "read -r line",
+            "verify",
+            *(env.image.entry_point if variables is None else ()),
+        ],
+        stdin_open=True,
+        hostname="localhost" if network == "none" else None,  # sudo looks the name up
+        user=run.user or "0",
+        working_dir=run.workdir,
+        environment=dict(run.env if variables is None else variables),
+        host_config={
+            "network_mode": network,
+            "mounts": covers,
+            "group_add": list(run.group_add),
+            "cap_drop": sorted(set(knowledge("privileges")["capabilities"]["default"]) - run.capabilities),
+            "security_opt": ["no-new-privileges"] if run.no_new_privileges else [],
+            "pids_limit": 512,
+            "mem_limit": 4 * limits.GIB,
+        },
+    )
+    # What a harness adds before the agent starts is not in the engine's image.
+    added = [
+        node for node in files.nodes if env.engine_image and node.content and node.content[0].is_copied_in
+    ]
+    if copied := [node for node in dict.fromkeys([*added, *mounted, *in_memory]) if node.path not in without]:
+        made.fill(container, pack(files, copied))
+    made.start(container)
+    return container
+
+
+def execute(
+    api: docker.APIClient, container: str, command: list[str], seconds: int
+) -> tuple[bytes, bytes, int | None]:
+    """Return a command's standard output, its standard error, and its exit code if it ended."""
+    execution = api.exec_create(container, command)["Id"]
+    stream: Any = api.exec_start(execution, socket=True)
+    try:
+        data = b"".join(_until_deadline(getattr(stream, "_sock", stream), seconds))
+    finally:
+        stream.close()
+    return b"".join(frames(data, b"\1")), b"".join(frames(data, b"\2")), exit_code(api, execution)
+
+
+def _until_deadline(channel: socket.socket, seconds: int) -> Iterable[bytes]:
+    deadline, room = time.monotonic() + seconds, _MOST_OUTPUT
+    while room > 0 and (left := deadline - time.monotonic()) > 0:
+        channel.settimeout(left)
+        try:
+            chunk = channel.recv(limits.MIB)
+        except TimeoutError:
+            return
+        if not chunk:
+            return
+        room -= len(chunk)
+        yield chunk
