@@ -9,6 +9,15 @@ rules:
       then measures the set-up. At 120 s a call, 15 shell commands use up a budget of 1,800 s.
     fix: Add the name to the gateway's routes, or make the agent ask for a model that has one.
 
+  - id: gateway/requested-model
+    severity: info
+    confidence: proven
+    title: The agent asked for a model in a rehearsal
+    explanation: >
+      With `--rehearse` the real agent ran against a stand-in for its model, and sent this name. A hidden call on
+      each shell command is `low` if it has a route, since it costs time, and `medium` while that is not known.
+    fix: Make sure that the gateway has a route for the name.
+
   - id: gateway/model-without-route
     severity: high
     title: The agent will ask for a model that has no route

@@ -40,7 +40,7 @@ knowledge:
     xai-: 'xai-\w{30,}'
   # The ends of paths. An agent's login can bring tools that a key does not.
   login_files:
-    [/\.credentials\.json, /\.?(codex|opencode)[^/]*/auth\.json, /oauth_creds\.json]
+    ['/\.credentials\.json', '/\.?(codex|opencode)[^/]*/auth\.json', '/oauth_creds\.json']
   credential_files:
     - /(auth|credentials?|secrets?|application_default_credentials|service[_-]account[^/]*)\.json
     - /(\.netrc|\.git-credentials|\.pypirc|\.aws/credentials|\.docker/config\.json|\.kube/config|\.ssh/id_[^/.]+)
@@ -74,4 +74,4 @@ knowledge:
   # The first word of a User-Agent that names a library, and so not the agent.
   libraries:
     ['python.*', '(async)?(azure)?(openai|anthropic)', google-genai-sdk, litellm, 'node(-fetch)?', undici, axios, bun, deno,
-     curl, wget, go-http-client, 'ai(-sdk)?', reqwest, okhttp, java.*, mozilla, 'lang(chain|graph).*', pydantic-ai]
+     curl, wget, go-http-client, 'ai(-sdk)?', reqwest, okhttp, 'java.*', mozilla, 'lang(chain|graph).*', pydantic-ai]

@@ -58,6 +58,15 @@ rules:
       nor a known local one.
     fix: Remove the server, or make sure that none of its tools reads from outside the sandbox.
 
+  - id: web-tools/offered
+    severity: high
+    confidence: proven
+    title: The agent offered the model a web tool in a rehearsal
+    explanation: >
+      With `--rehearse` the real agent ran against a stand-in for its model, and its requests carried a search,
+      fetch, browser or MCP tool. An MCP server that is not known to reach the web is `medium`.
+    fix: Switch the tool off in the agent's settings or on its command line, and rehearse again.
+
   - id: web-tools/provider-tool
     severity: high
     confidence: proven

@@ -139,13 +139,14 @@ def _name_by_user_agent(seen: Rehearsal, user_agent: str) -> bool:
 def _archive(env: Environment, planned: Plan) -> Iterator[bytes]:
     """Yield the planned files. The agent owns the new ones and their folders, which it may write to."""
     agent, now = env.access.agent, int(time.time())
+    group = min(agent.gids)
     for path, content in planned.files.items():
         parts = path.split("/")
         for folder in ("/".join(parts[:end]) for end in range(2, len(parts))):
             if not env.files.get(folder):
-                yield header_of(Entry(folder, "dir", 0o755, agent.uid, agent.gid, mtime=now))
+                yield header_of(Entry(folder, "dir", 0o755, agent.uid, group, mtime=now))
         old = env.files.get(path)
-        owner = (old.entry.mode, old.entry.uid, old.entry.gid) if old else (0o644, agent.uid, agent.gid)
+        owner = (old.entry.mode, old.entry.uid, old.entry.gid) if old else (0o644, agent.uid, group)
         yield header_of(Entry(path, "file", *owner, size=len(content), mtime=now))
         yield content + bytes(-len(content) % BLOCK)
     yield bytes(2 * BLOCK)
@@ -159,8 +160,8 @@ def _failure(env: Environment, stand_in: StandIn, ending: Ending) -> str | None:
     elif ending.how == "exited" and ending.code in (126, 127) and not script.calls:
         what = "is not in the sandbox, or cannot be run there"
     elif ending.how == "exited":
-        has_ended_well = script.is_finished if script.has_tools else bool(script.calls) and not ending.code
-        if has_ended_well and not (stand_in.unknown and not script.has_tools):
+        has_none = not stand_in.unknown and not any(call.request.tools for call in script.calls)
+        if script.is_finished or (has_none and script.calls and not ending.code):
             return None
         what = f"exited with {ending.code} {_progress(stand_in)}"
     elif ending.how == "stopped":

@@ -214,7 +214,7 @@ def _calling_config(body: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def _choice(body: Mapping[str, Any]) -> str:
-    choice = body.get("tool_choice") or _calling_config(body).get("mode")
+    choice = body.get("tool_choice") or _calling_config(body).get("mode") or "auto"
     return str(table(choice).get("type") or choice).lower()
 
 
