@@ -1,4 +1,4 @@
-"""Model names that the gateway has no route for: seen in its logs or a rehearsal, or foreseen from settings."""
+"""Model names that the gateway has no route for: seen in logs or a rehearsal, or foreseen from settings."""
 
 from collections.abc import Iterator
 

@@ -190,9 +190,8 @@ class _Files:
                 continue
             if document:
                 self._put(path, document.text)
-            elif word in self._typed and _is("settings_files", word):
-                if (data := read_if_present(word, "agent settings", limits.WHOLE_FILE)) is not None:
-                    self._put(path, decode(data))
+            elif word in self._typed and (data := _settings_on_host(word)):
+                self._put(path, decode(data))
         for document in (file.document for file in self._agent.settings):
             if not any(document is each for each in placed):
                 path = self._free_place(document.path or "", document.syntax)
@@ -225,6 +224,10 @@ class _Files:
 
     def _real(self, path: str) -> str:
         return self._env.files.tree.real_path(path)
+
+
+def _settings_on_host(path: str) -> bytes | None:
+    return read_if_present(path, "agent settings", limits.WHOLE_FILE) if _is("settings_files", path) else None
 
 
 def _limit(is_settings: bool) -> int:

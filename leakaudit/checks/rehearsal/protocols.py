@@ -142,7 +142,7 @@ def _response(reply: Reply, model: str, number: str) -> _Json:
 
 def _response_events(response: _Json) -> Iterator[_Event]:
     [item] = response["output"]
-    begun = response | {"status": "in_progress", "output": [], "usage": None}
+    begun: _Json = response | {"status": "in_progress", "output": [], "usage": None}
     events = [
         _typed("response.created", response=begun),
         *_item_events(item),

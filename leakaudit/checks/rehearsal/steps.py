@@ -20,7 +20,7 @@ def run_shell(functions: Sequence[Function], command: str) -> Move | None:
     shells = [function for function in functions if _is_shell(function)]
     if not shells:
         return None
-    # Of several, the one that is named as a shell and takes a command. The agent's own goes before a server's.
+    # Best is one that is named as a shell, takes a command, and is the agent's own.
     function = max(
         shells,
         key=lambda each: (

@@ -34,7 +34,9 @@ def in_rehearsal(env: Environment, predicted: Iterable[Result]) -> Iterator[Resu
             offers.setdefault(tool, []).append(call)
     findings = list(_findings(env, seen, offers, predicted))
     gaps = list(_gaps(seen))
-    yield from (*findings, *gaps, *seen.remarks())
+    yield from findings
+    yield from gaps
+    yield from seen.remarks()
     if local := sorted({tool.server for tool in offers if tool.server} - _servers_in(findings)):
         yield Note(f"MCP servers that are known to stay local gave tools: {listing(local, 8)}")
     is_whole = seen.script.has_tools and not gaps
@@ -68,16 +70,14 @@ def _offered(
         evidence += ", all of a subagent"
     if any(tool.kind == "provider" or (facts and _is_at_provider(facts, tool)) for tool in tools):
         evidence += ". The provider runs it, so --network none does not stop that"
-    title, fix = (
-        f"The model is offered the web tool {names[0]}",
-        facts and off_switch(facts.off_switch, names),
-    )
+    title = f"The model is offered the web tool {names[0]}"
+    fix = off_switch(facts.off_switch, names) if facts else None
     if server:
         title = f"The model is offered the tools of the MCP server '{server}'"
         evidence += (
             ". The server reaches the web" if reaches_web else ". The server is not known to stay local"
         )
-        fix = facts and facts.mcp_off_switch.replace("{name}", server)
+        fix = facts.mcp_off_switch.replace("{name}", server) if facts else None
     return env.finding(
         "web-tools/offered",
         title=title,
