@@ -31,6 +31,11 @@ from leakaudit.core.config import make_options
     help="Keep the base's ancestors, or leave one commit.  [default: auto, which squashes if they leak]",
 )
 @click.option(
+    "--rebuild",
+    metavar="COMMAND",
+    help="Build the project again from the base, in a throw-away container.",
+)
+@click.option(
     "--check", metavar="COMMAND", help="The task's tests: must pass with the solution, and fail without."
 )
 @click.option(
@@ -38,7 +43,7 @@ from leakaudit.core.config import make_options
     type=click.IntRange(1),
     default=SealRequest.check_seconds,
     metavar="SECONDS",
-    help=f"For each run of --check.  [default: {SealRequest.check_seconds}]",
+    help=f"For each run of --check or --rebuild.  [default: {SealRequest.check_seconds}]",
 )
 @click.option(
     "--service", default=SealRequest.service, metavar="NAME", help="The service in the Compose override."
@@ -58,6 +63,7 @@ def seal(
     force: bool,
     dry_run: bool,
     history: Literal["auto", "keep", "squash"],
+    rebuild: str | None,
     check: str | None,
     check_timeout: int,
     service: str,
@@ -77,6 +83,7 @@ def seal(
         force=force,
         dry_run=dry_run,
         history=history,
+        rebuild=rebuild,
         check=check,
         check_seconds=check_timeout,
         service=service,

@@ -232,7 +232,15 @@ class WaiverUse:
 
 
 Action = Literal[
-    "remove", "restore", "redact", "rebuild-git", "squash-git", "even-times", "edit-config", "relink"
+    "remove",
+    "restore",
+    "redact",
+    "rebuild",
+    "rebuild-git",
+    "squash-git",
+    "even-times",
+    "edit-config",
+    "relink",
 ]
 
 

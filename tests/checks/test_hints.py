@@ -1,4 +1,4 @@
-"""Hints of the answer: names in caches, comments, changelog entries, times, and text left in the task's file."""
+"""Names in caches, comments, changelog entries, times, and text left in the task's own file."""
 
 import gzip
 import os

@@ -3,8 +3,10 @@
 The rest of that file is the task's own source, which no search counts as a leak.
 """
 
+import bisect
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -15,6 +17,7 @@ from leakaudit.core.model import Finding
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.core.text import count
 from leakaudit.environment import Environment
+from leakaudit.formats.diff import Hunk
 from leakaudit.sandbox.route import shell_word
 from leakaudit.sandbox.tree import Node
 
@@ -23,7 +26,6 @@ _NEARLY_ALL = 0.9
 _MOST_STUBS = 200
 _LONGEST_FILLING = 2000  # lines
 _CONTEXT = 3  # lines that tell one stub from another
-_NEAR = 6  # lines between a comment and the place of a change
 _COMMENT_WORDS = 5
 _COMMENT_START = re.compile(rb"\s*(?:#+(?![a-z\[!])|//+!?|/\*+|\*+(?=\s|$)|--|;+|%+|\\\*|\(\*|/-)")
 _COMMENT_END = re.compile(rb"(?:\*/|\*\)|-/)\s*$")
@@ -153,30 +155,48 @@ def _filling(base: list[_Line], at: int, start: bytes, fixed: list[_Line]) -> li
 
 def _comments_of_the_fix(part: Part, base: list[_Line]) -> Iterator[_Line]:
     """Yield the base's comments that stand where the fix goes, and speak of what it adds."""
-    code = b"\n".join(line.raw for line in base if not line.is_comment)
-    names = set(_CODE_NAME.findall(code))
-    places: dict[bytes, list[_Line]] = {}
+    places: dict[bytes, list[_Line]] = defaultdict(list)
     for line in base:
-        places.setdefault(_comment(line.raw), []).append(line)
-    places.pop(b"", None)
-    for hunk in part.diff.hunks if part.diff else ():
-        old = set(map(_comment, hunk.before))
-        around = set(map(squash, hunk.before))
-        for is_added, group in itertools.groupby(enumerate(hunk.lines), key=lambda row: row[1][0] == b"+"):
-            rows = list(group)
-            added = [text for _, (_, text) in rows]
-            if not is_added or not any(not _COMMENT_START.match(text) for text in filter(bytes.strip, added)):
-                continue
-            # The diff is the upstream one, and adds a comment that the base already has at that place.
-            for comment in set(map(_comment, added)) - old:
-                yield from (each for each in places.get(comment, ()) if _stands_among(each, base, around))
-            # The diff was made from the task, so the comment is its context.
-            new_names = set(_CODE_NAME.findall(b"\n".join(added))) - names
-            for _, text in hunk.lines[max(0, rows[0][0] - _NEAR) : rows[0][0]]:
-                comment = _comment(text)
-                if comment in set(map(_comment, hunk.after)) and new_names & set(_CODE_NAME.findall(text)):
-                    yield from places.get(comment, ())[:1]
-            yield from places.get(_orphan_above(hunk.lines, rows[0][0], rows[-1][0]), ())[:1]
+        if comment := _comment(line.raw):
+            places[comment].append(line)
+    names = {name for line in base if not line.is_comment for name in _CODE_NAME.findall(line.raw)}
+    for hunk in part.diff.hunks if part.diff and places else ():
+        # The upstream diff adds the comment. Anywhere but in the hunk's own place, the fix only copies it.
+        for comment in set(map(_comment, hunk.after)) - set(map(_comment, hunk.before)):
+            yield from (line for line in places.get(comment, ()) if _stands_in(hunk, line, base))
+        # A diff that was made from the task has the comment as context.
+        for comment in _comments_above_insertions(hunk, names):
+            yield from places.get(comment, ())[:1]
+
+
+def _stands_in(hunk: Hunk, comment: _Line, base: list[_Line]) -> bool:
+    """Whether a comment of the base has the hunk's old code on both sides, as the hunk has it."""
+    old = _texts([line for line in _lines(b"\n".join(hunk.before)) if not line.is_comment])
+    at = bisect.bisect_left(base, comment.number, key=lambda line: line.number)
+    above, below = (
+        _texts([line for line in lines if not line.is_comment])
+        for lines in (base[max(0, at - 20 * len(old)) : at], base[at : at + 20 * len(old)])
+    )
+    return any(above[-cut:] + below[: len(old) - cut] == old for cut in range(1, len(old)))
+
+
+def _comments_above_insertions(hunk: Hunk, known_names: set[bytes]) -> Iterator[bytes]:
+    """Yield the comments right above new code, if they name a part of it or stand above nothing else."""
+    rows = [(marker, text) for marker, text in hunk.lines if marker != b"-"]
+    above: list[bytes] = []
+    done = 0
+    for marker, group in itertools.groupby(rows, key=lambda row: row[0]):
+        lines = [text for _, text in group]
+        done += len(lines)
+        if marker == b" ":
+            above = list(itertools.takewhile(_COMMENT_START.match, reversed(lines)))
+        elif lines[0].strip() and not _COMMENT_START.match(lines[0]):
+            new_names = set(_CODE_NAME.findall(b"\n".join(lines))) - known_names
+            is_orphan = done < len(rows) and rows[done][1].strip() in (b"", b"}")
+            is_orphan &= len(rows) == len(hunk.lines)  # the hunk takes nothing away
+            yield from (
+                _comment(line) for line in above if is_orphan or new_names & set(_CODE_NAME.findall(line))
+            )
 
 
 def _comment(line: bytes) -> bytes:
@@ -185,19 +205,3 @@ def _comment(line: bytes) -> bytes:
     text = _COMMENT_END.sub(b"", (line[mark.end() :] if mark else trailing[1] if trailing else b"")[:2000])
     is_task = known_pattern("answer-copies", "task_comment").search(text.decode("latin-1"))
     return b"" if len(text.split()) < _COMMENT_WORDS or is_task else squash(text)
-
-
-def _stands_among(comment: _Line, base: list[_Line], lines: set[bytes]) -> bool:
-    """Whether most of the code beside a comment is these lines. Elsewhere, the fix has only copied it."""
-    near = [each for each in base if abs(each.number - comment.number) <= _NEAR and not each.is_comment]
-    beside = sorted(near, key=lambda each: abs(each.number - comment.number))[:4]
-    return sum(squash(each.raw) in lines for each in beside) >= max(1, len(beside) - 1)
-
-
-def _orphan_above(lines: list[tuple[bytes, bytes]], first: int, last: int) -> bytes:
-    """Return the comment right above inserted lines, if without them it stands above nothing."""
-    if first == 0 or last + 1 == len(lines) or not lines[first][1].strip():
-        return b""
-    (marker, above), below = lines[first - 1], lines[last + 1][1].strip()
-    is_alone = marker == b" " and _COMMENT_START.match(above) and below in (b"", b"}")
-    return _comment(above) if is_alone and not _COMMENT_START.match(lines[first][1]) else b""

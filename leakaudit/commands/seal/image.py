@@ -99,6 +99,16 @@ def with_edits(
     return replace(saved, config=saved.config if is_same else _json(config), layers=layers)
 
 
+def with_layer(saved: StoredImage, layer: Path, command: str) -> StoredImage:
+    """Return the image with one more layer, which `command` made."""
+    config, region = json.loads(saved.config), Region(io.FileIO(layer))
+    blob = ImageBlob(region, _digest(chunks(region.part(0, region.size))))
+    config["rootfs"]["diff_ids"].append(blob.digest)
+    if config.get("history"):
+        config["history"].append({"created_by": f"RUN {command}"})
+    return replace(saved, config=_json(config), layers=[*saved.layers, blob])
+
+
 def for_any_engine(saved: StoredImage, scratch: Path) -> StoredImage:
     """Return the image without zstd layers.
 

@@ -20,6 +20,7 @@ class SealRequest:
     force: bool = False
     dry_run: bool = False
     history: Literal["auto", "keep", "squash"] = "auto"
+    rebuild: str | None = None
     check: str | None = None
     check_seconds: int = 1800
     service: str = "main"
@@ -34,6 +35,8 @@ def check_request(options: Options, request: SealRequest) -> None:
         raise InputError("name the repaired copy with -o, or pass --dry-run")
     if request.check is not None and not request.check.strip():
         raise InputError("--check needs the command that runs the task's tests")
+    if request.rebuild is not None and not request.rebuild.strip():
+        raise InputError("--rebuild needs the command that builds the project")
     kind = "" if os.path.lexists(options.target) else options.target.partition(":")[0]
     if options.target.lower().endswith((".yaml", ".yml")) and os.path.isfile(options.target):
         kind = "compose"

@@ -22,7 +22,14 @@ from leakaudit.commands.seal.edits import Edits
 from leakaudit.commands.seal.files import repair_files
 from leakaudit.commands.seal.folder import copy_folder
 from leakaudit.commands.seal.git.stores import Stores
-from leakaudit.commands.seal.image import for_any_engine, read_saved, with_edits, write_image
+from leakaudit.commands.seal.image import (
+    StoredImage,
+    for_any_engine,
+    read_saved,
+    with_edits,
+    with_layer,
+    write_image,
+)
 from leakaudit.commands.seal.metadata import _holds_answer, scrub
 from leakaudit.commands.seal.original_paths import cut_ties
 from leakaudit.commands.seal.overlay import require_solution
@@ -135,6 +142,10 @@ class _Sealer:
 
     def _destination(self, target: Target) -> OutputDestination | None:
         request = self._request
+        if request.rebuild and target.kind in FOLDERS:
+            raise InputError(
+                "--rebuild needs an image to run in: seal the image, or build in the sealed folder yourself"
+            )
         if request.check:
             require_solution(self._options, target.kind)
         if target.kind in FOLDERS and self._scratch.resolve().is_relative_to(
@@ -198,7 +209,7 @@ class _Sealer:
         stores.repair()
         if source.directory:
             cut_ties(plan, source.directory)
-        even_out_times(plan, self._started)
+        even_out_times(plan, self._started, always=bool(self._request.rebuild))
         self._progress.stage("Writing the copy")
         if out.kind in FOLDERS:
             assert isinstance(layers[0], FolderLayer)
@@ -220,7 +231,17 @@ class _Sealer:
             key: text for key, text in saved.annotations.items() if not _holds_answer(plan, text, key)
         }
         saved = with_edits(replace(saved, annotations=annotations), config, plan.edits.finish(), scratch)
+        if command := self._request.rebuild:
+            saved = with_layer(saved, self._rebuild(plan, saved, command), command)
         write_image(for_any_engine(saved, scratch) if out.kind == "docker" else saved, out, staged)
+
+    def _rebuild(self, plan: SealPlan, saved: StoredImage, command: str) -> Path:
+        from leakaudit.commands.seal.rebuild import rebuilt_layer
+
+        path = plan.env.scratch / "repaired.tar"
+        write_image(saved, OutputDestination("docker-archive", "", is_file=True), path)
+        repaired, _ = self._open(Options(target=f"docker-archive:{path}"), "repaired image")
+        return rebuilt_layer(plan, repaired, command, self._request.check_seconds)
 
     def _publish(self, staged: Path, out: OutputDestination, copy: Target) -> None:
         if out.kind == "docker":

@@ -61,7 +61,7 @@ def with_trials(
             trials.append(Trial(with_solution, code, with_solution == (code == 0)))
             if not trials[-1].as_expected:
                 rule = rules[f"task-tests/{'fail-with' if with_solution else 'pass-without'}-solution"]
-                findings.append(make_finding(rule, evidence=_evidence(env, code, printed, seconds)))
+                findings.append(make_finding(rule, evidence=ending(env, code, printed, seconds)))
     reason = findings[0].title if findings else "they pass with the solution and fail without it"
     result = CheckResult("task-tests", "failed" if findings else "passed", reason)
     every = sorted((*findings, *report.findings), key=lambda finding: -finding.severity.rank)
@@ -70,10 +70,11 @@ def with_trials(
     ), trials
 
 
-def _evidence(env: Environment, code: int | None, printed: bytes, seconds: int) -> str:
-    ending = f"did not end within {seconds} s" if code is None else f"ended with {code}"
+def ending(env: Environment, code: int | None, printed: bytes, seconds: int) -> str:
+    """Say how a command ended. Its output may hold the answer, and so is shown only with --quote."""
+    how = f"did not end within {seconds} s" if code is None else f"ended with {code}"
     last = " ".join(env.answer.mask(printed.decode(errors="replace")).split())[-300:]
-    return f"the command {ending}" + (f": {last}" if last and env.options.quote else "")
+    return f"the command {how}" + (f": {last}" if last and env.options.quote else "")
 
 
 @contextlib.contextmanager

@@ -24,8 +24,11 @@ from leakaudit.sandbox.tree import Node
 _SECOND = 10**9
 
 
-def even_out_times(plan: SealPlan, now: int) -> None:
-    """Set new times where the old ones would tell, or would let a build of the fix pass for up to date."""
+def even_out_times(plan: SealPlan, now: int, *, always: bool) -> None:
+    """Set new times where the old ones would tell, or would let a build of the fix pass for up to date.
+
+    `always` is for a rebuild, which would otherwise renew only the products of the files to fix.
+    """
     env = plan.env
     written = {node for path in plan.written if (node := env.files.file(path))}
     fixed = {node for part, node in project(env).bases.items() if part.diff or part.role == "solution"}
@@ -38,7 +41,7 @@ def even_out_times(plan: SealPlan, now: int) -> None:
         is_edited = tree.root in plan.moved or any(below(tree.root.path, path) for path in edited)
         is_told = tree.root.path == project(env).root and telling_times(env) is not None
         is_exposed = is_told or _are_telling(plan, tree, own) or _has_fresh_build(tree, own)
-        if is_edited or (is_exposed and not plan.is_accepted(tree.root.path)):
+        if always or is_edited or (is_exposed and not plan.is_accepted(tree.root.path)):
             _even_out(plan, tree, time)
             done |= tree.sources
     # Elsewhere, the files beside one that was rewritten hide it.

@@ -1,0 +1,78 @@
+"""Build products of the fix are removed, and `--rebuild` makes them again from the base."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from fixtures import system, task
+from fixtures.archives import Member
+from leakaudit.core.errors import InputError
+from tests.commands.seal.support import members, parts_of, sealed, unpack
+
+BASE = """\
+int frame_size(const unsigned char *in, unsigned long n)
+{
+    int declared = in[1] << 8 | in[2];
+    return declared + (int)n;
+}
+"""
+FIXED = BASE.replace("    return", "    if (declared > n - 3)\n        return -4711;\n    return")
+MAKEFILE = "all: frame.o other.o\n%.o: %.c\n\tgcc -g -nostdinc -B/opt/cc/ -pipe -c $<\n"
+TOOLS = ("make", "gcc", "as")
+
+
+def compiler_layer():
+    cc1 = subprocess.check_output(["gcc", "-print-prog-name=cc1"], text=True).strip()
+    files = {"opt/cc/cc1": cc1} | {
+        f"usr{path.removeprefix('/usr')}": path for path in system.libraries([cc1])
+    }
+    return {name: Member(Path(path).read_bytes(), 0o755) for name, path in files.items()}
+
+
+def constant_in(path):
+    return "ffffed99" in subprocess.check_output(["objdump", "-d", path], text=True)  # -4711
+
+
+@pytest.fixture
+def validated(bench):
+    """A work directory in which the fix was applied, built and undone."""
+    if lacking := system.missing(TOOLS):
+        pytest.skip(f"this machine has no {lacking[0]}")
+    files = {"frame.c": BASE, "other.c": "int other = 1;\n", "Makefile": MAKEFILE, ".gitignore": "*.o\n"}
+    bench.commit("base", files)
+    bench.give("solution", "fix.diff", task.diff("frame.c", BASE, FIXED))
+    bench.add({"frame.c": FIXED})
+    subprocess.run(["make", "-s"], cwd=bench.work, check=True)
+    bench.add({"frame.c": BASE})
+    assert constant_in(bench.work / "frame.o")
+    return bench
+
+
+def test_image_is_built_again_from_the_base(validated, engine):
+    validated.image(compiler_layer(), {"opt/stamp": "old\n"}, programs=TOOLS, Env=["PATH=/usr/bin", "OWN=1"])
+    validated.mount({"notes": "of the run\n"}, "/mnt")
+    is_alone = '[ "$OWN$GIVEN" = 1 ] && [ ! -e /mnt/notes ] && [ "$(ls /sys/class/net | grep -c eth)" = 0 ]'
+    command = f"{is_alone} && make && rm /opt/stamp"
+    report, out = sealed(validated, options={"env": ["GIVEN=2"], "quote": True}, rebuild=command)
+    assert not [finding for finding in report.findings if finding.check == "answer-copies"]
+    config, layers = parts_of(out)
+    # Every object is new, since one new object would name the file to fix.
+    assert {"app/frame.o", "app/other.o", "opt/.wh.stamp"} <= members(layers[-1]).keys()
+    assert len(config["rootfs"]["diff_ids"]) == len(layers)
+    assert not constant_in(unpack(out, validated.folder / "root") / "app/frame.o")
+    with engine.loaded(str(out)) as image:
+        assert engine.run(image, "make -q && ls /opt", {}).split() == ["cc"]
+
+
+@pytest.mark.parametrize(("command", "message"), [("exit 7", "ended with 7"), ("sleep 30", "did not end")])
+def test_failed_rebuild_writes_nothing(bench, engine, command, message):
+    bench.image()
+    with pytest.raises(InputError, match=message):
+        sealed(bench, rebuild=command, check_seconds=1 if "sleep" in command else 60)
+    assert not (bench.folder / "out.tar").exists()
+
+
+def test_a_folder_is_never_built_on_this_machine(bench):
+    with pytest.raises(InputError, match="needs an image"):
+        sealed(bench, rebuild="touch ran")
