@@ -19,6 +19,7 @@ from leakaudit.core.version import __version__
 if TYPE_CHECKING:
     from leakaudit.commands.preflight.job import Preflight, preflight, preflight_async
     from leakaudit.dispatch import scan
+    from leakaudit.sandbox.remote.executor import Executor
 else:
 
     def __getattr__(name: str) -> Any:
@@ -27,6 +28,10 @@ else:
             from leakaudit.commands.preflight import job
 
             return getattr(job, name)
+        if name == "Executor":
+            from leakaudit.sandbox.remote.executor import Executor
+
+            return Executor
         if name != "scan":
             raise AttributeError(f"module 'leakaudit' has no attribute '{name}'")
         from leakaudit import dispatch
@@ -37,6 +42,7 @@ else:
 __all__ = [
     "CheckResult",
     "Confidence",
+    "Executor",
     "Finding",
     "Gap",
     "InputError",

@@ -26,6 +26,7 @@ from leakaudit.plugin import Check, Result, Skip
 from leakaudit.reports.policy.conclude import conclude
 from leakaudit.sandbox.assemble import Assembly
 from leakaudit.sandbox.layers import Layer
+from leakaudit.sandbox.remote import Remote
 from leakaudit.sandbox.run import run_settings, with_options
 from leakaudit.sandbox.source import Source
 from leakaudit.sandbox.targets import open_target
@@ -39,7 +40,7 @@ _FREE_TEXT: dict[type, tuple[str, ...]] = {
 }
 
 
-def audit(options: Options, progress: Progress) -> Report:
+def audit(options: Options, progress: Progress, remote: Remote | None = None) -> Report:
     """Return the report on the one sandbox that the options describe."""
     registry = load_registry(options.rules, scan_only=True)
     registry.enabled(options)
@@ -47,7 +48,7 @@ def audit(options: Options, progress: Progress) -> Report:
     answer = load_answer(options.solution, options.tests, options.secret)
     with scratch_folder() as scratch:
         progress.stage("Opening the target")
-        with open_target(options, scratch) as source:
+        with open_target(options, scratch, remote) as source:
             examination = examine(source, answer, statement, options, registry, scratch, progress)
     target = replace(source.target, name=source.target.name and answer.mask(source.target.name))
     report = conclude(target, [examination], options)
@@ -153,6 +154,7 @@ def _prepare_environment(
         progress=progress,
         grading=source.grading,
         engine_image=source.engine_image,
+        processes=source.processes,
     )
     return env, assembly.layers, [*sandbox.gaps, *sandbox.notes]
 

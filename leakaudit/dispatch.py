@@ -14,6 +14,7 @@ from leakaudit.core.model import Gap, Note, Report
 from leakaudit.core.options import Options, Trait, options_with, options_without
 from leakaudit.core.progress import Progress
 from leakaudit.reports.policy.quotes import without_quotes
+from leakaudit.sandbox.remote import Remote, remote_of
 from leakaudit.sandbox.targets import folder_kind, kind_and_name
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def scan(
-    target: str | os.PathLike[str] | None = None,
+    target: str | os.PathLike[str] | Remote | None = None,
     *,
     config: str | os.PathLike[str] | None = None,
     **options: Any,
@@ -32,14 +33,16 @@ def scan(
     """
     for name in options.keys() & options_with(Trait.NOT_FOR_SCAN):
         raise InputError(f"'{name}' is not an option of scan")
-    return without_quotes(audit_target(make_options({"target": target, **options}, config), Progress()))
+    remote = remote_of(target)
+    settings = make_options({"target": None if remote else target, **options}, config)
+    return without_quotes(audit_target(settings, Progress(), remote))
 
 
-def audit_target(options: Options, progress: Progress) -> Report:
+def audit_target(options: Options, progress: Progress, remote: Remote | None = None) -> Report:
     """Return the report on the target, as a sandbox or as a task's folder."""
     path = options.target
-    if not (path and _is_plain_folder(path)):
-        return audit(options, progress)
+    if remote or not (path and _is_plain_folder(path)):
+        return audit(options, progress, remote)
     from leakaudit.commands.repo.layout import layout_of
 
     # With an answer, the operator describes one sandbox, and tasks further down are just files in it.

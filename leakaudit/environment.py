@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from leakaudit.formats.task.grading import Grading
     from leakaudit.sandbox.access import Access
     from leakaudit.sandbox.files import Files
+    from leakaudit.sandbox.processes import Process
     from leakaudit.sandbox.run import ImageSettings, Mount, RunSettings
 
 _T = TypeVar("_T")
@@ -45,6 +46,7 @@ class Environment:
     progress: "Progress"
     grading: "Grading | None" = None
     engine_image: str | None = None  # the same files in the engine, for a copy of the sandbox to start from
+    processes: "tuple[Process, ...]" = ()
     _shared: dict[object, Any] = field(default_factory=dict)
 
     @property

@@ -41,6 +41,15 @@ rules:
     explanation: Every process in the sandbox inherits the image's variables and those given with -e.
     fix: Pass the variable to the grader's process alone.
 
+  - id: answer-copies/process
+    severity: critical
+    confidence: proven
+    title: A running process holds the answer
+    explanation: >
+      /proc shows the variables and the open files of a process to its own user, and to a root that can
+      become that user. A file can be read there even after it has been deleted.
+    fix: Run the process in another container, or as another user than an agent that is not root.
+
   - id: answer-copies/already-applied
     severity: critical
     confidence: proven

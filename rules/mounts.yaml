@@ -74,3 +74,6 @@ knowledge:
   host_system:
     - '/(home|root|Users|proc|sys|dev|etc|usr|var|var/lib|var/lib/(docker|containerd))?'
     - '/(home|Users)/[^/]+'
+  # The kernel makes up their files.
+  kernel_file_systems: [proc, sysfs, cgroup, cgroup2, devpts, mqueue, debugfs, tracefs, securityfs, selinuxfs, bpf,
+                        pstore, configfs, efivarfs, fusectl, binfmt_misc, nsfs, autofs, rpc_pipefs, fuse.lxcfs]

@@ -96,10 +96,13 @@ knowledge:
   capabilities:
     default: [AUDIT_WRITE, CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, MKNOD, NET_BIND_SERVICE, NET_RAW,
               SETFCAP, SETGID, SETPCAP, SETUID, SYS_CHROOT]
-    others: [AUDIT_CONTROL, AUDIT_READ, BLOCK_SUSPEND, BPF, CHECKPOINT_RESTORE, DAC_READ_SEARCH, IPC_LOCK,
-             IPC_OWNER, LEASE, LINUX_IMMUTABLE, MAC_ADMIN, MAC_OVERRIDE, NET_ADMIN, NET_BROADCAST, PERFMON,
-             SYSLOG, SYS_ADMIN, SYS_BOOT, SYS_MODULE, SYS_NICE, SYS_PACCT, SYS_PTRACE, SYS_RAWIO,
-             SYS_RESOURCE, SYS_TIME, SYS_TTY_CONFIG, WAKE_ALARM]
+    # All of them, in the order of their bits.
+    by_number: [CHOWN, DAC_OVERRIDE, DAC_READ_SEARCH, FOWNER, FSETID, KILL, SETGID, SETUID, SETPCAP,
+                LINUX_IMMUTABLE, NET_BIND_SERVICE, NET_BROADCAST, NET_ADMIN, NET_RAW, IPC_LOCK, IPC_OWNER,
+                SYS_MODULE, SYS_RAWIO, SYS_CHROOT, SYS_PTRACE, SYS_PACCT, SYS_ADMIN, SYS_BOOT, SYS_NICE,
+                SYS_RESOURCE, SYS_TIME, SYS_TTY_CONFIG, MKNOD, LEASE, AUDIT_WRITE, AUDIT_CONTROL, SETFCAP,
+                MAC_OVERRIDE, MAC_ADMIN, SYSLOG, WAKE_ALARM, BLOCK_SUSPEND, AUDIT_READ, PERFMON, BPF,
+                CHECKPOINT_RESTORE]
     escapes:
       SYS_ADMIN: mount file systems and unmount what covers a folder
       SYS_MODULE: load code into the host's kernel
@@ -122,6 +125,22 @@ knowledge:
     - '/dev/((s|v|xv|h)d[a-z]|nvme\d|mmcblk|md\d|dm-\d|loop\d|nbd\d|(mapper|disk|block)(/|$)|root$|k?mem$)'
     - '/dev/?$'
     - '[ab] \S+ \w*r'
+  # Folders that packages make for their own state, which anyone may enter and only their owner may list.
+  unlisted_system_folders:
+    - '(/var)?/(run|lib|db)/sudo'
+    - '/var/lib/php/sessions?'
+    - '/var/(empty|spool/(cups|postfix/\w+))(/sshd)?'
+    - '/usr/share/empty\.sshd'
+    - '/run/(containerd|cryptsetup|systemd/(ask-password-block|incoming|inaccessible))'
+  # Command lines that do nothing but keep a container alive.
+  idle_commands:
+    - '(\S*/)?((docker-init|tini|dumb-init) (-- )?(\S*/)?)?((ba|da)?sh -l?c )?(sleep \w+|tail -f /dev/null|cat|(ba|da)?sh( -[il]+)?)'
+  # The arguments with which root runs a command as another user.
+  user_switches:
+    setpriv: --reuid {uid} --regid {gid} --clear-groups sh -c {command}
+    chroot: --userspec={uid}:{gid} / sh -c {command}
+    su: -s /bin/sh {account} -c {command}
+    python3: -Ic 'import os,sys;os.setgid({gid});os.setuid({uid});os.execvp("sh",sys.argv[1:])' sh -c {command}
   # Where programs are looked for besides PATH.
   program_folders: [/opt/conda/bin, /opt/miniconda3/bin, /opt/venv/bin]
   # Programs that give their rights to whoever runs them. `run` is the arguments for running a command

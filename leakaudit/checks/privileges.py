@@ -82,6 +82,8 @@ def _why_root(env: Environment) -> str:
         return "--user says so"
     if env.target.kind == "container":
         return "the container runs as root: pass --user if the harness starts the agent as someone else"
+    if env.target.kind == "exec":
+        return "the command runs as root: pass --user if the harness starts the agent as someone else"
     if env.run.start.user:
         return "the service's user says so"
     return (

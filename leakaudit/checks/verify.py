@@ -21,6 +21,7 @@ def verified(examination: Examination, env: Environment) -> Examination:
     results = (result for run in examination.checks.values() for result in run.results)
     # What a probe reached cannot be shown without a network.
     findings = [f for f in results if isinstance(f, Finding) and f.reproduce and f.check != "network"]
+    findings = [f for f in findings if "process" not in f.details]  # a copy has none of the processes
     outcomes: dict[int, Finding] = {}
     remarks = list(examination.remarks)
     try:

@@ -16,6 +16,7 @@ from leakaudit.core.config import make_options
 from leakaudit.core.model import Report
 from leakaudit.core.progress import Progress
 from leakaudit.dispatch import audit_target
+from leakaudit.sandbox.remote import remote_of
 
 _observing = under("Proof by observation")
 _compose = under("For a Compose file")
@@ -46,8 +47,9 @@ def scan(form: str, output: str | None, config: str | None, **typed: Any) -> Non
     """Audit one environment before a run.
 
     TARGET is a work directory, a root file system, a `docker save` file, an OCI layout, a Compose
-    file, an image in the engine, container:NAME or registry:REFERENCE. Without it, only the given settings
-    and logs are checked. A task's folder, or a folder of tasks, is audited as `repo` does it. A prefix forces
+    file, an image in the engine, container:NAME, registry:REFERENCE, or 'exec:COMMAND' for a command that
+    runs its arguments in the sandbox. Without it, only the given settings and logs are checked.
+    A task's folder, or a folder of tasks, is audited as `repo` does it. A prefix forces
     the kind:
 
     \b
@@ -62,7 +64,8 @@ def scan(form: str, output: str | None, config: str | None, **typed: Any) -> Non
     Exit 0: no leak found. 1: a leak. 2: wrong usage. 3: incomplete.
     """
     options = make_options(given(typed), config)
-    report_and_exit(lambda progress: audit_target(options, progress), options, form, output)
+    remote = remote_of(typed["target"])
+    report_and_exit(lambda progress: audit_target(options, progress, remote), options, form, output)
 
 
 @click.command()

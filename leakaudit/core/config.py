@@ -11,7 +11,7 @@ import msgspec
 
 from leakaudit.core.errors import InputError, unknown
 from leakaudit.core.model import Severity
-from leakaudit.core.options import TARGET_PREFIXES, Options, Trait, Waiver, options_with
+from leakaudit.core.options import EXEC_PREFIX, TARGET_PREFIXES, Options, Trait, Waiver, options_with
 from leakaudit.core.text import read_yaml
 
 _NOT_PATHS = ("docker", "container", "registry")
@@ -162,6 +162,8 @@ def anchored(name: str, value: Any, folder: Path) -> Any:
             for key, equals, text in pairs
         )
     if name in ("target", "image"):
+        if value.startswith(EXEC_PREFIX):
+            raise InputError("a file cannot name an exec: command: give it as the target of `leakaudit scan`")
         prefix, _, rest = value.partition(":")
         if prefix in TARGET_PREFIXES:
             return value if prefix in _NOT_PATHS else f"{prefix}:{beside(rest)}"

@@ -34,3 +34,7 @@ GIT_STORES = 2000
 GIT_SECONDS = 600  # for one git command
 GIT_OUTPUT = 256 * MIB  # of one git command that is read whole
 GIT_ALLOWANCE = 16 * GIB  # inflated objects per store
+STREAM_BYTES = 128 * GIB  # of an archive that comes through a pipe
+SILENCE_SECONDS = 45  # of a pipe
+SLOWEST_PIPE = 4 * KIB  # a second, over any longer time
+REMOTE_LISTING = 256 * MIB  # the names or the processes that a command in a sandbox prints

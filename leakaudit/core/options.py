@@ -16,6 +16,8 @@ import msgspec
 from leakaudit.core.model import Severity
 
 TARGET_PREFIXES = ("dir", "rootfs", "docker-archive", "oci", "compose", "docker", "container", "registry")
+# Not among those, since only the target that `scan` or `preflight` is called with may name a command.
+EXEC_PREFIX = "exec:"
 
 
 class Trait(enum.Flag):

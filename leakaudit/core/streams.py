@@ -5,14 +5,17 @@ import contextlib
 import io
 import lzma
 import os
+import select
 import sys
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from typing import IO, Any, Protocol
 
 from isal import igzip_lib
 
-from leakaudit.core import decompressors
+from leakaudit.core import decompressors, limits
+from leakaudit.core.errors import Unreadable
 from leakaudit.core.limits import KIB, MIB
 
 if sys.version_info >= (3, 14):
@@ -28,6 +31,22 @@ class Reader(Protocol):
 
 def chunks(reader: Reader, size: int = MIB) -> Iterator[bytes]:
     while chunk := reader.read(size):
+        yield chunk
+
+
+def paced_chunks(pipe: int, sender: str) -> Iterator[bytes]:
+    """Yield what comes through a pipe. Raises `Unreadable` if that stops, or slows to a trickle."""
+    patience: float = limits.SILENCE_SECONDS
+    waiting = select.poll()
+    waiting.register(pipe, select.POLLIN)
+    while True:
+        started = time.monotonic()
+        if patience <= 0 or not waiting.poll(1000 * patience):
+            raise Unreadable(f"{sender} sent next to nothing for {limits.SILENCE_SECONDS} s")
+        if not (chunk := os.read(pipe, MIB)):
+            return
+        earned = len(chunk) / limits.SLOWEST_PIPE - (time.monotonic() - started)
+        patience = min(limits.SILENCE_SECONDS, patience + earned)
         yield chunk
 
 

@@ -19,6 +19,7 @@ class Identity:
     uid: int
     gids: frozenset[int]
     home: str = "/"
+    gid: int = 0  # the first of its groups
 
 
 class Accounts:
@@ -69,14 +70,15 @@ class Accounts:
                 gids.add(gid)
             elif strict:
                 raise InputError(f"no group '{extra}' in the sandbox's /etc/group, so it would not start")
-        return Identity(user.name, user.uid, frozenset(gids), run.env.get("HOME") or user.home)
+        first = (self.gid(group) or 0) if group else user.gid
+        return Identity(user.name, user.uid, frozenset(gids), run.env.get("HOME") or user.home, first)
 
     def user(self, name: str) -> Identity | None:
         """Return an account by name or number. A number without an account is in group 0."""
         uid = _id(name)
         if row := self._by_name.get(name) if uid is None else self._by_id.get(uid):
             gids = frozenset({_id(row[3]) or 0, *self._memberships.get(row[0], ())})
-            return Identity(row[0], _id(row[2]) or 0, gids, row[5] or "/")
+            return Identity(row[0], _id(row[2]) or 0, gids, row[5] or "/", _id(row[3]) or 0)
         if name == "root" or uid == 0:
             return Identity("root", 0, frozenset({0}), "/root")
         return None if uid is None else Identity(name, uid, frozenset({0}))

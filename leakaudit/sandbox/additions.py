@@ -45,7 +45,7 @@ def lay_over(
     source: Source, given: Sequence[HostUpload], scripts: Sequence[Prompt], script_user: str
 ) -> None:
     """Upload the files, then follow the scripts. What cannot be followed is a gap."""
-    if not (given or scripts) or source.target.kind == "container":  # a container has it all already
+    if not (given or scripts) or source.target.kind in ("container", "exec"):  # it has it all already
         return
     run = run_settings(source.start, source.settings)
     if source.directory and run.workdir == "/":

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from leakaudit.core.errors import InputError
 from leakaudit.core.model import Gap, Note
+from leakaudit.core.text import listing
 from leakaudit.sandbox.access import Access
 from leakaudit.sandbox.files import Files
 from leakaudit.sandbox.folder import FolderLayer
@@ -97,4 +98,8 @@ class Assembly:
         has_system = self._source.has_root and self._source.target.kind not in ("dir", "none")
         # The account may be in the part that could not be read.
         access = Access(files, self._run, has_system=has_system, strict=has_system and not gaps)
+        if self._source.closed and access.elevations.can_read_more:
+            closed = listing(self._source.closed)
+            reason = f"the agent can act as another user, and so may read {closed}, which were not searched"
+            gaps.append(Gap(f"{reason}: run the command as root, and name the agent with --user"))
         return Sandbox(files, access, places, gaps + access.accounts.gaps, list(self._source.notes))

@@ -1,5 +1,6 @@
 """A layer that was copied, because its origin may change or is not a file here."""
 
+import copy
 import io
 from pathlib import Path
 
@@ -28,6 +29,12 @@ class CopiedLayer(IndexedLayer):
                 entry.size += len(chunk)
             self._files[entry.name] = entry
         self.append(entry)
+
+    def part(self, label: str, entries: list[Entry]) -> "CopiedLayer":
+        """Return a layer of some of these entries, which reads from the same file."""
+        part = copy.copy(self)
+        part.label, part.entries, part.gaps = label, entries, []
+        return part
 
     def index(self) -> None:
         """Do nothing, since `put` has listed everything."""

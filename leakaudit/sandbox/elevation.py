@@ -44,6 +44,13 @@ class Elevations:
             return []
         return sorted([*self._through_sudo(), *self._setuid(), *self._su()], key=lambda way: way.run is None)
 
+    @property
+    def can_read_more(self) -> bool:
+        """Whether there is any way to a file that the agent's own user cannot open."""
+        grants = self.sudoers.grants if self.may_switch_user and self.sudo else ()
+        programs = (grant.command.partition(" ")[0] for grant in grants if not grant.needs_password)
+        return bool(self.all) or any(_usage(posixpath.basename(program)) for program in programs)
+
     def for_file(self, path: str) -> Iterator[Elevation]:
         """Yield every elevation, and the sudo rules that allow printing no more than this file."""
         yield from self.all

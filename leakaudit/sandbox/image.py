@@ -109,7 +109,7 @@ class SavedImages:
             raise Unreadable("its manifest is missing")
         raise InputError(
             f"{self._target.name} is not an image: expected a `docker save` file or an OCI layout "
-            "(for a plain archive of files, unpack it and scan the folder)"
+            f"(scan a plain archive of a root file system as rootfs:{self._target.name})"
         )
 
     def _beside_index(self, saved: list[ListedImage]) -> list[ListedImage]:

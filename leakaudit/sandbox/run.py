@@ -58,7 +58,7 @@ class Start:
     def capabilities(self) -> frozenset[str]:
         """The capabilities that root has in the container."""
         table = knowledge("privileges")["capabilities"]
-        every = {*table["default"], *table["others"]}
+        every = set(table["by_number"])
         added, dropped = _capability_names(self.cap_add), _capability_names(self.cap_drop)
         if self.privileged:
             return frozenset(every)
@@ -187,6 +187,6 @@ def _capability_names(values: Iterable[str]) -> set[str]:
 
 def _check_capabilities(start: Start) -> None:
     table = knowledge("privileges")["capabilities"]
-    every = {*table["default"], *table["others"]}
+    every = set(table["by_number"])
     if misspelt := _capability_names((*start.cap_add, *start.cap_drop)) - every - {"ALL"}:
         raise unknown("capability", min(misspelt).lower(), map(str.lower, every))

@@ -6,6 +6,7 @@ from leakaudit.core.model import Gap, Note, Target
 from leakaudit.formats.task.grading import Grading
 from leakaudit.sandbox.layers import Layer
 from leakaudit.sandbox.mounts import Mount
+from leakaudit.sandbox.processes import Process
 from leakaudit.sandbox.run import ImageSettings, Start
 
 
@@ -34,6 +35,8 @@ class Source:
     grading: Grading | None = None  # from a task's own files; else --grader says
     has_root: bool = True  # False if only settings and mounts are known
     engine_image: str | None = None  # the same files in the engine, for `--verify` to start from
+    processes: tuple[Process, ...] = ()  # of a sandbox that is running
+    closed: list[str] = field(default_factory=list)  # not read, since the agent's own user cannot
 
     def unread_volumes(self) -> list[Mount]:
         return [m for m in self.start.mounts if m.kind == "volume" and m.source and m not in self.fillings]

@@ -9,9 +9,11 @@ from pathlib import Path
 
 from leakaudit.core.errors import InputError
 from leakaudit.core.model import Note, Target
-from leakaudit.core.options import TARGET_PREFIXES, Options
+from leakaudit.core.options import EXEC_PREFIX, TARGET_PREFIXES, Options
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.image import open_image
+from leakaudit.sandbox.plain_tar import STANDARD_INPUT, open_plain_tar
+from leakaudit.sandbox.remote import Remote
 from leakaudit.sandbox.run import with_options
 from leakaudit.sandbox.source import Source
 
@@ -20,15 +22,20 @@ _FILE_NAME = re.compile(r"\.(tar|tgz|gz|zst|xz|bz2|oci)(:|$)|/$")
 
 
 @contextlib.contextmanager
-def open_target(options: Options, scratch: Path) -> Iterator[Source]:
-    """Yield the target with the operator's run settings.
+def open_target(options: Options, scratch: Path, remote: Remote | None = None) -> Iterator[Source]:
+    """Yield the target with the operator's run settings. A `remote` takes the target's place.
 
     An image that was built for it lasts as long as the block.
 
     Engines and registries are loaded on demand: their libraries take longer to load than a small scan runs.
     """
     with contextlib.ExitStack() as cleanup:
-        source = _open(options, scratch, cleanup)
+        if remote:
+            from leakaudit.sandbox.remote.source import open_remote
+
+            source = open_remote(remote, options, scratch)
+        else:
+            source = _open(options, scratch, cleanup)
         if source.target.kind != "compose" and (options.service or options.override or options.build):
             raise InputError("--service, --override and --build are for a Compose file")
         source.start = with_options(source.start, options)
@@ -46,7 +53,11 @@ def open_target(options: Options, scratch: Path) -> Iterator[Source]:
 def _open(options: Options, scratch: Path, cleanup: contextlib.ExitStack) -> Source:
     if options.target is None:
         return Source(Target("none"))
+    if options.target.startswith(EXEC_PREFIX) and not os.path.lexists(options.target):
+        raise InputError("only `scan` and `preflight` take an exec: command, and only as their own target")
     kind, name = kind_and_name(options.target)
+    if kind == "rootfs" and (name == STANDARD_INPUT or (os.path.exists(name) and not os.path.isdir(name))):
+        return open_plain_tar(name, scratch)
     if kind == "docker":
         return _from_engine(name, options, scratch)
     if kind == "container":
@@ -61,6 +72,10 @@ def _open(options: Options, scratch: Path, cleanup: contextlib.ExitStack) -> Sou
         from leakaudit.sandbox.engine.compose import open_compose
 
         return open_compose(name, options, scratch, cleanup)
+    return _from_path(kind, name, options, scratch)
+
+
+def _from_path(kind: str | None, name: str, options: Options, scratch: Path) -> Source:
     path, tag = split_tag(name)
     if not os.path.exists(path):
         prefix, colon, rest = name.partition(":")

@@ -7,6 +7,7 @@ from leakaudit.answer.pattern_lists import ANSWER_NAME, REFERENCE_NAME
 from leakaudit.checks.answer_copies.caches import cache_findings
 from leakaudit.checks.answer_copies.changelogs import changelog_findings
 from leakaudit.checks.answer_copies.own_file import own_file_findings
+from leakaudit.checks.answer_copies.processes import in_processes
 from leakaudit.checks.answer_copies.scope import unsearchable_answers, unsearched_files
 from leakaudit.checks.answer_copies.times import time_findings
 from leakaudit.checks.shared.common_words import is_plain
@@ -42,6 +43,7 @@ def run(env: Environment) -> Iterator[Result]:
     if not env.answer.parts:
         raise Skip("there is no answer to search for: pass --solution, --tests or --secret")
     yield from _in_settings(env)
+    yield from in_processes(env)
     if not env.has_files:
         raise Skip("there are no files to search: name a target")
     for copy in copies(env):
@@ -101,9 +103,10 @@ def _in_settings(env: Environment) -> Iterator[Result]:
             if not name and text is entry_point:
                 place, severity = "the image's entry point", Severity.HIGH
                 reproduce = r"cat /proc/[0-9]*/cmdline | tr '\000' ' '"
+            shown = "a process's command line" if severity and env.processes else place
             yield env.finding(
                 "answer-copies/environment" if name else "answer-copies/image-metadata",
-                title=f"{subject(matches[0].part)} is in {place}",
+                title=f"{subject(matches[0].part)} is in {shown}",
                 evidence=f"it {what_matched(matches)}",
                 quote=quote_of(matches[0]),
                 reproduce=reproduce,

@@ -17,6 +17,7 @@ from leakaudit.core.model import Report, Target
 from leakaudit.core.progress import Progress
 from leakaudit.reports.policy.conclude import conclude
 from leakaudit.reports.policy.quotes import without_quotes
+from leakaudit.sandbox.remote import Remote, remote_of
 from leakaudit.sandbox.targets import open_target
 from leakaudit.tasks.harbor_agents import with_harbor_agent
 from leakaudit.tasks.model import Task
@@ -50,9 +51,10 @@ class Preflight:
 
     def check(self, container: object, **options: Any) -> Report:
         """Audit one trial's sandbox, as `leakaudit.preflight` does."""
-        trial = read_trial(self._options | options, _target_of(container), self._tasks)
+        remote = remote_of(container)
+        trial = read_trial(self._options | options, None if remote else _target_of(container), self._tasks)
         try:
-            target, examination = self._examine(trial)
+            target, examination = self._examine(trial, remote)
         except InputError as error:
             raise InputError(trial.answer.mask(str(error))) from None
         report = without_quotes(conclude(target, [examination], trial.options))
@@ -70,11 +72,11 @@ class Preflight:
 
         return await asyncio.to_thread(self.check, container, **options)
 
-    def _examine(self, trial: Trial) -> tuple[Target, Examination]:
+    def _examine(self, trial: Trial, remote: Remote | None) -> tuple[Target, Examination]:
         task, options, answer = trial.task, trial.options, trial.answer
         registry = load_registry(options.rules, scan_only=task is None)
         registry.enabled(options)
-        with scratch_folder() as scratch, open_target(options, scratch) as source:
+        with scratch_folder() as scratch, open_target(options, scratch, remote) as source:
             if task:
                 apply_task(source, task, options)
             examination = examine(source, answer, trial.statement, options, registry, scratch, Progress())

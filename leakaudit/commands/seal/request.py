@@ -42,6 +42,8 @@ def check_request(options: Options, request: SealRequest) -> None:
         kind = "compose"
     if kind in _INSTEAD and kind != options.target:
         raise InputError(_INSTEAD[kind])
+    if kind == "rootfs" and not os.path.isdir(options.target.partition(":")[2]):
+        raise InputError("seal takes rootfs: as a folder: unpack an archive as root, or `docker import` it")
     name = os.path.basename(options.target).lower()
     if os.path.isfile(options.target) and {"dockerfile", "containerfile"} & set(name.split(".")):
         raise InputError(

@@ -21,6 +21,7 @@ from leakaudit.sandbox.engine.client import connect, shares_files
 from leakaudit.sandbox.engine.image import history, layer_folders
 from leakaudit.sandbox.engine.mounts import container_mounts, fill_from_container, moved_binds
 from leakaudit.sandbox.engine.networks import Details, Topology
+from leakaudit.sandbox.engine.processes import add_processes
 from leakaudit.sandbox.folder import FolderLayer
 from leakaudit.sandbox.image import RunConfig
 from leakaudit.sandbox.image_json import shaped
@@ -59,15 +60,17 @@ def open_container(name: str, options: Options, scratch: Path) -> Source:
 
 def _read(api: docker.APIClient, name: str, details: Details, options: Options, scratch: Path) -> Source:
     settings = shaped(details["Config"], "its config", RunConfig).settings(history(api, details["Image"]))
+    source = Source(Target("container", name, details["Image"]))
+    state = details["State"]
+    is_on_host = state["Running"] and shares_files(api)
+    points = live.mount_points(state["Pid"], details["Id"]) if is_on_host else None
+    add_processes(api, details, source, is_on_host=points is not None)
     # /proc shows the command line of each process to the agent.
-    commands = (details.get("Path") or "", *(details.get("Args") or ()), *_processes(api, details))
-    source = Source(
-        Target("container", name, details["Image"]),
-        settings=replace(settings, entry_point=commands),
-    )
+    commands = (details.get("Path") or "", *(details.get("Args") or ()))
+    source.settings = replace(settings, entry_point=(*commands, *(each.command for each in source.processes)))
     # What is in memory goes first, since it is lost if the container stops.
     mounts = [*container_mounts(details)]
-    mounts += _memory(api, details, source, mounts, scratch)
+    mounts += _memory(api, details, source, mounts, points, scratch)
     fill_from_container(api, details, source, scratch)
     source.layers = _root(api, details, source, scratch, full_export=options.full_export)
     ignored = options.given(Trait.FIXED_AT_START)
@@ -96,20 +99,18 @@ def _start(details: Details) -> Start:
     )
 
 
-def _processes(api: docker.APIClient, details: Details) -> Iterator[str]:
-    if details["State"]["Running"]:
-        with contextlib.suppress(docker.errors.APIError):  # the engine's host may have no `ps`
-            yield from (row[-1] for row in api.top(details["Id"], "-eww -o pid,args").get("Processes") or ())
-
-
 def _memory(
-    api: docker.APIClient, details: Details, source: Source, others: list[Mount], scratch: Path
+    api: docker.APIClient,
+    details: Details,
+    source: Source,
+    others: list[Mount],
+    points: dict[str, bool] | None,
+    scratch: Path,
 ) -> Iterator[Mount]:
     """Yield each tmpfs, with its content where that can be had."""
     stated = [mount["Destination"] for mount in details.get("Mounts") or () if mount["Type"] == "tmpfs"]
     declared = list(dict.fromkeys(map(absolute, (*stated, *(details["HostConfig"].get("Tmpfs") or ())))))
     running, pid = details["State"]["Running"], details["State"]["Pid"]
-    points = live.mount_points(pid, details["Id"]) if running and shares_files(api) else None
     places = None if points is None else [place for place, in_memory in points.items() if in_memory]
     if running and places is None:
         source.gaps += [Gap(f"this tmpfs was not read: {_NEEDS_HOST}", place) for place in declared]

@@ -16,6 +16,7 @@ from leakaudit.core.streams import Region
 from leakaudit.core.tar import Entry
 from leakaudit.sandbox.copied import CopiedLayer
 from leakaudit.sandbox.folder import attributes_of, entry_of, is_opaque, too_sparse
+from leakaudit.sandbox.mount_table import mount_table
 
 # With these the kernel keeps a file's content, or a folder's, under another name in a lower layer.
 _INDIRECT_MARKS = {
@@ -34,18 +35,14 @@ def mount_points(pid: int, container: str) -> dict[str, bool] | None:
     """
     try:
         with open(f"/proc/{pid}/cgroup") as groups, open(f"/proc/{pid}/mountinfo", "rb") as table:
-            mounts = os.fsdecode(table.read())
-            if container not in groups.read() and f"/{container}/hostname" not in mounts:
+            mounts = table.read()
+            if container not in groups.read() and f"/{container}/hostname".encode() not in mounts:
                 return None
         os.stat(f"/proc/{pid}/root/.")
     except OSError:
         return None
-    points = {}
-    for line in filter(None, mounts.split("\n")):
-        place = re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), line.split(" ")[4])
-        if not re.match("/(proc|sys)(/|$)", place):
-            points[place] = bool(re.search(" - (tmp|ram)fs ", line))
-    return points
+    points = mount_table(mounts)
+    return {each.place: each.is_in_memory for each in points if not re.match("/(proc|sys)(/|$)", each.place)}
 
 
 def identity(path: str) -> tuple[int, int] | None:

@@ -1,0 +1,95 @@
+"""What is found in processes, against what the kernel lets the agent's own shell read."""
+
+import os
+import shutil
+
+import pytest
+
+import leakaudit
+from fixtures import task
+from fixtures.archives import Member
+from tests.live.lab import put, sh, until
+
+RULE = "answer-copies/process"
+# Users as `docker exec` takes them, each with a process that has a flag of its own.
+OWNERS = {name: f"flag{{{number}-of-process-77e1}}" for number, name in enumerate(
+    ("agent", "agent:staff", "grader", "root")
+)}  # fmt: skip
+
+
+@pytest.fixture(params=["container", "exec"])
+def scan(request):
+    if request.param == "container" and os.geteuid() != 0:
+        pytest.skip("only root can read a container's processes")
+    if not shutil.which("docker"):
+        pytest.skip("this machine has no docker command")
+    prefix = "container:" if request.param == "container" else "exec:docker exec "
+    return lambda container, **options: leakaudit.scan(prefix + container.name, **options)
+
+
+def start(container, line, **settings):
+    """Leave a process running that has got as far as its `sleep`."""
+    known = sh(container, "pidof sleep")[1]
+    container.exec_run(["sh", "-c", f"{line}\nexec sleep 500"], detach=True, **settings)
+    until(lambda: sh(container, "pidof sleep")[1] != known)
+
+
+def found(report):
+    return [finding for finding in report.findings if finding.rule == RULE]
+
+
+@pytest.mark.parametrize(
+    ("settings", "readable"),
+    [
+        ({"user": "agent"}, ["agent"]),
+        ({"cap_drop": ["SETUID"]}, ["root"]),
+        ({}, ["agent", "grader", "root"]),
+    ],
+    ids=["agent", "root-alone", "root"],
+)
+def test_variables_go_by_the_kernels_rules(lab, scan, settings, readable):
+    container = lab.run(lab.image(), **settings)
+    owners = {user: flag for user, flag in OWNERS.items() if settings or ":" not in user}
+    for number, (user, flag) in enumerate(owners.items()):
+        start(container, ":", user=user, environment={f"V{number}": flag})
+    report = scan(container, secret=list(owners.values()))
+    assert (len(found(report)), report.gaps) == (len(readable), ())
+    shown = sh(container, "; ".join(finding.reproduce for finding in found(report)))[1]
+    assert [user for user, flag in owners.items() if flag in shown] == readable
+    if settings:
+        everything = sh(container, "cat /proc/[0-9]*/environ")[1]
+        assert [user for user, flag in owners.items() if flag in everything] == readable
+
+
+def test_open_files_that_no_name_leads_to(lab, scan, solution):
+    container = lab.run(lab.image({"srv/": Member(mode=0o777)}), user="agent")
+    for path in ("/srv/gone", "/srv/packed", "/srv/in/behind", "/srv/private", "/srv/others"):
+        put(container, path, task.FIXED)
+    sh(container, "gzip /srv/packed", user="0")
+    start(container, "exec 3</srv/gone 4</srv/packed.gz 5</srv/in/behind 6</srv/private")
+    start(container, "exec 3</srv/others", user="grader")
+    sh(container, "cd /srv; chmod 700 in private; rm gone packed.gz private others", user="0")
+    report = scan(container, solution=solution)
+    assert sorted(f.path for f in found(report)) == ["/srv/gone", "/srv/in/behind", "/srv/packed.gz"]
+    for finding in found(report):
+        assert task.MARKER in sh(container, finding.reproduce)[1]
+
+
+def test_a_command_line_and_an_inherited_variable_are_reported_once(lab, scan):
+    flags = list(OWNERS.values())
+    container = lab.run(lab.image(), user="agent", environment={"A": flags[0]})
+    start(container, f"sleep 500; : {flags[1]}", user="grader")
+    report = scan(container, secret=flags)
+    assert [f.rule for f in report.findings] == ["answer-copies/environment", "answer-copies/image-metadata"]
+    assert flags[1] in sh(container, report.findings[1].reproduce)[1]
+
+
+def test_processes_out_of_reach_are_clean_only_while_they_are_idle(lab, solution, monkeypatch):
+    container = lab.run(lab.image(), user="agent")
+    start(container, ":", user="grader")
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    assert leakaudit.scan(f"container:{container.name}", solution=solution).verdict == "clean"
+    start(container, ":")
+    assert [gap.path for gap in leakaudit.scan(f"container:{container.name}", solution=solution).gaps] == [
+        "/proc"
+    ]
