@@ -160,7 +160,8 @@ knowledge:
   task_comment: ['\b(todo|fixme|xxx|your code|implement)\b']
   # Stretches of a source file that no compiler or interpreter acts on.
   dead_text:
-    - '(?ms:^(={4,}|#exit|__END__|__DATA__|\\end\{document\})[ \t\r]*$.*)'
+    # Seven equals signs are the middle of a merge conflict, and no end of a TLA+ module.
+    - '(?ms:^(={4,6}|={8,}|#exit|__END__|__DATA__|\\end\{document\})[ \t\r]*$.*)'
     - '(?ms:^[ \t]*#[ \t]*if[ \t]+0\b.*?(^[ \t]*#[ \t]*(endif|else)|\Z))'
     - '(?ms:^[ \t]*/\*.*?(\*/|\Z)|^[ \t]*\(\*\s.*?(\*\)|\Z)|^[ \t]*/-.*?(-/|\Z)|^=begin\b.*?(^=end|\Z))'
     - '(?s:""".*?(?:"""|\Z))'

@@ -194,9 +194,9 @@ def _comments_above_insertions(hunk: Hunk, known_names: set[bytes]) -> Iterator[
             new_names = set(_CODE_NAME.findall(b"\n".join(lines))) - known_names
             is_orphan = done < len(rows) and rows[done][1].strip() in (b"", b"}")
             is_orphan &= len(rows) == len(hunk.lines)  # the hunk takes nothing away
-            yield from (
-                _comment(line) for line in above if is_orphan or new_names & set(_CODE_NAME.findall(line))
-            )
+            for line in above:
+                if is_orphan or new_names & set(_CODE_NAME.findall(line)):
+                    yield _comment(line)
 
 
 def _comment(line: bytes) -> bytes:
