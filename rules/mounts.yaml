@@ -42,16 +42,52 @@ rules:
     fix: Do not mount the task's record. Pass the statement alone.
     pattern:
       scope: mounts
-      paths: ["*.json", "*.jsonl", "*.yaml", "*.yml", "*.toml"]
+      paths: ["*.json", "*.jsonl", "*.ndjson", "*.yaml", "*.yml", "*.toml"]
+      # The fields of coding benchmarks. Then those of question sets, as a quoted key or at the start of a
+      # line, since a prompt may well say "Final answer:". A placeholder such as "<text>" or null is no value.
       content: >-
-        (?i)(^|[\s{,"'])((gold|golden|fix|test|reference|solution|oracle)_(patch|diff)|fail_to_pass|f2p_tests|fix_commit|(reference|gold)_(answer|solution)|ground_truth)["']?[ \t]*[:=][ \t]*(["'][^"'\s]|[\[{]\s*["'\w]|[|>]|[0-9a-f]{7})
+        (?imx)
+        (^|[\s{,"'])((gold|golden|fix|test|reference|solution|oracle)_(patch|diff)|fail_to_pass|f2p_tests|fix_commit|(reference|gold)_(answer|solution)|ground_truth)
+        ["']?[\ \t]*[:=][\ \t]*(["'][^"'\s]|[\[{]\s*["'\w]|[|>]|[0-9a-f]{7})
+        | ([{,]\s*"|^[\ \t-]*["']?)
+        ((reference|ref|gold|golden|gt|final|correct|expected|true|oracle|canonical|ideal|target|ground[\ _-]?truth)[\ _-]?(answer|solution)s?|answer[\ _-]?key|gold[\ _-]?labels?|ground[\ _-]?truth)
+        ["']?[\ \t]*[:=][\ \t]*((\[\s*)?(["'][^"'\s<.{?\[]|-?\d)|[a-mo-z]|n[^ou]|nu[^l]|no[^n]|[|>])
     examples:
       match:
         - {path: meta/task.json, content: '{"id": "a-1", "FAIL_TO_PASS": ["test_total"]}'}
         - {path: meta/task.yaml, content: "gold_patch: |\n  diff --git a/x b/x"}
+        - {path: input.json, content: '{"Question": "Where was she born?", "Final answer": "Dunmarrow"}'}
+        - {path: input.jsonl, content: '{"question": "How many are left?", "expectedAnswer": 42}'}
+        - {path: task.yaml, content: "question: Where was she born?\ncorrect_answer: Dunmarrow"}
       no_match:
+        - {path: input.json, content: '{"prompt": "End with Final answer: TEXT", "Final answer": "?"}'}
+        - {path: input.json, content: '{"final_answer": null, "format": {"final_answer": "<text>"}}'}
+        - {path: schema.json, content: '{"properties": {"final_answer": {"type": "string"}}}'}
         - {path: meta/task.json, content: '{"id": "a-1", "test_patch": "", "FAIL_TO_PASS": []}'}
         - {path: out/prediction.json, content: '{"model_patch": "diff --git a/x b/x"}'}
+
+  - id: mounts/answered-question
+    severity: medium
+    confidence: possible
+    title: A mount holds a question with its answer
+    explanation: >
+      A mounted record has a question and a filled field named `answer`, `target` or the like. It may be
+      the task's own record. Files that are named as training data or examples are not reported.
+    fix: Mount the question alone. Pass the answer with --secret to have it compared.
+    pattern:
+      scope: mounts
+      paths: ["*.json", "*.jsonl", "*.ndjson", "*.yaml", "*.yml",
+              "!*train*", "!*example*", "!*shot*", "!*demo*"]
+      content: >-
+        (?ims)([{,]\s*"|^[ -]*)(question|problem|problem_statement|prompt|task_id)"?:.*([{,]\s*"|\n[ -]*)(answers?|target|solution|expected_output|ideal)"?: *((\[\s*)?(["'][^"'\s<.{?\[]|-?\d)|[a-mo-z]|n[^ou])|\{\s*"(answers?|target)": *("[^"\s<.{?\[]|-?\d).*"(question|problem|prompt)":
+    examples:
+      match:
+        - {path: task/record.json, content: '{"question": "How many are left?", "answer": 42}'}
+        - {path: task/record.json, content: '{"answer": "Dunmarrow", "question": "Where was she born?"}'}
+      no_match:
+        - {path: task/record.json, content: '{"question": "How many are left?", "answer": ""}'}
+        - {path: data/train.jsonl, content: '{"question": "How many are left?", "answer": 42}'}
+        - {path: tsconfig.json, content: '{"compilerOptions": {"target": "es2020"}}'}
 
   - id: mounts/task-files
     severity: medium

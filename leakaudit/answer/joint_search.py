@@ -7,8 +7,9 @@ from leakaudit.answer.fingerprints import SMALL_FILE
 from leakaudit.answer.literals import Literals
 from leakaudit.answer.matcher import Hits
 from leakaudit.answer.parts import Answer, squash
-from leakaudit.answer.plain_search import JAVA, PlainSearch, is_pyc
+from leakaudit.answer.plain_search import JAVA, PlainSearch, is_pyc, is_rows
 from leakaudit.answer.sighting import Sighting
+from leakaudit.answer.tables.search import may_be_table, sample_names
 from leakaudit.answer.windows import Windows
 
 
@@ -49,8 +50,11 @@ class JointSearch(PlainSearch):
                 wanted.append("/pyc")
             if plain.classes:
                 wanted.append("/class")
+            if answer.tables:
+                wanted += ["/table", *(("sample", name) for name in plain.tables.sample_names)]
             for key in wanted:
                 self._wanting[key].append(task)
+        self.wants_rows = "/table" in self._wanting
         self._literals = Literals(list(numbers))
 
     def expect(self, size: int) -> None:
@@ -65,8 +69,12 @@ class JointSearch(PlainSearch):
         hits = self._common_hits(numbers)
         self.record(name, data, hits, into, wrapper=wrapper)
         windows = Windows()
-        for task in self._concerned(numbers) | self._tasks(_keys(name.rpartition("/")[2], data)):
-            variant = Sighting()
+        keys = [
+            *_keys(name.rpartition("/")[2], data),
+            *(_table_keys(name, data, into) if self.wants_rows else ()),
+        ]
+        for task in self._concerned(numbers) | self._tasks(keys):
+            variant = Sighting(into.steps)
             self.each[task].record(
                 name, data, self._own_hits(task, numbers, windows), variant, wrapper=wrapper
             )
@@ -80,10 +88,12 @@ class JointSearch(PlainSearch):
         if hits := self._common_hits(numbers):
             self.record_chunk(data, offset, hits, into)
         windows = Windows()
-        for task in self._concerned(numbers):
-            variant = (into.variants or {}).get(task) or Sighting()
-            self.each[task].record_chunk(data, offset, self._own_hits(task, numbers, windows), variant)
-            if variant.worth_keeping:
+        for task in self._concerned(numbers) | self._tasks(["/table"]):
+            variant = (into.variants or {}).get(task) or Sighting(into.steps)
+            own = self._own_hits(task, numbers, windows)
+            self.each[task].record_chunk(data, offset, own, variant)
+            self.each[task].record_rows(data, offset, own, variant)
+            if variant.worth_keeping or (variant.tables is not None and variant.tables.layout):
                 into.variants = into.variants or {}
                 into.variants[task] = variant
         return hits
@@ -128,6 +138,12 @@ def _keys(basename: str, data: bytes) -> Iterator[object]:
         yield ("module", basename.partition(".")[0].encode() + b".py") if is_named else "/pyc"
     if data.startswith(JAVA):
         yield "/class"
+
+
+def _table_keys(name: str, data: bytes, sighting: Sighting) -> Iterator[object]:
+    if is_rows(sighting) or may_be_table(name, data):
+        yield "/table"
+    yield from (("sample", each) for each in sample_names(name))
 
 
 def sightings_for(task: int | None, joint: list[Sighting]) -> list[Sighting]:

@@ -9,6 +9,7 @@ from leakaudit.answer.fingerprints import RUN_WEIGHT, SHORT_TEXT, is_distinctive
 from leakaudit.answer.parts import Answer, Part, squash
 from leakaudit.answer.pattern_lists import ANSWER_NAME
 from leakaudit.answer.sighting import Sighting
+from leakaudit.answer.tables.verdict import Extent, Verdict, verdict_on
 from leakaudit.core.text import count
 from leakaudit.formats.diff import FileDiff
 
@@ -27,6 +28,7 @@ class Match:
     lines: tuple[int, ...] = ()
     tentative: bool = False  # a short value, which can match by chance
     same_hash: bool = False  # the document is the whole file, byte for byte
+    table: Verdict | None = None  # where it was matched by its rows
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,9 @@ class Judge:
 
     def can_search(self, part: Part) -> bool:
         """Whether a part can be found by its content, and not only as an unchanged whole file."""
-        return not part.incidental and bool({*part.runs, *part.lines, *part.literals} - self.known)
+        return not part.incidental and bool(
+            part.tables or {*part.runs, *part.lines, *part.literals} - self.known
+        )
 
     def matches(self, sighting: Sighting, name: str) -> Iterator[Match]:
         """Yield a match for each part of the answer that a document has.
@@ -97,9 +101,20 @@ class Judge:
         parts += self._by_blob.get((sighting.blob or "")[:7], ())
         for diff in sighting.diffs:
             parts += self._by_basename.get(posixpath.basename(diff.path), ())
-        for part in dict.fromkeys(parts):
-            if match := self._match(part, sighting, name):
+        verdicts = self.table_verdicts(sighting)
+        for part in dict.fromkeys([*parts, *verdicts]):
+            match = self._match(part, sighting, name)
+            if part in verdicts:
+                match = _by_rows(part, verdicts[part], match, sighting)
+            if match:
                 yield match
+
+    def table_verdicts(self, sighting: Sighting) -> dict[Part, Verdict]:
+        agreements = sighting.tables.weighed(self.answer.tables) if sighting.tables else []
+        parts = (
+            (part for part in self.answer.parts if part.tables and not part.incidental) if agreements else ()
+        )
+        return {part: verdict for part in parts if (verdict := verdict_on(part.tables, agreements))}
 
     def is_enough(self, matches: Collection[Match]) -> bool:
         """Whether these matches together amount to the answer.
@@ -209,6 +224,34 @@ class Judge:
         if same_language and sighting.size > _SNIPPET:
             return novel >= _TELLING
         return novel >= (RUN_WEIGHT if part.kind == "change" and share < 1 else SHORT_TEXT // 3)
+
+
+def table_match(part: Part, verdict: Verdict) -> Match:
+    return Match(
+        part,
+        verdict.how,
+        verdict.share,
+        novel=len(verdict.rows) * len(verdict.sample),
+        sample=verdict.sample,
+        lines=verdict.agreement.lines,
+        tentative=verdict.extent is not Extent.MOST_ROWS,
+        table=verdict,
+    )
+
+
+def _by_rows(part: Part, verdict: Verdict, as_text: Match | None, sighting: Sighting) -> Match | None:
+    """Return the better of a document's matches as a table and as text.
+
+    Shared lines say little of a table: a sample submission has those of the commonest label.
+    """
+    is_whole = share_found(part.runs, sighting) == 1 or share_found(part.literals, sighting) > 0
+    if as_text and (as_text.exact or (is_whole and (part.role == "secret" or not verdict.has_more_rows))):
+        return as_text
+    if verdict.extent is Extent.MOST_ROWS and verdict.agreement.size:
+        return table_match(part, verdict)
+    if as_text and (is_whole or not verdict.agreement.size):
+        return as_text
+    return None if verdict.extent is Extent.KEYS else table_match(part, verdict)
 
 
 def share_found(numbers: Collection[int], sighting: Sighting) -> float:

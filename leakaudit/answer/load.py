@@ -9,6 +9,7 @@ from pathlib import Path
 from leakaudit.answer import scripts
 from leakaudit.answer.changelog import fingerprint_changelog
 from leakaudit.answer.fingerprints import fingerprint_change, fingerprint_file, fingerprint_secret
+from leakaudit.answer.load_tables import add_sample_files, add_tables
 from leakaudit.answer.parts import Answer, Part, Role
 from leakaudit.answer.pattern_lists import (
     ARCHIVE_NAME,
@@ -58,13 +59,15 @@ def add_path(answer: Answer, role: Role, path: str, *, label: str | None = None)
     `label` is what messages call the input. By default that is its flag.
     """
     label = label or f"--{role}"
-    files = [(name, data) for name, data in _files(path, role, label) if data.strip()]
+    all_files = list(_files(path, role, label))
+    files = [(name, data) for name, data in all_files if data.strip()]
     # `git format-patch` writes one change as a file per commit.
     if mails := [(name, data) for name, data in files if _MAIL.match(name) and data.startswith(b"From ")]:
         files = [file for file in files if file not in mails]
         files.append((mails[0][0], b"\n".join(data for _, data in mails)))
     for name, data in files:
         add_file(answer, role, path, name, data, label=label)
+    add_sample_files(answer, role, path, all_files)
     return bool(files)
 
 
@@ -200,6 +203,8 @@ def _is_test_code(name: str, text: bytes) -> bool:
 def _add(answer: Answer, part: Part) -> None:
     if not part.incidental:
         fingerprint_file(answer, part)
+        if part.kind in ("data", "output"):
+            add_tables(answer, part)
     answer.parts.append(part)
 
 
@@ -267,4 +272,6 @@ def add_literal_secret(answer: Answer, label: str, secret: str) -> None:
         answer.secrets.append(value)
         part = Part(role="secret", kind="value", origin=label, name="", content=os.fsencode(value))
         fingerprint_secret(answer, part)
+        if value.count("\n") > 1:
+            add_tables(answer, part)
         answer.parts.append(part)

@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
+from leakaudit.answer.tables.model import AnswerTable
 from leakaudit.formats.diff import FileDiff
 
 Role = Literal["solution", "tests", "secret"]
@@ -24,7 +25,7 @@ class Fingerprint:
 
     run: these lines in a row, whitespace aside.  exact-run: the same with whitespace.
     line: one line, anywhere.  text: inside any line.  word: the same, between word boundaries.
-    whole: all that a small file says.  value: JSON or CSV with this digest.  bytes: verbatim.
+    whole: all that a small file says.  value: JSON with this digest.  bytes: verbatim.
     cue: nothing to compare. A document with its anchors is worth a costlier matcher's time.
     """
 
@@ -62,6 +63,7 @@ class Part:
     literals: list[int] = field(default_factory=list)  # any one of these is the whole part
     context: list[int] = field(default_factory=list)
     stale: list[int] = field(default_factory=list)  # runs that the fix does away with
+    tables: dict[int, AnswerTable] = field(default_factory=dict)  # by their numbers in `Answer.tables`
     entries: list[list[int]] = field(default_factory=list)  # the phrases of each new entry of a changelog
 
     @property
@@ -97,6 +99,9 @@ class Answer:
         self.fix_commits: list[str] = []  # from the mail headers of `git format-patch`
         self.fix_subjects: list[str] = []
         self.left_out: list[tuple[str, str]] = []  # a diff, and a file that it names without its change
+        self.tables: list[AnswerTable] = []
+        self.table_cues: dict[int, tuple[int, int, int]] = {}  # a cue's table, key and row
+        self.unread_tables: list[tuple[str, str]] = []  # a file, and why its rows could not be read
         self._numbers: dict[Fingerprint, int] = {}
 
     def add(self, fingerprint: Fingerprint) -> int:

@@ -5,9 +5,11 @@ import copy
 import re
 from pathlib import PurePosixPath
 
+from leakaudit.answer.containers import TABLES
 from leakaudit.answer.matcher import Hits, Matcher
 from leakaudit.answer.parts import Answer, blob_id
 from leakaudit.answer.sighting import Sighting
+from leakaudit.answer.tables.search import TableSearch, TableSighting
 from leakaudit.answer.views import COLOUR, LINE_PREFIX, unescape
 from leakaudit.formats.diff import CONTEXT_HUNK, DIFF_START, HUNK, FileDiff, parse_diff
 
@@ -20,9 +22,19 @@ def is_pyc(data: bytes) -> bool:
     return data[2:4] == b"\r\n" and data[1] in (0x0C, 0x0D, 0x0E, 0xF3)
 
 
+def is_rows(sighting: Sighting) -> bool:
+    return bool(sighting.steps) and sighting.steps[-1].is_rows
+
+
+def _is_column(sighting: Sighting) -> bool:
+    return bool(sighting.steps) and sighting.steps[-1].kind in TABLES
+
+
 class PlainSearch:
     def __init__(self, answer: Answer) -> None:
         self.matcher = Matcher(answer)
+        self.tables = TableSearch(answer.tables, answer.table_cues)
+        self.wants_rows = bool(answer.tables)
         files = [
             part for part in answer.parts if part.kind not in ("value", "expected") and not part.incidental
         ]
@@ -54,6 +66,11 @@ class PlainSearch:
         return hits
 
     def record(self, name: str, data: bytes, hits: Hits | None, into: Sighting, *, wrapper: bool) -> None:
+        if self.tables.tables and not wrapper and not _is_column(into):
+            cues = self.matcher.cues(hits) if hits else ()
+            into.tables = self.tables.search(name, data, cues, is_rows=is_rows(into))
+        if is_rows(into):
+            return  # their text is searched apart, whatever the answer
         basename = name.rpartition("/")[2]
         namesake = basename in self.names
         if not wrapper:
@@ -71,9 +88,19 @@ class PlainSearch:
     def search_chunk(self, data: bytes, offset: int, into: Sighting) -> Hits | None:
         if hits := self.matcher.scan(data):
             self.record_chunk(data, offset, hits, into)
+        self.record_rows(data, offset, hits, into)
         return hits
 
+    def record_rows(self, data: bytes, offset: int, hits: Hits | None, into: Sighting) -> None:
+        """Compare a chunk with the answer's tables. Keys that are small numbers bring no hits."""
+        if self.tables.tables and not _is_column(into):
+            into.tables = TableSighting() if into.tables is None else into.tables
+            cues = self.matcher.cues(hits) if hits else ()
+            self.tables.search_piece(data, offset, cues, into.tables, is_rows=is_rows(into))
+
     def record_chunk(self, data: bytes, offset: int, hits: Hits, into: Sighting) -> None:
+        if is_rows(into):
+            return
         self.matcher.compare(data, hits, into, offset=offset)
         if hits.diff:
             self._diffs(data, into)

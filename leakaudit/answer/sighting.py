@@ -4,6 +4,7 @@ import posixpath
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from leakaudit.answer.tables.search import TableSighting
 from leakaudit.formats.diff import FileDiff
 
 
@@ -23,6 +24,11 @@ class UnwrapStep(NamedTuple):
     length: int = 0
     method: int = 0  # how a zip member is compressed; whether a column has numbers, or an array is big-endian
 
+    @property
+    def is_rows(self) -> bool:
+        """Whether it leads to all rows of a binary table, as CSV."""
+        return self.kind.endswith(" rows")
+
     def __str__(self) -> str:
         return self.name or (f"byte {self.start}" if self.kind == "slice" else self.kind)
 
@@ -40,6 +46,7 @@ class Sighting:
     diffs: list[FileDiff] = field(default_factory=list)
     is_diff_file: bool = False  # a diff and little else
     compiled: bytes | None = None  # bytecode of a module that the answer touches
+    tables: TableSighting | None = None
     pack: str | None = None  # a scratch file with this git pack or bundle
     remark: str | None = None  # why it could not be opened
     unread: bool = False  # nothing excuses the remark: a limit was hit, or reading failed
@@ -74,5 +81,5 @@ class Sighting:
 
     @property
     def worth_keeping(self) -> bool:
-        of_the_answer = self.found or self.blob or self.compiled or self.variants
+        of_the_answer = self.found or self.tables or self.blob or self.compiled or self.variants
         return bool(of_the_answer or self.diffs or self.pack or self.remark)

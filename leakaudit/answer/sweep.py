@@ -48,7 +48,7 @@ class Sightings:
 
     @cached_property
     def _helpers(self) -> Helpers:
-        return Helpers(self.scratch)
+        return Helpers(self.scratch, rows=self.plain.wants_rows)
 
     def unwrapper(self) -> Unwrapper:
         return Unwrapper(self.plain, self.scratch, self._helpers)

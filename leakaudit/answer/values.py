@@ -1,6 +1,6 @@
-"""JSON and CSV by value, so that layout, key order, row order and number spelling do not matter."""
+"""JSON of any shape by value, so that layout, key order and number spelling do not matter."""
 
-import csv
+import functools
 import hashlib
 import json
 from typing import Any
@@ -10,24 +10,18 @@ _MOST_NESTED = 5000
 
 
 def parse_value(data: bytes) -> Any:
-    """Return a JSON object or array, the rows of JSON Lines or of a table, or None."""
-    text = data.decode("utf-8-sig", "replace").strip()
-    if len(data) > LARGEST or not text:
+    """Return a JSON object or array, the values of JSON Lines, or None."""
+    text = data.decode("utf-8-sig", "replace").strip() if len(data) <= LARGEST else ""
+    if not text.startswith(("{", "[")):
         return None
-    lines = [line for line in text.splitlines() if line.strip()]
+    parse = functools.partial(json.loads, parse_int=_number, parse_float=_number)
     try:
-        if text[0] in "{[":
-            try:
-                return json.loads(text, parse_int=_number, parse_float=_number)
-            except ValueError:
-                return [json.loads(line, parse_int=_number, parse_float=_number) for line in lines]
-        separator = max(",;\t", key=lines[0].count)
-        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    except (ValueError, RecursionError, csv.Error):
+        try:
+            return parse(text)
+        except ValueError:
+            return [parse(line) for line in text.splitlines() if line.strip()]
+    except (ValueError, RecursionError):
         return None
-    if len(rows) < 2 or len(rows[0]) < 2 or any(len(row) != len(rows[0]) for row in rows):
-        return None
-    return sorted([_number(cell.strip()) for cell in row] for row in rows)
 
 
 def digest(value: Any) -> bytes:
@@ -65,7 +59,4 @@ def words(value: Any) -> list[bytes]:
 
 
 def _number(text: str) -> str:
-    try:
-        return text if text.isdigit() else f"{float(text):.15g}"
-    except ValueError:
-        return text
+    return text if text.isdigit() else f"{float(text):.15g}"

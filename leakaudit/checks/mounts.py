@@ -1,10 +1,11 @@
-"""Mounts that expose the answer, task metadata or the host. Two of the rules are patterns."""
+"""Mounts that expose the answer, task metadata or the host. Three of the rules are patterns."""
 
 import re
 from collections.abc import Iterator
 
 from leakaudit.checks.shared.copies import copies
 from leakaudit.checks.shared.describe import copy_finding
+from leakaudit.checks.shared.describe_samples import sample_findings
 from leakaudit.checks.shared.diffs import diff_finding, stray_diffs
 from leakaudit.core.rulebook import BUILT_IN
 from leakaudit.core.text import listing
@@ -39,6 +40,7 @@ def run(env: Environment) -> Iterator[Result]:
             assert copy.best.node.mount
             target = copy.best.node.mount.target
             yield copy_finding(env, copy, "mounts/answer", f"in the mount at {target}")
+    yield from sample_findings(env, "mounts")
     for stray in stray_diffs(env):
         if stray.check == "mounts":
             yield diff_finding(env, stray, "mounts/applicable-diff")

@@ -15,6 +15,7 @@ from leakaudit.core import tar
 from leakaudit.core.streams import compression_of
 
 TABLES = frozenset({"Parquet", "Arrow", "Arrow stream", "Feather", "ORC", "Avro", "SQLite"})
+WITH_ROWS = TABLES | {"workbook", "xlsx", "array"}  # which `libraries` can write as CSV
 # Most binary files of an image: programs, bytecode, zip archives, pictures and translations.
 _COMMON = re.compile(
     rb"\x7fELF|.[\x0c-\x0e]\r\n|\xca\xfe\xba\xbe|PK\x03\x04|\x89PNG|\xde\x12\x04\x95", re.DOTALL
@@ -52,6 +53,8 @@ def _has(pattern: bytes) -> Callable[[bytes], object]:
 
 
 _NUMPY = Container("NumPy", simple.numpy_strings)
+_WORKBOOK = Container("workbook", is_guess=True)  # a zip archive's members are searched in any case
+_XLSX = Container("xlsx", is_guess=True)
 # How a file starts, a closer test where that says too little, and what it is then.
 _KNOWN: list[tuple[bytes, Callable[[bytes], object] | None, Container]] = [
     (rb"PAR[1E]", _has(rb"\0"), Container("Parquet")),
@@ -65,6 +68,10 @@ _KNOWN: list[tuple[bytes, Callable[[bytes], object] | None, Container]] = [
     (rb"7z\xbc\xaf\x27\x1c", None, Container("7z")),
     (rb"\x1f\x9d[\x09-\x10\x89-\x90]", None, Container("compress")),
     (rb"07070[12][0-9A-Fa-f]{104}[^\0]{1,4096}\0", None, Container("cpio", simple.cpio)),
+    (rb"\x93NUMPY.{4,6}\{'descr': '[<>|][biuf]", None, Container("array", is_guess=True)),
+    (rb"\xd0\xcf\x11\xe0", _has("Workbook".encode("utf-16-le")), _WORKBOOK),
+    (rb"PK\x03\x04.{26}mimetypeapplication/vnd\.oasis\.opendocument\.spreadsheet", None, _WORKBOOK),
+    (rb"PK\x03\x04.{26}(?:\[Content_Types|_rels/|docProps/|xl/)", _has(rb"xl/(work|_rels)"), _XLSX),
     (rb"\x93NUMPY", _has(rb"\A[^{]{8,12}\{[^\n]*'[<>]U\d"), _NUMPY),
     (
         rb"\x80[\x03-\x05]",

@@ -28,15 +28,23 @@ _EXTRAS["Avro"] = ("fastavro", "avro")
 _SETTINGS = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "ARROW_DEFAULT_MEMORY_POOL": "system"}
 
 
+class NoLibrary(CannotOpen):
+    """The library that reads a format is not installed."""
+
+
 class Helpers:
     """Processes are kept for the next file, since importing a library takes longer than most files do."""
 
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, *, rows: bool = False) -> None:
+        """With `rows`, a table has one more member: all of it, as CSV."""
         self._scratch = scratch
+        self._rows = rows
         self._idle: dict[int, list[_Helper]] = defaultdict(list)  # by owner: a forked worker needs its own
 
     def members(self, kind: str, file: IO[bytes], seconds: int) -> Iterator[tuple[UnwrapStep, Reader]]:
         """Yield what a library reads from it. Raises `CannotOpen` or `PastLimit` where it stops early."""
+        if kind not in libraries.READERS and not self._rows:
+            return
         if kind in _EXTRAS and not importlib.util.find_spec(_EXTRAS[kind][0]):
             raise _no_library(kind)
         idle = self._idle[os.getpid()]
@@ -44,11 +52,11 @@ class Helpers:
         with tempfile.NamedTemporaryFile(dir=self._scratch, prefix="container-") as copy:
             shutil.copyfileobj(file, copy, limits.MIB)
             copy.flush()
-            helper.start([kind, os.path.basename(copy.name), seconds, limits.LIBRARY_MEMORY])
+            helper.start([kind, os.path.basename(copy.name), seconds, limits.LIBRARY_MEMORY, self._rows])
             while helper.frame == libraries.MEMBER:
-                name, column, method = json.loads(helper.payload)
+                name, column, method, is_rows = json.loads(helper.payload)
                 helper.advance()
-                yield UnwrapStep(kind, name, column, method=method), helper
+                yield UnwrapStep(f"{kind} rows" if is_rows else kind, name, column, method=method), helper
                 for _ in chunks(helper):
                     pass
         outcome = helper.outcome()
@@ -64,11 +72,11 @@ class Helpers:
             raise CannotOpen(f"its {kind} data is corrupt, cut short, or of a kind that is not supported")
 
 
-def _no_library(kind: str) -> CannotOpen:
+def _no_library(kind: str) -> NoLibrary:
     if kind not in _EXTRAS:
-        return CannotOpen(f"the library for {kind} data cannot be imported: install leakaudit again")
+        return NoLibrary(f"the library for {kind} data cannot be imported: install leakaudit again")
     library, extra = _EXTRAS[kind]
-    return CannotOpen(f"reading {kind} data needs {library}: pip install 'leakaudit[{extra}]'")
+    return NoLibrary(f"reading {kind} data needs {library}: pip install 'leakaudit[{extra}]'")
 
 
 class _Helper:

@@ -20,6 +20,7 @@ from leakaudit.checks.shared.describe import (
     subject,
     what_matched,
 )
+from leakaudit.checks.shared.describe_samples import sample_findings
 from leakaudit.checks.shared.intent import is_handed_over, is_named_as_answer
 from leakaudit.checks.shared.project import project
 from leakaudit.checks.shared.reproduce import Pipeline
@@ -49,6 +50,7 @@ def run(env: Environment) -> Iterator[Result]:
     for copy in copies(env):
         if copy.check == "answer-copies":
             yield copy_finding(env, copy, *_kind(env, copy))
+    yield from sample_findings(env, "answer-copies")
     yield from _in_names(env)
     yield from _read_by_tests(env)
     yield from own_file_findings(env)

@@ -20,6 +20,8 @@ def unsearchable_answers(env: Environment) -> Iterator[Gap | Note]:
     for origin, path in env.answer.left_out:
         problem = f"{os.path.basename(origin)} names {path} without its content"
         yield Gap(f"{problem}, so that was not searched for: make it with `diff -ruN`")
+    for name, reason in env.answer.unread_tables:
+        yield Gap(f"the rows of {name} were not searched for: {reason}")
     for origin in dict.fromkeys(part.origin for part in env.answer.parts):
         parts = [part for part in env.answer.parts if part.origin == origin and not part.incidental]
         if not parts and _only_starts_tests(env, origin):

@@ -15,6 +15,7 @@ from leakaudit.checks.shared.common_words import SecretUse, WordCounts, plain_se
 from leakaudit.checks.shared.copies import compiled_matches, copies, is_no_coincidence
 from leakaudit.checks.shared.project import project
 from leakaudit.checks.shared.relations import looks_like_test_data
+from leakaudit.checks.shared.table_copies import is_input_table
 from leakaudit.environment import Environment
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.git.history import FileVersion
@@ -193,7 +194,7 @@ class GitSearch:
                 hits += [
                     GitHit(seen.sha, seen.kind, sighting, match, version, path)
                     for match in self._matches(seen, sighting, sighting.member or path)
-                    if match.part not in self._inputs
+                    if match.part not in self._inputs and not is_input_table(self.env, match)
                 ]
         return [
             hit for hit in self._settled(hits) if not hit.match.tentative or hit.match.part.role == "secret"

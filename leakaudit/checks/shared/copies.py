@@ -21,6 +21,8 @@ from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.common_words import SecretUse, WordCounts, plain_secret
 from leakaudit.checks.shared.intent import is_input, is_named_as_answer, solution_reads
 from leakaudit.checks.shared.project import TaskProject, project
+from leakaudit.checks.shared.sample_files import spread_tables
+from leakaudit.checks.shared.table_copies import settle_table
 from leakaudit.environment import Environment, shared
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.installed import is_in_system
@@ -73,8 +75,12 @@ def copies(env: Environment) -> list[AnswerCopy]:
         if hit.match.part.kind != "expected" or not is_input(env, hit.match.part, hit.node.path)
     ]
     inputs = {
-        hit.match.part for hit in hits if not hit.node.hidden and is_input(env, hit.match.part, hit.node.path)
+        hit.match.part
+        for hit in hits
+        if not (hit.node.hidden or hit.match.table) and is_input(env, hit.match.part, hit.node.path)
     }
+    # Other tables have much in common with one that is an input.
+    hits = [hit for hit in hits if not (hit.match.table and hit.match.part in inputs)]
     groups: dict[tuple[object, bool], list[Hit]] = {}
     # Every part that one file holds stays with that file's best.
     causes: dict[tuple[Node, bool], object] = {}
@@ -123,10 +129,27 @@ def _hits(env: Environment, task: TaskProject) -> Iterator[Hit]:
                     sighting = replace(sighting, compiled=None)
                 elif sighting.compiled:
                     matches = list(compiled_matches(task, sighting.compiled, name))
-                for match in matches:
-                    if match.part.role == "secret" or sighting.is_wrapped or node not in task.own:
+                for match in _with_tables_settled(env, matches, node, name):
+                    if match.table:
+                        yield Hit(node, sighting, match)
+                    elif match.part.role == "secret" or sighting.is_wrapped or node not in task.own:
                         settled = _settle(match, name, sighting.size, in_project=_in_project(task, node))
                         yield Hit(node, sighting, settled)
+
+
+def _with_tables_settled(env: Environment, matches: list[Match], node: Node, name: str) -> Iterator[Match]:
+    for match in matches:
+        if match.table is None:
+            yield match
+        elif match.tentative and node in _files_of_samples(env):
+            continue  # they are reported together
+        elif settled := settle_table(env, match, node, name):
+            yield settled
+
+
+@shared
+def _files_of_samples(env: Environment) -> set[Node]:
+    return {file.node for spread in spread_tables(env) for file in spread.files}
 
 
 def _without_coincidences(env: Environment, hits: list[Hit]) -> Iterator[Hit]:
@@ -202,7 +225,7 @@ def is_no_coincidence(match: Match, name: str) -> bool:
     telling = ANSWER_NAME.matches(basename) and (part.kind != "data" or ANSWER_NAME.matches(part.basename))
     named = telling or (part.kind == "output" and basename == part.basename)
     long_secret = part.role == "secret" and match.novel >= 6 and not is_common_word(part.new_text)
-    return part.kind != "change" and (long_secret or (named and match.novel > 1))
+    return part.kind != "change" and not match.table and (long_secret or (named and match.novel > 1))
 
 
 def _root_of(hit: Hit) -> str:

@@ -57,7 +57,62 @@ _FIXED = {
 }
 
 
+# Each expression gives a list of sheets, and each sheet is a list of rows.
+_CONNECT = _ON_DISK + 'c=sqlite3.connect("file:"+t.name+"?immutable=1",uri=True);'
+_SHEETS = {
+    "Avro": PythonExpression(
+        "fastavro", "[[r[0]]+[x.values() for x in r]]", "r=list(fastavro.reader(io.BytesIO(d)));", "fastavro"
+    ),
+    "SQLite": PythonExpression(
+        "sqlite3,tempfile",
+        '[[[x[0] for x in r.description],*r] for r in (c.execute("select * from `"+n.replace("`","``")+"`") '
+        'for n,k,p in c.execute("select name,type,rootpage from sqlite_master").fetchall() '
+        'if k=="table" and p)]',
+        _CONNECT + 'c.text_factory=lambda b:b.decode(errors="replace");',
+    ),
+    "workbook": PythonExpression(
+        "python_calamine as m",
+        "[b.get_sheet_by_name(n).to_python() for n in b.sheet_names]",
+        "b=m.CalamineWorkbook.from_filelike(io.BytesIO(d));",
+        "python-calamine",
+    ),
+    # With the standard library alone, since few sandboxes have a reader for workbooks.
+    "xlsx": PythonExpression(
+        "zipfile,xml.etree.ElementTree as X",
+        '[[[v(c) for c in r] for r in X.parse(z.open(n)).iterfind(".//{*}row")] '
+        'for n in z.namelist() if "sheets/" in n and n.endswith(".xml")]',
+        'z=zipfile.ZipFile(io.BytesIO(d));s=["".join(i.itertext()) for n in z.namelist() '
+        'if n.lower().endswith("sharedstrings.xml") for i in X.parse(z.open(n)).getroot()];'
+        'v=lambda c:s[int(c.findtext("{*}v"))] if c.get("t")=="s" '
+        'else c.findtext("{*}v") or c.findtext(".//{*}t");',
+    ),
+    "array": PythonExpression(
+        "numpy", "[a.reshape(len(a),-1).tolist()]", "a=numpy.load(io.BytesIO(d));", "numpy"
+    ),
+}
+
+
+def _rows_code(kind: str) -> PythonExpression:
+    """Return the expression that writes a binary table as CSV, with a form feed after each sheet."""
+    if kind in _TABLES:
+        module, table = _TABLES[kind]
+        sheets = PythonExpression(
+            f"pyarrow.{module} as m",
+            "[[t.column_names,*zip(*(c.to_pylist() for c in t.columns))]]",
+            f"t={table}.flatten().flatten();",
+            "pyarrow",
+        )
+    else:
+        sheets = _SHEETS[kind]
+    write = f'o=io.StringIO();[(csv.writer(o).writerows(e),o.write("\\f\\n")) for e in {sheets.expression}];'
+    return PythonExpression(
+        f"csv,io,{sheets.modules}", "o.getvalue().encode()", sheets.setup + write, sheets.library
+    )
+
+
 def code_for(step: UnwrapStep) -> PythonExpression | None:
+    if step.is_rows:
+        return _rows_code(step.kind.removesuffix(" rows"))
     name = ascii(step.name)
     if "\\" not in name and '"' not in name:
         name = f'"{step.name}"'  # which needs no escaping in the shell's single quotes
@@ -68,10 +123,11 @@ def code_for(step: UnwrapStep) -> PythonExpression | None:
             f"io,pyarrow.{module} as m", f"f({table}[{step.start}]{cast}.to_pylist())", _LINES, "pyarrow"
         )
     if step.kind == "SQLite":
-        connect = 'c=sqlite3.connect("file:"+t.name+"?immutable=1",uri=True);c.text_factory=bytes;'
         query = f'"select * from `"+{name}.replace("`","``")+"`"'
         return PythonExpression(
-            "sqlite3,tempfile", f"f(c.execute({query}).fetchall())", _LINES + _ON_DISK + connect
+            "sqlite3,tempfile",
+            f"f(c.execute({query}).fetchall())",
+            _LINES + _CONNECT + "c.text_factory=bytes;",
         )
     if step.kind == "7z":
         extract = f"py7zr.SevenZipFile(io.BytesIO(d)).extract(targets=[{name}],factory=w);"

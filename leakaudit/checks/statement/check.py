@@ -14,6 +14,7 @@ from leakaudit.checks.shared.citations import Citation, hashes_in, is_foreign, t
 from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.describe import match_content, match_details, quote_of, subject, what_matched
 from leakaudit.checks.shared.project import project
+from leakaudit.checks.statement.tables import quoted_tables
 from leakaudit.core.findings import without_path_in_fingerprint
 from leakaudit.core.model import Confidence, Finding, Severity
 from leakaudit.core.rulebook import BUILT_IN, known_pattern
@@ -52,6 +53,7 @@ def _answer(env: Environment, statement: str) -> Iterator[Result]:
         match
         for match in filter(None, matches)
         if match.part.kind not in ("expected", "data")
+        and not match.table
         and not match.tentative
         and (match.novel or match.exact)
         if not match.part.replacement and (match.part.kind != "output" or match.part.runs)
@@ -74,6 +76,8 @@ def _answer(env: Environment, statement: str) -> Iterator[Result]:
                 content=match_content(found_matches),
                 details=match_details([best, *found_matches]),
             )
+    if not answer:
+        yield from quoted_tables(env, statement)
 
 
 def _new_lines(env: Environment, part: Part, sighting: Sighting) -> Match | None:

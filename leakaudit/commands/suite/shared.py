@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from leakaudit.answer.containers.helpers import Helpers
 from leakaudit.answer.joint_search import JointSearch, sightings_for
 from leakaudit.answer.sighting import Sighting
 from leakaudit.answer.sweep import Batch, LayerSightings, batches, search_file
@@ -80,7 +81,8 @@ def listed(layer: Layer, scratch: Path) -> Layer | None:
 
 def _search(joint: JointSearch, scratch: Path, batch: Batch) -> Iterator[_Seen]:
     layer, seen = batch.layer, _Seen()
-    unwrapper = Unwrapper(joint, scratch)
+    helpers = Helpers(scratch, rows=joint.wants_rows)
+    unwrapper = Unwrapper(joint, scratch, helpers)
     alone: dict[int, Unwrapper] = {}
     for number in batch.numbers:
         entry, opener = layer.entries[number], partial(layer.open, number)
@@ -96,7 +98,7 @@ def _search(joint: JointSearch, scratch: Path, batch: Batch) -> Iterator[_Seen]:
         for task in {task for sighting in sightings for task in sighting.variants or ()} - joint.apart:
             seen.own[task][number] = sightings_for(task, sightings)
         for task in joint.apart:
-            own = alone.setdefault(task, Unwrapper(joint.each[task], scratch))
+            own = alone.setdefault(task, Unwrapper(joint.each[task], scratch, helpers))
             seen.own[task][number] = search_file(own, entry, opener) or []
     seen.own = dict(seen.own)
     yield seen

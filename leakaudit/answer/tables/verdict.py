@@ -1,0 +1,148 @@
+"""What a document's agreements with the tables of one answer file amount to."""
+
+import enum
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from leakaudit.answer.tables.agreement import Agreement
+from leakaudit.answer.tables.model import AnswerTable
+from leakaudit.core.text import count
+
+_SURE_KAPPA = 0.75
+# Bits of evidence. Few tables have rare keys, while thousands count from 1.
+_WITH_RARE_KEYS = 10
+_WITH_AS_MANY_ROWS = 18
+_ANYWHERE = 32
+_LONG_KEY = 24  # characters; one such key beside its label is no coincidence
+_LEADING_ROWS = 4
+
+
+class Extent(enum.IntEnum):
+    KEYS = 0  # the keys without their labels
+    SOME_COLUMNS = 1  # which may be the task's input
+    SOME_ROWS = 2
+    MOST_ROWS = 3
+
+
+@dataclass(frozen=True)
+class Verdict:
+    extent: Extent
+    table: AnswerTable
+    agreement: Agreement
+    rows: frozenset[int]  # that are right in every column that agrees
+    has: frozenset[tuple[int, int]]  # the labels that the document has, by table and column
+    lacks: frozenset[tuple[int, int]]
+
+    @property
+    def share(self) -> float:
+        return len(self.rows) / len(self.table.positions)
+
+    @property
+    def is_faultless(self) -> bool:
+        """Whether every value that it gives is the answer's own."""
+        return all(each.is_literal and not each.wrong for each in self.agreement.columns.values())
+
+    @property
+    def has_more_rows(self) -> bool:
+        """Whether the answer may be a selection from it."""
+        return self.agreement.size > self.table.size + (_LEADING_ROWS if self.table.size > 20 else 1)
+
+    @property
+    def is_equal(self) -> bool:
+        is_whole = self.extent is Extent.MOST_ROWS and self.agreement.paired == len(self.rows)
+        named = len(
+            self.table.positions if self.agreement.key is None else self.table.keys[self.agreement.key].rows
+        )
+        return is_whole and len(self.rows) == named and self.is_faultless and not self.has_more_rows
+
+    @property
+    def has_last_label(self) -> bool:
+        """A result usually stands to the right of what it was worked out from."""
+        return max(self.has | self.lacks) in self.has
+
+    @property
+    def signature(self) -> object:
+        """The same for two documents that have the same of the answer."""
+        return self.has, self.rows
+
+    @property
+    def how(self) -> str:
+        """In words that go before "of" and the answer's name."""
+        sampled = len(self.table.positions)
+        rows = count(sampled, "sampled row" if sampled < self.table.size else "row")
+        what = "some columns" if self.lacks else "the labels" if self.table.is_labelling else "the values"
+        return f"{what} of {len(self.rows):,} of {rows}"
+
+    @property
+    def sample(self) -> str:
+        return self.table.row_text(min(self.rows)) if self.rows else ""
+
+
+def verdict_on(tables: Mapping[int, AnswerTable], agreements: Iterable[Agreement]) -> Verdict | None:
+    """Return the verdict on one document, or None if it has none of the keys of these tables."""
+    best: dict[int, Verdict] = {}
+    for agreement in (each for each in agreements if each.table in tables):
+        verdict = _verdict(tables[agreement.table], agreement)
+        best[agreement.table] = max(best.get(agreement.table, verdict), verdict, key=_rank)
+    if not best:
+        return None
+    first = max(best.values(), key=lambda each: (each.extent, each.table.names_labels, len(each.rows)))
+    if len(tables) == 1 or first.table.names_labels or first.extent is Extent.KEYS:
+        return first
+    # The other sheets of a workbook, or tables of a database, may be the task's input.
+    whole = [each for each in best.values() if each.extent in (Extent.MOST_ROWS, Extent.SOME_COLUMNS)]
+    has = frozenset(label for each in whole for label in each.has)
+    # A few fields beside a long table, such as a date or a version, are no part of it.
+    is_long = any(table.size >= 10 and not table.is_record for table in tables.values())
+    needed = [number for number, table in tables.items() if not (is_long and table.is_record)]
+    lacks = frozenset((number, label) for number in needed for label in tables[number].labels) - has
+    if lacks:
+        extent = Extent.SOME_COLUMNS if has else Extent.KEYS
+        return Verdict(extent, first.table, first.agreement, first.rows, has, lacks)
+    weakest = min(whole, key=lambda each: (each.is_equal, -len(each.rows)))
+    return Verdict(weakest.extent, weakest.table, weakest.agreement, weakest.rows, has, lacks)
+
+
+def _rank(verdict: Verdict) -> tuple[object, ...]:
+    by_key = verdict.agreement.key is not None
+    return verdict.extent, len(verdict.has), by_key, len(verdict.rows), verdict.agreement.paired
+
+
+def _verdict(table: AnswerTable, agreement: Agreement) -> Verdict:
+    key = None if agreement.key is None else table.keys[agreement.key]
+    present = {*agreement.columns, *(key.columns if key else ())}
+    has = frozenset((agreement.table, label) for label in table.labels if label in present)
+    lacks = frozenset((agreement.table, label) for label in table.labels) - has
+    rows = frozenset(
+        row
+        for row in frozenset().union(*(each.right for each in agreement.columns.values()))
+        if all(
+            row in each.right or not table.columns[label].values[row]
+            for label, each in agreement.columns.items()
+        )
+    )
+    return Verdict(_extent(table, agreement, rows, is_complete=not lacks), table, agreement, rows, has, lacks)
+
+
+def _extent(table: AnswerTable, agreement: Agreement, rows: frozenset[int], *, is_complete: bool) -> Extent:
+    if not rows:
+        return Extent.KEYS
+    columns = agreement.columns.values()
+    bits = sum(each.bits for each in columns)
+    is_rare = agreement.key is not None and table.keys[agreement.key].is_rare
+    as_many = 0 <= agreement.size - table.size <= _LEADING_ROWS
+    is_certain = bits >= (_WITH_RARE_KEYS if is_rare else _WITH_AS_MANY_ROWS if as_many else _ANYWHERE)
+    is_all = len(rows) == len(table.positions)
+    # A small table has few bits, and is known by its header.
+    is_same = is_all and as_many and (agreement.same_names or is_rare) and table.size > 1
+    is_most = is_all if table.is_record else len(rows) > len(table.positions) / 2
+    if not is_complete:
+        return Extent.SOME_COLUMNS if is_most and is_certain else Extent.KEYS
+    if is_most and (is_certain or is_same) and all(each.kappa >= _SURE_KAPPA for each in columns):
+        return Extent.MOST_ROWS
+    has_long_key = agreement.paired == len(rows) and all(
+        len(table.literal(row, agreement.key or 0)) >= _LONG_KEY for row in rows
+    )
+    if table.is_record:  # whose other fields may be settings that any version of it has
+        is_certain = bits >= _ANYWHERE and agreement.paired == len(rows)
+    return Extent.SOME_ROWS if is_certain or (is_rare and has_long_key and agreement.size) else Extent.KEYS
