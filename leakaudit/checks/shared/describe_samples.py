@@ -39,7 +39,7 @@ def sample_findings(env: Environment, check: str) -> Iterator[Finding]:
             path=first.node.path if in_archive else spread.layout.folder,
             evidence=evidence if route else f"{env.access.why_not(first.node)}; {evidence}",
             quote=quote_of(match),
-            reproduce=route and (_in_archive if in_archive else _in_folder)(env, spread, route),
+            reproduce=(_in_archive if in_archive else _in_folder)(env, spread, route) if route else None,
             fix="Give the samples opaque names in one folder, and keep their labels on the grader's side.",
             severity=Severity.MEDIUM if match.tentative or not route else None,
             confidence=Confidence.POSSIBLE if match.tentative else None,

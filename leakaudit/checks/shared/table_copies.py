@@ -29,7 +29,7 @@ class _SeenTable:
 
 @shared
 def _seen_tables(env: Environment) -> dict[Part, list[_SeenTable]]:
-    seen = defaultdict(list)
+    seen: dict[Part, list[_SeenTable]] = defaultdict(list)
     for content, sightings in env.sightings.by_content.items():
         for sighting in (sighting for sighting in sightings if sighting.tables):
             for part, verdict in project(env).judge.table_verdicts(sighting).items():
