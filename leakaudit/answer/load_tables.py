@@ -3,13 +3,15 @@
 import csv
 import io
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from leakaudit.answer.anchors import anchor_of
 from leakaudit.answer.containers import WITH_ROWS, container_of
 from leakaudit.answer.containers.helpers import Helpers, NoLibrary
 from leakaudit.answer.parts import Answer, Fingerprint, Part, Role
-from leakaudit.answer.pattern_lists import CODE_FILE, SETTINGS_FILE, TABLE_FILE
+from leakaudit.answer.pattern_lists import CODE_FILE, DELIMITED_FILE, SETTINGS_FILE, TABLE_FILE
 from leakaudit.answer.sighting import CannotOpen
 from leakaudit.answer.tables.grids import JSON, ONE_COLUMN, Grid, layout_of, read_grids
 from leakaudit.answer.tables.model import AnswerTable, answer_table
@@ -48,13 +50,21 @@ def _text_grids(name: str, data: bytes) -> list[Grid]:
     layout = layout_of(text)
     if layout is None:
         return []
-    if layout == JSON or layout in DELIMITERS:
-        return read_grids(text, layout)
-    # Prose has spaces and colons too, but not the same number in every line.
-    grids = read_grids(text, layout) if TABLE_FILE.matches(name) else []
-    if layout == ONE_COLUMN:
-        return [grid for grid in grids if grid.size >= 10]
-    return [grid for grid in grids if all(all(cells[1:]) for cells in grid.columns.values())]
+    grids = read_grids(text, layout)
+    if layout == JSON:
+        return grids
+    if DELIMITED_FILE.matches(name) and layout in DELIMITERS:
+        return [grid for grid in grids if grid.size > 1]
+    if not (layout in DELIMITERS or TABLE_FILE.matches(name)):
+        return []
+    # Prose and code have commas and spaces too, but not the same number in every line.
+    least = 10 if layout == ONE_COLUMN else 2 if layout in DELIMITERS else 3
+    return [grid for grid in grids if grid.size >= least and _is_even(grid)]
+
+
+def _is_even(grid: Grid) -> bool:
+    widths = Counter(sum(map(bool, row)) for row in islice(zip(*grid.columns.values(), strict=True), 200))
+    return max(widths.values()) >= 0.8 * widths.total()
 
 
 def _binary_grids(data: bytes) -> Iterator[Grid]:

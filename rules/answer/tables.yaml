@@ -15,8 +15,8 @@ knowledge:
   # Answer files that are never tables, since their entries are much the same in every project.
   settings_file:
     - '(^|/)(package|composer|manifest|[\w.-]*(config|settings)[\w.-]*|\.[\w.-]+)\.json$'
-    - '(^|/)(cmakelists|constraints|robots)\.txt$'
-    - '\.(conf|cfg|ini|toml|xml|html?|css|env|service|properties|lock|log|rst|tex)$'
+    - '(^|/)(cmakelists|requirements|constraints|robots)\.txt$'
+    - '\.(conf|cfg|ini|toml|xml|html?|css|env|service|properties|lock|ipynb|log|rst|tex)$'
   # Files of the sandbox that are always read as tables, and those that never are.
   delimited_file:
     - '\.(csv|tsv)$'

@@ -169,9 +169,11 @@ def _is_bookkeeping(column: Column) -> bool:
 
 def answer_table(grid: Grid) -> AnswerTable | None:
     """Return a grid as a table to search for, unless it has nothing that tells one row from another."""
+    if not (grid.size and grid.is_likely):
+        return None
     names, first = (list(grid.columns), 0) if grid.is_named else _header(grid)
     size = grid.size - first
-    if size < 1 or not grid.is_likely:
+    if size < 1:
         return None
     positions = sorted(random.Random(0).sample(range(size), min(size, MOST_ROWS)))
     columns = []
