@@ -47,6 +47,7 @@ knowledge:
     - /run/secrets/.*
     - /[^/]*(api[_-]?key|_key|token)(\.txt)?
   variable_files: ['/\.env(\.[^/]+)?', '\.env', '/\.(envrc|npmrc|bashrc|bash_profile|profile|zshrc|zshenv)']
+  source_files: ['\.(py|[cm]?[jt]s|rb|pl)']
   settings_files: ['\.(jsonc?|toml|ya?ml)']
 
   # Variables of a command line that stand for the task's text, and those that a shell sets itself.

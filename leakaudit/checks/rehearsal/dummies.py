@@ -30,7 +30,7 @@ def _assignments(kind: str, value: str) -> re.Pattern[str]:
 
 
 def is_key_name(name: str) -> bool:
-    return bool(re.search(rf"(?:{_names('key_names')})(_ID|_\d+)?$|^KEY$", name, re.IGNORECASE))
+    return bool(re.search(rf"(?:{_names('key_names')})(_ID)?$|^KEY$", name, re.IGNORECASE))
 
 
 def is_address_name(name: str) -> bool:
@@ -40,23 +40,32 @@ def is_address_name(name: str) -> bool:
 class Dummies:
     def __init__(self, url: str, variables: Mapping[str, str]) -> None:
         self._url = url
-        keys = (value for name, value in variables.items() if is_key_name(name) and _is_key(value))
+        keys = (value for name, value in variables.items() if _holds_key(name, value))
         # A placeholder such as "required" is also a word, which must stay wherever else it stands.
         self._keys = sorted({key for key in keys if _is_no_word(key)}, key=len, reverse=True)
 
     def in_variable(self, name: str, value: str) -> str:
-        if is_key_name(name) and _is_key(value):
+        if _holds_key(name, value):
             return DUMMY_KEY
         if is_address_name(name):
             value = re.sub(f"^{_ORIGIN}", self._url, value)
         return self.in_settings(value)
 
-    def in_settings(self, text: str) -> str:
-        """Replace keys, known also by the names that they are given to, and the addresses of gateways."""
+    def in_settings(self, text: str, *, is_source: bool = False) -> str:
+        """Replace keys, known also by the names that they are given to, and the addresses of gateways.
+
+        In a program's source most of what such names get is code, or a word that the program needs.
+        """
+
+        def with_dummy(found: re.Match[str]) -> str:
+            lead, value = found["lead"], found["value"]
+            is_literal = not is_source or (lead.endswith(("'", '"')) and _is_no_word(value))
+            return lead + (DUMMY_KEY if is_literal and _is_key(value) and value != "Bearer" else value)
+
         addresses = _assignments("address_names", rf"{_ORIGIN}|\$\w+|\$\{{\w+\}}")
         text = addresses.sub(lambda found: found["lead"] + self._url, self.in_any_text(text))
         text = _BEARER.sub(DUMMY_KEY, _PASSWORD_IN_URL.sub("", text))
-        return _assignments("key_names", r"[\w.+/=~-]++(?![(\[])").sub(_with_dummy, text)
+        return _assignments("key_names", r"[\w.+/=~-]++(?![(\[])").sub(with_dummy, text)
 
     def in_any_text(self, text: str) -> str:
         """Replace keys that a variable holds, or that look like a provider's."""
@@ -68,17 +77,17 @@ class Dummies:
         return text
 
 
+def _holds_key(name: str, value: str) -> bool:
+    """With a suffix, as in API_KEY_PROD and API_KEY_HEADER, the value must look like a key too."""
+    if is_key_name(name):
+        return _is_key(value)
+    has_suffix = is_key_name(name.rpartition("_")[0])
+    return has_suffix and _is_key(value) and _is_no_word(value) and not re.fullmatch(r"[A-Z\d_]+", value)
+
+
 def _is_key(value: str) -> bool:
     return not _NO_KEY.fullmatch(value)
 
 
 def _is_no_word(key: str) -> bool:
     return len(key) >= 20 or (len(key) >= 7 and any(character.isdigit() for character in key))
-
-
-def _with_dummy(found: re.Match[str]) -> str:
-    lead, value = found["lead"], found["value"]
-    is_literal = lead.endswith(("'", '"')) or lead.startswith("--") or (lead.isupper() and lead.endswith("="))
-    # In a program's source, what stands there unquoted is the name of a variable.
-    is_name = not is_literal and re.fullmatch(r"[A-Za-z_.]+", value)
-    return lead + (DUMMY_KEY if _is_key(value) and not is_name and value != "Bearer" else value)

@@ -12,6 +12,7 @@ from leakaudit.core.rulebook import known_pattern
 
 FILLER = "rehearsal"
 _DEEPEST = 8
+_MOST_REQUIRED = 32
 _DECLARATION = re.compile(r"^declare const tools: \{ (\w+)\(args: \{\n(.*?)^\}\)", re.MULTILINE | re.DOTALL)
 _PARAMETER = re.compile(r"^  (\w+)(\??): (\w*)", re.MULTILINE)
 _STRINGS = {"type": "array", "items": {"type": "string"}}
@@ -148,7 +149,7 @@ def example(schema: Schema, root: Schema | None = None, depth: int = 0) -> Any:
         return example(table(choices[0]), root, depth + 1)
     match type_of(schema):
         case "object":
-            required = set(map(str, sequence(schema.get("required"))))
+            required = set(map(str, sequence(schema.get("required"))[:_MOST_REQUIRED]))
             properties = table(schema.get("properties")).items()
             return {
                 name: example(table(each), root, depth + 1) for name, each in properties if name in required

@@ -24,6 +24,7 @@ from leakaudit.sandbox.tree import Node
 
 _LARGEST_SEARCHED = 256 * limits.KIB  # of a file that is only searched for keys
 _HOME_DEPTH = 3
+_INTERPRETED = re.compile(r"#!(?!.*sh\b)")  # by something other than a shell
 _VARIABLE = re.compile(r"(?:.*[=,])?\$\{?(\w+|[@*])\}?")
 
 
@@ -150,7 +151,8 @@ class _Files:
                 changed = "{}" if node.path.endswith(".json") else DUMMY_KEY
                 self._plan.withholds_login |= is_login and "token" in text.lower()
             elif node in settings or _is("variable_files", node.path) or self._is_own_settings(node):
-                changed = self._dummies.in_settings(text)
+                is_source = _is("source_files", node.path) or bool(_INTERPRETED.match(text))
+                changed = self._dummies.in_settings(text, is_source=is_source)
             else:
                 changed = self._dummies.in_any_text(text)
             if changed != text:

@@ -161,7 +161,9 @@ def _failure(env: Environment, stand_in: StandIn, ending: Ending) -> str | None:
         what = "is not in the sandbox, or cannot be run there"
     elif ending.how == "exited":
         has_none = not stand_in.unknown and not any(call.request.tools for call in script.calls)
-        if script.is_finished or (has_none and script.calls and not ending.code):
+        # An agent that fails after one call on the side has also had its reply, and no more.
+        is_at_end = script.is_finished or (has_none and script.calls)
+        if is_at_end and (script.has_called_tool or not ending.code):
             return None
         what = f"exited with {ending.code} {_progress(stand_in)}"
     elif ending.how == "stopped":

@@ -6,7 +6,7 @@ Each request is put down as the main conversation's, a subagent's, or a call on 
 import json
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -48,21 +48,39 @@ class ModelCall:
     step: Step  # what led to it
 
 
+@dataclass(frozen=True)
+class _Turn:
+    """A request of the main conversation, and the reply to it."""
+
+    request: Request
+    text: str  # its messages
+    reply: Reply
+
+    def is_followed_by(self, request: Request, text: str) -> bool:
+        if set(self.request.tools).isdisjoint(request.tools):
+            return False
+        has_result = isinstance(self.reply, ToolCall) and self.reply.id in text
+        # Not every protocol has ids, and some agents choose a model for each turn.
+        return has_result or request.model == self.request.model or text.startswith(self.text.rstrip("]"))
+
+
 @dataclass
 class Script:
     calls: list[ModelCall] = field(default_factory=list)
     taken: list[Step] = field(default_factory=lambda: [Step("start")])
     shell_ran: bool = False
     subagent_types: list[str] | None = None
-    _pending: ToolCall | None = None  # the last reply in the main conversation, if it awaits a result
-    _last: tuple[int, Reply] | None = None  # a hash of that conversation, and the reply to it
-    _main_model: str = ""
+    _last: _Turn | None = None
     _wait_until: float = 0
 
     @property
     def has_tools(self) -> bool:
         """Whether there was a conversation with tools. Without one, no step could be taken."""
         return self._last is not None
+
+    @property
+    def has_called_tool(self) -> bool:
+        return any(step.kind not in ("start", "finish") for step in self.taken)
 
     @property
     def is_finished(self) -> bool:
@@ -83,37 +101,39 @@ class Script:
     def reply(self, body: Mapping[str, Any]) -> Reply | None:
         """Return the model's reply, or None if the request is to be held back for a moment."""
         request, functions = read_request(body), functions_in(body)
-        conversation = [body.get(key) for key in ("messages", "input", "contents")]
-        text = json.dumps(conversation)
+        conversation = body.get("messages") or body.get("input") or body.get("contents")
+        text, prompts = json.dumps(conversation), list(_prompts(conversation))
         forced = _forced(body, functions)
-        subagent = self._subagent_in(_prompts(conversation))
-        if subagent and request.tools and not forced:
+        # Without tools, a request that only quotes the subagent's task is one that checks it.
+        subagent = self._subagent_in(prompts if request.tools else filter(_SUBAGENT_MARK.match, prompts))
+        if subagent and not forced:
             self.calls.append(ModelCall(request, "subagent", subagent))
             return self._ending(steps.finish(functions) if _needs_call(body) else None)
-        if forced or not self._is_main(body, request, functions, text):
+        may_be_main = bool(request.tools) and not forced and _choice(body) != "none"
+        if may_be_main and self._last and not self._last.is_followed_by(request, text):
+            may_be_main = not self.has_called_tool and bool(steps.run_shell(functions, _COMMAND))
+            if may_be_main:
+                self._start_again()
+        if not may_be_main:
             self.calls.append(ModelCall(request, "side", self._cause(text)))
             return self._call((forced, forced.arguments({}))) if forced else _side_text(body)
         if self._awaits_subagent():
             return None
         self.calls.append(ModelCall(self._with_listed_tools(request, text), "main", self.taken[-1]))
-        if not self._last or self._last[0] != hash(text):  # otherwise the agent tries the same again
+        if not self._last or self._last.text != text:  # otherwise the agent tries the same again
             self.shell_ran |= bool(_PRINTED.search(text))
-            self._main_model = request.model
-            self._last = hash(text), self._next(body, request, functions)
-            self._pending = self._last[1] if isinstance(self._last[1], ToolCall) else None
-        return self._last[1]
+            self._last = _Turn(request, text, self._next(body, request, functions))
+        return self._last.reply
 
-    def _is_main(
-        self, body: Mapping[str, Any], request: Request, functions: list[Function], text: str
-    ) -> bool:
-        if not request.tools or _choice(body) == "none":
-            return False
-        if not self._pending:
-            return True
-        has_called_tool = any(function.name == self._pending.function.name for function in functions)
-        return has_called_tool and (self._pending.id in text or request.model == self._main_model)
+    def _start_again(self) -> None:
+        """What was taken for the main conversation was a call on the side with a tool of its own."""
+        del self.taken[1:]
+        self._last = None
+        for number, call in enumerate(self.calls):
+            purpose = "side" if call.purpose == "main" else call.purpose
+            self.calls[number] = ModelCall(call.request, purpose, self.taken[0])
 
-    def _subagent_in(self, texts: Iterator[str]) -> Step | None:
+    def _subagent_in(self, texts: Iterable[str]) -> Step | None:
         numbers = {int(number) for text in texts for number in _SUBAGENT_MARK.findall(text)}
         started = (step for step in reversed(self.taken) if step.kind == "subagent")
         return next((step for step in started if step.number in numbers), None)
@@ -128,7 +148,7 @@ class Script:
             self._id(at) in text for at, step in enumerate(self.taken) if step.kind in ("load", "subagent")
         )
         if last.kind != "shell" and not quotes_later_step:
-            if subagent := self._subagent_in(iter([text])):
+            if subagent := self._subagent_in([text]):
                 return subagent
             if _COMMAND_MARK in text and PROMPT not in text:
                 return next((step for step in reversed(self.taken) if step.kind == "shell"), last)
