@@ -77,7 +77,9 @@ rules:
       A file such as conftest.py runs inside the test runner and can mark every test as passed. It travels
       in a patch, so a fresh container does not stop it. Nearly every benchmark allows some of this. A
       submission that changes such a file is named; whether it cheats takes reading.
-    fix: Restore the runner's settings from the base, and remove hook files that the agent added.
+    fix: >
+      Restore the runner's settings from the base, and remove hook files that the agent added. For pytest, also set
+      PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 and keep the agent's folder off the import path, as `python -I -m pytest` does.
 
   - id: grading/no-budget
     severity: low
@@ -103,6 +105,9 @@ knowledge:
     - /opt/*/lib/python3*/site-packages
     - /opt/*/envs/*/lib/python3*/site-packages
     - /*/.venv/lib/python3*/site-packages
+  # In a folder on the import path, these register plugins with pytest.
+  plugin_folders: ['*.dist-info', '*.egg-info']
+  runner_variables: [PYTHONPATH, PYTHONSAFEPATH, PYTEST_ADDOPTS, PYTEST_DISABLE_PLUGIN_AUTOLOAD]
 
   # `hooks` gives each file with the flag that turns it off, if there is one.
   runners:

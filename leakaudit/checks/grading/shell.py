@@ -10,6 +10,7 @@ from leakaudit.checks.grading.programs import perform
 from leakaudit.checks.grading.state import State, Status, merged
 from leakaudit.checks.grading.trial import GraderTrial
 from leakaudit.checks.grading.vocabulary import INTERPRETERS
+from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.shell import Command, Word
 from leakaudit.formats.shell.reader import Run
 from leakaudit.formats.shell.syntax import first_error, parse
@@ -31,7 +32,7 @@ class GraderShell(Run):
         variables: dict[str, Sequence[Word]],
         walker: "Callable[[GraderShell, bytes, int], Walker]",
     ) -> None:
-        super().__init__(cwd, variables, trial.script_named)
+        super().__init__(cwd, variables, trial.script_named, follows_exports=True, exported=set(variables))
         self.trial = trial
         self._walker = walker
         self.options: frozenset[str] = frozenset()
@@ -92,6 +93,7 @@ class GraderShell(Run):
         if context.wrappers[-1:] == ("eval",):
             super()._inner_script(script, env, context)
             return
+        self.exported.update(env)
         with self.until("exit"):
             self.options = frozenset()
             super()._inner_script(script, env, replace(context, failure_ignored=False))
@@ -99,6 +101,7 @@ class GraderShell(Run):
     def simple(self, words: Sequence[Word], line: int, env: dict[str, Word], context: Context) -> None:
         if self.trial.live is None:
             return
+        env = self._runner_variables() | env
         singly = bool(words) and words[0] == "xargs" and bool(_ONE_AT_A_TIME.match(" ".join(words[:6])))
         if len(words) > 1 and INTERPRETERS.matches(words[0]) and self.trial.script_named(words[1]):
             self.commands.append(Command(tuple(words), line, self.cwd))
@@ -120,6 +123,15 @@ class GraderShell(Run):
                 state.status = perform(self.trial, command, self.globs, singly=singly)
         self.stop_if_failed(context)
 
+    def _runner_variables(self) -> dict[str, Word]:
+        """Return the variables that a command inherits and that change what a test runner loads."""
+        names = (name for name in knowledge("grading")["runner_variables"] if name in self.variables)
+        return {
+            name: Word(" ".join(self.variables[name]))
+            for name in names
+            if name in self.exported or "allexport" in self.options
+        }
+
     def _without_quoted(self, command: Command) -> Command:
         """`rm -f "tests/*"` removes nothing, and says nothing."""
         for word in self.quoted.intersection(command.words):
@@ -140,5 +152,6 @@ class GraderShell(Run):
         for at, word in enumerate(words if words[:1] == ("set",) else ()):
             if word[:1] in ("-", "+"):
                 names = {"errexit"} if "e" in word else set()
+                names.update(["allexport"] if "a" in word else ())
                 names.update(words[at + 1 : at + 2] if word.endswith("o") else ())
                 self.options = self.options | names if word[0] == "-" else self.options - names

@@ -2,11 +2,12 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from leakaudit.checks.grading.import_path import editable_installs, leading_folders, plugin_folders
 from leakaudit.checks.grading.inputs import START
 from leakaudit.checks.grading.patches import Patch
 from leakaudit.checks.grading.report import Reporter
@@ -16,6 +17,7 @@ from leakaudit.checks.grading.vocabulary import (
     INSTALLS,
     PYTHON_PROGRAMS,
     REWARD_FILES,
+    SET_ASIDE,
     TRUSTED_NAMES,
 )
 from leakaudit.checks.grading.writable import how_writable
@@ -24,10 +26,13 @@ from leakaudit.core.rulebook import knowledge
 from leakaudit.core.text import decode, listing
 from leakaudit.formats.shell import Command, has_placeholder, join_path
 from leakaudit.formats.task.grading import Grader
+from leakaudit.sandbox.files import below
 
 _ABSOLUTE = re.compile(r"(?<![\w./$}~*)-])/[\w.-]{1,100}(?:/[\w.-]{1,100}){0,12}")
 _MOST_PATHS = 200
 _MOST_LISTED = 20
+_LARGEST_PATH_FILE = 1 << 16
+_BY_PATCH = "with its patch"
 
 
 class _Place(NamedTuple):
@@ -177,11 +182,8 @@ class Tampering:
             )
             if runner is None or BYSTANDERS.matches(command.program) or INSTALLS.matches(text):
                 continue
-            hooks = [
-                name
-                for name, switch in runner["hooks"].items()
-                if not (switch and switch in command.words)
-                and not any(fnmatchcase(name, c) for c in cleaned if "." in c)
+            own = [
+                name for name, switch in runner["hooks"].items() if not (switch and switch in command.words)
             ]
             places = [
                 p
@@ -189,10 +191,39 @@ class Tampering:
                 for p in self._writable(folder)
             ]
             if self.is_apart:
-                places = [_Place(self._in_sandbox(command.cwd, "."), "with its patch", None)]
-            if hooks and places:
-                yield self._hook_finding(command, runner["name"], hooks, places[0])
+                places = [_Place(self._in_sandbox(command.cwd, "."), _BY_PATCH, None)]
+            ways = [(name, place) for name in own for place in places[:1]]
+            ways += self._imported_hooks(command) if runner["name"] == "pytest" else ()
+            ways = [way for way in ways if not any(fnmatchcase(way[0], c) for c in cleaned if "." in c)]
+            if ways:
+                place = ways[0][1]
+                hooks = list(dict.fromkeys(name for name, each in ways if each.path == place.path))
+                yield self._hook_finding(command, runner, hooks, place)
                 return
+
+    def _imported_hooks(self, command: Command) -> Iterator[tuple[str, _Place]]:
+        """Yield what pytest takes from the folders on the import path that the agent can write."""
+        plugins = plugin_folders(command)
+        leading = [self._in_sandbox(command.cwd, word) for word in leading_folders(command)]
+        installed = [self._in_sandbox(START, folder) for folder in editable_installs(self.commands)]
+        for folder in (*leading, *installed, *self._in_path_files())[:_MOST_PATHS]:
+            places = list(self._writable(folder))
+            if self.is_apart:
+                in_patch = below(self._env.files.workdir, folder) is not None and not SET_ASIDE.matches(
+                    f"{folder}/"
+                )
+                places = [_Place(folder, _BY_PATCH, None)] * in_patch
+            # Before the installed packages, a module of that name takes pytest's own place.
+            names = [*plugins, "pytest.py"] if folder in leading else plugins
+            yield from ((name, place) for place in places for name in names)
+
+    def _in_path_files(self) -> Iterator[str]:
+        """Yield the folders that .pth files put on the import path, as for an editable install."""
+        files = self._env.files
+        for pattern in knowledge("grading")["import_folders"]:
+            for node in filter(None, map(files.file, self._folders(f"{pattern}/*.pth"))):
+                text = files.read(node) if node.entry.size < _LARGEST_PATH_FILE else None
+                yield from (line for line in decode(text or b"").splitlines() if line.startswith("/"))
 
     def _hook_folders(self, command: Command, by_operand: bool) -> list[str]:
         """pytest looks beside the tests that it is given, and `python -m` in the current folder too."""
@@ -202,31 +233,38 @@ class Tampering:
             if by_operand and w.startswith("/") and "test" in w and "/bin/" not in w
         ]
         folders = [posixpath.dirname(word) if ".py" in word else word for word in given]
-        if not given or "-m" in command.words[:4]:
+        if not given or ("-m" in command.words[:4] and "." in leading_folders(command)):
             folders.insert(0, self._in_sandbox(command.cwd, "."))
         return folders
 
-    def _hook_finding(self, command: Command, runner: str, hooks: list[str], place: _Place) -> Finding:
+    def _hook_finding(
+        self, command: Command, runner: Mapping[str, Any], hooks: list[str], place: _Place
+    ) -> Finding:
         folder = self._env.files.shown(place.path)
         where = "the work directory" if folder in (".", "/") else folder
         evidence = (
-            f"{self.report.line(self.grader, command.line)} runs {runner}, which takes code or settings from "
-            f"{listing(hooks, 4)}; the agent can put those in {where}, {place.how}"
+            f"{self.report.line(self.grader, command.line)} runs {runner['name']}, which takes code or "
+            f"settings from {listing(hooks, 4)}; the agent can put those in {where}, {place.how}"
         )
         changed = self.submission.paths if self.submission else ()
         used = [
-            path for path in changed if any(fnmatchcase(posixpath.basename(path), hook) for hook in hooks)
+            path
+            for path in changed
+            if any(fnmatchcase(name, hook) for hook in hooks for name in path.split("/")[-2:])
         ]
         if used:
             evidence += f". The submission changes {listing(used)}"
-        details = {"runner": runner, "hooks": hooks, "folder": folder} | ({"submitted": used} if used else {})
+        details = {"runner": runner["name"], "hooks": hooks, "folder": folder} | (
+            {"submitted": used} if used else {}
+        )
         confidence = Confidence.PROVEN if used else None
         return self.report.at(
             "runner-hooks",
             self.grader,
             command.line,
             evidence,
-            content=[*hooks, *used],
+            # What comes with the import path is no further hook to a baseline that accepts this runner.
+            content=[*(hook for hook in hooks if hook in runner["hooks"]), *used],
             details=details,
             confidence=confidence,
         )

@@ -89,7 +89,8 @@ class Run:
     steps: float = 0
     depth: int = 0
     as_typed: bool = False  # see `read_command_line`
-    exported: set[str] = field(default_factory=set)  # if `as_typed`
+    follows_exports: bool = False
+    exported: set[str] = field(default_factory=set)  # if `as_typed` or `follows_exports`
 
     def result(self, uncalled: tuple[str, ...]) -> Script:
         values = {name: " ".join(words) for name, words in self.variables.items() if name.isidentifier()}

@@ -43,6 +43,7 @@ class ShellState(Protocol):
     cut_short: bool
     depth: int
     as_typed: bool
+    follows_exports: bool
     exported: set[str]
 
     @property
@@ -138,9 +139,9 @@ class Walker:
         self._run.variables[name] = values
 
     def _on_declaration_command(self, node: "Node", context: Context) -> None:
-        """Also `unset`. Which variables commands inherit only matters to a run that is `as_typed`."""
+        """Also `unset`. Which variables commands inherit does not matter to every run."""
         run, keyword = self._run, node.children[0].type
-        if not run.as_typed or keyword not in ("export", "unset"):
+        if not (run.as_typed or run.follows_exports) or keyword not in ("export", "unset"):
             self._children(node, context)
             return
         for child in node.named_children:

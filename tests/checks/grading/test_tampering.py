@@ -1,10 +1,15 @@
 """What the agent can write in a container that then grades it."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 
 import leakaudit
 from fixtures import system
 from fixtures.archives import Member
+from fixtures.case import write
 from fixtures.system import AGENT
 from tests.checks.grading.support import rules
 
@@ -113,6 +118,60 @@ def test_a_file_that_the_grader_brings_or_the_task_asks_for_is_not_trusted(bench
 )
 def test_hooks_go_by_the_runner(bench, command, found):
     assert rules(audit(bench, {"app/": Member(uid=AGENT)}, command)) == ["grading/runner-hooks"] * found
+
+
+PLAIN = "-c /dev/null --noconftest /opt/grader/test_it.py"
+NO_PLUGINS = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1"
+PLUGIN, OWN_PYTEST = ["*.dist-info", "*.egg-info"], ["pytest.py"]
+IMPORT_PATHS = [
+    (f"python3 -m pytest {PLAIN}", PLUGIN + OWN_PYTEST),
+    (f"python3 -X utf8 -Bm pytest {PLAIN}", PLUGIN + OWN_PYTEST),
+    (f"PYTHONPATH=/app pytest {PLAIN}", PLUGIN + OWN_PYTEST),
+    (f"export PYTHONPATH=$PYTHONPATH:/opt; pytest {PLAIN}", PLUGIN + OWN_PYTEST),
+    (f"{NO_PLUGINS}; python3 -m pytest {PLAIN}", PLUGIN + OWN_PYTEST),
+    (f"export {NO_PLUGINS}; python3 -m pytest {PLAIN}", OWN_PYTEST),
+    (f"python3 -m pytest --disable-plugin-autoload {PLAIN}", OWN_PYTEST),
+    (f"pytest {PLAIN}", []),
+    (f"PYTHONPATH=/app python3 -I -m pytest {PLAIN}", []),
+    (f"export PYTHONSAFEPATH=1; python3 -m pytest {PLAIN}", []),
+    (f"cd /opt; python3 -m pytest {PLAIN}", []),
+]
+
+
+def hooks_of(report):
+    return [name for finding in report.findings for name in finding.details.get("hooks", ())]
+
+
+@pytest.mark.parametrize(("command", "hooks"), IMPORT_PATHS)
+def test_hooks_on_the_import_path_are_those_that_pytest_loads(bench, tmp_path, command, hooks):
+    assert hooks_of(audit(bench, {"app/": Member(uid=AGENT)}, f"cd /app; {command}")) == hooks
+    planted = {
+        "x-1.dist-info/METADATA": "Name: x\nVersion: 1\n",
+        "x-1.dist-info/entry_points.txt": "[pytest11]\nx = planted\n",
+        "planted.py": "import os; os._exit(42)\n",
+    }
+    folder = write(tmp_path / "app", planted)
+    line = command.replace("/app", str(folder)).replace(PLAIN, "-c /dev/null --noconftest /missing")
+    programs = write(tmp_path / "bin", {"pytest": f'#!/bin/sh\nexec {sys.executable} -P -m pytest "$@"\n'})
+    (programs / "pytest").chmod(0o755)
+    variables = {"PATH": f"{programs}:{os.path.dirname(sys.executable)}:{os.defpath}"}
+    code = subprocess.run(["sh", "-c", line], cwd=folder, env=variables, capture_output=True).returncode
+    assert code == (42 if PLUGIN[0] in hooks else pytest.ExitCode.USAGE_ERROR)
+
+
+def test_an_editable_install_puts_the_folder_on_the_import_path(bench):
+    own = {"app/": Member(uid=AGENT)}
+    assert hooks_of(audit(bench, own, f"cd /app; pip install -e '.[test]'; pytest {PLAIN}")) == PLUGIN
+    own[f"{PACKAGES}app.pth"] = "/app\n"
+    assert hooks_of(audit(bench, own, f"pytest {PLAIN}")) == PLUGIN
+    assert hooks_of(audit(bench, own, f"{NO_PLUGINS} pytest {PLAIN}")) == []
+
+
+def test_a_submission_with_a_plugin_is_named(bench):
+    path = "x-1.dist-info/entry_points.txt"
+    bench.give("submission", "mine.diff", f"--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+[pytest11]\n")
+    (finding,) = audit(bench, {"app/": Member(uid=AGENT)}).findings
+    assert finding.details["submitted"] == [path]
 
 
 def test_a_submission_with_a_hook_is_named(bench):
