@@ -121,6 +121,12 @@ def test_commands_with_habits(leaky, solution, tmp_path, wrapper):
     assert (summary(report), report.gaps) == (LEAK, ())
 
 
+def test_bytes_that_are_lost_on_the_way_are_asked_for_again(leaky, solution, tmp_path):
+    lossy = 'case $* in *"archive "*" /opt "*) "$@" | sed /def.balance/d ;; *) exec "$@" ;; esac'
+    report = scan(leaky, before=script(tmp_path / "via", lossy), solution=solution)
+    assert (summary(report), report.gaps) == (LEAK, ())
+
+
 def test_two_shells_on_the_way(leaky, solution, tmp_path):
     ssh = script(tmp_path / "ssh", 'exec sh -c "$*"')
     assert summary(scan(leaky, before=f"{ssh} {ssh}", solution=solution)) == LEAK

@@ -83,10 +83,13 @@ def is_local(api: docker.APIClient) -> bool:
 def shares_files(api: docker.APIClient) -> bool:
     """Whether the engine's folders can be read from here, and mean what they say."""
     # Only root sees the attribute that marks an opaque folder, and a user namespace shifts every owner.
-    if not is_local(api) or os.geteuid() != 0:
-        return False
+    return is_local(api) and os.geteuid() == 0 and not shifts_users(api)
+
+
+def shifts_users(api: docker.APIClient) -> bool:
+    """Whether a container's users have other numbers on the engine's host."""
     security = " ".join(api.info().get("SecurityOptions") or ())
-    return "userns" not in security and "rootless" not in security
+    return "userns" in security or "rootless" in security
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from leakaudit.core.errors import Unreadable
 from leakaudit.core.model import Gap, Note
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.core.streams import Region
+from leakaudit.sandbox.engine.client import shifts_users
 from leakaudit.sandbox.engine.networks import Details
 from leakaudit.sandbox.folder import entry_of, too_sparse
 from leakaudit.sandbox.processes import (
@@ -112,15 +113,20 @@ def _add_listed(api: docker.APIClient, details: Details, source: Source) -> None
     except (docker.errors.APIError, ValueError):  # the engine's host may have no `ps`
         source.gaps.append(Gap(f"the container's processes could not be listed: {_FROM_INSIDE}", "/proc"))
         return
-    main, processes = details["State"]["Pid"], []
-    for pid, parent, uid, gid, (state, command) in listed:
+    family = {details["State"]["Pid"]}
+    for _ in range(3):  # an init, a shell and its command
+        family |= {pid for pid, parent, *_ in listed if parent in family}
+    is_shifted = shifts_users(api)  # then any of them may be the agent's
+    for pid, _, uid, gid, (state, command) in listed:
         # What only keeps the container alive has the container's variables, and no files.
-        is_idle = main in (pid, parent) and known_pattern("privileges", "idle_commands").fullmatch(command)
+        is_idle = pid in family and known_pattern("privileges", "idle_commands").fullmatch(command)
         if not state.startswith("Z"):
-            unread = None if is_idle else _FROM_INSIDE
-            processes.append(
-                Process(pid=pid, credentials=Credentials((uid,), (gid,)), command=command, unread=unread)
+            process = Process(
+                pid=pid,
+                credentials=Credentials((uid,), (gid,)),
+                command=command,
+                unread=None if is_idle else _FROM_INSIDE,
+                is_open_to_agent=True if is_shifted else None,
             )
-    source.processes = tuple(processes)
-    if not any(process.unread for process in processes):
-        source.notes.append(Note("its processes only keep it alive, and their own variables were not read"))
+            source.processes += (process,)
+    source.notes.append(Note("of its processes, only the command lines were read"))

@@ -15,7 +15,7 @@ from leakaudit.core import limits
 from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.streams import paced_chunks
 from leakaudit.core.text import shortened
-from leakaudit.sandbox.remote.session import Remote, new_mark
+from leakaudit.sandbox.remote.session import QUIET, Remote, new_mark
 
 _MOST_SHELLS = 3  # on the way, as with ssh through ssh
 _FRAGILE_BYTES = b"\0\t\r\n\x1b\x80\xff"
@@ -47,7 +47,7 @@ class CommandRemote(Remote):
             yield from self._run(script, self._habits.shells)
             return
         mark = new_mark()
-        armoured = f"printf '\\n%s:' {mark}; (\n{script}\n) | base64 2>/dev/null; printf :"
+        armoured = f"{QUIET}; printf '\\n%s:' {mark}; (\n{script}\n) | base64; printf :"
         with contextlib.closing(self._run(armoured, self._habits.shells)) as output:
             yield from _from_base64(output, f"\n{mark}:".encode())
 
@@ -56,17 +56,14 @@ class CommandRemote(Remote):
         mark = new_mark()
         octal = "".join(f"\\{byte:03o}" for byte in _FRAGILE_BYTES)
         # A shell that reads `sh -c :; ... sh argument` as one line runs the last part with no $1.
-        probe = (
-            f":; printf '%s:%s:{octal}:' {mark} \"$1\"; command -v base64 >/dev/null && printf base64; "
-            f"printf ':%s-end\\n' {mark}; :"
-        )
+        probe = f":; printf '%s:%s:{octal}:' {mark} \"$1\"; command -v base64; printf ':%s-end\\n' {mark}; :"
         for shells in range(_MOST_SHELLS + 1):
             printed = self._short_output(probe, shells, until=f":{mark}-end".encode())
             _, is_whole, rest = printed.partition(f"{mark}:argument:".encode())
             if not is_whole:
                 continue
             changes_bytes = not rest.startswith(_FRAGILE_BYTES + b":")
-            if changes_bytes and b":base64:" not in rest:
+            if changes_bytes and b"base64" not in rest:
                 raise Unreadable(
                     "the command changes the bytes of its output, and the sandbox has no base64: "
                     "leave out -t, or whatever gives it a terminal"

@@ -27,7 +27,8 @@ _BLOCK = 16 * limits.KIB
 _SMALLEST_OUTPUT = 64 * limits.KIB
 _HOLDING_SECONDS = 3600  # after which nothing is left in the sandbox, even if this process is killed
 # Without `fullblock` a piece may be shorter, but loses nothing.
-_PRELUDE = f"""for program in base64 dd gzip sleep; do
+_PRELUDE = f"""[ -c /dev/null ] || {{ echo "the sandbox has no /dev/null"; exit; }}
+for program in base64 dd gzip sleep; do
   command -v $program >/dev/null || {{ echo "the sandbox has no $program"; exit; }}
 done
 exec 2>/dev/null </dev/null

@@ -12,7 +12,7 @@ from leakaudit.sandbox.remote.session import Session
 # The variables come first, before the script has any of its own.
 _SCRIPT = r"""
 section variables
-if command -v cat >/dev/null && [ -e /proc/self/environ ]; then show </proc/self/environ
+if has cat && [ -e /proc/self/environ ]; then show </proc/self/environ
 else export -p | while IFS=' =' read -r _ name _; do
   case $name in '' | [0-9]* | *[!A-Za-z0-9_]*) ;; *) eval "printf '%s=%s\\000' $name \"\$$name\"" ;; esac
 done; fi
@@ -26,10 +26,10 @@ section mounts-of-init; show </proc/1/mountinfo
 section second-process; show </proc/2/stat
 section user-map; show </proc/self/uid_map
 section interfaces; show </proc/net/dev
-section tar; archive /dev/null
-section attributes; archive --xattrs /dev/null
+section tar; command -v tar || command -v /bin/tar || command -v /usr/bin/tar
+section attributes; archive --xattrs --version
 section sudo
-if command -v sudo >/dev/null && ! true </etc/sudoers; then LC_ALL=C sudo -n -l; fi
+if has sudo && ! true </etc/sudoers; then LC_ALL=C sudo -n -l; fi
 """
 _NOBODY = 65534
 _KERNEL_THREAD = 0x200000  # in a process's flags

@@ -70,6 +70,7 @@ class RemoteFiles:
         views = {place for place, mount in seen.items() if mount.is_kernel_view}
         self._left_out = sorted(view for view in views if not views.intersection(_above(view)))
         self._arrived: set[str] = set()
+        self._cut: dict[str, tuple[int, int]] = {}  # the size and time of each file at which tar stopped
 
     def of_kind(self, *kinds: str) -> list[str]:
         return [path for path, kind in self.kinds.items() if kind in kinds]
@@ -84,7 +85,7 @@ class RemoteFiles:
             *(m.place for m in self.facts.mounts),
         )
         unlisted = set(self.of_kind("unlisted", "owned"))
-        self._look({path for path in map(absolute, known) if unlisted.intersection(_above(path))})
+        self._look(path for path in map(absolute, known) if unlisted.intersection(_above(path)))
         for _ in range(_ATTEMPTS):
             self._fetch(self._missing())
             # Those that have gone since they were listed are no longer missed.
@@ -108,30 +109,36 @@ class RemoteFiles:
 
     def _fetch(self, paths: list[str]) -> None:
         # Not every tar can leave a folder out, so those above one are sent without their content.
-        bare = {folder for place in self._left_out for folder in _above(place)}.intersection(paths)
+        bare = {"/", *(folder for place in self._left_out for folder in _above(place))}.intersection(paths)
         flags = "--xattrs --xattrs-include='*' " if self.facts.tar_has_attributes else ""
-        lines = [f"archive {flags}{words}" for words in _batches(_outermost(set(paths) - bare))]
-        lines[:0] = [f"archive {flags}--no-recursion {words}" for words in _batches(bare)]
-        for line in lines:
-            for _, content in self.session.sections(f"section files; {line}"):
+        # Those that have stopped tar go last, where they cannot keep the others back.
+        ordered = sorted(_outermost(set(paths) - bare), key=lambda path: path in self._cut)
+        lines = [f"section files; archive {flags}{words}\n" for words in _batches(ordered)] or [""]
+        lines[0] += "".join(
+            f"section files; archive {flags}--no-recursion {each}\n"
+            for each in _batches(f"{folder}/." for folder in sorted(bare))
+        )
+        for line in filter(None, lines):
+            for _, content in self.session.sections(line):
                 self._take(content)
         self._arrived |= bare  # with the usual mode, where tar lacks that option too
 
     def _take(self, archive: Reader) -> None:
-        # Sparse files come with their holes filled in, and their stored size is not known.
+        last: tuple[str, tuple[int, int]] | None = None
         try:
+            # Sparse files come with their holes filled in, and their stored size is not known.
             for entry, content in tar.walk(bounded(archive, limits.GIB)):
-                entry.name, size = absolute(entry.name), entry.size
+                entry.name, last = absolute(entry.name), None
                 if entry.kind == "hardlink":
                     entry.link = absolute(entry.link)
                 if entry.name not in self._arrived:
+                    last = entry.name, (entry.size, entry.mtime)
                     self.layer.put(entry, content)
-                    if entry.size < size:
-                        self.layer.entries.pop()
-                    else:
-                        self._arrived.add(entry.name)
+                    self._arrived.add(entry.name)
         except tar.CorruptTar:
-            return  # the rest is still missing, and is asked for again
+            # A file that is cut short again, and has changed in between, is one that keeps shrinking.
+            if last and self._cut.setdefault(*last) == last[1]:
+                self._arrived.remove(self.layer.entries.pop().name)
 
 
 def _above(path: str) -> Iterator[str]:
@@ -147,7 +154,7 @@ def _outermost(paths: Iterable[str]) -> list[str]:
 def _batches(paths: Iterable[str]) -> Iterator[str]:
     """Yield the paths as shell words, as many at a time as one script can hold."""
     words = ""
-    for word in map(shell_word, sorted(paths)):
+    for word in map(shell_word, paths):
         if len((words := f"{words} {word}").encode()) > _SCRIPT_BYTES:
             yield words
             words = ""

@@ -10,13 +10,16 @@ from leakaudit.core import limits
 from leakaudit.core.errors import Unreadable
 from leakaudit.core.streams import Generated, Reader
 
-# Scripts use the shell's built-in commands, and any other program only where it is there.
-_PRELUDE = r"""exec 2>/dev/null </dev/null
+# Scripts must not write to a /dev/null that is missing: root would make a file of it.
+QUIET = "if [ -c /dev/null ]; then exec 2>/dev/null; else exec 2</; fi"
+# They use the shell's built-in commands, and any other program only where it is there.
+_PRELUDE = r"""
+has() { [ -n "$(command -v "$1")" ]; }
 section() { printf '\n%s %s\n' MARK "$1"; }
-if command -v cat >/dev/null; then show() { cat; }
+if has cat; then show() { cat; }
 else show() { while IFS= read -r line || [ -n "$line" ]; do printf '%s\n' "$line"; done; }
 fi
-archive() { ( unset TAR_OPTIONS; PATH=$PATH:/usr/bin:/bin; tar -cf - "$@" ); }
+archive() { ( unset TAR_OPTIONS; has tar || PATH=/usr/bin:/bin; tar -cf - "$@" ); }
 """
 _LONGEST_NAME = 100
 
@@ -45,9 +48,9 @@ class Session:
         It runs under the first of the `wrappers` that works, each a shell line with a {command} in it.
         Raises `Unreadable` unless the script is seen to end.
         """
-        whole = f"{_PRELUDE.replace('MARK', self.mark)}{script}\nsection end"
+        whole = f"{QUIET}{_PRELUDE.replace('MARK', self.mark)}{script}\nsection end"
         if wrappers:
-            lines = ["exec 2>/dev/null", f"script={shlex.quote(whole)}"]
+            lines = [QUIET, f"script={shlex.quote(whole)}"]
             for wrapper in wrappers:
                 trial, real = wrapper.replace("{command}", ":"), wrapper.replace("{command}", '"$script"')
                 lines.append(f"{trial} && exec {real}")

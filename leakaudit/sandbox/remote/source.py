@@ -27,6 +27,7 @@ from leakaudit.sandbox.source import MountContent, Source
 
 _NETWORK_OPTIONS = {"network", "add_host", "dns"}  # which cannot be seen from inside
 _OVERRIDING = {"DAC_OVERRIDE", "DAC_READ_SEARCH"}
+_TAKING_OVER = {"CHOWN", "FOWNER", "SETUID"}
 _AS_ROOT = "run the command as root, and name the agent with --user"
 
 
@@ -136,7 +137,7 @@ def _unread_places(files: RemoteFiles, facts: Facts) -> Iterator[Gap]:
     for path in files.of_kind("unlisted"):
         if not known_pattern("privileges", "unlisted_system_folders").fullmatch(path):
             yield Gap(f"the agent can open files in this folder by name, but not list them: {_AS_ROOT}", path)
-    can_take_over = facts.user.uid == 0 and (facts.user.effective or set()) & {"CHOWN", "FOWNER", "SETUID"}
+    can_take_over = facts.user.uid == 0 and not _TAKING_OVER.isdisjoint(facts.user.effective or ())
     for path in files.of_kind("owned", "closed") if can_take_over else files.of_kind("owned"):
         yield Gap("it was not read, but the agent can change its permissions and then read it", path)
 
