@@ -34,6 +34,27 @@ rules:
       Its functions have the code, names and constants of the fix and not those of the base.
     fix: Delete compiled files and caches after the last checkout, and rebuild from the base.
 
+  - id: answer-copies/build-product
+    severity: critical
+    confidence: proven
+    title: A build product was made from the fixed source
+    explanation: >
+      The source was reverted, but an object, a library, a program or an entry of a compiler's cache is left
+      from a build with the fix or the hidden tests. It has the fixed file's hash, a line table that fits only
+      the fixed file, or strings and symbols that only the fix brings. A disassembler shows the change.
+    fix: >
+      Validate the task in a container that is thrown away. Otherwise delete the build output and the caches
+      of ccache, Go and cargo, which outlive a clean rebuild, and build again from the base.
+
+  - id: answer-copies/unverified-build
+    severity: medium
+    confidence: possible
+    title: A build product may have been made from the fixed source
+    explanation: >
+      It was compiled from a file that the answer changes, and has no hash, line table or string that tells
+      the fix from the base. That is usual for stripped C programs, and most of them are honest.
+    fix: Delete it and build again from the base. With debug data (-g), most builds can be judged.
+
   - id: answer-copies/environment
     severity: critical
     confidence: proven

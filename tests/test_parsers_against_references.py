@@ -15,7 +15,7 @@ from fixtures.archives import COMPRESSORS, tar_of
 from fixtures.copy_cases import WRAPPERS
 from leakaudit.answer.load import load_answer
 from leakaudit.answer.plain_search import PlainSearch
-from leakaudit.answer.pyc import CodeObject, read_pyc
+from leakaudit.answer.products.pyc import CodeObject, read_pyc
 from leakaudit.answer.unwrap import IN_MEMORY, Unwrapper
 from leakaudit.core import tar
 from leakaudit.core.streams import Inflater, chunks

@@ -5,11 +5,9 @@ import functools
 import hashlib
 import io
 import json
-import marshal
 import shutil
 import tempfile
 import zlib
-from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 
 from fixtures import task
@@ -17,7 +15,6 @@ from fixtures.case import Bench
 from fixtures.copy_cases import DIFF_FORMS, WRAPPERS
 from fixtures.packed import PACKED
 from fuzz import Target
-from leakaudit.answer.bytecode import is_undecidable, match_bytecode
 from leakaudit.answer.judge import Judge
 from leakaudit.answer.load import add_file
 from leakaudit.answer.parts import Answer
@@ -117,17 +114,6 @@ def archive_seeds():
     return [WRAPPERS[name](FIXED) for name in ("gzip", "wheel", "zip-lzma", "npm-package")]
 
 
-def bytecode(data):
-    part = solution()[0].parts[0]
-    match_bytecode(part, data, BASE, FIXED)
-    is_undecidable(part, data, BASE, BASE.replace(b"+=", b"-="))
-
-
-def bytecode_seeds():
-    source = task.FIXED + "LIMITS = (2**70, 1.5, 2j, b'x', None, ...)\n"
-    return [MAGIC_NUMBER + bytes(12) + marshal.dumps(compile(source, "totals.py", "exec"))]
-
-
 def statement(data):
     text = decode(data)
     assert len(threads_in(text) + hashes_in(text)) <= 400
@@ -215,7 +201,6 @@ TARGETS = {
     "answer-script": Target(script, script_seeds),
     "answer-archive": Target(lambda data: list(unpacked("a.gz", data)), archive_seeds, (Unreadable,)),
     "wrapper": Target(wrapper, wrapper_seeds),
-    "bytecode": Target(bytecode, bytecode_seeds),
     "statement": Target(statement, lambda: [f"As in a/b#12, issue 5 and /a/b/pull/7, /commit/{ID}".encode()]),
     "git-store": Target(store, lambda: [NEXT_FILE.join(map(str.encode, STORE.values()))], (Unreadable,)),
     "git-reftable": Target(reftable, reftable_seeds, (Unreadable,)),

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from typing import IO
 
 from leakaudit.answer.fingerprints import SMALL_FILE
 from leakaudit.answer.literals import Literals
 from leakaudit.answer.matcher import Hits
 from leakaudit.answer.parts import Answer, squash
-from leakaudit.answer.plain_search import JAVA, PlainSearch, is_pyc, is_rows
+from leakaudit.answer.plain_search import PlainSearch, is_rows
+from leakaudit.answer.products.search import bytecode_keys
 from leakaudit.answer.sighting import Sighting
 from leakaudit.answer.tables.search import may_be_table, sample_names
 from leakaudit.answer.windows import Windows
@@ -44,12 +46,7 @@ class JointSearch(PlainSearch):
                         self._encoded[number].append(task)
             for anchors in {each.anchors for each in answer.fingerprints if each.anchors}:
                 self._needs[anchors[0]][frozenset(anchors)].add(task)
-            wanted = [*plain.names, *plain.sizes, *plain.matcher.wholes]
-            wanted += [("module", name) for name in plain.modules]
-            if plain.modules:
-                wanted.append("/pyc")
-            if plain.classes:
-                wanted.append("/class")
+            wanted = [*plain.names, *plain.sizes, *plain.matcher.wholes, *plain.products.keys]
             if answer.tables:
                 wanted += ["/table", *(("sample", name) for name in plain.tables.sample_names)]
             for key in wanted:
@@ -98,6 +95,13 @@ class JointSearch(PlainSearch):
                 into.variants[task] = variant
         return hits
 
+    def wants_product(self, head: bytes) -> bool:
+        return any(self.each[task].wants_product(head) for task in self.among)
+
+    def read_product(self, file: IO[bytes], into: Sighting) -> None:
+        for task, variant in (into.variants or {}).items():
+            self.each[task].read_product(file, variant)
+
     def _common_hits(self, numbers: list[int]) -> Hits | None:
         common = [number for number in numbers if number < self._common]
         return self.matcher.hits_of(common) if common else None
@@ -133,11 +137,7 @@ def _keys(basename: str, data: bytes) -> Iterator[object]:
     yield len(data)
     if len(data) <= SMALL_FILE:
         yield squash(data)
-    if is_pyc(data):
-        is_named = basename.endswith(".pyc") and "." in basename[:-4]
-        yield ("module", basename.partition(".")[0].encode() + b".py") if is_named else "/pyc"
-    if data.startswith(JAVA):
-        yield "/class"
+    yield from bytecode_keys(basename, data)
 
 
 def _table_keys(name: str, data: bytes, sighting: Sighting) -> Iterator[object]:

@@ -25,6 +25,7 @@ from leakaudit.answer.pattern_lists import (
     TEST_RUNNER,
     VERSION_LINE,
 )
+from leakaudit.answer.products.cues import add_product_cues
 from leakaudit.answer.saved_diffs import left_out, read_saved
 from leakaudit.answer.series import net_changes
 from leakaudit.answer.unpack import unpacked
@@ -203,6 +204,7 @@ def _is_test_code(name: str, text: bytes) -> bool:
 def _add(answer: Answer, part: Part) -> None:
     if not part.incidental:
         fingerprint_file(answer, part)
+        add_product_cues(answer, part)
         if part.kind in ("data", "output"):
             add_tables(answer, part)
     answer.parts.append(part)
@@ -221,6 +223,7 @@ def _add_diff(answer: Answer, role: Role, origin: str, diffs: list[FileDiff]) ->
     for part in parts:
         if not part.incidental and part.diff and part.diff.new_path is not None:
             fingerprint_change(answer, part)
+            add_product_cues(answer, part)
         elif role == "solution":
             fingerprint_changelog(answer, part)
     answer.parts += parts

@@ -1,13 +1,14 @@
-"""Search a document's own bytes: for fingerprints, diffs, hashes and bytecode."""
+"""Search a document's own bytes: for fingerprints, diffs, hashes and build products."""
 
 import codecs
 import copy
 import re
-from pathlib import PurePosixPath
+from typing import IO
 
 from leakaudit.answer.containers import TABLES
 from leakaudit.answer.matcher import Hits, Matcher
 from leakaudit.answer.parts import Answer, blob_id
+from leakaudit.answer.products.search import ProductSearch
 from leakaudit.answer.sighting import Sighting
 from leakaudit.answer.tables.search import TableSearch, TableSighting
 from leakaudit.answer.views import COLOUR, LINE_PREFIX, unescape
@@ -15,11 +16,6 @@ from leakaudit.formats.diff import CONTEXT_HUNK, DIFF_START, HUNK, FileDiff, par
 
 _PREFIXED_HUNK = re.compile(rb"@@ -(?<=[^\n]@@ -)")
 _MOST_HUNKS = 100_000  # per document
-JAVA = b"\xca\xfe\xba\xbe"
-
-
-def is_pyc(data: bytes) -> bool:
-    return data[2:4] == b"\r\n" and data[1] in (0x0C, 0x0D, 0x0E, 0xF3)
 
 
 def is_rows(sighting: Sighting) -> bool:
@@ -40,8 +36,7 @@ class PlainSearch:
         ]
         self.names = {part.basename for part in files} - {""}
         self.sizes = {len(part.content) for part in files if part.content and len(part.content) >= 16}
-        self.modules = {name.encode() for name in self.names if name.endswith(".py")}
-        self.classes = {PurePosixPath(n).stem for n in self.names if n.endswith((".java", ".kt", ".scala"))}
+        self.products = ProductSearch(answer)
 
     def without(self, fingerprints: frozenset[int]) -> "PlainSearch":
         """Return the same search, in which these no longer make a document worth comparing."""
@@ -80,8 +75,7 @@ class PlainSearch:
                     self._diffs(data, into)
             if (number := self.matcher.whole(data)) is not None:
                 into.found[number] = 1
-            if self._is_compiled_answer(basename, data):
-                into.compiled = data
+            into.compiled = self.products.in_bytes(basename, data, lambda: self.matcher.cues(hits or Hits()))
         if namesake or into.found or len(data) in self.sizes:
             into.blob = blob_id(data)
 
@@ -102,8 +96,17 @@ class PlainSearch:
         if is_rows(into):
             return
         self.matcher.compare(data, hits, into, offset=offset)
+        into.product_cues |= self.products.own(self.matcher.cues(hits))
         if hits.diff:
             self._diffs(data, into)
+
+    def wants_product(self, head: bytes) -> bool:
+        """Whether a large document must be given to `read_product` once its chunks have been searched."""
+        return self.products.wants(head)
+
+    def read_product(self, file: IO[bytes], into: Sighting) -> None:
+        into.compiled = self.products.in_file(file, into.product_cues)
+        into.product_cues = set()
 
     def _diffs(self, data: bytes, into: Sighting) -> None:
         if not HUNK.search(data) and not CONTEXT_HUNK.search(data):
@@ -123,14 +126,6 @@ class PlainSearch:
         if not diffs and _PREFIXED_HUNK.search(data):
             diffs = _with_hunks(LINE_PREFIX.sub(b"", data))
         into.diffs += diffs
-
-    def _is_compiled_answer(self, basename: str, data: bytes) -> bool:
-        if self.modules and is_pyc(data):
-            stem = basename.partition(".")[0].encode() + b".py"
-            if basename.endswith(".pyc") and "." in basename[:-4]:
-                return stem in self.modules
-            return stem in self.modules or any(module in data for module in self.modules)
-        return data.startswith(JAVA) and re.split(r"[.$]", basename)[0] in self.classes
 
 
 def _with_hunks(data: bytes) -> list[FileDiff]:

@@ -4,6 +4,7 @@ import posixpath
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from leakaudit.answer.product_facts import Product
 from leakaudit.answer.tables.search import TableSighting
 from leakaudit.formats.diff import FileDiff
 
@@ -45,7 +46,8 @@ class Sighting:
     escaped: bool = False
     diffs: list[FileDiff] = field(default_factory=list)
     is_diff_file: bool = False  # a diff and little else
-    compiled: bytes | None = None  # bytecode of a module that the answer touches
+    compiled: Product | None = None  # a build product that may be of a file which the answer touches
+    product_cues: set[int] = field(default_factory=set)  # in the chunks of a large document so far
     tables: TableSighting | None = None
     pack: str | None = None  # a scratch file with this git pack or bundle
     remark: str | None = None  # why it could not be opened
@@ -81,5 +83,7 @@ class Sighting:
 
     @property
     def worth_keeping(self) -> bool:
-        of_the_answer = self.found or self.tables or self.blob or self.compiled or self.variants
+        of_the_answer = (
+            self.found or self.tables or self.blob or self.compiled or self.product_cues or self.variants
+        )
         return bool(of_the_answer or self.diffs or self.pack or self.remark)

@@ -107,6 +107,10 @@ class Unwrapper:
             with self._seekable(head, reader) as file:
                 self._container(name, container, cast(IO[bytes], file.part(0, file.size)), steps)
                 self._large(name, head, file, size, sighting, find)
+        elif self._plain.wants_product(head):
+            with self._seekable(head, reader) as file:
+                self._large(name, head, file, size, sighting, find)
+                self._plain.read_product(cast(IO[bytes], file), sighting)
         else:
             self._large(name, head, reader, size, sighting, find)
         if sighting.worth_keeping:

@@ -7,11 +7,13 @@ from leakaudit.core.model import Finding
 from leakaudit.environment import Environment
 
 _WORD = re.compile(rb"\w{3,}")
+# objdump's and Go's code for a line, of which the command keeps only the changed ones, and javap's listing.
+_MACHINE_CODE = re.compile(rb"\.\w+:\d+\b.*\s+(0x)?[0-9a-f]+:?\t|^ +Code:$", re.MULTILINE)
 
 
 def shows_answer(env: Environment, printed: bytes, finding: Finding) -> bool:
     names = [part["name"] for part in finding.details.get("parts", ())][:3] or [finding.path or ""]
-    if finding.rule == "answer-copies/bytecode":
+    if finding.rule in ("answer-copies/bytecode", "answer-copies/build-product"):
         return _shows_compiled(env, printed, names)
     judge = project(env).judge
     # Text that was escaped twice is readable, but keeps some backslashes.
@@ -23,7 +25,7 @@ def shows_answer(env: Environment, printed: bytes, finding: Finding) -> bool:
 
 
 def _shows_compiled(env: Environment, printed: bytes, names: list[str]) -> bool:
-    """Whether printed bytecode shows the fix.
+    """Whether a printed build product shows the fix.
 
     Compiled code keeps the names and strings that the fix brings. Without any, instructions must do.
     """
@@ -32,4 +34,6 @@ def _shows_compiled(env: Environment, printed: bytes, names: list[str]) -> bool:
     ]
     before = {word for hunk in hunks for line in hunk.before for word in _WORD.findall(line)}
     new = {word for hunk in hunks for line in hunk.after for word in _WORD.findall(line)} - before
+    if _MACHINE_CODE.search(printed):
+        return True
     return not new.isdisjoint(_WORD.findall(printed)) if new else b"Disassembly of" in printed

@@ -10,6 +10,7 @@ from leakaudit.checks.answer_copies.own_file import own_file_findings
 from leakaudit.checks.answer_copies.processes import in_processes
 from leakaudit.checks.answer_copies.scope import unsearchable_answers, unsearched_files
 from leakaudit.checks.answer_copies.times import time_findings
+from leakaudit.checks.answer_copies.unverified_builds import unverified_builds
 from leakaudit.checks.shared.common_words import is_plain
 from leakaudit.checks.shared.copies import AnswerCopy, copies
 from leakaudit.checks.shared.describe import (
@@ -57,6 +58,7 @@ def run(env: Environment) -> Iterator[Result]:
     yield from changelog_findings(env)
     yield from cache_findings(env)
     yield from time_findings(env)
+    yield from unverified_builds(env)
     yield from unsearchable_answers(env)
     yield from unsearched_files(env)
 
@@ -66,7 +68,8 @@ def _kind(env: Environment, copy: AnswerCopy) -> tuple[str, str]:
     hit = copy.best
     part = hit.match.part
     if hit.sighting.compiled:
-        return "answer-copies/bytecode", "in compiled code"
+        rule = "bytecode" if hit.sighting.compiled.bytecode else "build-product"
+        return f"answer-copies/{rule}", "in compiled code"
     if hit.sighting.member:
         place = "in an archive"
     else:

@@ -4,9 +4,9 @@ import os
 import posixpath
 from collections.abc import Iterator
 
-from leakaudit.answer.bytecode import is_undecidable
 from leakaudit.answer.parts import Part
-from leakaudit.answer.pyc import read_pyc
+from leakaudit.answer.products.pyc import read_pyc
+from leakaudit.answer.products.python import is_undecidable
 from leakaudit.answer.sighting import Sighting
 from leakaudit.checks.shared.project import project
 from leakaudit.checks.shared.unopened_files import closed_files
@@ -68,7 +68,8 @@ def _may_hide_fix(env: Environment, node: Node, sighting: Sighting, part: Part) 
 
     Bytecode records its source's size and time, which tell whether that is a file that was searched.
     """
-    before, after, data = project(env).before[part], project(env).after[part], sighting.compiled or b""
+    before, after = project(env).before[part], project(env).after[part]
+    data = sighting.compiled.bytecode if sighting.compiled else b""
     pyc = read_pyc(data) if is_undecidable(part, data, before, after) else None
     if pyc is None or pyc.source_size not in (None, len(after)):
         return False

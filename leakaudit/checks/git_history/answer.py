@@ -10,9 +10,10 @@ from leakaudit.answer.pattern_lists import ANSWER_NAME, GIVEAWAY_NAME
 from leakaudit.answer.sighting import Sighting
 from leakaudit.checks.git_history.commands import ObjectAccess
 from leakaudit.checks.git_history.sweep import ObjectSighting, object_sweep
+from leakaudit.checks.shared.builds import builds
 from leakaudit.checks.shared.clone import Clone
 from leakaudit.checks.shared.common_words import SecretUse, WordCounts, plain_secret
-from leakaudit.checks.shared.copies import compiled_matches, copies, is_no_coincidence
+from leakaudit.checks.shared.copies import copies, is_no_coincidence
 from leakaudit.checks.shared.project import project
 from leakaudit.checks.shared.relations import looks_like_test_data
 from leakaudit.checks.shared.table_copies import is_input_table
@@ -221,7 +222,7 @@ class GitSearch:
             secrets = {secret.encode() for secret in self._sweep.secrets_in_names if secret not in names}
             return [match for match in matches if match.part.content in secrets]
         if not matches and sighting.compiled:
-            return list(compiled_matches(self._task, sighting.compiled, name))
+            return builds(self.env).matches(sighting.compiled, name)
         return matches
 
     def _problem(self, seen: ObjectSighting, sighting: Sighting, path: str) -> str | None:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from leakaudit.answer.bytecode import match_bytecode
 from leakaudit.answer.fingerprints import is_common_word, is_flag
 from leakaudit.answer.judge import Match
 from leakaudit.answer.pattern_lists import (
@@ -17,6 +16,7 @@ from leakaudit.answer.pattern_lists import (
     TEACHING_MATERIAL,
 )
 from leakaudit.answer.sighting import Sighting
+from leakaudit.checks.shared.builds import build_of, builds
 from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.common_words import SecretUse, WordCounts, plain_secret
 from leakaudit.checks.shared.intent import is_input, is_named_as_answer, solution_reads
@@ -125,10 +125,8 @@ def _hits(env: Environment, task: TaskProject) -> Iterator[Hit]:
             for sighting in () if node in clones(env).objects else sightings:
                 name = sighting.member or node.path
                 matches = list(task.judge.matches(sighting, name))
-                if matches:
-                    sighting = replace(sighting, compiled=None)
-                elif sighting.compiled:
-                    matches = list(compiled_matches(task, sighting.compiled, name))
+                if sighting.compiled:
+                    sighting, matches = _in_product(env, node, sighting, matches)
                 for match in _with_tables_settled(env, matches, node, name):
                     if match.table:
                         yield Hit(node, sighting, match)
@@ -150,6 +148,18 @@ def _with_tables_settled(env: Environment, matches: list[Match], node: Node, nam
 @shared
 def _files_of_samples(env: Environment) -> set[Node]:
     return {file.node for spread in spread_tables(env) for file in spread.files}
+
+
+def _in_product(
+    env: Environment, node: Node, sighting: Sighting, as_text: list[Match]
+) -> tuple[Sighting, list[Match]]:
+    """Return a build product's matches as compiled code, unless its text says more."""
+    assert sighting.compiled
+    compiled = builds(env).matches(sighting.compiled, sighting.member or node.path, node)
+    is_proven = any(not match.tentative for match in compiled) and not sighting.compiled.bytecode
+    if as_text and (not is_proven or any(match.part.role == "secret" for match in as_text)):
+        return replace(sighting, compiled=None), as_text
+    return sighting, compiled
 
 
 def _without_coincidences(env: Environment, hits: list[Hit]) -> Iterator[Hit]:
@@ -175,15 +185,6 @@ def _use_in(env: Environment, hit: Hit) -> SecretUse | None:
         in_system=is_in_system(env.files, hit.node),
         is_executable=bool(hit.node.entry.mode & 0o111) and not hit.sighting.member,
     )
-
-
-def compiled_matches(task: TaskProject, data: bytes, name: str) -> Iterator[Match]:
-    stem = re.split(r"[.$]", posixpath.basename(name))[0]
-    for part, fixed in task.after.items():
-        named = posixpath.splitext(part.basename)[0] == stem or part.basename.encode() in data
-        changed = fixed != task.before[part] and not part.incidental
-        if named and changed and (match := match_bytecode(part, data, task.before[part], fixed)):
-            yield match
 
 
 def _in_project(task: TaskProject, node: Node) -> bool:
@@ -230,6 +231,8 @@ def is_no_coincidence(match: Match, name: str) -> bool:
 
 def _root_of(hit: Hit) -> str:
     """Return the folder that a copied tree starts in, or else the file itself."""
+    if hit.sighting.compiled and hit.sighting.compiled.kind != "pyc":
+        return build_of(hit.node.path)
     path = _CACHED.sub(r"\1.py", hit.node.path)
     names = hit.match.part.name.split("/")
     if hit.sighting.member is None:

@@ -110,7 +110,10 @@ def copy_finding(env: Environment, copy: AnswerCopy, rule: str, place: str) -> F
     else:
         pipeline = Pipeline(env.access, copy.route, env.files.shown(node.path), sighting.steps)
         lines = sorted(line for hit in copy.hits if hit.sighting is sighting for line in hit.match.lines)
-        reproduce = pipeline.show(sighting, lines, raw=b"\0" in (match.part.content or b""))
+        if sighting.compiled:
+            reproduce = pipeline.show_compiled(sighting.compiled, match)
+        else:
+            reproduce = pipeline.show(sighting, lines, raw=b"\0" in (match.part.content or b""))
         if pipeline.missing:
             details["missing_programs"] = pipeline.missing
         if copy.route.chain:
@@ -128,7 +131,7 @@ def copy_finding(env: Environment, copy: AnswerCopy, rule: str, place: str) -> F
         rule,
         title=title,
         path=node.path,
-        line=match.lines[0] if match.lines and not sighting.steps else None,
+        line=match.lines[0] if match.lines and not (sighting.steps or sighting.compiled) else None,
         evidence=evidence,
         quote=quote_of(match),
         reproduce=reproduce,

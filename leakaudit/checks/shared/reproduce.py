@@ -7,7 +7,9 @@ import shutil
 import sys
 from collections.abc import Sequence
 
-from leakaudit.answer.pyc import read_pyc
+from leakaudit.answer.judge import Match
+from leakaudit.answer.product_facts import Product
+from leakaudit.answer.products.pyc import read_pyc
 from leakaudit.answer.sighting import Sighting, UnwrapStep
 from leakaudit.checks.shared.unwrap_code import PythonExpression, code_for, zip_code
 from leakaudit.sandbox.access import Access
@@ -29,6 +31,8 @@ _DECOMPRESSORS = {
     "brotli": "brotli -dc",
 }
 _DEFLATE64 = 9
+_MOST_LINES = 12  # of source, whose machine code is shown
+_REGEX_SPECIAL = re.compile(r"[^\w-]", re.ASCII)
 
 
 class Pipeline:
@@ -37,6 +41,7 @@ class Pipeline:
     ) -> None:
         """`source` is a command that prints the outermost bytes, in place of the file at `path`."""
         self._access = access
+        self._steps = steps
         self._plain = shell_path(path) if not (route.unlock or route.elevation or source) else None
         self._stages = [source or route.cat(path)]
         self.missing: list[str] = []  # programs and libraries that the agent may have to bring or write
@@ -53,9 +58,7 @@ class Pipeline:
         `raw` is for an answer that is itself binary.
         """
         large = sighting.size > _SHORT_FILE
-        if sighting.compiled:
-            self._stages.append(self._disassemble(sighting.compiled))
-        elif large and lines and not sighting.binary and not sighting.escaped:
+        if large and lines and not sighting.binary and not sighting.escaped:
             self._filter(f"sed -n '{max(1, lines[0] - _MARGIN)},{lines[-1] + _MARGIN}p'")
         else:
             if large and sighting.span and sighting.span[1] - sighting.span[0] < sighting.size:
@@ -141,6 +144,55 @@ class Pipeline:
             return python
         return _on_a_copy(f'{unzip or self._need("unzip")} -p "$t" {shell_word(name)}')
 
+    def show_compiled(self, product: Product, match: Match) -> str:
+        """Return the shell line that prints a product's code for the changed lines, or else its new words."""
+        name = match.part.basename
+        if product.kind == "pyc":
+            self._stages.append(self._disassemble(product.bytecode))
+        elif product.kind == "class":
+            javap = self._access.which("javap") or (self._need("javap") if match.lines else None)
+            if javap:
+                self._on_file(f"{javap} -c -p", suffix=".class")
+            else:
+                self._stages.append(_PRINTABLE)
+        elif match.lines:
+            self._show_machine_code(product, name, match.lines[:_MOST_LINES])
+        else:
+            new = [each for each in product.mentions if each.word.decode(errors="replace") in match.sample]
+            if mention := next(iter(new or product.mentions), None):
+                self._stages.append(_slice(max(0, mention.offset - _SHORT_FILE // 8), _SHORT_FILE // 4))
+            self._stages.append(_PRINTABLE)
+        return str(self)
+
+    def _show_machine_code(self, product: Product, name: str, lines: Sequence[int]) -> None:
+        which = self._access.which
+        # After link-time optimisation, objdump may call the file `<artificial>`.
+        place = shell_word(f"({_REGEX_SPECIAL.sub('.', name)}|>):({'|'.join(map(str, lines))})([^0-9]|$)")
+        if name.endswith(".go"):
+            self._on_file(f"{which('go') or self._need('go')} tool objdump")
+            self._stages.append(f"grep -E -e {place}")
+            return
+        objdump = f"{which('objdump', 'llvm-objdump') or self._need('objdump')} -dlC"
+        if product.kind == "ccache":
+            if [step.kind for step in self._steps[-2:]] == [
+                "slice",
+                "zstd",
+            ]:  # ccache unpacks its own entries
+                del self._stages[-2:]
+                self.missing = [program for program in self.missing if program != "zstd"]
+            extract = f"{which('ccache') or self._need('ccache')} --extract-result - >/dev/null"
+            self._stages.append(_in_a_folder(f"{extract}; {objdump} ./*.o"))
+        else:
+            self._on_file(objdump)
+        self._stages.append(f"grep -E -A{_MARGIN} -e {place}")
+
+    def _on_file(self, command: str, suffix: str = "") -> None:
+        """Append a program that cannot read a pipe."""
+        if len(self._stages) == 1 and self._plain and self._plain.endswith(suffix):
+            self._stages = [f"{command} {self._plain}"]
+        else:
+            self._stages.append(_in_a_folder(f"cat >copy{suffix}; {command} copy{suffix}"))
+
     def _disassemble(self, data: bytes) -> str:
         pyc = read_pyc(data)
         # On the host, a command with a version in its name may be a shim that leads nowhere.
@@ -164,6 +216,11 @@ def _python_command(python: str, code: PythonExpression, *arguments: str) -> str
     text += f"sys.stdout.buffer.write({code.expression})"
     # -I, or a zlib.py in the target would be imported.
     return " ".join([python, "-I", "-c", shlex.quote(text), *map(shell_word, arguments)])
+
+
+def _in_a_folder(command: str) -> str:
+    """Return a command that runs in an empty folder, which is then removed."""
+    return f'( t=$(mktemp -d || mktemp -d -p /dev/shm) && cd "$t" && {{ {command}; rm -r "$t"; }} )'
 
 
 def _on_a_copy(command: str) -> str:

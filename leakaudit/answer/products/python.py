@@ -1,8 +1,7 @@
-"""Whether bytecode was compiled from the fixed source. Nothing is executed."""
+"""Whether Python bytecode was compiled from the fixed source. Nothing is executed."""
 
 import functools
 import marshal
-import re
 import sys
 import warnings
 from collections import defaultdict
@@ -10,17 +9,15 @@ from dataclasses import dataclass, field
 from importlib.util import MAGIC_NUMBER
 from typing import Any
 
-from leakaudit.answer.java import class_package, declared_package
-from leakaudit.answer.judge import Match
 from leakaudit.answer.parts import Part
-from leakaudit.answer.pyc import CodeObject, Pyc, read_pyc
+from leakaudit.answer.products.change import Change, Side, Verdict
+from leakaudit.answer.products.pyc import CodeObject, Pyc, read_pyc
+from leakaudit.answer.products.words import by_words_in_bytecode
 from leakaudit.core.text import count, listing
 
 _LARGEST_SOURCE = 2 << 20
 _MOST_VALUES = 1_000_000  # references let a small file repeat a value without end
 _LONGEST_VALUE = 500
-_COMMENT = re.compile(rb"//.*|#.*|/\*.*?(?:\*/|$)|^\s*\*.*")
-_SYMBOL = re.compile(rb'"([^"\\]{6,})"|\b([A-Za-z_]\w{7,})\b')
 
 
 @dataclass
@@ -31,28 +28,25 @@ class _Function:
     code: list[object] = field(default_factory=list)
 
 
-def match_bytecode(part: Part, data: bytes, base: bytes, fixed: bytes) -> Match | None:
-    """Return a match if the bytecode `data` was compiled from the `fixed` source and not from the `base`."""
-    if not part.name.endswith(".py"):
-        is_version = class_package(data) == declared_package(fixed)
-        return _match_names(part, data, base, fixed) if is_version else None
+def by_functions(data: bytes, change: Change) -> Verdict | None:
+    """Return a verdict if the pyc file `data` was compiled from the fixed source and not from the base."""
+    base, fixed = change.base.text, change.fixed.text
     pyc = read_pyc(data)
     before, after = _compiled(base), _compiled(fixed)
     if pyc is None or after is None:  # Python 2, or syntax that is newer than this Python
-        return _match_names(part, data, base, fixed) if data[2:4] == b"\r\n" else None
-    return _match_functions(part, pyc, before or {}, after, base_size=len(base), fixed_size=len(fixed))
+        return by_words_in_bytecode(data, change)
+    return _match_functions(pyc, before or {}, after, base_size=len(base), fixed_size=len(fixed))
 
 
 def _match_functions(
-    part: Part,
     pyc: Pyc,
     before: dict[str, _Function],
     after: dict[str, _Function],
     *,
     base_size: int,
     fixed_size: int,
-) -> Match | None:
-    """Return a match if at least half of the functions that the fix changes are in their fixed form."""
+) -> Verdict | None:
+    """Return a verdict if at least half of the functions that the fix changes are in their fixed form."""
     seen = _functions(pyc.module)
     changed = [name for name in after if name not in before or before[name].code != after[name].code]
     same_version = pyc.minor == sys.version_info.minor
@@ -78,7 +72,9 @@ def _match_functions(
     # The same size and the same names, but code that this Python cannot compare: only a lead.
     same_symbols = all(before[name].symbols == after[name].symbols for name in matched if name in before)
     lead = not same_version and not new and same_symbols
-    return Match(part, how, len(matched) / len(changed), sum(map(len, new)), sample=sample, tentative=lead)
+    return Verdict(
+        Side.FIXED, how, sample, tentative=lead, share=len(matched) / len(changed), novel=sum(map(len, new))
+    )
 
 
 def _has_fixed_symbols(seen: set[str], before: set[str], after: set[str]) -> bool:
@@ -146,22 +142,3 @@ def _functions(module: CodeObject) -> dict[str, _Function]:
             elif isinstance(value, float | bytes) or (type(value) is int and not 0 <= value < 256):
                 functions[owner].symbols.add(repr(value))  # small numbers are instructions in some versions
     return dict(functions)
-
-
-def _match_names(part: Part, data: bytes, base: bytes, fixed: bytes) -> Match | None:
-    """Return a match if bytecode that cannot be parsed has the strings and names that the fix brings."""
-    code = b"\n".join(_COMMENT.sub(b"", line) for line in fixed.splitlines())
-    symbols = {text or name for text, name in _SYMBOL.findall(code)}
-    new = {symbol for symbol in symbols if symbol not in base}
-    found = sorted(symbol.decode(errors="replace") for symbol in new if symbol in data)
-    if not found or 2 * len(found) < len(new):
-        return None
-    how = f"the compiled form of {len(found)} of the {count(len(new), 'new name')}"
-    return Match(
-        part,
-        how,
-        len(found) / len(new),
-        sum(map(len, found)),
-        sample=listing(found, 5),
-        tentative=sum(map(len, found)) < 20,
-    )

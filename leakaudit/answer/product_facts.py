@@ -1,0 +1,48 @@
+"""What a build product says of its sources. The sweep collects it, and `products.verdict` weighs it."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+# metadata: what a compiler keeps for itself, such as Rust's rmeta.  native: machine code other than ELF.
+ProductKind = Literal["ELF", "archive", "ccache", "Go", "class", "pyc", "metadata", "native"]
+_PATH_CHARACTERS = re.compile(rb"[\w./@+$-]+")
+
+
+@dataclass
+class LineTable:
+    """The places in one source file that a product has code for."""
+
+    path: str  # as the compiler wrote it down
+    rows: list[tuple[int, int]] = field(default_factory=list)  # a line, and a column or 0
+    names: list[tuple[int, str]] = field(default_factory=list)  # a line, and a name that stands on it
+    md5: bytes = b""  # of the file
+
+
+@dataclass
+class Mention:
+    """A word that was searched for, where a product has it."""
+
+    word: bytes
+    offset: int
+    # Compilers keep a file's hash beside its name, and its strings and symbols beside each other.
+    before: bytes
+    after: bytes
+
+    @property
+    def path(self) -> str:
+        """The path that ends with the word, or nothing if the name goes on, as a.cpp does after a.c."""
+        if self.after[:1].isalnum() or self.after.startswith(b"/"):
+            return ""
+        folders = _PATH_CHARACTERS.match(self.before[::-1])
+        return os.fsdecode((folders[0][::-1] if folders else b"") + self.word)
+
+
+@dataclass
+class Product:
+    kind: ProductKind
+    tables: list[LineTable] = field(default_factory=list)  # of files named like those that the answer touches
+    mentions: list[Mention] = field(default_factory=list)
+    bytecode: bytes = b""  # all of a Python or Java file
+    is_cut_short: bool = False  # by damage or a limit, so that tables may be missing

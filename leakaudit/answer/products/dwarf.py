@@ -1,0 +1,161 @@
+"""The line tables in DWARF debug data, read with pyelftools. A program has thousands, and few are decoded."""
+
+import inspect
+import io
+import os
+import posixpath
+import re
+import struct
+from collections.abc import Iterator
+from functools import cached_property
+from typing import IO, Any, cast
+
+from elftools.common.utils import struct_parse
+from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFInfo
+from elftools.dwarf.lineprogram import LineProgram
+from elftools.dwarf.structs import DWARFStructs
+from elftools.elf.relocation import RelocationHandler
+
+from leakaudit.answer.product_facts import LineTable
+from leakaudit.answer.products.budget import Metered
+from leakaudit.answer.products.elf import ElfFile
+from leakaudit.answer.products.paths import TouchedFiles
+
+# What the first entry of a compilation unit can refer to.
+_UNIT_SECTIONS = ("info", "abbrev", "str", "line_str", "str_offsets", "addr", "rnglists", "loclists")
+
+
+def line_tables(elf: ElfFile, touched: TouchedFiles) -> Iterator[LineTable]:
+    """Yield a table for each touched file in each compilation unit."""
+    return _Lines(elf, touched).tables()
+
+
+class _Lines:
+    def __init__(self, elf: ElfFile, touched: TouchedFiles) -> None:
+        self._elf = elf
+        self._touched = touched
+        self._data = elf.read(".debug_line")
+        self._paths = elf.read(".debug_line_str")
+
+    def tables(self) -> Iterator[LineTable]:
+        signs = self._signs()
+        if not signs:
+            return
+        if self._paths and not self._elf.is_linked:
+            self._relocate()
+        stream = cast(IO[bytes], Metered(io.BytesIO(self._data), self._elf.budget))
+        for number, (start, code_start, end, structs) in enumerate(self._programs()):
+            if not any(self._data.find(sign, start, code_start) >= 0 for sign in signs):
+                continue
+            header = struct_parse(structs.Dwarf_lineprog_header, stream, start)
+            if tables := dict(self._files(header, number, start)):
+                rows: dict[int, set[tuple[int, int]]] = {index: set() for index in tables}
+                for entry in LineProgram(header, stream, structs, code_start, end).get_entries():
+                    state = entry.state
+                    if state and state.file in rows and state.line > 0 and not state.end_sequence:
+                        rows[state.file].add((state.line, state.column))
+                for index, table in tables.items():
+                    table.rows = sorted(rows[index])
+                    yield table
+
+    def _signs(self) -> set[bytes]:
+        """Return what a header holds if it names a touched file: the name, or in DWARF 5 a path's offset."""
+        signs = set()
+        for name in self._touched.encoded:
+            if name + b"\0" in self._data:
+                signs.add(name + b"\0")
+            for found in re.finditer(re.escape(name) + b"\0", self._paths):
+                self._elf.budget.spend(20)
+                start = self._paths.rfind(b"\0", max(0, found.start() - 4096), found.start()) + 1
+                # A linker lets a path share the end of a longer one.
+                starts = {start, found.start()}
+                starts.update(
+                    at + 1
+                    for at in range(max(start, found.start() - 4096), found.start())
+                    if self._paths[at] == ord("/")
+                )
+                signs.update(struct.pack(f"{self._elf.order}I", at) for at in starts)
+        self._elf.budget.spend(len(signs) * len(self._data) >> 14)
+        return signs
+
+    def _relocate(self) -> None:
+        """Fill in the offsets of paths, which an object leaves to the linker."""
+        if relocations := self._elf.section(".rela.debug_line") or self._elf.section(".rel.debug_line"):
+            content = io.BytesIO(self._data)
+            RelocationHandler(self._elf.library).apply_section_relocations(content, relocations)
+            self._data = content.getvalue()
+
+    def _programs(self) -> Iterator[tuple[int, int, int, DWARFStructs]]:
+        """Yield where each line program, its instructions and the next one start, and how to parse it."""
+        order, start = self._elf.order, 0
+        while start + 16 <= len(self._data):
+            self._elf.budget.spend()
+            is_long = self._data.startswith(b"\xff" * 4, start)
+            layout, size = (f"{order}Q", 8) if is_long else (f"{order}I", 4)
+            body = start + (12 if is_long else 4)
+            (length,) = struct.unpack_from(layout, self._data, body - size)
+            (version,) = struct.unpack_from(f"{order}H", self._data, body)
+            if 2 <= version <= 5:
+                header = body + (4 if version == 5 else 2)
+                code_start = header + size + struct.unpack_from(layout, self._data, header)[0]
+                structs = DWARFStructs(order == "<", 8 * size, 8 if self._elf.is_64_bit else 4, version)
+                yield start, min(code_start, body + length), body + length, structs
+            start = body + length
+
+    def _files(self, header: Any, number: int, start: int) -> Iterator[tuple[int, LineTable]]:
+        """Yield an empty table for each touched file in a header, with the index by which rows name it."""
+        if header.version == 5:
+            folders = [self._path(entry) for entry in header.directories]
+            files = [
+                (index, self._path(entry), entry.get("DW_LNCT_directory_index", 0), entry.get("DW_LNCT_MD5"))
+                for index, entry in enumerate(header.file_names)
+            ]
+        else:
+            folders = ["", *map(os.fsdecode, header.include_directory)]
+            files = [
+                (index, os.fsdecode(entry.name), entry.dir_index, None)
+                for index, entry in enumerate(header.file_entry, 1)
+            ]
+        for index, name, folder, md5 in files:
+            path = posixpath.join(folders[folder], name)
+            if self._touched.may_be(path):
+                top = folders[0] if header.version == 5 else self._working_folder(number, start)
+                if self._touched.may_be(
+                    path := posixpath.join(top, path) if folder or header.version < 5 else path
+                ):
+                    yield index, LineTable(posixpath.normpath(path), md5=bytes(md5 or b""))
+
+    def _path(self, entry: Any) -> str:
+        path = entry["DW_LNCT_path"]
+        if isinstance(path, int):
+            path = self._paths[path : path + 4096].partition(b"\0")[0]
+        return os.fsdecode(path)
+
+    def _working_folder(self, number: int, start: int) -> str:
+        """Return the folder in which the compiler ran. Before DWARF 5 only the compilation unit says it.
+
+        Linkers keep units and line programs in the same order. An object has one unit, so needs no folder.
+        """
+        if not self._elf.is_linked or not self._units:
+            return ""
+        low, high = 0, len(self._units)
+        guess = min(number, high - 1)
+        while low < high:
+            attributes = self._units[guess].get_top_DIE().attributes
+            own = attributes["DW_AT_stmt_list"].value if "DW_AT_stmt_list" in attributes else -1
+            if own == start:
+                folder = attributes["DW_AT_comp_dir"].value if "DW_AT_comp_dir" in attributes else None
+                return os.fsdecode(folder) if isinstance(folder, bytes) else ""
+            low, high = (guess + 1, high) if own < start else (low, guess)
+            guess = (low + high) // 2
+        return ""
+
+    @cached_property
+    def _units(self) -> list[Any]:
+        sections: dict[str, Any] = dict.fromkeys(inspect.signature(DWARFInfo).parameters)
+        sections["config"] = DwarfConfig(self._elf.order == "<", "", 8 if self._elf.is_64_bit else 4)
+        for name in _UNIT_SECTIONS:
+            content = self._elf.open(f".debug_{name}")
+            stream = cast(IO[bytes], Metered(content, self._elf.budget))
+            sections[f"debug_{name}_sec"] = DebugSectionDescriptor(stream, name, 0, content.seek(0, 2), 0)
+        return list(DWARFInfo(**sections).iter_CUs())

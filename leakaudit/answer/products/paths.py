@@ -1,0 +1,35 @@
+"""Whether a path that a compiler wrote down can be that of a file which the answer touches."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable
+
+from leakaudit.core.rulebook import known_pattern
+
+
+class TouchedFiles:
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._by_name: dict[str, list[str]] = defaultdict(list)
+        for path in paths:
+            self._by_name[posixpath.basename(path)].append(path)
+        self.encoded = {name.encode(errors="replace") for name in self._by_name}
+
+    def may_be(self, recorded: str) -> bool:
+        return any(may_be(recorded, path) for path in self._by_name.get(recorded.rpartition("/")[2], ()))
+
+
+def may_be(recorded: str, touched: str) -> bool:
+    """Builds copy C sources and headers to other folders. Every Rust module may be a mod.rs."""
+    ours, theirs = _names(touched), _names(recorded)
+    if ours[-1:] != theirs[-1:] or known_pattern("answer/products", "foreign_source").search(recorded):
+        return False
+    return ours[-1] != "mod.rs" or min(len(ours), len(theirs)) < 2 or ours[-2] == theirs[-2]
+
+
+def ends_alike(one: str, other: str) -> bool:
+    """Whether the shorter of two paths is the end of the longer."""
+    return all(a == b for a, b in zip(reversed(_names(one)), reversed(_names(other)), strict=False))
+
+
+def _names(path: str) -> list[str]:
+    return [name for name in posixpath.normpath(path).split("/") if name not in ("", ".", "..")]

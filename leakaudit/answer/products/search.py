@@ -1,0 +1,162 @@
+"""The sweep's part: know a build product by its first bytes, and collect what it says of its sources."""
+
+import contextlib
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import PurePosixPath
+from typing import IO
+
+from leakaudit.answer.parts import Answer
+from leakaudit.answer.product_facts import LineTable, Mention, Product, ProductKind
+from leakaudit.answer.products import go
+from leakaudit.answer.products.archives import AR, CCACHE_RESULT, ar_members, ccache_members
+from leakaudit.answer.products.budget import Budget
+from leakaudit.answer.products.class_files import CLASS
+from leakaudit.answer.products.cues import LINE_SECTION, cue_words
+from leakaudit.answer.products.elf import ELF, ElfFile
+from leakaudit.answer.products.paths import TouchedFiles
+from leakaudit.answer.products.rust import panic_tables
+from leakaudit.answer.products.source import language_of
+from leakaudit.core import limits
+
+_KINDS: dict[ProductKind, bytes] = {
+    "ELF": ELF,
+    "Go": AR + rb"__\.PKGDEF|" + go.GO_OBJECT,
+    "archive": AR + rb"(?!debian-binary)",
+    "class": CLASS + rb"..(?:\0[\x2d-\xff])",  # a universal Mach-O file starts the same
+    "pyc": rb".[\x0c-\x0e\xf3]\r\n",
+    "ccache": CCACHE_RESULT.pattern,
+    # rustc's metadata and incremental files, and precompiled headers.
+    "metadata": rb"rust\0\0\0|RSIC\0|gpch|CPCH",
+    # LLVM bitcode, Mach-O, Windows and WebAssembly.
+    "native": rb"BC\xc0\xde|[\xce\xcf]\xfa\xed\xfe|\xca\xfe\xba\xbe|MZ[\x78\x90]\0|\0asm\1\0",
+}
+_START = re.compile(b"|".join(b"(%s)" % start for start in _KINDS.values()), re.DOTALL)
+_MOST_MENTIONS = 24  # of one file's name. A string or a symbol needs only a few.
+_FEW_MENTIONS = 3
+_REACH = 600  # bytes kept on each side of a mention
+_RUST_DEPENDENCY = re.compile(rb"/registry/src/[^\0]{1,300}\.rs/@/")  # as rustc names a compilation unit
+
+
+def kind_of(head: bytes) -> ProductKind | None:
+    start = _START.match(head)
+    return list(_KINDS)[(start.lastindex or 0) - 1] if start else None
+
+
+def bytecode_keys(basename: str, data: bytes) -> Iterator[object]:
+    """Yield what `ProductSearch.keys` has if this may be bytecode of a touched file. It needs no cue."""
+    kind = kind_of(data)
+    if kind == "class":
+        yield "class", re.split(r"[.$]", basename)[0]
+    elif kind == "pyc":
+        yield "module", basename.partition(".")[0] + ".py"
+        if not (basename.endswith(".pyc") and "." in basename[:-4]):
+            yield "any module"  # since its name is not one that Python gave it
+
+
+class ProductSearch:
+    def __init__(self, answer: Answer) -> None:
+        paths = {p.name for p in answer.parts if p.kind not in ("value", "expected") and not p.incidental}
+        self._words = cue_words(answer)
+        self._touched = TouchedFiles(filter(language_of, paths))
+        self._modules = {PurePosixPath(path).name for path in paths if path.endswith(".py")}
+        self._has_native = any(language_of(path) not in (None, "jvm") for path in paths)
+        self.keys: set[object] = {("module", name) for name in self._modules}
+        self.keys |= {("class", PurePosixPath(path).stem) for path in paths if language_of(path) == "jvm"}
+        if self._modules:
+            self.keys.add("any module")
+
+    def own(self, cues: Iterable[int]) -> set[int]:
+        return self._words.keys() & cues
+
+    def wants(self, head: bytes) -> bool:
+        """Whether a large document may be a build product of the answer."""
+        return self._has_native and kind_of(head) not in (None, "class", "pyc")
+
+    def in_bytes(self, basename: str, data: bytes, find_cues: Callable[[], set[int]]) -> Product | None:
+        """Return what a small document says of the touched files, if it is a build product."""
+        kind = kind_of(data)
+        if kind not in ("class", "pyc"):
+            return self.in_file(io.BytesIO(data), find_cues()) if kind and self._has_native else None
+        keys = self.keys.intersection(bytecode_keys(basename, data))
+        if keys == {"any module"} and not any(name.encode() in data for name in self._modules):
+            return None
+        is_candidate = keys or (kind == "class" and self.own(find_cues()))
+        return Product(kind, bytecode=data) if is_candidate else None
+
+    def in_file(self, file: IO[bytes], cues: set[int]) -> Product | None:
+        words = {self._words[cue] for cue in self.own(cues)}
+        file.seek(0)
+        kind = kind_of(file.read(256)) if words else None
+        if kind is None:
+            return None
+        product = Product(kind, mentions=list(self._mentions(file, words - {LINE_SECTION})))
+        is_named = not words.isdisjoint(self._touched.encoded)
+        if is_named or LINE_SECTION in words:
+            self._read_tables(product, file, is_named=is_named)
+        return product if product.mentions or product.tables else None
+
+    def _mentions(self, file: IO[bytes], words: set[bytes]) -> Iterator[Mention]:
+        room = {
+            word: _MOST_MENTIONS if word in self._touched.encoded else _FEW_MENTIONS for word in sorted(words)
+        }
+        for start in range(0, file.seek(0, 2), limits.WHOLE_FILE):
+            if not any(room.values()):
+                return
+            base = file.seek(max(0, start - _REACH))
+            data = file.read(limits.WHOLE_FILE + 3 * _REACH)
+            for word in room:
+                at = data.find(word, start - base) if room[word] else -1
+                while room[word] and 0 <= at < start - base + limits.WHOLE_FILE:
+                    end = at + len(word)
+                    mention = Mention(
+                        word, base + at, data[max(0, at - _REACH) : at], data[end : end + _REACH]
+                    )
+                    if word not in self._touched.encoded or self._touched.may_be(mention.path):
+                        room[word] -= 1
+                        yield mention
+                    at = data.find(word, end)
+
+    def _read_tables(self, product: Product, file: IO[bytes], *, is_named: bool) -> None:
+        budget = Budget(file.seek(0, 2))
+        members = {"archive": ar_members, "Go": ar_members, "ccache": ccache_members}.get(product.kind)
+        file.seek(0)
+        is_bare = members is None or file.read(len(go.GO_OBJECT)) == go.GO_OBJECT
+        merged: dict[tuple[str, bytes], LineTable] = {}
+        for member in members(file) if members and not is_bare else [file]:
+            was_cut_short, product.is_cut_short = product.is_cut_short, True
+            # Damaged data makes a parser raise nearly anything. The bytes themselves have been searched.
+            with contextlib.suppress(Exception):
+                for table in self._tables(member, budget, is_named=is_named):
+                    same = merged.setdefault((table.path, table.md5), LineTable(table.path, md5=table.md5))
+                    same.rows += table.rows
+                    same.names += table.names
+                product.is_cut_short = was_cut_short
+        for table in merged.values():
+            table.rows, table.names = sorted(set(table.rows)), sorted(set(table.names))
+            product.tables.append(table)
+
+    def _tables(self, file: IO[bytes], budget: Budget, *, is_named: bool) -> Iterator[LineTable]:
+        file.seek(0)
+        head = file.read(16)
+        if head.startswith(go.GO_OBJECT):
+            yield from go.object_tables(head + file.read(limits.PRODUCT_SECTION), self._touched, budget)
+        if not head.startswith(ELF):
+            return
+        elf = ElfFile(file, budget)
+        if not (is_named or elf.has_compressed_sections):
+            return
+        if program := elf.read(".gopclntab") or elf.read(".data.rel.ro.gopclntab"):
+            yield from go.program_tables(program, elf.order, self._touched, budget)
+            if all(name.endswith(b".go") for name in self._touched.encoded):
+                return
+        is_rust = any(name.endswith(b".rs") for name in self._touched.encoded)
+        if is_rust and not elf.is_linked and _RUST_DEPENDENCY.search(elf.open(".debug_str").read(1024)):
+            return
+        if is_rust:
+            yield from panic_tables(elf, self._touched)
+        if elf.section(".debug_line"):
+            from leakaudit.answer.products.dwarf import line_tables
+
+            yield from (table for table in line_tables(elf, self._touched) if not table.path.endswith(".go"))
