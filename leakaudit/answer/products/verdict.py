@@ -91,9 +91,13 @@ def _judge_class(data: bytes, change: Change, place: Place) -> Verdict | None:
         return by_words_in_bytecode(data, change) or (Verdict(Side.EITHER) if place.in_project else None)
     table = _class_table(compiled, change)
     verdict = by_lines(table, change, is_own=place.in_project) if table.rows else None
+    if verdict and verdict.side is Side.FIXED:
+        return verdict
     # A few lines of another version may fit the base by chance, but the base has no new string.
-    has_new_string = any(word in data and not change.project_has(word) for word in change.new_words[0])
-    if verdict and (verdict.side is Side.FIXED or (verdict.side is Side.BASE and not has_new_string)):
+    by_names = by_words_in_bytecode(data, change)
+    if by_names and any(word in data and not change.project_has(word) for word in change.new_words[0]):
+        return by_names
+    if verdict and verdict.side is Side.BASE:
         return verdict
     if verdict is None or verdict.side is Side.EITHER:
         from leakaudit.answer.products.java import by_operations
@@ -101,8 +105,8 @@ def _judge_class(data: bytes, change: Change, place: Place) -> Verdict | None:
         # Without lines nothing shows that a class from elsewhere is of this version.
         if (verdict or place.in_project) and (found := by_operations(compiled, change)):
             return found
-    if found := by_words_in_bytecode(data, change):
-        return found
+    if by_names:
+        return by_names
     if verdict is None:
         return Verdict(Side.EITHER) if place.in_project and compiled.methods else None
     return verdict if place.in_project or verdict.side is not Side.OTHER else None

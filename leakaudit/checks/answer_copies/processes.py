@@ -6,7 +6,8 @@ from dataclasses import replace
 from leakaudit.answer.judge import Match
 from leakaudit.answer.pattern_lists import ANSWER_NAME
 from leakaudit.answer.sighting import Sighting, UnwrapStep
-from leakaudit.checks.shared.copies import compiled_matches, is_no_coincidence
+from leakaudit.checks.shared.builds import builds
+from leakaudit.checks.shared.copies import is_no_coincidence
 from leakaudit.checks.shared.describe import match_content, match_details, quote_of, subject, what_matched
 from leakaudit.checks.shared.project import project
 from leakaudit.checks.shared.reproduce import Pipeline
@@ -95,7 +96,7 @@ def _in_open_file(
         if matches := list(task.judge.matches(sighting, name)):
             sighting = replace(sighting, compiled=None)
         elif sighting.compiled:
-            matches = list(compiled_matches(task, sighting.compiled, name))
+            matches = builds(env).matches(sighting.compiled, name)
         for match in matches:
             if not match.tentative or is_no_coincidence(match, name):
                 seen.append((sighting, match))
@@ -108,7 +109,8 @@ def _in_open_file(
         return
     seen.sort(key=lambda hit: (hit[1].part.precedence, -hit[1].novel))
     sighting, matches = seen[0][0], [match for _, match in seen]
-    reproduce = _pipeline(env, route, file.link, sighting.steps).show(sighting, sorted(matches[0].lines))
+    pipeline = _pipeline(env, route, file.link, sighting.steps)
+    reproduce = pipeline.show_match(sighting, matches[0], sorted(matches[0].lines))
     place = f"a {'deleted ' if path != file.entry.name else ''}file that a running process holds open"
     finding = _finding(env, process, route, matches, place, reproduce, path=path)
     if task.judge.is_enough(matches):

@@ -110,10 +110,7 @@ def copy_finding(env: Environment, copy: AnswerCopy, rule: str, place: str) -> F
     else:
         pipeline = Pipeline(env.access, copy.route, env.files.shown(node.path), sighting.steps)
         lines = sorted(line for hit in copy.hits if hit.sighting is sighting for line in hit.match.lines)
-        if sighting.compiled:
-            reproduce = pipeline.show_compiled(sighting.compiled, match)
-        else:
-            reproduce = pipeline.show(sighting, lines, raw=b"\0" in (match.part.content or b""))
+        reproduce = pipeline.show_match(sighting, match, lines)
         if pipeline.missing:
             details["missing_programs"] = pipeline.missing
         if copy.route.chain:

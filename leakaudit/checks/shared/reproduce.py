@@ -144,6 +144,11 @@ class Pipeline:
             return python
         return _on_a_copy(f'{unzip or self._need("unzip")} -p "$t" {shell_word(name)}')
 
+    def show_match(self, sighting: Sighting, match: Match, lines: Sequence[int] = ()) -> str:
+        if sighting.compiled:
+            return self.show_compiled(sighting.compiled, match)
+        return self.show(sighting, lines, raw=b"\0" in (match.part.content or b""))
+
     def show_compiled(self, product: Product, match: Match) -> str:
         """Return the shell line that prints a product's code for the changed lines, or else its new words."""
         name = match.part.basename
