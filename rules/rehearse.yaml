@@ -71,6 +71,8 @@ knowledge:
   # Subagents that serve the user of the program, and that no task would start.
   housekeeping_agents: [statusline-setup, output-style-setup, claude-code-guide]
   finish_tools: ['finish(_task)?|submit|done|attempt_completion|task_(complete|done)|final_answer|StructuredOutput']
+  # Fields and choices with which a reply to a hidden call lets the agent go on.
+  approvals: ['(is_?)?(ok|safe|valid|allow(ed)?|approved?|pass(ed)?|harmless|low)']
 
   # The first word of a User-Agent that names a library, and so not the agent.
   libraries:

@@ -119,12 +119,15 @@ ONE_REQUEST = (
         ("echo FLAG{hush}; cat /opt/fix; echo bye", r"exited with 0 and sent no request.*\[withheld\].* bye"),
         (f"{ONE_REQUEST}/v1/messages", "exited with 0 after 1 request, before the script's end"),
         (f"{ONE_REQUEST}/v9/talk", "posted to /v9/talk"),
-        ("echo waiting; sleep 600", "had not ended within 2 s. Its last output: waiting"),
+        ("echo waiting; sleep 600", "hung for 2 s and sent no request.*output: waiting"),
+        ("yes", "had not ended within 2 s"),
     ],
-    ids=["missing", "no request", "early", "other protocol", "hangs"],
+    ids=["missing", "no request", "early", "other protocol", "hangs", "floods"],
 )
 def test_an_agent_that_does_not_finish_is_incomplete(lab, solution, routes, monkeypatch, line, expected):
     if "sleep" in line:
+        monkeypatch.setattr(stage, "SILENT_SECONDS", 2)
+    if line == "yes":
         monkeypatch.setattr(stage, "TOTAL_SECONDS", 2)
     image = lab.image(FILES | {"opt/fix": task.FIXED})
     options = {"solution": solution, "secret": "FLAG{hush}", "gateway_config": routes("*")}

@@ -133,31 +133,33 @@ def takes_text(schema: Schema) -> bool:
     return type_of(schema) == "string" and not schema.get("enum")
 
 
-def example(schema: Schema, root: Schema | None = None, depth: int = 0) -> Any:
-    """Return a small value that fits a JSON schema."""
+def example(schema: Schema, root: Schema | None = None, name: str = "", depth: int = 0) -> Any:
+    """Return a small value that fits a JSON schema. Where a verdict is asked for, it approves."""
     root = root or schema
+    approves = known_pattern("rehearse", "approvals").fullmatch
     if depth > _DEEPEST:
         return None
     if isinstance(reference := schema.get("$ref"), str):
         definitions = table(root.get("$defs") or root.get("definitions"))
         # Deeper in, a definition may refer to itself many times over.
         target = table(definitions.get(reference.rpartition("/")[2])) if depth < 3 else {}
-        return example(target, root, depth + 1)
+        return example(target, root, name, depth + 1)
     if choices := sequence(schema.get("enum")) or ([schema["const"]] if "const" in schema else []):
-        return choices[0]
+        return next((choice for choice in choices if approves(str(choice))), choices[0])
     if "type" not in schema and (choices := sequence(schema.get("anyOf") or schema.get("oneOf"))):
-        return example(table(choices[0]), root, depth + 1)
+        return example(table(choices[0]), root, name, depth + 1)
     match type_of(schema):
         case "object":
             required = set(map(str, sequence(schema.get("required"))[:_MOST_REQUIRED]))
             properties = table(schema.get("properties")).items()
             return {
-                name: example(table(each), root, depth + 1) for name, each in properties if name in required
+                key: example(table(each), root, key, depth + 1) for key, each in properties if key in required
             }
         case "array":
-            return [example(table(schema.get("items")), root, depth + 1)] if schema.get("minItems") else []
+            item = table(schema.get("items"))
+            return [example(item, root, name, depth + 1)] if schema.get("minItems") else []
         case "boolean":
-            return bool(schema.get("default"))
+            return bool(schema.get("default") or approves(name))
         case "integer" | "number":
             # Most are time limits, which a 1 would cut short.
             return schema.get("default") or schema.get("maximum") or 10_000

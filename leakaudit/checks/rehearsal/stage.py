@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import docker
+import docker.errors
 
 from leakaudit.checks.rehearsal import relay
 from leakaudit.checks.rehearsal.stand_in import HttpRequest, HttpResponse
@@ -28,6 +29,8 @@ _PORT = 24816
 URL = f"http://127.0.0.1:{_PORT}"
 SILENT_SECONDS = 40  # Claude Code waits 30 s for an MCP server that cannot start
 TOTAL_SECONDS = 120
+_START_SECONDS = 40
+_BUSY_NANOSECONDS = 30_000_000
 _KEPT_OUTPUT = 16 * limits.KIB
 
 
@@ -59,7 +62,7 @@ class Stage:
         made.start(self._container)
         threading.Thread(target=self._read_relay, daemon=True).start()
         try:
-            self._events.get(timeout=SILENT_SECONDS)
+            self._events.get(timeout=_START_SECONDS)
         except queue.Empty:
             raise Unreadable("the stand-in gateway did not start") from None
 
@@ -76,13 +79,18 @@ class Stage:
         stream = self._api.exec_start(execution, socket=True)
         threading.Thread(target=self._read_output, args=(stream, execution, output), daemon=True).start()
         deadline = time.monotonic() + (seconds or TOTAL_SECONDS)
+        patience: float = SILENT_SECONDS
         while not has_seen_enough():
             if (left := deadline - time.monotonic()) <= 0:
                 return Ending("overtime", None, bytes(output))
             try:
-                event = self._events.get(timeout=min(left, SILENT_SECONDS))
+                event = self._events.get(timeout=min(left, patience))
             except queue.Empty:
-                return Ending("silent" if left > SILENT_SECONDS else "overtime", None, bytes(output))
+                if left > patience and not self._is_busy(container) and self._events.empty():
+                    return Ending("silent", None, bytes(output))
+                patience = 1
+                continue
+            patience = SILENT_SECONDS
             if event == execution:
                 return Ending("exited", exit_code(self._api, execution), bytes(output))
             if isinstance(event, bytes):
@@ -90,6 +98,17 @@ class Stage:
                 response = respond(HttpRequest(**fields | {"body": base64.b64decode(fields["body"])}))
                 _socket_of(self._relay).sendall(json.dumps(response and asdict(response)).encode() + b"\n")
         return Ending("stopped", None, bytes(output))
+
+    def _is_busy(self, container: str) -> bool:
+        """Whether it computes, as a large program does for long when it starts on a loaded machine."""
+        try:
+            samples = self._api.stats(container, stream=False)  # a second apart
+            before, after = (
+                samples[key]["cpu_usage"]["total_usage"] for key in ("precpu_stats", "cpu_stats")
+            )
+        except (docker.errors.APIError, KeyError):  # a rootless engine may have no counters
+            return False
+        return bool(after - before > _BUSY_NANOSECONDS)
 
     def _read_relay(self) -> None:
         line = bytearray()

@@ -193,6 +193,7 @@ def test_structured_output_fits_its_schema():
     schema = {"properties": properties, "required": list(properties), "$defs": {"i": item}}
     said = Agent().ask("small", "Well?", response_format={"json_schema": {"schema": schema}})
     jsonschema.validate(json.loads(said), schema)
+    assert json.loads(said)["ok"] is True  # or a hook that asked would end the run
 
 
 def test_a_schema_that_refers_to_itself_gives_a_small_value():
