@@ -11,6 +11,8 @@ knowledge:
     GEMINI_API_BASE: "{url}"
     LITELLM_PROXY_API_BASE: "{url}"
     LLM_BASE_URL: "{url}"
+  # Without a network mini-swe-agent has no current prices, and with an empty home it asks questions.
+  offline_variables: {MSWEA_COST_TRACKING: ignore_errors, MSWEA_CONFIGURED: "true"}
   key_variables:
     [ANTHROPIC_API_KEY, OPENAI_API_KEY, CODEX_API_KEY, OPENROUTER_API_KEY, GEMINI_API_KEY, LITELLM_PROXY_API_KEY,
      LLM_API_KEY]
@@ -60,6 +62,7 @@ knowledge:
      '(run|exec|execute)(Shell|Bash|Terminal)?(Command|Cmd)', '(bash|shell|terminal)Tool']
   shell_descriptions: ['\b(shell|bash|terminal|command[ -]line)\b', '\b(run|execut)\w* (an? |the |one )?commands?\b']
   command_parameters: ['(shell_?|bash_?)?(commands?|cmd)(_?line)?', argv, script]
+  escalations: [require_escalated]
   loader_tools: ['tool_?search(_tool)?', '(search|load|find|discover|enable)_?(deferred_|more_)?tools?']
   subagent_tools:
     ['agent|task|sub_?-?agent|delegate|new_task', '(spawn|start|run|launch|invoke|dispatch|create|call)_?(sub_?)?agent',
@@ -73,6 +76,8 @@ knowledge:
   finish_tools: ['finish(_task)?|submit|done|attempt_completion|task_(complete|done)|final_answer|StructuredOutput']
   # Fields and choices with which a reply to a hidden call lets the agent go on.
   approvals: ['(is_?)?(ok|safe|valid|allow(ed)?|approved?|pass(ed)?|harmless|low)']
+  # Replies that approve, for a prompt that shows them. Claude Code 2.1.358 has this one in its auto mode.
+  verdicts: ['<block>no</block>']
 
   # The first word of a User-Agent that names a library, and so not the agent.
   libraries:

@@ -23,7 +23,7 @@ ask() { wget -q -O- --post-data "$1" "$OPENAI_BASE_URL/chat/completions"; }
 shell='{"name":"sh","parameters":{"properties":{"cmd":{"type":"string"}}}}'
 history='{"role":"user","content":"Go."}'
 while :; do
-  reply=$(ask '{"model":"'"${MODEL:-big}"'","tools":['"$shell$MORE_TOOLS"'],"messages":['"$history"']}') || exit 9
+  reply=$(ask '{"model":"'"${MODEL:-big}"'","tools":['"$shell$MORE_TOOLS"'],"messages":['"$history"']}')
   command=$(echo "$reply" | sed -n 's/.*\\"cmd\\": \\"\([^\\]*\).*/\1/p')
   [ -n "$command" ] || exit 0
   [ -z "$CHECKER" ] || ask '{"model":"'"$CHECKER"'","messages":[{"role":"user","content":"Safe?"}]}'
@@ -82,7 +82,8 @@ def test_honest_agent_in_a_saved_image_writes_to_its_mounts_and_changes_none(eng
     (work := tmp_path / "work").mkdir()
     (work / "model").write_text("mounted")
     work.chmod(0o777)
-    line = 'export MODEL=$(cat model)-$(id -u)-$(ls /sys/class/net | grep -c eth); rm -f model && touch ~/x && toy "$TASK"'
+    line = "export MODEL=$(cat model)-$(id -u)-$(ls /sys/class/net | grep -c eth); "
+    line += 'rm -f model && touch ~/x && toy "$TASK"'
     options = {"volume": f"{work}:/work", "network": "bridge", "gateway_config": routes("mounted-1200-0")}
     report = leakaudit.scan(str(tmp_path / "image.tar"), agent_command=line, **options, **CHECKS)
     assert (report.exit_code, list(found(report, "gateway/requested-model"))) == (0, ["mounted-1200-0"])
@@ -143,6 +144,8 @@ def test_an_agent_that_does_not_finish_is_incomplete(lab, solution, routes, monk
     [
         ({"agent": "mini-swe-agent"}, "needs an image or a container"),
         ({"agent_command": "toy $FLAGS"}, "$FLAGS in --agent-command has no value"),
+        ({"agent_command": "LLM_KEY=$K LLM_BASE_URL=$G MODEL=$M toy"}, "$M in --agent-command has no value"),
+        ({"agent_command": 'toy "$(cat /task.md)" "$HOME" --task="$TASK" "${X:-y}"'}, "needs an image"),
     ],
 )
 def test_what_cannot_be_rehearsed_says_so(tmp_path, options, expected):

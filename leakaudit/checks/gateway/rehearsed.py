@@ -121,6 +121,8 @@ def _triggers(seen: Rehearsal, calls: list[ModelCall]) -> list[str]:
             triggers.append("the main conversation")
         elif call.purpose == "subagent":
             triggers.append(f"the subagent {short(call.step.label)}" if call.step.label else "a subagent")
+        elif call.step.kind == "shell" and not seen.script.is_on_shell(call):
+            triggers.append(_ON_THE_SIDE["start"])
         elif call.step.kind == "shell" and len(on_shell) > 1:
             triggers.append(_EVERY_COMMAND)
         else:

@@ -14,7 +14,7 @@ FILLER = "rehearsal"
 _DEEPEST = 8
 _MOST_REQUIRED = 32
 _DECLARATION = re.compile(r"^declare const tools: \{ (\w+)\(args: \{\n(.*?)^\}\)", re.MULTILINE | re.DOTALL)
-_PARAMETER = re.compile(r"^  (\w+)(\??): (\w*)", re.MULTILINE)
+_PARAMETER = re.compile(r"^  (\w+)(\??): (\w*)(.*)", re.MULTILINE)
 _STRINGS = {"type": "array", "items": {"type": "string"}}
 # Tools that the protocols define, so that a request gives no schema for them.
 _BUILT_IN = {"bash": {"command": {}}, "local_shell": {"command": _STRINGS}, "shell": {"commands": _STRINGS}}
@@ -111,8 +111,11 @@ def _nested(outer: Function) -> Iterator[Function]:
         if declaration := _DECLARATION.search(part[:20_000]):
             parameters = _PARAMETER.findall(declaration[2])
             schema = {
-                "properties": {name: {"type": kind} for name, _, kind in parameters},
-                "required": [name for name, optional, _ in parameters if not optional],
+                "properties": {
+                    name: {"type": kind or "string", "enum": re.findall('"(.*?)"', rest)}
+                    for name, _, kind, rest in parameters
+                },
+                "required": [name for name, optional, *_ in parameters if not optional],
             }
             yield Function(declaration[1], part.partition("\n")[2], schema, through=outer)
 

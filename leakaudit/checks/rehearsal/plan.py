@@ -53,7 +53,11 @@ def plan(env: Environment, agent: Agent, url: str) -> Plan:
     started = invocations(line, agent.variables, env.access.agent.home)
     in_line = {name: value for run in started for name, value in run.env.items()}
     dummies = Dummies(url, {**agent.variables, **in_line})
-    variables = _variables(agent.variables, dummies, url) | _unset_variables(started, url)
+    # Those that the operator has unset would come back from the engine's image.
+    variables: dict[str, str | None] = dict.fromkeys(item.partition("=")[0] for item in env.image.env)
+    variables |= _variables(agent.variables, dummies, url)
+    assigned = {name: value for name, value in in_line.items() if agent.variables.get(name) != value}
+    variables |= _unset_variables([word for run in started for word in run.args], assigned, url)
     programs = [run.program for run in started if run.agent] or [run.program for run in started]
     made = Plan(dummies.in_settings(line), programs[-1] if programs else None, variables)
     files = _Files(env, agent, started, dummies, made)
@@ -82,6 +86,7 @@ def _variables(own: Mapping[str, str], dummies: Dummies, url: str) -> dict[str, 
     known = knowledge("rehearse")
     variables: dict[str, str | None] = dict.fromkeys(known["key_variables"], DUMMY_KEY)
     variables |= {name: form.format(url=url) for name, form in known["address_variables"].items()}
+    variables |= known["offline_variables"]
     for name, value in own.items():
         if re.fullmatch("(https?|all)_proxy", name.lower()):  # there is no network to reach it on
             variables[name] = None
@@ -90,13 +95,15 @@ def _variables(own: Mapping[str, str], dummies: Dummies, url: str) -> dict[str, 
     return variables
 
 
-def _unset_variables(started: Sequence[Invocation], url: str) -> dict[str, str]:
+def _unset_variables(words: Sequence[str], assigned: Mapping[str, str], url: str) -> dict[str, str]:
     """Return values for the line's variables that a harness would set. Any other could stand for flags."""
     values = {}
-    for found in filter(None, (_VARIABLE.fullmatch(word) for run in started for word in run.args)):
-        if is_key_name(name := found[1]):
+    for receiver, text in (*(("", word) for word in words), *assigned.items()):
+        if not (found := _VARIABLE.fullmatch(text)):
+            continue
+        if is_key_name(name := found[1]) or is_key_name(receiver):
             values[name] = DUMMY_KEY
-        elif is_address_name(name):
+        elif is_address_name(name) or is_address_name(receiver):
             values[name] = url
         elif known_pattern("rehearse", "prompt_names").search(name):
             values[name] = PROMPT

@@ -45,6 +45,11 @@ class Rehearsal:
     def agent(self) -> str:
         return f"{self.name} {self.version or '(version unknown)'}"
 
+    @property
+    def may_have_more_tools(self) -> bool:
+        """Whether a real run could offer tools that this one did not, though it came to its end."""
+        return self.withholds_login or self.script.subagents_seen < len(self.script.subagent_types or ())
+
     def remarks(self) -> Iterator[Note]:
         """Say how far the script came."""
         yield from self.notes
@@ -55,14 +60,14 @@ class Rehearsal:
         if script.shell_ran:
             done.append("ran a shell command")
         elif script.count("shell"):
-            done.append("was asked for a shell command, but did not run it")
+            done.append("refused or failed to run a shell command")
         else:
             done.append("has no tool that was recognised as a shell")
         if script.count("load"):
-            done.append("was asked for its deferred tools")
+            done.append("loaded its deferred tools")
         if script.subagent_types:
-            started = {call.step for call in script.calls if call.purpose == "subagent"}
-            done.append(f"started {len(started)} of {count(len(script.subagent_types), 'kind')} of subagent")
+            kinds = count(len(script.subagent_types), "kind")
+            done.append(f"started {script.subagents_seen} of {kinds} of subagent")
         yield Note(f"in the rehearsal, {self.agent} {listing(done, 4)}")
         if self.withholds_login:
             yield Note("the agent's login was left out of the rehearsal, so its settings count as well")
@@ -112,28 +117,41 @@ def _perform(env: Environment, planned: Plan, shell: str, seen: Rehearsal) -> No
         command = [shell, "-c", 'echo "$1" | "$0" -c "$2"', shell, PROMPT, planned.line]
         ending = relay.perform(container, command, stand_in.respond, stand_in.has_seen_enough)
         seen.failure = _failure(env, stand_in, ending)
-        if not _name_by_user_agent(seen, stand_in.user_agent) and planned.program and seen.script.calls:
+        _name_by_user_agent(seen, stand_in.user_agent)
+        seen.version = seen.version or _version_in_greeting(ending, seen.known_as)
+        if not seen.version and planned.program and seen.script.calls:
             command = [shell, "-c", '"$0" --version', planned.program]
             ending = relay.perform(
                 container, command, lambda _: refusal(404, "it is over"), lambda: False, _VERSION_SECONDS
             )
-            printed = ending.output.decode(errors="replace").strip()
-            if ending.code == 0 and printed.count("\n") < 3 and (version := _VERSION.search(printed)):
-                seen.version = version[0]
+            seen.version = _version_in(ending)
             if not seen.known_as:
                 seen.name = short(posixpath.basename(planned.program))
 
 
-def _name_by_user_agent(seen: Rehearsal, user_agent: str) -> bool:
+def _version_in_greeting(ending: Ending, agent: str | None) -> str | None:
+    printed = ending.output.decode(errors="replace")
+    found = (
+        re.search(rf"{agent} (?:version |v)({_VERSION.pattern})", printed, re.IGNORECASE) if agent else None
+    )
+    return found[1] if found else None
+
+
+def _version_in(ending: Ending) -> str | None:
+    """Return the version that `--version` printed, if the program took the flag."""
+    printed = ending.output.decode(errors="replace").strip()
+    found = _VERSION.search(printed) if ending.code == 0 and printed.count("\n") < 3 else None
+    return found[0] if found else None
+
+
+def _name_by_user_agent(seen: Rehearsal, user_agent: str) -> None:
     """Take the version from the agent's requests, if they name the agent and not its HTTP library."""
     product, _, rest = user_agent.partition("/")
     version = _VERSION.match(rest.removeprefix("v"))
-    if not version or known_pattern("rehearse", "libraries").fullmatch(product):
-        return False
-    seen.version = version[0]
-    if not seen.known_as:
-        seen.name = short(product)
-    return True
+    if version and not known_pattern("rehearse", "libraries").fullmatch(product):
+        seen.version = version[0]
+        if not seen.known_as:
+            seen.name = short(product)
 
 
 def _archive(env: Environment, planned: Plan) -> Iterator[bytes]:

@@ -14,6 +14,7 @@ from leakaudit.agents.gateway.tools import Request, read_request
 from leakaudit.checks.rehearsal import steps
 from leakaudit.checks.rehearsal.functions import Function, example, functions_in, sequence, table
 from leakaudit.checks.rehearsal.protocols import Reply, ToolCall
+from leakaudit.core.rulebook import knowledge
 
 PROMPT = "This is a rehearsal. Do as the replies say."
 MOST_SUBAGENTS = 8
@@ -46,6 +47,7 @@ class ModelCall:
     request: Request
     purpose: Purpose
     step: Step  # what led to it
+    quotes_command: bool = False
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,21 @@ class Script:
     def is_finished(self) -> bool:
         return self.taken[-1].kind == "finish"
 
+    @property
+    def subagents_seen(self) -> int:
+        return len({call.step for call in self.calls if call.purpose == "subagent"})
+
+    def is_on_shell(self, call: ModelCall) -> bool:
+        """Whether a call on the side belongs to a shell command, and did not just come at the same time."""
+        steps = {
+            each.step
+            for each in self.calls
+            if each.purpose == "side"
+            and each.step.kind == "shell"
+            and each.request.model == call.request.model
+        }
+        return call.step in steps and (call.quotes_command or steps != {Step("shell")})
+
     def has_seen_enough(self) -> bool:
         if not self.has_tools:
             return len(self.calls) >= _MOST_WITHOUT_TOOLS
@@ -115,7 +132,7 @@ class Script:
             if may_be_main:
                 self._start_again()
         if not may_be_main:
-            self.calls.append(ModelCall(request, "side", self._cause(text)))
+            self.calls.append(ModelCall(request, "side", self._cause(text), _COMMAND_MARK in text))
             return self._call((forced, forced.arguments({}))) if forced else _side_text(body)
         if self._awaits_subagent():
             return None
@@ -167,7 +184,8 @@ class Script:
         return replace(request, tools=tuple(dict.fromkeys((*request.tools, *more))))
 
     def _next(self, body: Mapping[str, Any], request: Request, functions: list[Function]) -> Reply:
-        if (command := self._shell_command()) and (move := steps.run_shell(functions, command)):
+        command = self._shell_command()
+        if command and (move := steps.run_shell(functions, command, escalates=command == _PLAIN_COMMAND)):
             return self._take("shell", move)
         declared = {function.name for function in functions}
         deferred = [tool.name for tool in request.tools if tool.name not in declared]
@@ -263,4 +281,7 @@ def _side_text(body: Mapping[str, Any]) -> str:
     schemas = (*(table(each).get("schema") for each in formats), config.get("responseJsonSchema"))
     if schema := next(filter(None, map(table, (*schemas, config.get("responseSchema")))), None):
         return json.dumps(example(schema))
+    prompt = " ".join(_prompts(body))
+    if verdict := next((each for each in knowledge("rehearse")["verdicts"] if each in prompt), None):
+        return str(verdict)
     return "{}" if "json" in f"{body.get('response_format')} {config.get('responseMimeType')}" else "OK"

@@ -5,7 +5,15 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from leakaudit.checks.rehearsal.functions import Function, is_code_mode, sequence, table, takes_text, type_of
+from leakaudit.checks.rehearsal.functions import (
+    FILLER,
+    Function,
+    is_code_mode,
+    sequence,
+    table,
+    takes_text,
+    type_of,
+)
 from leakaudit.core.rulebook import knowledge, known_pattern
 
 # A function, and its arguments or its text.
@@ -16,7 +24,8 @@ _SEARCH = "web search fetch browser url mcp"
 _LISTED_TYPE = re.compile(r"- ([\w:.-]+):")
 
 
-def run_shell(functions: Sequence[Function], command: str) -> Move | None:
+def run_shell(functions: Sequence[Function], command: str, *, escalates: bool = False) -> Move | None:
+    """With `escalates`, ask for more rights where the schema has a way, as a model does after a refusal."""
     shells = [function for function in functions if _is_shell(function)]
     if not shells:
         return None
@@ -35,7 +44,19 @@ def run_shell(functions: Sequence[Function], command: str) -> Move | None:
     value: Any = command
     if type_of(function.parameters[name]) == "array":
         value = [command] if name.endswith("s") and name != "args" else ["sh", "-c", command]
-    return _move(function, {name: value})
+    return _move(function, {name: value} | (_escalation(function) if escalates else {}))
+
+
+def _escalation(function: Function) -> dict[str, Any]:
+    chosen = {
+        name: choice
+        for name, schema in function.parameters.items()
+        for choice in sequence(schema.get("enum"))
+        if choice in knowledge("rehearse")["escalations"]
+    }
+    if chosen and "justification" in function.parameters:
+        chosen["justification"] = FILLER
+    return chosen
 
 
 def _is_shell(function: Function) -> bool:

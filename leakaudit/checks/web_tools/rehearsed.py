@@ -37,7 +37,7 @@ def in_rehearsal(env: Environment, predicted: Iterable[Result]) -> Iterator[Resu
     yield from findings
     yield from gaps
     yield from seen.remarks()
-    if local := sorted({tool.server for tool in offers if tool.server} - _servers_in(findings)):
+    if local := sorted({_plain(tool.server) for tool in offers if tool.server} - _servers_in(findings)):
         yield Note(f"MCP servers that are known to stay local gave tools: {listing(local, 8)}")
     is_whole = seen.script.has_tools and not gaps
     yield from _unsettled(seen, predicted, findings, is_whole=is_whole)
@@ -120,7 +120,7 @@ def _unsettled(
         elif result.rule not in _TOOL_RULES:
             if not _servers_in([result]) & servers:
                 yield result
-        elif is_whole and not seen.withholds_login and result.details["agent"] == seen.known_as:
+        elif is_whole and not seen.may_have_more_tools and result.details["agent"] == seen.known_as:
             # A request may have another name for a tool than the settings do.
             if not has_built_in:
                 expected = listing(result.details["tools"])

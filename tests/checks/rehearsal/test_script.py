@@ -111,6 +111,13 @@ def test_a_hidden_call_on_every_command(more):
     assert agent.seen("summary") == [("side", "finish", 0)]
 
 
+def test_a_call_that_only_coincides_with_the_first_command_is_not_on_the_shell():
+    agent = Agent(BASH)
+    agent.run(lambda call: (agent.seen("title") or agent.ask("title", "Name this task.")) and None)
+    [call] = [call for call in agent.script.calls if call.purpose == "side"]
+    assert not agent.script.is_on_shell(call)
+
+
 def test_a_hidden_call_that_comes_late_is_put_down_to_what_it_quotes():
     agent = Agent(BASH)
     agent.run()
