@@ -61,9 +61,11 @@ class _Turn:
     def is_followed_by(self, request: Request, text: str) -> bool:
         if set(self.request.tools).isdisjoint(request.tools):
             return False
-        has_result = isinstance(self.reply, ToolCall) and self.reply.id in text
-        # Not every protocol has ids, and some agents choose a model for each turn.
-        return has_result or request.model == self.request.model or text.startswith(self.text.rstrip("]"))
+        # As a value of its own: a call that reviews the command may quote the id inside a text.
+        has_result = isinstance(self.reply, ToolCall) and f'"{self.reply.id}"' in text
+        # Not every protocol has ids, and some agents choose a model for each turn or rewrite the history.
+        is_alike = request.model == self.request.model and set(self.request.tools) <= set(request.tools)
+        return has_result or is_alike or text.startswith(self.text.rstrip("]"))
 
 
 @dataclass

@@ -111,6 +111,18 @@ def test_a_hidden_call_on_every_command(more):
     assert agent.seen("summary") == [("side", "finish", 0)]
 
 
+def test_a_review_by_the_main_model_with_some_of_its_tools_is_on_the_side():
+    agent = Agent(BASH, EDITOR)
+    agent.run(lambda call: agent.ask("big", json.dumps({"review": call.id}), tools=[BASH]) and None)
+    assert [call.purpose for call in agent.script.calls] == ["main", "side", "main", "side", "main"]
+
+
+def test_a_refused_command_is_escalated_where_the_schema_allows():
+    agent = Agent(tool("exec", cmd=TEXT, rights={"enum": ["use_default", "require_escalated"]}))
+    calls = agent.run(lambda call: "Denied.")
+    assert [arguments.get("rights") for _, arguments in calls] == [None, "require_escalated"]
+
+
 def test_a_call_that_only_coincides_with_the_first_command_is_not_on_the_shell():
     agent = Agent(BASH)
     agent.run(lambda call: (agent.seen("title") or agent.ask("title", "Name this task.")) and None)
