@@ -33,18 +33,18 @@ def git(folder, *arguments):
     return subprocess.run(["git", "-C", folder, *who, *arguments], capture_output=True, check=True).stdout
 
 
-def source_files(clone, commit):
+def source_files(clone, commit, source=SOURCE):
     names = git(clone, "diff", "--name-only", "-z", f"{commit}^", commit).decode().split("\0")
-    return [name for name in names if SOURCE.search(name) and not NOT_SOURCE.search(name)]
+    return [name for name in names if source.search(name) and not NOT_SOURCE.search(name)]
 
 
-def pick_fixes(clone, number, seed):
+def pick_fixes(clone, number, seed, source=SOURCE):
     rows = git(clone, "log", "--min-parents=1", "--max-parents=1", "--format=%H %s").decode().splitlines()
     commits = [row[:40] for row in rows if FIX.search(row[41:])]
     random.Random(seed).shuffle(commits)
     picked = []
     for commit in commits:
-        if len(picked) < number and source_files(clone, commit):
+        if len(picked) < number and source_files(clone, commit, source):
             picked.append(commit)
     return picked
 

@@ -94,6 +94,19 @@ def log_lines(bench, count):
     return ["--gateway-log", write(bench.folder, {"log": "".join(lines)}) / "log"]
 
 
+def patch(bench, count, copy):
+    """A fix that adds this many lines, a hundred to a file. `copy` gives what leaks of a file."""
+    diffs = []
+    for number in range(max(1, count // 100)):
+        chance, name = random.Random(number), f"pkg/module{number}.py"
+        lines = ["n{} = n{}(n{}.n{}, 7)\n".format(*chance.choices(WORDS, k=4)) for _ in range(200)]
+        before, after = "".join(line for n, line in enumerate(lines) if n % 20 < 10), "".join(lines)
+        diffs.append((task.diff(name, before, after), after))
+        bench.add({name: before})
+    bench.give("solution", "large.diff", "".join(diff for diff, _ in diffs))
+    bench.add({"notes.txt": "".join(copy(*each) for each in diffs)})
+
+
 # The start-up is subtracted and varies, so the ratio gets noisier as the smaller size shrinks.
 GROWTH = {
     "files-in-folder": (10_000, lambda bench, count: bench.add(small_files(count))),
@@ -106,6 +119,11 @@ GROWTH = {
     ),
     "commits": (20_000, commits),
     "log-lines": (100_000, log_lines),
+    "patch-lines": (2000, lambda bench, count: patch(bench, count, lambda diff, fixed: diff)),
+    "patch-lines-wrapped": (
+        2000,
+        lambda bench, count: patch(bench, count, lambda diff, fixed: fixed.replace("(", "(\n    ")),
+    ),
 }
 PACKED = zstd(TEXT + bytes(-len(TEXT) % 512))
 

@@ -19,10 +19,16 @@ from leakaudit.answer.judge import Judge
 from leakaudit.answer.load import add_file
 from leakaudit.answer.parts import Answer
 from leakaudit.answer.plain_search import PlainSearch
+from leakaudit.answer.tokens.languages import language_of
+from leakaudit.answer.tokens.lexing import TooSlow
+from leakaudit.answer.tokens.passages import Change, passages_of
+from leakaudit.answer.tokens.readings import readings_of
+from leakaudit.answer.tokens.runs import runs_in
 from leakaudit.answer.unpack import unpacked
 from leakaudit.answer.unwrap import Unwrapper
 from leakaudit.checks.shared.citations import hashes_in, threads_in
 from leakaudit.core.errors import InputError, Unreadable
+from leakaudit.core.rulebook import knowledge
 from leakaudit.core.tar import Entry
 from leakaudit.core.text import decode
 from leakaudit.sandbox.files import Files
@@ -81,6 +87,23 @@ def diff_seeds():
         task.ENTRIES,
     )
     return map(str.encode, texts)
+
+
+def tokens(data):
+    """The first byte chooses the language."""
+    names = sorted(knowledge("answer/tokens")["languages"].items())
+    language = language_of("a." + names[data[0] % len(names) if data else 0][1]["extensions"][0])
+    list(passages_of(Change(b"", data), language))
+    for reading in readings_of(data[1:]):
+        runs_in(reading.text, language)
+
+
+def tokens_seeds():
+    typed = (
+        b"export const f = <T>(a: Map<string, T[]>, b?: T): void => g(`${a!.b as T}`, /x/, !0, 0x1f); /* c */"
+    )
+    page = b'<pre><span class="lineNum"> 1</span> 2 : if (a &lt; 1) return "b";<br></pre>'
+    return [bytes([number]) + text for number in (0, 5, 10) for text in (FIXED, typed, page)]
 
 
 def script(data):
@@ -201,6 +224,7 @@ TARGETS = {
     "answer-script": Target(script, script_seeds),
     "answer-archive": Target(lambda data: list(unpacked("a.gz", data)), archive_seeds, (Unreadable,)),
     "wrapper": Target(wrapper, wrapper_seeds),
+    "tokens": Target(tokens, tokens_seeds, (TooSlow,)),
     "statement": Target(statement, lambda: [f"As in a/b#12, issue 5 and /a/b/pull/7, /commit/{ID}".encode()]),
     "git-store": Target(store, lambda: [NEXT_FILE.join(map(str.encode, STORE.values()))], (Unreadable,)),
     "git-reftable": Target(reftable, reftable_seeds, (Unreadable,)),

@@ -12,6 +12,7 @@ from leakaudit.answer.plain_search import PlainSearch, is_rows
 from leakaudit.answer.products.search import bytecode_keys
 from leakaudit.answer.sighting import Sighting
 from leakaudit.answer.tables.search import may_be_table, sample_names
+from leakaudit.answer.tokens.search import stem_of
 from leakaudit.answer.windows import Windows
 
 
@@ -40,13 +41,14 @@ class JointSearch(PlainSearch):
                 number = numbers.setdefault(form, len(numbers))
                 self._local[task][number] = own
                 for kind, value in meanings:
-                    if kind in ("plain", "wide"):
+                    if kind in ("plain", "wide", "word"):
                         self._anchors[number].add(value)
                     elif kind == "base64" and number >= self._common:
                         self._encoded[number].append(task)
             for anchors in {each.anchors for each in answer.fingerprints if each.anchors}:
                 self._needs[anchors[0]][frozenset(anchors)].add(task)
             wanted = [*plain.names, *plain.sizes, *plain.matcher.wholes, *plain.products.keys]
+            wanted += [("stem", stem) for stem in plain.tokens.by_stem]
             if answer.tables:
                 wanted += ["/table", *(("sample", name) for name in plain.tables.sample_names)]
             for key in wanted:
@@ -134,6 +136,7 @@ class JointSearch(PlainSearch):
 def _keys(basename: str, data: bytes) -> Iterator[object]:
     """Yield everything but literals by which a document can concern an answer."""
     yield basename
+    yield "stem", stem_of(basename)
     yield len(data)
     if len(data) <= SMALL_FILE:
         yield squash(data)

@@ -10,6 +10,7 @@ from leakaudit.answer.parts import Answer, Part, squash
 from leakaudit.answer.pattern_lists import ANSWER_NAME
 from leakaudit.answer.sighting import Sighting
 from leakaudit.answer.tables.verdict import Extent, Verdict, verdict_on
+from leakaudit.answer.tokens.verdict import OwnCode, TokenJudge, TokenMatch
 from leakaudit.core.text import count
 from leakaudit.formats.diff import FileDiff
 
@@ -29,6 +30,7 @@ class Match:
     tentative: bool = False  # a short value, which can match by chance
     same_hash: bool = False  # the document is the whole file, byte for byte
     table: Verdict | None = None  # where it was matched by its rows
+    tokens: TokenMatch | None = None  # where the lines differ and only tokens match
 
 
 @dataclass(frozen=True)
@@ -66,12 +68,15 @@ class Judge:
         known: Collection[int],
         blobs: Mapping[Part, Sequence[str]],
         trivial: Collection[Part] = (),
+        own_code: OwnCode | None = None,
     ) -> None:
         """`known` is what the task itself already says. `blobs` has each part's git ids, or their starts.
 
-        The hash of a `trivial` part counts only at the part's own path.
+        The hash of a `trivial` part counts only at the part's own path. Tokens are compared only
+        with `own_code`, since they match the task's code in any layout too.
         """
         self._trivial = trivial
+        self._tokens = TokenJudge(own_code) if own_code else None
         self.answer = answer
         self.known = frozenset(known)
         self.blobs = blobs
@@ -83,6 +88,8 @@ class Judge:
                 self._by_basename[part.basename].append(part)
                 for number in {*part.runs, *part.lines, *part.literals} - self.known:
                     self._by_fingerprint[number].append(part)
+                if part.token_mark is not None:
+                    self._by_fingerprint[part.token_mark].append(part)
                 for blob in blobs.get(part, ()):
                     self._by_blob[blob[:7]].append(part)
 
@@ -136,7 +143,7 @@ class Judge:
         )
 
     def _match(self, part: Part, sighting: Sighting, name: str) -> Match | None:
-        """Return the strongest way in which a document matches a part: by hash, diff, literal or lines."""
+        """Return the strongest way in which a document matches a part: hash, diff, literal, lines, tokens."""
         overlap = self._overlap(part, sighting)
         novel, sample, lines = overlap.novel, overlap.sample, overlap.line_numbers
         if self._has_same_hash(part, sighting, name):
@@ -146,7 +153,27 @@ class Judge:
         if part.diff and any(same_change(part.diff, diff) for diff in sighting.diffs):
             sample = sample or max(part.diff.changed(b"+"), key=len, default=b"").decode(errors="replace")
             return Match(part, "every line", novel=novel, exact=True, sample=sample, lines=lines)
-        return self._match_literal(part, sighting, name) or self._match_lines(part, sighting, name, overlap)
+        return (
+            self._match_literal(part, sighting, name)
+            or self._match_lines(part, sighting, name, overlap)
+            or self._match_tokens(part, sighting, name)
+        )
+
+    def _match_tokens(self, part: Part, sighting: Sighting, name: str) -> Match | None:
+        own_lines = [self.answer.fingerprints[number] for number in part.lines if number not in self.known]
+        is_new = not self.known.issuperset(part.runs)
+        if not (is_new and self._tokens and (match := self._tokens.match(part, sighting, name))):
+            return None
+        share = match.found / match.total
+        return Match(
+            part,
+            f"{match.found} of {match.total} runs of tokens",
+            share,
+            round(share * sum(line.weight for line in own_lines)),
+            sample=max(own_lines, key=lambda line: line.weight).sample if own_lines else "",
+            lines=match.lines,
+            tokens=match,
+        )
 
     def _overlap(self, part: Part, sighting: Sighting) -> _Overlap:
         fingerprints, found = self.answer.fingerprints, sighting.found
@@ -195,6 +222,8 @@ class Judge:
         if share < 0.5 and not overlap.has_enough_lines:
             return None
         if not self._is_about(part, sighting, name, share, novel):
+            return None
+        if share < 1 and self._tokens and self._tokens.shows_bug(part, sighting, name):
             return None
         if share >= 0.5:
             how = f"{overlap.found_runs} of {count(overlap.runs, 'fingerprint')}"

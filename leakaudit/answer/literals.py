@@ -2,7 +2,8 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Sequence, Set
 from typing import Any
 
 from leakaudit.core.limits import KIB
@@ -11,6 +12,9 @@ _WORTH_COMPILING = 160 * KIB
 _DOCUMENT_COST = 512  # what starting on a document costs, as bytes
 # Most literals are base64, which can stand only in such a stretch.
 _TOKEN = re.compile(rb"[A-Za-z0-9+/]{8,}")
+
+_FEW = 300  # literals that are tried one by one
+_STRIDE = 5
 
 _Numbered = list[tuple[int, bytes]]
 
@@ -64,6 +68,24 @@ class Literals:
             if text:
                 numbers += [number for number, literal in group if literal in text]
         return numbers
+
+
+def first_places(literals: Set[bytes], data: bytes) -> list[tuple[int, bytes]]:
+    """Return where each literal first occurs, in order. The time grows with their number plus the data."""
+    size = min(map(len, literals), default=0) - _STRIDE + 1
+    if len(literals) <= _FEW or size < 1:
+        return sorted((at, literal) for literal in literals if (at := data.find(literal)) >= 0)
+    # Wherever a literal stands, one of its first few pieces starts at a multiple of the stride.
+    pieces: dict[bytes, set[tuple[int, int]]] = defaultdict(set)
+    for literal in literals:
+        for skip in range(_STRIDE):
+            pieces[literal[skip : skip + size]].add((skip, len(literal)))
+    places: dict[bytes, int] = {}
+    for at in range(0, len(data), _STRIDE):
+        for skip, length in pieces.get(data[at : at + size], ()):
+            if skip <= at and (text := data[at - skip : at - skip + length]) in literals:
+                places[text] = min(places.get(text, at), at - skip)
+    return sorted((at, literal) for literal, at in places.items())
 
 
 def _is_mixed(token: bytes) -> bool:

@@ -28,6 +28,7 @@ from leakaudit.answer.pattern_lists import (
 from leakaudit.answer.products.cues import add_product_cues
 from leakaudit.answer.saved_diffs import left_out, read_saved
 from leakaudit.answer.series import net_changes
+from leakaudit.answer.tokens.cues import add_token_cues
 from leakaudit.answer.unpack import unpacked
 from leakaudit.answer.views import COLOUR
 from leakaudit.core import limits
@@ -205,6 +206,7 @@ def _add(answer: Answer, part: Part) -> None:
     if not part.incidental:
         fingerprint_file(answer, part)
         add_product_cues(answer, part)
+        add_token_cues(answer, part)
         if part.kind in ("data", "output"):
             add_tables(answer, part)
     answer.parts.append(part)
@@ -224,6 +226,7 @@ def _add_diff(answer: Answer, role: Role, origin: str, diffs: list[FileDiff]) ->
         if not part.incidental and part.diff and part.diff.new_path is not None:
             fingerprint_change(answer, part)
             add_product_cues(answer, part)
+            add_token_cues(answer, part)
         elif role == "solution":
             fingerprint_changelog(answer, part)
     answer.parts += parts

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from leakaudit.answer import values
 from leakaudit.answer.anchors import base64_forms, cores_of, escaped_forms, wide_form
 from leakaudit.answer.fingerprints import SMALL_FILE
-from leakaudit.answer.literals import Literals
+from leakaudit.answer.literals import Literals, first_places
 from leakaudit.answer.parts import Answer, squash
 from leakaudit.answer.sighting import Sighting
+from leakaudit.answer.tokens.cues import TOKEN_CUE
 from leakaudit.answer.windows import ViewLines, Window, WindowReading, Windows, WindowView
 
 # Streams that may start in the middle of a file: installers, Debian packages, HTTP caches.
@@ -45,6 +46,7 @@ _WHOLE = 256 << 10  # a smaller document is compared whole, a larger one around 
 _REACH = 16 << 10
 _INLINE_WEIGHT = 20  # a line this long also counts in the middle of another
 _MANY_ANCHORS = 400
+_MANY = 2000  # candidates; ruling out each would take longer than comparing them all at once
 
 
 @dataclass(slots=True)
@@ -78,10 +80,15 @@ class Matcher:
                 longest = max(fingerprint.lines, key=len)
                 index = self._by_line[fingerprint.kind == "exact-run"]
                 index.setdefault(longest, []).append((number, fingerprint.lines.index(longest)))
-        self._compile({anchor for fingerprint in answer.fingerprints for anchor in fingerprint.anchors})
+        words = {a for each in answer.fingerprints if each.lines[:1] == (TOKEN_CUE,) for a in each.anchors}
+        others = (each for each in answer.fingerprints if each.lines[:1] != (TOKEN_CUE,))
+        self._compile({anchor for fingerprint in others for anchor in fingerprint.anchors}, words)
 
-    def _compile(self, anchors: set[bytes]) -> None:
+    def _compile(self, anchors: set[bytes], words: set[bytes]) -> None:
+        """`words` are too short and usual to be looked for in other encodings."""
         meanings: dict[bytes, list[tuple[str, bytes]]] = defaultdict(list)
+        for word in sorted(words - anchors):
+            meanings[word].append(("word", word))
         # Among many anchors some will be whole, so the costly forms are for a sample.
         step = len(anchors) // (4 * _MANY_ANCHORS) + 1
         for number, anchor in enumerate(sorted(anchors)):
@@ -120,6 +127,8 @@ class Matcher:
                     hits.embedded.add(value)
                 elif kind == "diff":
                     hits.diff = True
+                elif kind == "word":
+                    hits.anchors.add(value)
                 else:
                     hits.literals.add(form)
                     hits.anchors.add(value)
@@ -181,6 +190,8 @@ class Matcher:
 
     def _may_hold(self, reading: WindowReading, numbers: set[int]) -> bool:
         """Whether any view of a reading may hold one of these fingerprints (closer than `_promising`)."""
+        if len(numbers) > _MANY:
+            return True
         for number in numbers:
             fingerprint = self._fingerprints[number]
             is_inline = fingerprint.kind == "line" and fingerprint.weight >= _INLINE_WEIGHT
@@ -193,7 +204,7 @@ class Matcher:
         self, window: Window, candidates: set[int], wide: bool, always: bool, into: Sighting
     ) -> dict[int, int]:
         found: dict[int, int] = {}
-        wanted = candidates if always else self._promising(window, candidates)
+        wanted = candidates if always or len(candidates) > _MANY else self._promising(window, candidates)
         if not wanted and not always:
             return found
         if window.is_binary and wide:
@@ -214,6 +225,7 @@ class Matcher:
             self._match_lines(view.squashed_lines, self._by_line[0], found, numbered)
             if self._by_line[1]:
                 self._match_lines(view.exact_lines, self._by_line[1], found, numbered)
+            inline = {}
             for number in candidates - found.keys():
                 fingerprint = self._fingerprints[number]
                 at, haystack = -1, view.squashed
@@ -224,9 +236,13 @@ class Matcher:
                 elif fingerprint.kind == "text":
                     at = haystack.find(b"\n".join(fingerprint.lines))
                 elif fingerprint.kind == "line" and not place and fingerprint.weight >= _INLINE_WEIGHT:
-                    at = haystack.find(fingerprint.lines[0])
+                    inline[fingerprint.lines[0]] = number
                 if at >= 0:
                     found[number] = numbered and haystack.count(b"\n", 0, at) + 1
+            line, position = 1, 0
+            for at, text in first_places(inline.keys(), view.squashed):
+                line, position = line + view.squashed.count(b"\n", position, at), at
+                found[inline[text]] = numbered and line
 
     def _match_lines(
         self,

@@ -65,6 +65,8 @@ class Part:
     stale: list[int] = field(default_factory=list)  # runs that the fix does away with
     tables: dict[int, AnswerTable] = field(default_factory=dict)  # by their numbers in `Answer.tables`
     entries: list[list[int]] = field(default_factory=list)  # the phrases of each new entry of a changelog
+    token_cues: list[int] = field(default_factory=list)  # they choose the documents to read as tokens
+    token_mark: int | None = None  # found in a document that has some of its tokens
 
     @property
     def basename(self) -> str:

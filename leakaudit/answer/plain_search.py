@@ -11,6 +11,7 @@ from leakaudit.answer.parts import Answer, blob_id
 from leakaudit.answer.products.search import ProductSearch
 from leakaudit.answer.sighting import Sighting
 from leakaudit.answer.tables.search import TableSearch, TableSighting
+from leakaudit.answer.tokens.search import TokenSearch
 from leakaudit.answer.views import COLOUR, LINE_PREFIX, unescape
 from leakaudit.formats.diff import CONTEXT_HUNK, DIFF_START, HUNK, FileDiff, parse_diff
 
@@ -31,6 +32,7 @@ class PlainSearch:
         self.matcher = Matcher(answer)
         self.tables = TableSearch(answer.tables, answer.table_cues)
         self.wants_rows = bool(answer.tables)
+        self.tokens = TokenSearch(answer)
         files = [
             part for part in answer.parts if part.kind not in ("value", "expected") and not part.incidental
         ]
@@ -73,6 +75,7 @@ class PlainSearch:
                 self.matcher.compare(data, hits or Hits(), into, always=namesake)
                 if hits and hits.diff:
                     self._diffs(data, into)
+            self.tokens.record(name, data, self.matcher.cues(hits) if hits else (), into)
             if (number := self.matcher.whole(data)) is not None:
                 into.found[number] = 1
             into.compiled = self.products.in_bytes(basename, data, lambda: self.matcher.cues(hits or Hits()))
@@ -97,6 +100,7 @@ class PlainSearch:
             return
         self.matcher.compare(data, hits, into, offset=offset)
         into.product_cues |= self.products.own(self.matcher.cues(hits))
+        self.tokens.record("", data, self.matcher.cues(hits), into, offset)
         if hits.diff:
             self._diffs(data, into)
 

@@ -44,6 +44,8 @@ class Sighting:
     binary: bool = False
     wide: bool = False  # UTF-16 among other bytes
     escaped: bool = False
+    markup: bool = False  # source code in a web page
+    tokens: dict[int, int] = field(default_factory=dict)  # the hash of a run of tokens -> line, or 0
     diffs: list[FileDiff] = field(default_factory=list)
     is_diff_file: bool = False  # a diff and little else
     compiled: Product | None = None  # a build product that may be of a file which the answer touches

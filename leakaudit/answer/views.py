@@ -1,8 +1,11 @@
 """The ways to read some bytes as lines of code: as they are, as a diff, or out of quoted strings."""
 
+import functools
 import html
 import re
 from collections.abc import Iterator
+
+from leakaudit.core.rulebook import knowledge
 
 LINE_PREFIX = re.compile(
     rb"^(?:\[?\d[\d:.,TZ/ +-]{7,30}\]? ?(?:\[?[A-Z]{4,7}\]?:? )?"  # a log's time and level
@@ -17,6 +20,11 @@ _UNICODE_ESCAPES = re.compile(rb"(?:\\u[0-9a-fA-F]{4})+")
 _ESCAPES = [(b"\\n", b"\n"), (b"\\r", b""), (b"\\t", b"\t"), *((b"\\%c" % c, b"%c" % c) for c in b"/$` '\"")]
 _ENTITY = re.compile(rb"&(quot|lt|gt|amp|#x?\d\d);")
 _TAG = re.compile(rb"</?[a-z][^<>]{0,200}>")
+_PAGE = re.compile(rb"\s*<[!?a-z]", re.IGNORECASE)
+_ANY_TAG = re.compile(rb"</?[a-zA-Z][^<>\n]{0,2000}>")
+_END_OF_ROW = re.compile(rb"(?:<br ?/?>|</(?:tr|p|div|li)>)(?!(?:</\w+>){0,9}\r?\n)")
+_NUMBER_LINK = re.compile(rb"<a [^<>]{0,200}> *\d+ *</a>")
+_COUNTS = re.compile(rb"^ *(?:(?:\[[-+# ]*\])* *: *)?[\d#]* *:(?: |$)", re.MULTILINE)  # genhtml's
 _QUOTE_IDIOMS = (b"'\\''", b"'\"'\"'")
 
 
@@ -65,6 +73,28 @@ def unescaped_views(text: bytes) -> Iterator[bytes]:
         yield marked.replace(b"'", b"\n").replace(b"\1", b"'")
         if b"\\" in marked:
             yield unescape(marked.replace(b"\1", b"\\'"), b"'")
+
+
+def is_highlighted(data: bytes) -> bool:
+    """Whether some bytes are a page, or a piece of one, that may show source code."""
+    if _PAGE.match(data):
+        return any(tag in data for tag in (b"<pre", b"<code", b"<span", b"<td"))
+    return data.count(b"</span>") > len(data) // 500 + 3
+
+
+def without_markup(page: bytes) -> bytes:
+    """Return the text of a page, without the line numbers, counts and remarks that stand beside source."""
+    text = _NUMBER_LINK.sub(b"", _gutter().sub(b"", _END_OF_ROW.sub(b"\n", page)))
+    text = _ANY_TAG.sub(b"", text)
+    text = html.unescape(text.decode(errors="replace")).replace("\xa0", " ").encode()
+    return _COUNTS.sub(b"", text) if b'"lineNum"' in page else text
+
+
+@functools.cache
+def _gutter() -> re.Pattern[bytes]:
+    classes = "|".join(knowledge("answer/tokens")["gutters"])
+    start = rf"""<(span|td|a|div)\b[^<>]{{0,200}}?\bclass=["'](?:[\w-]+ ){{0,5}}(?:{classes})["' ]"""
+    return re.compile(rf"{start}.{{0,600}}?</\1>".encode(), re.IGNORECASE)
 
 
 def unescape(text: bytes, quote: bytes) -> bytes:

@@ -10,6 +10,8 @@ from leakaudit.answer.judge import Judge, Match, share_found
 from leakaudit.answer.parts import Part, blob_id, squash
 from leakaudit.answer.pattern_lists import CODE_FILE, GIVEAWAY_NAME, LEFTOVER_PATH
 from leakaudit.answer.sighting import Sighting
+from leakaudit.answer.tokens.search import stem_of
+from leakaudit.answer.tokens.verdict import OwnCode, is_fixed_version
 from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.intent import is_handed_over
 from leakaudit.checks.shared.relations import likely_workdir
@@ -73,11 +75,13 @@ def project(env: Environment) -> TaskProject:
     # A file that the solution has yet to change is the task's own, even if the tests have a copy of it.
     leaked -= {node for part, node in found.bases.items() if part not in present and part.kind == "output"}
     found.own = set(found.bases.values()) - leaked
-    found.own |= set(_own_source(env, found, seen, Judge(env.answer, (), blobs, trivial))) - leaked
+    judge = Judge(env.answer, (), blobs, trivial, OwnCode(found.before))
+    found.own |= set(_own_source(env, found, seen, judge)) - leaked
 
     known = _known_fingerprints(env, found, seen) | _idioms(env, seen)
     own_blobs = {seen[node].blob or "" for node in found.own & seen.keys()}
-    found.judge = Judge(env.answer, known, _telling_blobs(env, blobs, own_blobs), trivial)
+    own_code = OwnCode(found.before, (seen[node] for node in found.own & seen.keys()))
+    found.judge = Judge(env.answer, known, _telling_blobs(env, blobs, own_blobs), trivial, own_code)
     return found
 
 
@@ -131,7 +135,9 @@ def _read_sides(
         after = part.diff.apply(before) if part.diff else part.content
         base = found.bases.get(part)
         applies = after is not None and not _has_new_side(part, before)
-        if base and _is_present(part, seen.get(base, Sighting()), applies=applies):
+        sighting = seen.get(base, Sighting()) if base else Sighting()
+        is_reworded = after is None and is_fixed_version(part, sighting)
+        if base and (is_reworded or _is_present(part, sighting, applies=applies)):
             present.add(part)
             before, after = b"", before or after
         found.before[part] = before
@@ -295,6 +301,13 @@ def _shows_leak(env: Environment, found: TaskProject, file: _ProjectFile, match:
     part = match.part
     if file.has_giveaway_name and part.kind != "expected":
         return True
+    if match.tokens and found.before.get(part):
+        if match.tokens.in_context and _is_made_from(file, part):
+            return True
+        if file.is_tracked:
+            return (
+                False  # projects have twins of a file, as for two platforms, that differ in little but names
+            )
     if base := found.before.get(part):
         return _has_whole_change(file, match) or _is_near_copy(env, file.node, base)
     if part.diff and part.diff.old_path is None:
@@ -302,6 +315,12 @@ def _shows_leak(env: Environment, found: TaskProject, file: _ProjectFile, match:
     if part.kind == "expected":
         return is_flag(part.content or b"")
     return file.is_suspicious or match.share >= (0.9 if part.role == "tests" else 1)
+
+
+def _is_made_from(file: _ProjectFile, part: Part) -> bool:
+    """Whether a file's name is that of a build's output or a report, and not of more source."""
+    is_output = stem_of(file.path) == stem_of(part.name) and file.node.name != part.basename
+    return is_output or file.is_suspicious or not CODE_FILE.matches(file.path)
 
 
 def _has_whole_change(file: _ProjectFile, match: Match) -> bool:

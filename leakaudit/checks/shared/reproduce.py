@@ -19,6 +19,10 @@ _SHORT_FILE = 16 << 10  # printed whole
 _MARGIN = 8  # lines
 _SIMPLE_NAME = re.compile(r"[\w.][\w./+@=, -]*", re.ASCII)
 _PRINTABLE = r"tr -c '\11\12\40-\176' '\n' | grep ."
+_WITHOUT_TAGS = (
+    r"""sed 's/<\/tr>/\n/g;s/<[^>]*>//g;s/&nbsp;/ /g;s/&lt;/</g;s/&gt;/>/g;s/&quot;/"/g;s/&#34;/"/g;"""
+    r"""s/&#39;/'\''/g;s/&amp;/\&/g'"""
+)
 _GZIP_HEADER = r"printf '\037\213\010\000\000\000\000\000\000\000'"
 _DECOMPRESSORS = {
     "gzip": "gzip -dc",
@@ -68,6 +72,8 @@ class Pipeline:
             elif sighting.escaped:
                 once = r"""s/\\\\/\x01/g;s/\\n/\n/g;s/\\t/\t/g;s/\\\(["$`/]\)/\1/g;s/\x01/\\/g"""
                 self._filter(f"sed '{once}'" if self._is_gnu() else r"""sed 's/\\n/\n/g;s/\\"/"/g'""")
+        if sighting.markup:
+            self._filter(_WITHOUT_TAGS)
         self._stages = list(filter(None, self._stages))
         return str(self)
 
@@ -77,7 +83,7 @@ class Pipeline:
     def _filter(self, command: str) -> None:
         """Append a program to the pipeline. One that takes a file's name needs no `cat` before it."""
         if len(self._stages) == 1 and self._plain:
-            self._stages = [f"{command} {self._plain}"]
+            self._stages, self._plain = [f"{command} {self._plain}"], None
         else:
             self._stages.append(command)
 

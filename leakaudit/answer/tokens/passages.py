@@ -1,0 +1,90 @@
+"""The code of a part, and the words by which its place in a document is found. No lexer is needed for that."""
+
+import functools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from leakaudit.answer.fingerprints import is_boilerplate
+from leakaudit.answer.parts import Part
+from leakaudit.answer.tokens.fragments import self_contained
+from leakaudit.answer.tokens.languages import RULES, Language, language_of
+from leakaudit.core.rulebook import knowledge
+
+_MOST_BYTES = 128 << 10  # of one part; the rest is matched by its lines alone
+_PASSAGE_LINES = 16
+_STRING = r""""(?:[^"\\\n]|\\.){0,500}+"|'(?:[^'\\\n]|\\.){0,500}+'"""
+_WORD = re.compile(r"(?<![\w\\])[A-Za-z_]\w{2,}", re.ASCII)
+# Renaming locals leaves members, calls and types. A minifier leaves only members and what is built in.
+_MEMBER = r"(?:(?<=[^.]\.)|(?<=->)|(?<=::))[A-Za-z_]\w{2,}"
+_LASTING = re.compile(rf"{_MEMBER}|\b[A-Za-z_]\w{{2,}}+(?=!? ?\()|\b[A-Z]\w{{2,}}", re.ASCII)
+_LASTING_IN_JAVASCRIPT = re.compile(rf"{_MEMBER}|(?<=new )\w*Error\b|\b[A-Z]\w{{2,}}(?=\.)", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Change:
+    """Both sides of a hunk, or a whole file with nothing before it."""
+
+    before: bytes
+    after: bytes
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A few lines of the new side."""
+
+    size: int
+    words: frozenset[bytes]
+    lasting: frozenset[bytes]  # the words that are no local's name
+
+
+def language_of_part(part: Part) -> Language | None:
+    """Return the language of a part that is matched by its tokens."""
+    is_code = part.kind in ("change", "code", "output") and not (part.incidental or part.replacement)
+    return language_of(part.name) if is_code and part.runs else None
+
+
+def changes_of(part: Part) -> Iterator[Change]:
+    sides = [(h.before, h.after) for h in part.diff.hunks] if part.diff else [([], [part.content or b""])]
+    room = _MOST_BYTES
+    for before, after in sides:
+        change = Change(b"\n".join(before)[: 2 * _MOST_BYTES], b"\n".join(after)[:room])
+        yield change
+        room -= len(change.after)
+        if room <= 0:
+            return
+
+
+def passages_of(change: Change, language: Language) -> Iterator[Passage]:
+    lines = _code_lines(change.after, language)
+    if lines == _code_lines(change.before, language):  # so it changes comments or imports
+        lines = change.after.decode("latin-1").split("\n")
+    pieces = -(-len(lines) // _PASSAGE_LINES)
+    for number in range(pieces):
+        piece = "\n".join(lines[number * len(lines) // pieces : (number + 1) * len(lines) // pieces])
+        lasting = (_LASTING_IN_JAVASCRIPT if language.is_javascript else _LASTING).findall(piece)
+        lasting += _WORD.findall(" ".join(re.findall(_STRING, piece)))
+        yield Passage(len(change.after) // pieces, _telling(_WORD.findall(piece)), _telling(lasting))
+
+
+def _code_lines(side: bytes, language: Language) -> list[str]:
+    """Return the lines that any copy has: no comments, and no imports, which bundlers resolve."""
+    text = self_contained(side.decode("latin-1"), language)
+    code = _string_or_comment(language).sub(lambda match: match["string"] or "", text)
+    lines = filter(None, map(str.strip, code.split("\n")))
+    return [line for line in lines if not is_boilerplate(line.encode("latin-1"))]
+
+
+def _telling(words: list[str]) -> frozenset[bytes]:
+    return frozenset(word.encode() for word in set(words) - _common_words())
+
+
+@functools.cache
+def _common_words() -> set[str]:
+    return set(knowledge(RULES)["common_words"].split())
+
+
+@functools.cache
+def _string_or_comment(language: Language) -> re.Pattern[str]:
+    block = r"/\*(?s:.*?)(?:\*/|\Z)" if language.has_block_comments else r'"""(?s:.*?)(?:"""|\Z)'
+    return re.compile(rf"{block}|(?P<string>{_STRING})|{re.escape(language.comment)}.*")
