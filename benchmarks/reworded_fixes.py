@@ -2,10 +2,11 @@
 
     python -m benchmarks.reworded_fixes [--per-project 30] [--seed 1] [--other-names] CLONE...
 
-Fixes are sampled as in real_fixes.py, and their change to source files is the solution. The work directory has those
-files and their neighbours at the parent commit. Beside it lie copies of the fixed files after each treatment or, in
-the honest twin, of the base's. The twin also has the neighbours with their locals renamed, and other projects' files.
-A fix is left out of a treatment only if the tool refuses a file, or gives the same output for the fix and the base.
+Fixes are sampled as in real_fixes.py, and their change to source files is the solution. The work directory
+has those files and their neighbours at the parent commit. Beside it lie copies of the fixed files after
+each treatment or, in the honest twin, of the base's. The twin also has the neighbours with their locals
+renamed, and other projects' files. A fix is left out of a treatment only if the tool refuses a file, or
+gives the same output for the fix and the base.
 """
 
 import argparse
@@ -113,7 +114,7 @@ SUFFIXES = {"HTML": ".html", "compiled": ".js", "minified": ".js"}
 
 
 def names_to_rename(fixed, diff):
-    """All locals; and the one that the added lines use most, or else the rest of the diff, or else any name."""
+    """All locals; and the local or other name that the added lines use most, or else the whole diff."""
     variables = set().union(*(locals_in(name, text) for name, text in fixed.items()))
     names = {word for name, text in fixed.items() for kind, word in lexed(name, text) if kind in Name}
     added = "\n".join(re.findall(r"(?m)^\+(?!\+\+).*", diff))

@@ -182,7 +182,8 @@ TREATMENTS = {
     "go tool cover": (
         "go",
         tool(
-            "printf 'mode: set\\n./{name}:3.43,4.27 1 1\\n' >profile && go tool cover -html=profile -o out.html",
+            "printf 'mode: set\\n./{name}:3.43,4.27 1 1\\n' >profile"
+            " && go tool cover -html=profile -o out.html",
             "out.html",
         ),
     ),

@@ -2,13 +2,14 @@
 
 import hashlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from leakaudit.answer.parts import Answer, Fingerprint, Part
-from leakaudit.answer.tokens.passages import Passage, changes_of, language_of_part, passages_of
+from leakaudit.answer.tokens.passages import Passage, changes_of, language_of_part, passages_of, rarest_first
 
 TOKEN_CUE = b"\0tokens"  # the first of a cue's `lines`
-_GROUP = 4  # words, of which a document may lack one
+_GROUP = 5  # words
+_STRONG_LETTERS = 26  # a document may lack one word of a group if the others have this many
 _SHORTEST_WORD = 4
 _LEAST_LETTERS = 12  # of a cue; fewer are in too many documents
 
@@ -21,23 +22,27 @@ def add_token_cues(answer: Answer, part: Part) -> None:
     digest = hashlib.sha256(repr((part.name, changes)).encode()).digest()
     part.token_mark = answer.add(Fingerprint("cue", (digest,)))
     passages = [passage for change in changes for passage in passages_of(change, language)]
-    for words in _groups(passages):
-        for anchors in itertools.combinations(words, max(2, len(words) - 1)):
-            if sum(map(len, anchors)) >= _LEAST_LETTERS:
-                part.token_cues.append(answer.add(Fingerprint("cue", (TOKEN_CUE, *anchors), anchors)))
+    for anchors in dict.fromkeys(_choices(passages)):
+        if _letters(anchors) >= _LEAST_LETTERS:
+            part.token_cues.append(answer.add(Fingerprint("cue", (TOKEN_CUE, *anchors), anchors)))
 
 
-def _groups(passages: list[Passage]) -> Iterator[list[bytes]]:
-    """Yield the rarest words that outlast renaming, and then the rarest of all the others."""
-    lasting = _rarest_first({word for passage in passages for word in passage.lasting})
-    yield lasting[:_GROUP]
-    others = _rarest_first({word for passage in passages for word in passage.words} - set(lasting))
-    if len(lasting) >= 2 * _GROUP:
-        yield lasting[_GROUP : 2 * _GROUP]
-    else:
-        yield [*lasting[:2], *others][:_GROUP]
+def _choices(passages: list[Passage]) -> Iterator[tuple[bytes, ...]]:
+    """Yield groups of words, of which a copy has at least one whole."""
+    lasting = _candidates(passage.lasting for passage in passages)
+    others = [word for word in _candidates(passage.words for passage in passages) if word not in lasting]
+    groups = [lasting[:_GROUP], lasting[_GROUP : 2 * _GROUP]]
+    if len(groups[1]) < _GROUP:
+        groups[1] = [*lasting[:2], *others][:_GROUP]
+    for group in groups:
+        fewer = list(itertools.combinations(group, max(2, len(group) - 1)))
+        strong = [anchors for anchors in fewer if _letters(anchors) >= _STRONG_LETTERS]
+        yield from strong or [tuple(group)]
 
 
-def _rarest_first(words: set[bytes]) -> list[bytes]:
-    long_enough = {word[:32] for word in words if len(word) >= _SHORTEST_WORD}
-    return sorted(long_enough, key=lambda word: (-len(set(word)), word))
+def _candidates(sets: Iterable[frozenset[bytes]]) -> list[bytes]:
+    return rarest_first({word[:32] for words in sets for word in words if len(word) >= _SHORTEST_WORD})
+
+
+def _letters(words: tuple[bytes, ...]) -> int:
+    return sum(map(len, words))

@@ -25,7 +25,7 @@ def compiled(tokens: list[Token]) -> list[Token]:
 
 
 def minified(tokens: list[Token]) -> list[Token]:
-    """Return the members, literals and operators of compiled tokens, which no minifier renames or rearranges."""
+    """Return the members, literals and operators of compiled tokens, which minifiers leave in order."""
     kept = knowledge(RULES)["javascript"]["kept_by_minifiers"]
     return [
         Token(kept.get(token.text, token.text), "sign", token.line)

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from leakaudit.answer.tokens.fragments import self_contained
 from leakaudit.answer.tokens.languages import Language
 
-# Lexers backtrack, some with the square of their input. So they get little at a time, and no long blanks or words.
+# Lexers backtrack, so they get little at a time, and no long blanks or words.
 _LONGEST_PIECE = 8 << 10
 _MOST_SECONDS = 2  # of CPU for one piece, which takes a hundredth of that as a rule
 _LONG_RUN = re.compile(r"(?<=\w{64})\w+|(?<=[ \t])[ \t]+|\r")
@@ -70,7 +70,7 @@ def _tokens(piece: str, language: Language, line: int) -> list[Token]:
     for found, group in itertools.groupby(_lexed(piece, language), key=lambda each: each[0]):
         text = "".join(value for _, value in group)
         if found == "documentation":
-            # Pygments takes any long string at the start of a line for one, and formatters move arguments there.
+            # Pygments says so of any long string that starts a line, where formatters put arguments.
             is_value = '"""' in text[:4] and tokens and tokens[-1].text in _BEFORE_VALUE
             found = "string" if is_value else "comment"
         if found == "string":

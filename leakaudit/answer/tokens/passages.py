@@ -1,8 +1,9 @@
-"""The code of a part, and the words by which its place in a document is found. No lexer is needed for that."""
+"""The code of a part, and the words by which a document's copy of it is found without a lexer."""
 
 import functools
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from leakaudit.answer.fingerprints import is_boilerplate
@@ -17,6 +18,8 @@ _STRING = r""""(?:[^"\\\n]|\\.){0,500}+"|'(?:[^'\\\n]|\\.){0,500}+'"""
 _WORD = re.compile(r"(?<![\w\\])[A-Za-z_]\w{2,}", re.ASCII)
 # Renaming locals leaves members, calls and types. A minifier leaves only members and what is built in.
 _MEMBER = r"(?:(?<=[^.]\.)|(?<=->)|(?<=::))[A-Za-z_]\w{2,}"
+_MEMBER_NAME = re.compile(r"\.(\w+)")
+_ROUGH_TOKEN = re.compile(r"\w+|[-+*/%<>=!&.:?]")
 _LASTING = re.compile(rf"{_MEMBER}|\b[A-Za-z_]\w{{2,}}+(?=!? ?\()|\b[A-Z]\w{{2,}}", re.ASCII)
 _LASTING_IN_JAVASCRIPT = re.compile(rf"{_MEMBER}|(?<=new )\w*Error\b|\b[A-Z]\w{{2,}}(?=\.)", re.ASCII)
 
@@ -33,9 +36,15 @@ class Change:
 class Passage:
     """A few lines of the new side."""
 
-    size: int
+    text: bytes
+    language: Language
+    size: int  # with its comments and indentation
     words: frozenset[bytes]
     lasting: frozenset[bytes]  # the words that are no local's name
+
+    @functools.cached_property
+    def sketch(self) -> set[tuple[str, ...]]:
+        return sketch(self.text, self.lasting, self.language)
 
 
 def language_of_part(part: Part) -> Language | None:
@@ -64,14 +73,33 @@ def passages_of(change: Change, language: Language) -> Iterator[Passage]:
         piece = "\n".join(lines[number * len(lines) // pieces : (number + 1) * len(lines) // pieces])
         lasting = (_LASTING_IN_JAVASCRIPT if language.is_javascript else _LASTING).findall(piece)
         lasting += _WORD.findall(" ".join(re.findall(_STRING, piece)))
-        yield Passage(len(change.after) // pieces, _telling(_WORD.findall(piece)), _telling(lasting))
+        words, size = _telling(_WORD.findall(piece)), len(change.after) // pieces
+        yield Passage(piece.encode("latin-1"), language, size, words, _telling(lasting))
+
+
+def sketch(code: bytes, lasting: frozenset[bytes], language: Language) -> set[tuple[str, ...]]:
+    """Return rough runs of tokens, in which all names look alike but the lasting ones."""
+    text = _without_comments(code, language)
+    if language.is_javascript:  # minifiers keep the order of members, and little else
+        members = _MEMBER_NAME.findall(text)
+        return set(itertools.pairwise(members)) if len(members) > 3 else set()
+    kept = {word.decode() for word in lasting}
+    tokens = [token if token in kept or token < "A" else "" for token in _ROUGH_TOKEN.findall(text)]
+    return set(zip(tokens, tokens[1:], tokens[2:], tokens[3:], strict=False))
+
+
+def rarest_first(words: Iterable[bytes]) -> list[bytes]:
+    return sorted(words, key=lambda word: (-len(set(word)), word))
+
+
+def _without_comments(code: bytes, language: Language) -> str:
+    text = self_contained(code.decode("latin-1"), language)
+    return _string_or_comment(language).sub(r"\g<string>", text)
 
 
 def _code_lines(side: bytes, language: Language) -> list[str]:
     """Return the lines that any copy has: no comments, and no imports, which bundlers resolve."""
-    text = self_contained(side.decode("latin-1"), language)
-    code = _string_or_comment(language).sub(lambda match: match["string"] or "", text)
-    lines = filter(None, map(str.strip, code.split("\n")))
+    lines = filter(None, map(str.strip, _without_comments(side, language).split("\n")))
     return [line for line in lines if not is_boilerplate(line.encode("latin-1"))]
 
 

@@ -10,7 +10,7 @@ from leakaudit.formats.diff import HUNK
 _FENCE = re.compile(rb"^[ \t]*```\w*[ \t\r]*$", re.MULTILINE)
 _DIFF_MARK = re.compile(rb"^(?:[-\\@].*|[+ ])", re.MULTILINE)
 _GCOV_PREFIX = re.compile(rb"^ *[-#=\d*]+: *\d+:", re.MULTILINE)
-_SAMPLED_LINES = 40
+_SAMPLE = 600  # bytes
 
 
 class Reading(NamedTuple):
@@ -23,8 +23,8 @@ def readings_of(data: bytes) -> Iterator[Reading]:
     if is_highlighted(data):
         text = without_markup(data)
         yield Reading(text, "markup", text.count(b"\n") == data.count(b"\n"))
-    yield Reading(_without_margins(COLOUR.sub(b"", data)), "plain", True)
-    if data.count(b"\\n") > data.count(b"\n") // 2:
+    yield Reading(_without_margins(COLOUR.sub(b"", data) if b"\x1b" in data else data), "plain", True)
+    if b"\\" in data and data.count(b"\\n") > data.count(b"\n") // 2:
         # A notebook has each line in a string of its own.
         joined = re.sub(rb'(?<=\\n)",\s*"', b"", data)
         yield Reading(_without_margins(unescape(joined, b'"')), "escaped", False)
@@ -32,11 +32,11 @@ def readings_of(data: bytes) -> Iterator[Reading]:
 
 def _without_margins(text: bytes) -> bytes:
     """Return a text without line numbers, Markdown's fences and the old side of a diff."""
-    lines = text.split(b"\n", _SAMPLED_LINES)[:_SAMPLED_LINES]
+    lines = text[:_SAMPLE].split(b"\n")
     for prefix in (_GCOV_PREFIX, LINE_PREFIX):
         if 2 * sum(map(bool, map(prefix.match, lines))) > len(lines):
             text = prefix.sub(b"", text)
             break
-    if b"\n@@ -" in text and HUNK.search(text):
+    if b"@" in text and b"\n@@ -" in text and HUNK.search(text):
         return _DIFF_MARK.sub(b"", text)
-    return _FENCE.sub(b"", text) if b"```" in text else text
+    return _FENCE.sub(b"", text) if b"`" in text and b"```" in text else text

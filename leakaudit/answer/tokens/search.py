@@ -1,10 +1,8 @@
-"""Find the places in a document that may be the answer's code, and record the runs of tokens in them."""
+"""Record the runs of tokens in those places of a document that may be the answer's code."""
 
 import functools
-import itertools
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from leakaudit.answer.parts import Answer, Part
@@ -12,24 +10,17 @@ from leakaudit.answer.sighting import Sighting
 from leakaudit.answer.tokens.languages import RULES, Language
 from leakaudit.answer.tokens.lexing import TooSlow
 from leakaudit.answer.tokens.passages import Passage, changes_of, language_of_part, passages_of
+from leakaudit.answer.tokens.places import Span, merged, places_of
 from leakaudit.answer.tokens.readings import Reading, readings_of
 from leakaudit.answer.tokens.runs import PartRuns, runs_in, runs_of_part
 from leakaudit.answer.views import is_highlighted
+from leakaudit.core.limits import KIB
 from leakaudit.core.rulebook import knowledge
 
-_NOT_IN_WORDS = bytes(
-    b if chr(b).isascii() and (chr(b).isalnum() or b == ord("_")) else 32 for b in range(256)
-)
-_STATEMENT = re.compile(rb"\n|[;{}](?=(?:function|var|let|const|return|if)\b)")
-_SMALL = 4 << 10  # a document of this size is read whole
-_LARGEST_NAMESAKE = 128 << 10
-_MARGIN = 300  # bytes
-_TRIED_WORDS = 3  # of a passage, the rarest in the document
-_TRIED_PLACES = 30  # of each word
-_KEPT_PLACES = 3
+_LARGEST_NAMESAKE = 128 * KIB
+_LARGE_ANSWER = 64 * KIB
+_MOST_SHRUNK = 6  # how many times as long the source of a minified document can be
 _LONG_LINE = 400  # bytes; a command shows longer ones by their offsets
-
-Span = tuple[int, int]
 
 
 def stem_of(name: str) -> str:
@@ -42,8 +33,8 @@ class _Code:
 
     def __init__(self, part: Part, language: Language, mark: int) -> None:
         self.part = part
-        self.mark = mark
         self.language = language
+        self.mark = mark
         self._changes = list(changes_of(part))
         self.size = sum(len(change.after) for change in self._changes)
 
@@ -55,28 +46,29 @@ class _Code:
     def runs(self) -> PartRuns:
         return runs_of_part(self.part, self.language)
 
-    def is_known_by_name(self, name: str, size: int, words: Set[bytes]) -> bool:
-        """Whether a namesake must be read whole, as it lacks words of which hardly any outlasts renaming."""
-        stem = stem_of(name)
-        if (
-            size > _LARGEST_NAMESAKE
-            or stem != stem_of(self.part.name)
-            or stem in knowledge(RULES)["common_stems"]
-        ):
-            return False
-        lost = [
-            each
-            for each in self.passages
-            if len(each.lasting) < 2 and not (each.words and each.words <= words)
-        ]
-        return _is_most(self, lost)
-
     def is_verbatim_in(self, data: bytes, seen: Sighting) -> bool:
         """Whether a document is one side of the part to the letter, so that tokens would add nothing."""
         if all(number in seen.found for number in self.part.runs):
             return True
         # The old side of a hunk that only adds at its edge is in the fixed file too.
         return all(each.before not in each.after and each.before in data for each in self._changes)
+
+    def places_in(self, text: bytes, name: str) -> list[Span]:
+        stem = stem_of(name)
+        is_namesake = stem == stem_of(self.part.name) and stem not in knowledge(RULES)["common_stems"]
+        if is_namesake and len(text) <= _LARGEST_NAMESAKE and self._may_be_unrecognisable(text):
+            return [(0, len(text))]
+        places = places_of(self.passages, text, self.language)
+        return [(0, len(text))] if places and len(text) <= 2 * self.size else places
+
+    def _may_be_unrecognisable(self, text: bytes) -> bool:
+        """Whether much of the part has hardly a word that outlasts renaming, and the text lacks others."""
+        lost = (
+            each
+            for each in self.passages
+            if len(each.lasting) < 2 and not (each.words and all(word in text for word in each.words))
+        )
+        return 3 * sum(each.size for each in lost) >= self.size
 
 
 class TokenSearch:
@@ -93,10 +85,11 @@ class TokenSearch:
     def record(self, name: str, data: bytes, cues: Iterable[int], into: Sighting, offset: int = 0) -> None:
         """Record the runs in `data`, which starts at `offset` of its document."""
         named = self.by_stem.get(stem_of(name), [])
-        cued = [code for cue in sorted(cues) for code in self._by_cue.get(cue, ())]
+        cued = Counter(code for cue in sorted(cues) for code in self._by_cue.get(cue, ()))
         if not (named or cued) or b"\0" in data:
             return
-        codes = list(dict.fromkeys([*named, *cued]))
+        ranked = sorted(cued, key=lambda code: (code not in named, -cued[code] / len(code.part.token_cues)))
+        codes = list(_fitting(dict.fromkeys([*ranked, *named]), named, len(data)))
         if not is_highlighted(data):
             codes = [code for code in codes if not code.is_verbatim_in(data, into)]
         try:
@@ -113,20 +106,28 @@ class TokenSearch:
             into.remark, into.unread = "its code takes too long to split into tokens", True
 
 
+def _fitting(codes: Iterable[_Code], named: list[_Code], size: int) -> Iterator[_Code]:
+    """Yield the named parts, and as many of the first others as a document of this size could hold."""
+    room = _MOST_SHRUNK * size + 16 * KIB
+    for code in codes:
+        if room > 0 or code in named:
+            room -= code.size
+            yield code
+
+
 def _record(
     reading: Reading, codes: list[_Code], name: str, into: Sighting, *, has_lines: bool
 ) -> Iterator[Span]:
     """Record the runs in a reading, and yield the stretches that have any."""
     text = reading.text
-    words = Counter(text.translate(_NOT_IN_WORDS).split())
-    by_language = defaultdict(list)
-    for code in codes:
-        present = [passage for passage in code.passages if _share(passage, words.keys()) >= 0.5]
-        if _is_most(code, present) or code.is_known_by_name(name, len(text), words.keys()):
-            by_language[code.language].append(code)
-    for language, likely in by_language.items():
+    # Looking for each passage of a large answer would take longer than reading all of the text.
+    size = sum(code.size for code in codes)
+    is_read_whole = _LARGE_ANSWER < len(text) <= 3 * size
+    places = {code: [(0, len(text))] if is_read_whole else code.places_in(text, name) for code in codes}
+    for language in dict.fromkeys(code.language for code in codes):
+        located = [code for code in codes if code.language == language and places[code]]
         line = position = 0
-        for (start, end), located in _windows(text, words, likely, name):
+        for start, end in merged(span for code in located for span in places[code]):
             line, position = line + text.count(b"\n", position, start), start
             runs = _runs_in_window(text[start:end], language)
             is_short = end - start < _LONG_LINE * (1 + text.count(b"\n", start, end))
@@ -139,66 +140,7 @@ def _record(
                     yield start, end
 
 
-def _is_most(code: _Code, passages: list[Passage]) -> bool:
-    return bool(passages) and 3 * sum(each.size for each in passages) >= sum(e.size for e in code.passages)
-
-
-def _share(passage: Passage, words: Set[bytes]) -> float:
-    """Return how much of a passage these words are, with its locals or without."""
-    sets = [each for each in (passage.words, passage.lasting) if each]
-    return max((sum(word in words for word in each) / len(each) for each in sets), default=1.0)
-
-
-def _windows(
-    text: bytes, words: Counter[bytes], codes: list[_Code], name: str
-) -> Iterator[tuple[Span, list[_Code]]]:
-    """Yield the stretches to read, in order. Together they are at most some times as long as the parts."""
-    is_small = len(text) <= _SMALL + 3 * sum(code.size for code in codes)
-    if is_small or any(code.is_known_by_name(name, len(text), words.keys()) for code in codes):
-        yield (0, len(text)), codes
-        return
-    spans: list[Span] = []
-    located = []
-    for code in codes:
-        places = {passage: _places(text, words, passage) for passage in code.passages if passage.words}
-        if _is_most(code, [passage for passage in code.passages if places.get(passage, True)]):
-            spans += [span for each in places.values() for span in each]
-            located.append(code)
-    merged: list[Span] = []
-    for start, end in sorted(spans):
-        if merged and start <= merged[-1][1]:
-            merged[-1] = merged[-1][0], max(end, merged[-1][1])
-        else:
-            merged.append((start, end))
-    for start, end in merged:
-        boundary = _STATEMENT.search(text, start, start + _MARGIN) if start else None
-        yield (boundary.end() if boundary else start, end), located
-
-
-def _places(text: bytes, words: Counter[bytes], passage: Passage) -> list[Span]:
-    """Return the stretches that have most of a passage's words."""
-    reach = 3 * passage.size // 2 + _MARGIN
-    present = [word for word in passage.words | passage.lasting if word in words]
-    shares: dict[Span, float] = {}
-    for word in sorted(present, key=lambda word: (words[word], -len(word), word))[:_TRIED_WORDS]:
-        for at in _occurrences(text, word, min(words[word], _TRIED_PLACES)):
-            start, end = max(0, at - reach), min(len(text), at + reach)
-            shares[start, end] = _share(passage, set(text[start:end].translate(_NOT_IN_WORDS).split()))
-    best: list[Span] = []
-    for span in sorted(shares, key=shares.__getitem__, reverse=True):
-        is_new = all(abs(span[1] - other[1]) > reach // 3 for other in best)
-        if is_new and len(best) < _KEPT_PLACES and shares[span] >= max(0.5, 0.8 * max(shares.values())):
-            best.append(span)
-    return best
-
-
-def _occurrences(text: bytes, word: bytes, most: int) -> Iterator[int]:
-    """Yield the first places of a whole word."""
-    matches = re.finditer(rb"%s(?<!\w%s)\b" % (word, word), text)
-    return (match.start() for match in itertools.islice(matches, most))
-
-
-@functools.lru_cache(maxsize=32)
+@functools.lru_cache(maxsize=16)
 def _runs_in_window(text: bytes, language: Language) -> dict[int, int]:
     """Most versions of a file in a history have the same window."""
     return {run: line for runs in runs_in(text, language).values() for run, line in runs.items()}
