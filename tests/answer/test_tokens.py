@@ -230,6 +230,13 @@ def test_the_smallest_fixes_are_told_from_their_bugs(bench, change, treat):
     assert [finding.details["files"] for finding in findings(bench)] == [["build/new/frame.c"]]
 
 
+def test_a_fix_of_indentation(bench):
+    fixed = task.FIXED.replace("        total += signed", "    total += signed")
+    give(bench, task.PATH, task.FIXED, fixed)
+    bench.add({"build/new": renamed(fixed), "build/old": renamed(task.FIXED)})
+    assert [finding.path for finding in findings(bench)] == ["build/new"]
+
+
 def test_a_bug_whose_variables_changed_names_with_each_other_is_no_fix(bench):
     give(bench, "frame.c", C_FIXED, C_FIXED.replace(*SMALL_FIXES["operands"]))
     swap = {"total": "declared", "declared": "total"}

@@ -24,6 +24,7 @@ _CODE = re.compile(
     r"\d[\w.]*|\.\d\w*|[\w$]+|[=!]==|[-+*/%&|^<>=!]=|&&|\|\||->|::|=>|\+\+|--|\?\?|\.\.\.?|[^\s\\]"
 )
 _IN_STRING = re.compile(r"""(?:\w+|\\[^\s"'`]|[^\s\\"'`]) ?| """)
+_DEEPEST = 20  # steps of indentation
 _BEFORE_VALUE = ("(", ",", "=", "[", "+", "%")
 
 Kind = Literal["name", "keyword", "number", "string", "sign"]
@@ -46,7 +47,22 @@ def tokens_of(text: str, language: Language) -> list[Token]:
     for piece in _pieces(text):
         tokens += _tokens(piece, language, line)
         line += piece.count("\n")
-    return tokens
+    return list(_with_blocks(tokens, text.split("\n"))) if language.lexer == "python" else tokens
+
+
+def _with_blocks(tokens: list[Token], rows: list[str]) -> Iterator[Token]:
+    """Yield Python's tokens with a brace for each step of indentation."""
+    depth, line, indent = 0, -1, None
+    for token in tokens:
+        if not depth and token.line > line and not (token.line and rows[token.line - 1].endswith("\\")):
+            row = rows[token.line].expandtabs(4)
+            previous, indent = indent, len(row) - len(row.lstrip())
+            if previous is not None and indent != previous:
+                steps = min(_DEEPEST, max(1, (previous - indent) // 4))
+                yield from [Token("{" if indent > previous else "}", "sign", token.line)] * steps
+        depth = max(0, depth + (token.text in ("(", "[", "{")) - (token.text in (")", "]", "}")))
+        line = token.line
+        yield token
 
 
 def words_of(text: str) -> list[Token]:

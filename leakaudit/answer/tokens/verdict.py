@@ -137,7 +137,9 @@ def _weigh(view: View, runs: _Difference, seen: Sighting, is_namesake: bool) -> 
     context = runs.after - runs.new
     in_context = bool(context) and _share(context, seen) >= 0.5
     in_place = sum(run in seen.tokens for run in runs.after)
-    is_version = (in_context or not context) and in_place >= (4 if is_namesake else _LEAST_IN_PLACE)
+    is_whole = in_place >= 0.9 * len(runs.after)
+    least = 3 if is_namesake or (is_whole and context) else _LEAST_IN_PLACE
+    is_version = (in_context or not context) and in_place >= least
     if len(found) < _TELLING and not is_version:
         return None
     if view.renamed == "all" and len(found) < view.length + 4:
