@@ -6,6 +6,7 @@ operator, constant or variable apart from the bug.
 
 import functools
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -64,7 +65,7 @@ def views_of(language: Language) -> tuple[View, ...]:
 
 
 def runs_of_part(part: Part, language: Language) -> PartRuns:
-    runs = PartRuns(*({view: set() for view in views_of(language)} for _ in range(2)))
+    runs = PartRuns(defaultdict(set), defaultdict(set))
     for change in changes_of(part):
         for side, text in ((runs.after, change.after), (runs.before, change.before)):
             for view, found in runs_in(text, language).items():
