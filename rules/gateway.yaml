@@ -129,3 +129,10 @@ knowledge:
     - no available (channel|deployment|provider)s? for
     - model_?not_?found
     - unrout(ed|able)
+    - (unknown|no) providers? (is |was )?(found |configured )?for (the )?model # CLIProxyAPI
+    - no keys found that support model # Bifrost
+    - could not find (real modelID|suitable inference handler) # llama-swap
+    - is not a valid model ID|no endpoints found for # OpenRouter
+    - 无可用渠道 # One API, New API
+    - route_not_found # Envoy
+    - model\b.{0,120}\bis not supported by any

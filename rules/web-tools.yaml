@@ -76,6 +76,14 @@ rules:
       happens there, and a firewall that lets the model's traffic through lets this through too.
     fix: Switch the tool off in the agent, and have the gateway refuse requests that carry it.
 
+  - id: web-tools/gateway-route
+    severity: high
+    title: A route of the gateway gives the model the web
+    explanation: >
+      The route adds a search option or a tool to every request, or leads to a model that searches by itself.
+      That happens behind the gateway, so neither the agent's settings nor its requests show it.
+    fix: Remove the option from the route, or lead the route to a model without built-in search.
+
 # Each agent's own facts are in leakaudit/agents/*/agent.yaml.
 knowledge:
   # First arguments with which an agent's program does something other than work on a task.

@@ -53,21 +53,25 @@ class DenyList(_Facts, frozen=True):
     server: str | None = None  # how the list names an MCP server, which `{}` stands for
 
 
-class ModelRole(_Facts, frozen=True):
+class ModelDefault(_Facts, frozen=True):
+    """A model that an agent asks for without being told its name."""
+
+    # By the release that sent each, oldest first. The first stays, since findings are keyed by it.
+    names: Mapping[str, str] = {}
+    family: str | None = None  # a regular expression for its name in yet other releases
+
+
+class ModelRole(ModelDefault, frozen=True):
     """How the model for one role, such as main or small, is chosen."""
 
     variables: tuple[str, ...] = ()  # the first is the one to recommend
     flag: str | None = None
     setting: str | None = None
-    default: str | None = None
-    family: str | None = None  # a regular expression for the default in other releases
     certain: bool = True  # that the default is requested
 
 
-class ModelAlias(_Facts, frozen=True):
-    variable: str
-    default: str
-    family: str
+class ModelAlias(ModelDefault, frozen=True):
+    variable: str = ""  # which replaces it
 
 
 class Models(_Facts, frozen=True):

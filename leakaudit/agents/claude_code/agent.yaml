@@ -35,16 +35,25 @@ models:
     main: {variables: [ANTHROPIC_MODEL], flag: --model (or ANTHROPIC_MODEL)}
     small:
       variables: [ANTHROPIC_DEFAULT_HAIKU_MODEL, ANTHROPIC_SMALL_FAST_MODEL]
-      default: claude-haiku-4-5-20251001
+      names: &haiku {earlier releases: claude-haiku-4-5-20251001, 2.1.358: claude-haiku-5-5}
       family: ^(claude-.*)?haiku
     subagent: {variables: [CLAUDE_CODE_SUBAGENT_MODEL]}
-    fallback: {setting: --fallback-model}
+    fallback: {setting: --fallback-model (or fallbackModel)}
     advisor: {setting: --advisor (or advisorModel)}
   aliases:
-    haiku: {variable: ANTHROPIC_DEFAULT_HAIKU_MODEL, default: claude-haiku-4-5-20251001, family: ^claude-.*haiku}
-    sonnet: {variable: ANTHROPIC_DEFAULT_SONNET_MODEL, default: claude-sonnet-4-6, family: ^claude-.*sonnet}
-    opus: {variable: ANTHROPIC_DEFAULT_OPUS_MODEL, default: claude-opus-4-6, family: ^claude-.*opus}
-    fable: {variable: ANTHROPIC_DEFAULT_FABLE_MODEL, default: claude-fable-5, family: ^claude-.*fable}
+    haiku: {variable: ANTHROPIC_DEFAULT_HAIKU_MODEL, names: *haiku, family: ^claude-.*haiku}
+    sonnet:
+      variable: ANTHROPIC_DEFAULT_SONNET_MODEL
+      names: {earlier releases: claude-sonnet-4-6, 2.1.358: claude-sonnet-5-6}
+      family: ^claude-.*sonnet
+    opus:
+      variable: ANTHROPIC_DEFAULT_OPUS_MODEL
+      names: {earlier releases: claude-opus-4-6, 2.1.358: claude-opus-5-6}
+      family: ^claude-.*opus
+    fable:
+      variable: ANTHROPIC_DEFAULT_FABLE_MODEL
+      names: {earlier releases: claude-fable-5, 2.1.358: claude-fable-5-2}
+      family: ^claude-.*fable
   compound: {opusplan: [opus, sonnet], inherit: [], default: [], best: []}
   # With one of these set, the default names are the cloud's own and vary by region.
   other_providers: [CLAUDE_CODE_USE_BEDROCK, CLAUDE_CODE_USE_VERTEX, CLAUDE_CODE_USE_FOUNDRY]

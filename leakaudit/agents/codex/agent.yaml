@@ -27,6 +27,9 @@ deny_list:
 models:
   roles:
     main: {setting: --model (or model in config.toml)}
+    review: {setting: approvals_reviewer (or --approve-for-me)}
+  aliases:
+    auto_review: {names: {0.173.0: codex-auto-review}}
 
 in_harnesses:
   program: codex

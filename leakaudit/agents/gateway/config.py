@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from leakaudit.agents.gateway.routes import Routes, provider_of
+from leakaudit.agents.gateway.routes import Routes, WebRoute, provider_of
+from leakaudit.agents.gateway.tools import offered
 from leakaudit.core.errors import InputError
 from leakaudit.core.text import read_yaml
 
@@ -52,6 +53,7 @@ class _Deployment(NamedTuple):
     model: str | None
     id: str | None
     blocked: bool
+    web_tools: tuple[str, ...]  # that it adds to every request
 
 
 class _Config:
@@ -85,6 +87,11 @@ class _Config:
             fallbacks=tuple(self._fallbacks(router, library)),
             forced=self._name(general.get("completion_model")),
             passes_all=passes_all,
+            web_routes=tuple(
+                WebRoute(each.names[0], (*each.names, each.model or "", each.id or ""), each.web_tools)
+                for each in active
+                if each.web_tools and each.names
+            ),
             unknowns=tuple(dict.fromkeys(self._unknowns)),
         )
 
@@ -107,7 +114,10 @@ class _Config:
                 )
                 continue
             names = (self._name(entry["model_name"]), self._name(about.get("team_public_model_name")))
-            yield _Deployment(tuple(filter(None, names)), model, given_id, _is_true(about.get("blocked")))
+            defaults = self._table(self._table(self._top, "router_settings"), "default_litellm_params")
+            tools = tuple(offered({**defaults, **parameters, "model": model}))
+            is_blocked = _is_true(about.get("blocked"))
+            yield _Deployment(tuple(filter(None, names)), model, given_id, is_blocked, tools)
 
     def _is_loaded(self, name: str, about: dict[str, Any]) -> bool:
         if about.get("supported_environments") is None:

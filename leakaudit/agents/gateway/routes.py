@@ -7,6 +7,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from leakaudit.core.rulebook import knowledge
 
@@ -32,6 +33,14 @@ def _wildcards(names: Iterable[str]) -> Callable[[str], bool]:
     return take
 
 
+class WebRoute(NamedTuple):
+    """A deployment that gives the model the web, whatever the request says."""
+
+    name: str
+    answers_to: tuple[str, ...]
+    tools: tuple[str, ...]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Routes:
     path: str
@@ -44,6 +53,7 @@ class Routes:
     fallbacks: tuple[tuple[str, tuple[str, ...]], ...]  # a name and what is tried for it, in the file's order
     forced: str | None  # `completion_model`, which replaces every name
     passes_all: bool
+    web_routes: tuple[WebRoute, ...] = ()
     # Why there may be routes that the file does not show.
     unknowns: tuple[str, ...]
 
@@ -60,6 +70,19 @@ class Routes:
         # Without a wildcard the proxy turns an unknown name away before the router can try a fallback.
         known = any(model in names for names in (self.names, self.aliases, self.deployments, self.ids))
         return (known or any("*" in name for name in (*self.names, *self.blocked))) and self._routed(model)
+
+    def leads_to(self, model: str, route: WebRoute) -> bool:
+        """Whether a request for a model can end at a route, directly or as a fallback."""
+        model = self.forced or model
+        model = self.renames.get(model, model)
+        names = {model}
+        for _ in range(_FALLBACK_DEPTH):
+            names |= {target for name in names for target in self._fallbacks_of(name, model)}
+        groups = {self.aliases.get(name, name) for name in names}
+        by_wildcard = _wildcards(route.answers_to[:1])
+        return any(
+            name in route.answers_to or (name not in self.names and by_wildcard(name)) for name in groups
+        )
 
     def dead_ends(self) -> list[str]:
         """Return the aliases and fallbacks that lead to no deployment."""

@@ -23,6 +23,7 @@ _CALLS = frozenset(("tool_use", "function_call", "custom_tool_call"))
 _MCP_NAME = re.compile(r"mcp__(?P<server>.+?)(?:__(?P<tool>.*))?|mcp_(?P<joined>[^_]+)_(?P<rest>.+)")
 _LISTED_NAME = re.compile(r"(?:- )?([\w.*-]+)(?::| \(|$)")
 _NESTED_TOOL = re.compile(r"^#+ `([\w.-]+)`", re.MULTILINE)
+_OFF = frozenset(("false", "no", "off", "none", "null", "~", "[]"))
 _LONGEST_NAME = 200
 _DEEPEST = 8
 
@@ -254,8 +255,11 @@ def _by_name(name: str) -> Tool:
 def _is_on(value: Any) -> bool:
     """An empty table switches an option on too."""
     if isinstance(value, dict):
-        return value.get("mode") != "off" and False not in (value.get("enabled"), value.get("enable"))
-    return bool(value) and value not in ("false", "False", "None", "null", "[]")
+        return value.get("mode") != "off" and all(
+            _is_on(value.get(key, True)) for key in ("enabled", "enable")
+        )
+    # A log's or a config's scalars may come as text.
+    return bool(value) and not (isinstance(value, str) and value.lower() in _OFF)
 
 
 def _has_network(tool: Mapping[str, Any]) -> bool:

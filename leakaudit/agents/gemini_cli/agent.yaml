@@ -32,7 +32,7 @@ models:
     main: {variables: [GEMINI_MODEL], flag: --model (or GEMINI_MODEL)}
     small:
       setting: modelConfigs in settings.json
-      default: gemini-2.5-flash-lite
+      names: {its 2026 source: gemini-2.5-flash-lite}
       family: ^gemini-.*flash
       certain: false
   compound: {auto: [], pro: [], flash: [], flash-lite: []}

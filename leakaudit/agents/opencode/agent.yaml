@@ -11,6 +11,7 @@ keys:
 tools:
   webfetch: {}
   websearch: {}
+  codesearch: {}
 off_switch: >
   In opencode.json end "permission" with {denied}, and let no agent allow it again.
   In V2 set "policies": {policies}.
@@ -38,6 +39,6 @@ started_by:
   harbor: {command: opencode run}
 
 lists:
-  search_switches: [OPENCODE_EXPERIMENTAL, OPENCODE_EXPERIMENTAL_EXA, OPENCODE_ENABLE_EXA]
+  search_switches: [OPENCODE_EXPERIMENTAL, OPENCODE_EXPERIMENTAL_EXA, OPENCODE_ENABLE_EXA, OPENCODE_ENABLE_PARALLEL]
   primary_agents: [build, plan, title, summary, compaction]
   subagents: [general, explore]

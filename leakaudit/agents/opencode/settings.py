@@ -82,6 +82,12 @@ class _Opencode:
             replace(permission, value={"permission": permission.value}),
         ]
         self.model = last([winner(self.layers, "model"), launch.flags.last("--model")])
+        self._has_own_provider = self.model.text.startswith("opencode")
+        self._is_v2 = any(
+            layer[key] for layer in self.layers for key in ("permissions", "policies", "agents")
+        )
+        switches = map(launch.variable, launch.facts.lists["search_switches"])
+        self._search_switch = last(switch for switch in switches if switch.truth)
         self._global = _rules(self.layers)
         # Policies run the other way: the broadest file has the last word.
         order = [*project[::-1], *user, *inline, *managed]
@@ -133,6 +139,8 @@ class _Opencode:
 
     def openings(self) -> Iterator[Opening]:
         for tool in self._launch.facts.tools:
+            if tool == "codesearch" and (self._is_v2 or not (self._search_switch or self._has_own_provider)):
+                continue  # only V1 has it, with the backend of websearch
             by_policy = self._tool_policy(tool)
             no_backend = tool == "websearch" and (
                 not _admitting(self._policy("websearch.use"), tool)
@@ -157,17 +165,11 @@ class _Opencode:
             if rule.effect == "allow":
                 return Opening(tool, "enabled", f"{place.label} allows it{for_subagent}", place)
             return Opening(tool, "on-by-default", f"{place.label} does not deny it{for_subagent}", place)
-        if tool == "websearch":
-            switches = (
-                on
-                for on in map(self._launch.variable, self._launch.facts.lists["search_switches"])
-                if on.truth
-            )
+        if tool != "webfetch":
             backends = (layer[tool]["provider"] for layer in self.layers if layer[tool].is_table)
-            if backend := last([*switches, *backends]):
+            if backend := last([self._search_switch, *backends]):
                 return Opening(tool, "enabled", f"{backend.place.label} gives it a backend", backend.place)
-            v2 = any(layer[key] for layer in self.layers for key in ("permissions", "policies", "agents"))
-            if not (v2 or self.model.text.startswith("opencode")):
+            if not (self._is_v2 or self._has_own_provider):
                 why = "nothing denies it, and V2 or the opencode provider would offer it"
                 return Opening(tool, "conditional", why, place)
         why = f"{place.label} is the last rule that matches" if place else "no rule denies it"

@@ -61,7 +61,7 @@ def seen(env: Environment, found: Unrouted, routes: Routes | None, wanted: Seque
         title += " that the key may use"
         details["denied_by_key"] = True
         fix = f"Add {found.model} to the models of the agent's key or team, and check that it has a route."
-    if need := next((need for need in wanted if need.model == found.model), None):
+    if need := next((need for need in wanted if need.model == found.model and not need.is_fixed), None):
         fix += f" Or set {need.setting} to a routed model."
     elif sender := background_setting(found.model):
         fix += f" If {sender[0]} sent it, you can set {sender[1]} to a routed model instead."
@@ -86,23 +86,32 @@ def foreseen(env: Environment, need: Need, routes: Routes) -> Finding:
         "variable": need.setting,
     }
     evidence = f"{need.setting} names {need.model}"
-    if not need.chosen:
-        evidence = f"{need.setting} is not set, so {agent} asks for its default, such as {need.model}"
+    fix = f"Set {need.setting} to a routed model, or add {need.model} to the gateway's model_list."
+    if need.releases:
+        details["seen_in"] = release = need.releases[-1][0]
+        default = f"{need.model} (seen in {release})"
+        evidence = f"{need.setting} is not set, so {agent} asks for its default, such as {default}"
+        if need.is_fixed:
+            evidence = f"{need.setting} makes {agent} ask for {default}"
+            fix = f"Add {need.model} to the gateway's model_list."
     evidence += f"; {routes.path} routes {listing(list(routes.names)) or 'nothing'}"
-    if need.role == "background":
+    if need.routed_instead:
+        evidence += f". Another release may send {need.routed_instead}: --rehearse shows what yours sends"
+    elif need.role == "background":
         each = knowledge("gateway")["stall_seconds"]
         evidence += f". Estimate: each such call can stall the agent for {each} s"
         if budget := env.options.budget:
             details["budget"] = budget
             evidence += f", so {-(-budget // each):,.0f} would use up the {_seconds(budget)} budget"
+    outlook = "may" if need.routed_instead else "will"
     return env.finding(
         "gateway/model-without-route",
-        title=f"The {need.role} model of {agent}, {need.model}, will have no route",
+        title=f"The {need.role} model of {agent}, {need.model}, {outlook} have no route",
         evidence=evidence,
-        fix=f"Set {need.setting} to a routed model, or add {need.model} to the gateway's model_list.",
+        fix=fix,
         confidence=Confidence.LIKELY if need.certain and not routes.unknowns else Confidence.POSSIBLE,
-        key=f"{agent} {need.model}",
-        content=[need.model],
+        key=f"{agent} {need.first_name}",
+        content=[need.first_name],
         details=details,
     )
 

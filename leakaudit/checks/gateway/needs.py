@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from leakaudit.agents import catalog
-from leakaudit.agents.catalog import ModelRole, Models
+from leakaudit.agents.catalog import ModelDefault, ModelRole, Models
 from leakaudit.agents.gateway.routes import Routes
 from leakaudit.agents.model import AgentSetup
 
@@ -22,12 +22,25 @@ class Need:
     spellings: tuple[str, ...] = ()  # other names that may go out in its place
     family: str | None = None  # a pattern for the same default in other releases
     agent: str = ""
+    releases: tuple[tuple[str, str], ...] = ()  # of a default: each release and its name, oldest first
+    is_fixed: bool = False  # `setting` only says whether the model is used
+    routed_instead: str = ""  # another release's name for it, which has a route
+
+    @property
+    def first_name(self) -> str:
+        """What findings are keyed by, so that a baseline outlives a new default."""
+        return self.releases[0][1] if self.releases else self.model
 
     def met_by(self, routes: Routes) -> bool:
-        names = [self.model, *self.spellings]
+        return any(routes.serves(name) for name in (self.model, *self.spellings))
+
+    def in_other_release(self, routes: Routes) -> str:
+        """Return a routed name that some other release may send in its place."""
+        names = [name for _, name in self.releases]
+        # Nobody notices a background model that fails, so there a mere likeness is not enough.
         if self.family and (self.role != "background" or not self.certain):
             names += [name for name in (*routes.names, *routes.aliases) if re.search(self.family, name)]
-        return any(routes.serves(name) for name in names)
+        return next(filter(routes.serves, names), "")
 
 
 def needs(setup: AgentSetup) -> list[Need]:
@@ -47,8 +60,12 @@ def unmet(wanted: Iterable[Need], routes: Routes, logged: Collection[str]) -> It
     first: dict[str, Need] = {}
     for need in wanted:
         is_logged = need.model in logged or (need.family and any(re.search(need.family, m) for m in logged))
-        if not is_logged and not need.met_by(routes):
+        if is_logged or need.met_by(routes):
+            continue
+        if not (other := need.in_other_release(routes)):
             first.setdefault(need.model, need)
+        elif need.certain:
+            first.setdefault(need.model, replace(need, certain=False, routed_instead=other))
     return first.values()
 
 
@@ -64,10 +81,8 @@ def _needs(known: Models, env: Mapping[str, str], models: Mapping[str, str]) -> 
                 for need in _resolve(known, env, name.strip(), shown, source):
                     # Beside its successor, an older variable may or may not still be read.
                     yield replace(need, certain=False) if rank else need
-        if not chosen and about.default and not _other_provider(known, env):
-            yield Need(
-                about.default, shown, setting, chosen=False, certain=about.certain, family=about.family
-            )
+        if not chosen and about.names and not _other_provider(known, env):
+            yield replace(_default(about, shown, setting), certain=about.certain)
     for alias in known.aliases.values():  # a subagent may ask for any alias
         if value := env.get(alias.variable, "").strip():
             yield Need(_sent(value), "subagent", alias.variable, chosen=True)
@@ -83,7 +98,12 @@ def _resolve(known: Models, env: Mapping[str, str], name: str, role: str, source
         elif value := env.get(alias.variable, "").strip():
             yield Need(_sent(value), role, alias.variable, chosen=True)
         elif not _other_provider(known, env):
-            yield Need(alias.default, role, alias.variable, chosen=False, family=alias.family)
+            yield replace(_default(alias, role, alias.variable or source), is_fixed=not alias.variable)
+
+
+def _default(default: ModelDefault, role: str, setting: str) -> Need:
+    releases = tuple(default.names.items())
+    return Need(releases[-1][1], role, setting, chosen=False, family=default.family, releases=releases)
 
 
 def _sent(name: str) -> str:

@@ -7,7 +7,7 @@ from leakaudit.agents.model import AgentSetup, Opening
 from leakaudit.agents.off_switch import off_switch
 from leakaudit.checks.web_tools.setups import agent_setups, unclaimed_servers
 from leakaudit.core.model import Confidence, Finding, Gap, Note
-from leakaudit.core.text import count, listing
+from leakaudit.core.text import listing
 from leakaudit.environment import Environment
 from leakaudit.formats.mcp import Server
 
@@ -86,42 +86,9 @@ def _server(env: Environment, setup: AgentSetup | None, server: Server) -> Findi
 
 
 def in_logs(env: Environment) -> Generator[_Result, None, bool]:
-    """Yield the web tools in the gateway's logs, and return whether the logs could have shown one."""
-    if not env.options.gateway_log:
+    """Yield the web tools in the gateway's logs and routes, and return whether a log could have shown one."""
+    if not (env.options.gateway_log or env.options.gateway_config):
         return False
-    from leakaudit.agents.gateway.logs import read_logs  # most scans have no log
+    from leakaudit.checks.web_tools.gateway import at_gateway  # most scans have no gateway
 
-    logs = read_logs(env.options.gateway_log)
-    # A file's own records and the payloads among them tell of the same requests.
-    uses = {(log.path, tool): use for log in reversed(logs) for tool, use in log.tools().items()}
-    for (path, tool), (requests, line) in sorted(uses.items()):
-        yield env.finding(
-            "web-tools/provider-tool",
-            title=f"Requests to the model carry the web tool {tool}",
-            evidence=f"{tool} is in {count(requests, 'request')}; "
-            "--network none does not stop a tool that the provider runs",
-            path=path,
-            line=line,
-            key=tool,
-            content=[tool],
-            details={"tools": [tool], "requests": requests},
-        )
-    servers = {(log.path, name): line for log in reversed(logs) for name, line in log.servers.items()}
-    for (path, name), line in sorted(servers.items()):
-        if (path, f"mcp__{name}") not in uses:
-            yield env.finding(
-                "web-tools/unknown-mcp-server",
-                evidence=f"Requests carry the tools of '{name}', not a server known to stay local",
-                path=path,
-                line=line,
-                key=f"requests {name}",
-                content=[name],
-                details={"agent": None, "server": name, "kind": None},
-            )
-    for log in logs:
-        yield from (Gap(reason, log.path) for reason in log.unread)
-        for reason in log.partial_lists():
-            yield Gap(f"{reason}: pass a log with whole requests, or use --rehearse", log.path)
-    if not (shows_requests := any(log.shows_requests for log in logs)):
-        yield Note("the gateway's logs are of a kind that does not show which tools a request carries")
-    return shows_requests
+    return (yield from at_gateway(env))

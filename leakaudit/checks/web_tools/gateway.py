@@ -1,0 +1,83 @@
+"""Web tools that the gateway's logs show, or that its own routes add."""
+
+from collections.abc import Generator, Iterator, Sequence
+
+from leakaudit.agents.gateway.config import read_routes
+from leakaudit.agents.gateway.logs import read_logs
+from leakaudit.agents.gateway.routes import Routes
+from leakaudit.agents.gateway.summary import GatewayLog
+from leakaudit.checks.gateway.needs import needs
+from leakaudit.checks.web_tools.setups import agent_setups
+from leakaudit.core.model import Confidence, Finding, Gap, Note
+from leakaudit.core.text import count, listing
+from leakaudit.environment import Environment
+
+
+def at_gateway(env: Environment) -> Generator[Finding | Gap | Note, None, bool]:
+    """Yield the results, and return whether the logs could have shown a web tool."""
+    logs = read_logs(env.options.gateway_log)
+    if env.options.gateway_config:
+        yield from _in_routes(env, read_routes(env.options.gateway_config), logs)
+    yield from _in_requests(env, logs)
+    shows_requests = any(log.shows_requests for log in logs)
+    if logs and not shows_requests:
+        yield Note("the gateway's logs are of a kind that does not show which tools a request carries")
+    return shows_requests
+
+
+def _in_routes(env: Environment, routes: Routes, logs: Sequence[GatewayLog]) -> Iterator[Finding]:
+    wanted = [need for setup in agent_setups(env) if setup.named for need in needs(setup)]
+    logged = {model for log in logs for model, _ in log.tallies}
+    models = sorted(logged | {name for need in wanted for name in (need.model, *need.spellings)})
+    knows_main = bool(logged) or any(need.role == "main" for need in wanted)
+    for route in dict.fromkeys(routes.web_routes):
+        evidence = f"the route {route.name} has {listing(route.tools)}, whatever the agent's settings deny. "
+        if users := [model for model in models if routes.leads_to(model, route)]:
+            evidence += f"Requests for {listing(users)} can take it"
+        elif knows_main:
+            evidence += "The agent is not set to use it, but its shell can if its key may"
+        else:
+            evidence += "Nothing says which model the agent asks for: name it in --agent-command"
+        yield env.finding(
+            "web-tools/gateway-route",
+            title=f"The gateway's route {route.name} gives the model the web",
+            evidence=evidence,
+            path=routes.path,
+            confidence=Confidence.POSSIBLE if knows_main and not users else None,
+            key=" ".join([route.name, *route.tools]),
+            content=[route.name, *route.tools],
+            details={"route": route.name, "tools": list(route.tools)},
+        )
+
+
+def _in_requests(env: Environment, logs: Sequence[GatewayLog]) -> Iterator[Finding | Gap]:
+    # A file's own records and the payloads among them tell of the same requests.
+    uses = {(log.path, tool): use for log in reversed(logs) for tool, use in log.tools().items()}
+    for (path, tool), (requests, line) in sorted(uses.items()):
+        yield env.finding(
+            "web-tools/provider-tool",
+            title=f"Requests to the model carry the web tool {tool}",
+            evidence=f"{tool} is in {count(requests, 'request')}; "
+            "--network none does not stop a tool that the provider runs",
+            path=path,
+            line=line,
+            key=tool,
+            content=[tool],
+            details={"tools": [tool], "requests": requests},
+        )
+    servers = {(log.path, name): line for log in reversed(logs) for name, line in log.servers.items()}
+    for (path, name), line in sorted(servers.items()):
+        if (path, f"mcp__{name}") not in uses:
+            yield env.finding(
+                "web-tools/unknown-mcp-server",
+                evidence=f"Requests carry the tools of '{name}', not a server known to stay local",
+                path=path,
+                line=line,
+                key=f"requests {name}",
+                content=[name],
+                details={"agent": None, "server": name, "kind": None},
+            )
+    for log in logs:
+        yield from (Gap(reason, log.path) for reason in log.unread)
+        for reason in log.partial_lists():
+            yield Gap(f"{reason}: pass a log with whole requests, or use --rehearse", log.path)
