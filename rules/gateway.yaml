@@ -73,7 +73,7 @@ knowledge:
   stored_tools: [prompt, cachedContent, cached_content, assistant_id]
 
   # Tools that `tools` leaves out, as Claude Code 2.1.358 and Codex 0.173 send them.
-  tool_loaders: ['tool_?search', DeferredToolPlaceholder]
+  tool_loaders: ['tool_?search']
   code_mode_tools: [exec]
   may_omit_tools: [deferred nested tools may be omitted]
   # The start of a line above a list of deferred tools. Each has one of `deferred_words`, which are quick to find.

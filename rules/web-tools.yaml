@@ -90,6 +90,15 @@ knowledge:
   housekeeping:
     [--version, -V, --help, -h, login, logout, auth, mcp, config, update, upgrade, install, doctor, plugin, extensions]
 
+  # A flag, variable or setting that is not known could bear on tools if its name has one of these words.
+  tool_words:
+    - \btool(s|sets?|box|ing)?\b
+    - \b(web|websearch|webfetch|search|fetch|brows\w+|chrome|online|internet|network|urls|grounding)\b
+    - \b(mcp|plugins?|extensions?|connectors?|integrations?|apps|subagents?|capabilities)\b
+    - \b(permissions?|polic(y|ies)|settings?|configs?|profiles?|trust(ed)?|(un)?restrict\w*|deny)\b
+  # Variables that only take something away, or set a limit.
+  harmless_variables: ['_(DISABLE|SKIP|MAX)_(?!.*(SETTING|CONFIG|POLIC|PERMISSION))', TIMEOUT, _MS$]
+
   # Programs that start another, besides the wrappers of formats/shell, such as env, sudo and timeout.
   # `operands` come before the command. `values` are flags that take one; `env`, `cd`, `user` and `mounts`
   # are such flags with a meaning. Any other takes none, unless `switches` is given and does not match it.

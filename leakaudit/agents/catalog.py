@@ -4,6 +4,7 @@ The folder `claude_code` is the agent `claude-code`. A folder holds:
 
     agent.yaml     its facts, as `Agent` describes them
     paths.yaml     where its settings lie, as `SettingsPaths` describes it; optional
+    known.yaml     the settings that it has, as known.py describes them; optional
     settings.py    `read(launch)`, and `own_container(given, args, find)` if it has `container_keys`
     transcript.py  `recognise(record)` and `read(log, records)`; optional
 
@@ -33,7 +34,7 @@ class SettingsPaths(_Facts, frozen=True):
     # Paths by scope, in rising precedence. `~` is the agent's home, `^` each folder from the repository's
     # root down to the workdir, and `$A/x|~/y` means ~/y unless A is set.
     scopes: Mapping[str, tuple[str, ...]] = {}
-    # Scopes with file names that any program may use. They count only if the agent is named.
+    # Scopes whose files do not show that this agent is used. They count only if the agent is named.
     shared_scopes: tuple[str, ...] = ()
     # Variables that are settings of this agent alone.
     variables: tuple[str, ...] = ()
@@ -130,6 +131,13 @@ class Agent(_Facts, frozen=True):
     mcp_off_switch: str = ""  # may use the server's {name}
     # By how many values they take. Each entry has all the spellings of one flag.
     flags: Mapping[Literal["one", "many", "switch"], tuple[str, ...]] = {}
+    # The release of which `flags` has every flag. Any other flag then makes the check incomplete. Without
+    # it, only a flag whose name suggests tools does, unless one of `harmless_flags` matches its start.
+    all_flags_of: str = ""
+    harmless_flags: tuple[str, ...] = ()
+    # A variable with this start is held to the same, unless it is among `known_variables`.
+    variable_prefix: str | None = None
+    known_variables: tuple[str, ...] = ()
     deciding_flags: tuple[str, ...] = ()  # a value that only the shell knows makes the check incomplete
     unread_flags: tuple[str, ...] = ()  # any use makes the check incomplete
     deny_list: DenyList | None = None
@@ -169,6 +177,11 @@ def settings_paths(name: str) -> SettingsPaths:
     """Return where an agent's settings lie."""
     path = _folders()[name] / "paths.yaml"
     return msgspec.convert(load_built_in(path), SettingsPaths) if path.is_file() else SettingsPaths()
+
+
+def known_settings(name: str) -> Any:
+    """Return an agent's known.yaml."""
+    return load_built_in(_folders()[name] / "known.yaml")
 
 
 def settings_reader(name: str) -> ModuleType:

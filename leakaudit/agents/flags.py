@@ -25,6 +25,7 @@ class Flags:
         self.given: list[tuple[str, Word | None]] = []
         self.operands: list[Word] = []
         self.known = 0
+        self.unknown: list[str] = []
         words = list(args)
         while words:
             word = words.pop(0)
@@ -46,6 +47,8 @@ class Flags:
                 values.append(words.pop(0))
             self.given += [(name, value) for value in values] or [(name, None)]
             self.known += spelling in known
+            if spelling not in known:
+                self.unknown.append(spelling)
 
     def __contains__(self, name: str) -> bool:
         return any(flag == name for flag, _ in self.given)

@@ -3,25 +3,38 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Protocol, cast
 
-from leakaudit.agents import catalog
+from leakaudit.agents import catalog, known
 from leakaudit.agents.command import Invocation
 from leakaudit.agents.flags import Flags
 from leakaudit.agents.model import AgentSetup, Opening
 from leakaudit.core.errors import InputError, Malformed, Unreadable
 from leakaudit.core.model import Gap, Note
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.core.text import decode, encoding_of
 from leakaudit.formats.mcp import Server
-from leakaudit.formats.settings import ABSENT, ConfigValue, Document, guess_syntax, load, stated, wildcard
+from leakaudit.formats.settings import (
+    ABSENT,
+    ConfigValue,
+    Document,
+    guess_syntax,
+    load,
+    short,
+    stated,
+    wildcard,
+)
 
 if TYPE_CHECKING:  # most scans have no command line to read
     from leakaudit.formats.shell import Word
 
 _MOST_FILES = 200
+_MOST_DOUBTS = 20
+_REHEARSE = "--rehearse shows what the agent really offers"
 _MOST_TEXT = 8 << 20
 _UNEXPANDED = re.compile(r"(web_search=|[\w,]*,)?[\"']?[$`]")
 
@@ -96,11 +109,46 @@ class Launch:
                 self.gap(reason)
         for flag in self.facts.unread_flags:
             if flag in self.flags:
-                self.gap(f"--agent-command: what {flag} loads can bring tools, and was not read", flag)
+                self.doubt(f"--agent-command: what {flag} loads can bring tools, and was not read", flag)
+        release = self.facts.all_flags_of
+        for flag in list(dict.fromkeys(self.flags.unknown))[:_MOST_DOUBTS]:
+            is_harmless = flag.startswith(self.facts.harmless_flags)
+            if release or (known.could_bear_on_tools(flag) and not is_harmless):
+                what = f"no flag of {self.facts.title} {release}" if release else "not a known flag"
+                self.doubt(f"--agent-command: {short(flag)} is {what}, and could bear on tools", short(flag))
         if any(word.is_unknown_list for word in self.flags.operands):
             self.gap(
                 "--agent-command: a variable that is not set may stand for flags; quote it, or write it out"
             )
+
+    def _report_unknown_variables(self) -> None:
+        prefix = self.facts.variable_prefix
+        names = [name for name in self.env if prefix and name.startswith(prefix)]
+        doubted = (
+            name
+            for name in names
+            if name not in self.facts.known_variables
+            and self.variable(name).truth is not False
+            and known.could_bear_on_tools(name)
+            and not known_pattern("web-tools", "harmless_variables").search(name)
+        )
+        for name in itertools.islice(filter(self.env.get, doubted), _MOST_DOUBTS):
+            self.doubt(f"the variable {short(name)} is not known, and could bear on tools", short(name))
+
+    def accepts(self, file: ConfigValue, document: str = "settings") -> bool:
+        """Whether the agent takes these settings. What it rejects, or we do not know, leaves a gap."""
+        if not (self.named and file.is_table):
+            return True
+        fault, doubts = known.examine(file, self.agent, document)
+        path = file.document.path and self.disk.shown(file.document.path)
+        for setting in doubts[:_MOST_DOUBTS]:
+            name = known.name_of(setting)
+            self.doubt(f"the setting {name} is not understood, and could bear on tools", path or name)
+        if fault:
+            line = f" at line {fault.line}" if fault.line else ""
+            what = "this file" if path else file.document.label
+            self.doubt(f"{self.facts.title} would reject {what}:{line and line + ','} {fault}", path)
+        return not fault
 
     def read(self) -> AgentSetup:
         """Return what the agent's own settings.py makes of this launch."""
@@ -119,6 +167,19 @@ class Launch:
 
     def gap(self, reason: str, path: str | None = None) -> None:
         self.remarks.append(Gap(reason, path))
+
+    def doubt(self, reason: str, path: str | None = None) -> None:
+        """Leave a gap that only the real agent can close. One that nobody named may never run."""
+        gap = Gap(f"{reason}; {_REHEARSE}", path)
+        if self.named and gap not in self.remarks:
+            self.remarks.append(gap)
+
+    def held_back(self, opening: Opening) -> Opening:
+        """Return the opening of a tool that stays in the requests. A limit on its use is then no pass."""
+        if opening.cause == "conditional":
+            reason = f"the model is still offered {opening.tool}, and its limit was not tested: switch it off"
+            self.doubt(reason, opening.tool)
+        return opening
 
     @property
     def project_folders(self) -> list[str]:
@@ -217,7 +278,7 @@ class Launch:
             f"line {fault.line}" if document.path and fault.line else "" if document.path else document.label
         )
         reason = ": ".join(filter(None, (f"cannot use these {self.facts.title} settings", where, str(fault))))
-        self.remarks.append(Gap(reason, document.path and self.disk.shown(document.path)))
+        self.remarks.append(Gap(f"{reason}; {_REHEARSE}", document.path and self.disk.shown(document.path)))
 
     def argument(self, flag: str, word: Word, *, required: bool = True) -> ConfigValue:
         """Return the settings that a flag has inline, or names in the sandbox, --agent-config or the host."""
@@ -255,6 +316,7 @@ class Launch:
         from leakaudit.agents.provider import searching_models  # most scans have no agent
 
         found, loaded = [*openings, *searching_models(models.values())], list(servers)
+        self._report_unknown_variables()
         for document in (*(given.document for given in self.given), *self._from_operator):
             if document.fault:
                 raise _input_error(document, document.fault)

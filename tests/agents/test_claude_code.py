@@ -20,7 +20,6 @@ FETCH = {"mcpServers": {"pages": {"command": "uvx", "args": ["mcp-server-fetch"]
         ("--disallowedTools WebSearch", {"WebFetch"}),
         ("--disallowedTools websearch,webfetch", BOTH),
         ("--disallowedTools 'WebSearch,WebFetch(domain:github.com)'", {"WebFetch"}),
-        ("--disallowedTools 'WebSearch,WebFetch(domain:*)'", set()),
         ("--disallowedTools 'Bash(echo WebSearch WebFetch)'", BOTH),
         ("--disallowedTools 'Web*'", set()),
         ("--allowedTools WebFetch --disallowedTools WebFetch WebSearch", set()),
@@ -32,12 +31,13 @@ FETCH = {"mcpServers": {"pages": {"command": "uvx", "args": ["mcp-server-fetch"]
         ("'never pass --disallowedTools WebSearch,WebFetch'", BOTH),
         ("-- --bare", BOTH),
         ("--append-system-prompt --bare", BOTH),
-        ("--permission-mode dontAsk --allowedTools Bash", set()),
-        ("--permission-mode dontAsk --allowedTools WebSearch", {"WebSearch"}),
-        ("--permission-mode dontAsk --allowedTools 'WebFetch(domain:*.github.com)'", {"WebFetch"}),
-        ("--permission-mode dontAsk --allowedTools 'WebFetch(domain:wiki.example)'", set()),
         ("--permission-mode dontAsk --dangerously-skip-permissions", BOTH),
         ("""--settings '{"permissions": {"deny": ["WebSearch", "WebFetch"]}}'""", set()),
+        ("--disallowedTools 'WebSearch(*),WebFetch()'", set()),
+        ("--disallowedTools 'Web?earch,Web?etch'", BOTH),
+        ("--tools preset:default", BOTH),
+        ("--restricted", {"WebSearch"}),
+        ("--restricted --tools WebFetch", {"WebFetch"}),
         ("--bare --chrome", {"browser"}),
     ],
 )
@@ -62,6 +62,9 @@ def test_flags(tmp_path, arguments, tools):
         ("/root/.claude/settings.json", {"env": "CLAUDE_CONFIG_DIR=/logs"}, BOTH),
         ("/logs/settings.json", {"env": "CLAUDE_CONFIG_DIR=/logs"}, set()),
         ("/app/.claude/settings.json", {"agent_command": "claude --setting-sources user"}, BOTH),
+        ("/root/.claude/settings.json", {"agent_command": "claude --restricted"}, {"WebSearch"}),
+        ("/root/.claude/settings.json", {"env": "CLAUDE_CODE_RESTRICTED=1"}, {"WebSearch"}),
+        ("/etc/claude-code/managed-settings.json", {"agent_command": "claude --restricted"}, set()),
         ("/opt/closed.json", {"agent_command": "claude --settings /opt/closed.json"}, set()),
         ("/opt/closed.json", {"agent_command": 'claude --settings "$(cat /opt/closed.json)"'}, set()),
     ],
@@ -187,3 +190,48 @@ def test_account_connectors(tmp_path):
     line = f"CLAUDE_CODE_OAUTH_TOKEN=x {CLOSED}"
     assert reported(scan(tmp_path, agent_command=line), "medium") == {"account connectors"}
     assert not scan(tmp_path, agent_command=line, env="ENABLE_CLAUDEAI_MCP_SERVERS=false").findings
+
+
+@pytest.mark.parametrize(
+    ("arguments", "high", "medium"),
+    [
+        ("--disallowedTools 'WebSearch,WebFetch(domain:*)'", set(), {"WebFetch"}),
+        ("--permission-mode dontAsk --allowedTools Bash", set(), BOTH),
+        ("--permission-mode dontAsk --disallowedTools WebFetch", set(), {"WebSearch"}),
+        ("--permission-mode dontAsk --allowedTools WebSearch", {"WebSearch"}, {"WebFetch"}),
+        (
+            "--permission-mode dontAsk --allowedTools 'WebFetch(domain:*.github.com)'",
+            {"WebFetch"},
+            {"WebSearch"},
+        ),
+        ("--permission-mode dontAsk --allowedTools 'WebFetch(domain:wiki.example)'", set(), BOTH),
+    ],
+)
+def test_a_tool_that_only_permissions_hold_back_is_no_pass(tmp_path, arguments, high, medium):
+    report = scan(tmp_path, agent_command=f"claude -p {arguments}")
+    assert (reported(report), reported(report, "medium")) == (high, medium)
+    assert {gap.path for gap in report.gaps} == medium
+
+
+@pytest.mark.parametrize(("folder", "tools"), [("/root", set()), ("/app", BOTH)])
+def test_a_project_cannot_set_the_variable_for_bare(tmp_path, folder, tools):
+    files = {f"{folder}/.claude/settings.json": {"env": {"CLAUDE_CODE_SIMPLE": "1"}}}
+    assert opened(tmp_path, files, agent="claude") == tools
+
+
+def test_servers_of_subagents(tmp_path):
+    files = {
+        "/root/.claude/agents/a.md": "---\nmcpServers: [known, pages: {command: mcp-fetch}]\n---\n",
+        "/root/.claude/agents/b.md": "---\ndescription: no: valid: YAML\n---\n",
+    }
+    assert opened(tmp_path, files, agent_command="claude --tools Agent,Bash") == {"pages"}
+    inline = '{"c": {"mcpServers": [{"tavily": {"command": "x"}}]}}'
+    assert opened(tmp_path, agent_command=f"{CLOSED} --agents '{inline}'") == {"pages", "tavily"}
+
+
+def test_servers_of_plugins(tmp_path):
+    files = {"/root/.claude/settings.json": {"enabledPlugins": {"helper@market": True}}}
+    assert [gap.path for gap in scan(tmp_path, files, agent_command=CLOSED).gaps] == ["helper@market"]
+    copy = "/root/.claude/plugins/cache/market/helper/1.0"
+    assert opened(tmp_path, {f"{copy}/README.md": ""}, agent_command=CLOSED) == set()
+    assert opened(tmp_path, {f"{copy}/.mcp.json": FETCH}, agent_command=CLOSED) == {"pages"}

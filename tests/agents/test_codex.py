@@ -21,10 +21,8 @@ SERVER = '[mcp_servers.docs]\ncommand = "npx"\nargs = ["-y", "@upstash/context7-
         ("", {USER: DISABLED}, OFF),
         ("", {USER: "# " + DISABLED}, ON),
         ("", {USER: 'web_search = "cached"'}, ON),
-        ("", {USER: "web_search = false"}, ON),
         ("", {USER: "[features]\nweb_search_request = false"}, ON),
         ("", {USER: "[tools]\nweb_search = false"}, ON),
-        ("", {USER: "[sandbox_workspace_write]\n" + DISABLED}, ON),
         ("", {USER: DISABLED + "[features]\nweb_search_request = true"}, OFF),
         ("-c web_search=live", {USER: DISABLED}, ON),
         ("", {"/etc/codex/config.toml": DISABLED}, OFF),
@@ -39,9 +37,19 @@ SERVER = '[mcp_servers.docs]\ncommand = "npx"\nargs = ["-y", "@upstash/context7-
         ("", {USER: TRUST, PROJECT: DISABLED}, OFF),
         ("", {USER: DISABLED + TRUST, PROJECT: LIVE}, ON),
         ("", {USER: DISABLED, PROJECT: LIVE}, OFF),
+        ("--trust", {USER: DISABLED, PROJECT: LIVE}, ON),
+        ("--trust", {PROJECT: DISABLED}, OFF),
+        ("--trust", {USER: DISABLED + TRUST.replace("trusted", "untrusted"), PROJECT: LIVE}, OFF),
+        ("""-c 'projects={"/app"={trust_level="trusted"}}'""", {USER: DISABLED, PROJECT: LIVE}, ON),
+        ("""-c '"web_search"=disabled'""", {}, ON),
+        ("", {USER: DISABLED, "/root/.codex/agents/scout.toml": LIVE}, ON),
+        (
+            "",
+            {USER: DISABLED + '[agents.a]\nconfig_file = "a.toml"', "/root/.codex/a.toml": SERVER},
+            {"docs"},
+        ),
         ("--ignore-user-config", {USER: DISABLED}, ON),
         ("", {USER: '[tools.web_search]\nallowed_domains = ["github.com"]'}, ON),
-        ("", {USER: '[tools.web_search]\nallowed_domains = ["wiki.example"]'}, OFF),
         ("", {USER: DISABLED + SERVER}, {"docs"}),
         ("", {USER: DISABLED + SERVER + "enabled = false"}, OFF),
         ("", {USER: DISABLED + SERVER + "enabled_tools = []"}, OFF),
@@ -73,3 +81,30 @@ def test_the_line_is_that_of_the_deciding_key(tmp_path):
 def test_full_access_makes_search_live(tmp_path):
     [finding] = scan(tmp_path, agent_command="codex exec -s danger-full-access").findings
     assert "makes it live" in finding.evidence
+
+
+@pytest.mark.parametrize("text", ["web_search = false", "[sandbox_workspace_write]\n" + DISABLED])
+def test_an_off_switch_in_a_wrong_form(tmp_path, text):
+    report = scan(tmp_path, {USER: text}, agent="codex")
+    assert (reported(report), len(report.gaps)) == (ON, 1)
+
+
+def test_search_that_is_limited_to_some_hosts_is_no_pass(tmp_path):
+    report = scan(tmp_path, {USER: '[tools.web_search]\nallowed_domains = ["wiki.example"]'}, agent="codex")
+    assert (reported(report, "medium"), report.verdict) == (ON, "incomplete")
+
+
+@pytest.mark.parametrize(
+    ("text", "login", "has_apps"),
+    [
+        ("", {"OPENAI_API_KEY": "x", "tokens": None}, False),
+        ("", {"tokens": {"id_token": "x"}}, True),
+        ('forced_login_method = "chatgpt"', {}, True),
+        ("features.apps = false", {"tokens": {}}, False),
+        ("apps._default.enabled = false", {"tokens": {}}, False),
+        ("apps._default.enabled = false\napps.github.enabled = true", {"tokens": {}}, True),
+    ],
+)
+def test_the_apps_of_an_account(tmp_path, text, login, has_apps):
+    report = scan(tmp_path, {USER: DISABLED + text, "/root/.codex/auth.json": login}, agent="codex")
+    assert reported(report, "medium") == ({"account apps"} if has_apps else set())

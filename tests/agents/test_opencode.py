@@ -20,7 +20,8 @@ FIRM = {"policies": [v2("tool.use", "deny", "webfetch:*"), v2("tool.use", "deny"
     ("settings", "tools"),
     [
         ({}, FETCH),
-        ({"model": "opencode/any"}, BOTH),
+        ({"model": "opencode/any"}, BOTH | {"codesearch"}),
+        (DENY | {"model": "opencode/any"}, {"codesearch"}),
         (DENY, set()),
         ({"permission": "deny"}, set()),
         ({"permission": {"webfetch": "ask", "websearch": "allow"}}, BOTH),
@@ -67,7 +68,7 @@ def test_the_project_overrides_permissions_but_not_policies(tmp_path):
 
 
 def test_variables(tmp_path):
-    assert opened(tmp_path, agent_command="OPENCODE_ENABLE_EXA=1 opencode run x") == BOTH
+    assert opened(tmp_path, agent_command="OPENCODE_ENABLE_EXA=1 opencode run x") == BOTH | {"codesearch"}
     assert opened(tmp_path, agent_command="""OPENCODE_PERMISSION='{"web*":"deny"}' opencode run x""") == set()
     assert opened(tmp_path, agent="opencode", env='OPENCODE_CONFIG_CONTENT={"permission":"deny"}') == set()
 

@@ -12,6 +12,7 @@ off_switch: 'Pass --no-detect-urls, or set detect-urls: false in .aider.conf.yml
 flags:
   one: [--config -c, --message --msg -m, --model, --weak-model, --env-file]
   switch: [--yes-always --yes --yes-a --yes-al, --detect-urls, --no-detect-urls --no-detect-url --no-detect]
+harmless_flags: [--no-, --disable-]
 
 deny_list:
   text: 'detect-urls: false'

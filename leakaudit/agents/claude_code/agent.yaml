@@ -17,13 +17,32 @@ tools:
 off_switch: 'Pass --disallowedTools {names}, or set "permissions": {"deny": {list}} in its settings.'
 mcp_off_switch: Remove the server, or pass --disallowedTools mcp__{name}.
 deciding_flags: [--tools, --disallowedTools, --permission-mode]
-unread_flags: [--plugin-dir]
+unread_flags: [--plugin-dir, --plugin-url, --worktree, --cloud, --environment, --teleport, --desktop]
+all_flags_of: 2.1.358
 flags:
-  many: [--allowedTools --allowed-tools, --disallowedTools --disallowed-tools, --tools, --mcp-config, --add-dir]
+  many:
+    [--allowedTools --allowed-tools, --disallowedTools --disallowed-tools, --tools, --mcp-config, --add-dir, --betas,
+     --file]
   one:
     [--settings, --setting-sources, --permission-mode, --model, --fallback-model, --advisor, --agent, --agents,
-     --system-prompt, --append-system-prompt, --output-format, --input-format, --max-turns, --plugin-dir]
-  switch: [--print -p, --dangerously-skip-permissions, --bare, --strict-mcp-config]
+     --system-prompt, --append-system-prompt, --system-prompt-file, --append-system-prompt-file,
+     --system-prompt-snapshot, --output-format, --input-format, --max-turns, --plugin-dir, --plugin-url,
+     --autocompact, --debug-file, --effort, --environment, --json-schema, --max-budget-usd, --max-thinking-tokens,
+     --name -n, --permission-prompts, --permission-prompt-tool, --remote-control-session-name-prefix,
+     --resume-session-at, --session-id, --task-budget, --thinking, --thinking-display]
+  # With those whose value is optional.
+  switch:
+    [--print -p, --dangerously-skip-permissions, --allow-dangerously-skip-permissions, --bare, --strict-mcp-config,
+     --restricted, --safe-mode, --chrome, --no-chrome, --allow-account-switch, --ax-screen-reader, --background --bg,
+     --brief, --cloud, --continue -c, --debug -d, --debug-to-stderr, --desktop, --disable-slash-commands,
+     --exclude-dynamic-system-prompt-sections, --fork-session, --forward-subagent-text, --from-pr, --help -h, --ide,
+     --include-hook-events, --include-partial-messages, --mcp-debug, --no-session-persistence, --prompt-suggestions,
+     --remote-control, --replay-user-messages, --resume -r, --teleport, --tmux, --verbose, --version -v,
+     --worktree -w]
+variable_prefix: CLAUDE_CODE_
+known_variables:
+  [CLAUDE_CODE_RESTRICTED, CLAUDE_CODE_WEB_SEARCH_MODEL, CLAUDE_CODE_SUBAGENT_MODEL, CLAUDE_CODE_USE_POWERSHELL_TOOL,
+   CLAUDE_CODE_USE_NATIVE_FILE_SEARCH, CLAUDE_CODE_EMIT_TOOL_USE_SUMMARIES, CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING]
 
 deny_list:
   text: '{"permissions": {"deny": {list}}}'
@@ -38,6 +57,8 @@ models:
       names: &haiku {earlier releases: claude-haiku-4-5-20251001, 2.1.358: claude-haiku-5-5}
       family: ^(claude-.*)?haiku
     subagent: {variables: [CLAUDE_CODE_SUBAGENT_MODEL]}
+    search: {variables: [CLAUDE_CODE_WEB_SEARCH_MODEL]}
+    classifier: {setting: CLAUDE_CODE_AUTO_MODE_MODEL}
     fallback: {setting: --fallback-model (or fallbackModel)}
     advisor: {setting: --advisor (or advisorModel)}
   aliases:
@@ -50,6 +71,7 @@ models:
       variable: ANTHROPIC_DEFAULT_OPUS_MODEL
       names: {earlier releases: claude-opus-4-6, 2.1.358: claude-opus-5-6}
       family: ^claude-.*opus
+    auto_mode: {variable: CLAUDE_CODE_AUTO_MODE_MODEL, names: {2.1.358: claude-sonnet-5}}
     fable:
       variable: ANTHROPIC_DEFAULT_FABLE_MODEL
       names: {earlier releases: claude-fable-5, 2.1.358: claude-fable-5-2}
@@ -83,3 +105,5 @@ transcripts:
 
 lists:
   key_variables: [ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN, CLAUDE_CODE_USE_BEDROCK, CLAUDE_CODE_USE_VERTEX]
+  # In rising precedence.
+  classifier_variables: [ANTHROPIC_DEFAULT_SONNET_MODEL, CLAUDE_CODE_AUTO_MODE_MODEL]

@@ -7,3 +7,9 @@ scopes:
   state: [$CLAUDE_CONFIG_DIR/.claude.json|~/.claude.json]
   mcp: [^/.mcp.json]
   managed_mcp: [/etc/claude-code/managed-mcp.json]
+  subagents: [$CLAUDE_CONFIG_DIR/agents/*.md|~/.claude/agents/*.md]
+  project_subagents: [^/.claude/agents/*.md]
+  skills:
+    - $CLAUDE_CONFIG_DIR/skills/*/.claude-plugin/plugin.json|~/.claude/skills/*/.claude-plugin/plugin.json
+    - .claude/skills/*/.claude-plugin/plugin.json
+shared_scopes: [subagents, project_subagents, skills]

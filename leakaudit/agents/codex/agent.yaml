@@ -14,11 +14,21 @@ tools:
 off_switch: Pass -c web_search=disabled without --search, or set web_search = "disabled" above the first table of config.toml.
 mcp_off_switch: Remove the server, or set enabled = false under [mcp_servers.{name}].
 deciding_flags: [--config, --profile]
+unread_flags: [--remote]
+all_flags_of: 0.173.0
 flags:
   one:
     [--config -c, --profile -p, --model -m, --sandbox -s, --cd -C, --enable, --disable, --ask-for-approval -a,
-     --image -i, --output-last-message -o]
-  switch: [--search, --yolo --dangerously-bypass-approvals-and-sandbox, --ignore-user-config]
+     --image -i, --output-last-message -o, --add-dir, --base, --color, --commit, --cyber-access-program,
+     --local-provider, --output-schema, --remote, --remote-auth-token-env, --thread-source, --title]
+  # --full-auto and --include-plan-tool are of earlier releases.
+  switch:
+    [--search, --yolo --dangerously-bypass-approvals-and-sandbox, --ignore-user-config, --trust, --approve-for-me,
+     --all, --dangerously-bypass-hook-trust, --ephemeral, --full-auto, --help -h, --ignore-rules, --include-plan-tool,
+     --json --experimental-json, --last, --no-alt-screen, --no-daemon, --oss, --skip-git-repo-check, --strict-config,
+     --uncommitted, --version -V, --worktree]
+variable_prefix: CODEX_
+known_variables: [CODEX_SANDBOX_NETWORK_DISABLED]
 
 deny_list:
   text: 'web_search = "disabled"'
@@ -29,7 +39,7 @@ models:
     main: {setting: --model (or model in config.toml)}
     review: {setting: approvals_reviewer (or --approve-for-me)}
   aliases:
-    auto_review: {names: {0.173.0: codex-auto-review}}
+    auto_review: {names: {the model list of 0.173.0: codex-auto-review}}
 
 in_harnesses:
   program: codex

@@ -10,7 +10,8 @@ from leakaudit.agents.launch import Launch
 from leakaudit.agents.model import AgentSetup, Opening
 from leakaudit.core.errors import Malformed
 from leakaudit.formats import syntax
-from leakaudit.formats.settings import ABSENT, ConfigValue, last, stated, winner
+from leakaudit.formats.mcp import Server
+from leakaudit.formats.settings import ABSENT, ConfigValue, last, short, stated, winner
 
 _TOOL = "web_search"
 _MODES = ("cached", "indexed", "live")
@@ -43,7 +44,23 @@ def read(launch: Launch) -> AgentSetup:
             names = {server.name for server in servers}
             more = mcp.servers(_defined(launch, later, config.limits))
             servers += [replace(server, condition=_IF_TRUSTED) for server in more if server.name not in names]
-    return launch.setup(openings, servers, main=last([winner(layers, "model"), launch.flags.last("--model")]))
+    for layer in layers:
+        if launch.accepts(layer):
+            launch.accepts(layer["features"], "features")
+    for role in _roles(launch, layers, with_project=config.is_trusted):
+        if role[_TOOL].text in _MODES and not openings:
+            openings += _search(launch, [*layers, role], config.limits)
+        servers += mcp.servers(mcp.definitions([role["mcp_servers"]]))
+    servers += _of_account(launch, layers)
+    reviewer = last([winner(layers, "approvals_reviewer"), launch.flags.last("--approve-for-me")])
+    never_asks = "--yolo" in launch.flags or winner(layers, "approval_policy").text == "never"
+    is_reviewed = reviewer and reviewer.text != "user" and not never_asks
+    return launch.setup(
+        openings,
+        servers,
+        main=last([winner(layers, "model"), launch.flags.last("--model")]),
+        review=replace(reviewer, value="auto_review" if is_reviewed else None),
+    )
 
 
 class _Config:
@@ -66,8 +83,10 @@ class _Config:
         self.trust_level = last(
             file["projects"][folder]["trust_level"]
             for folder in launch.project_folders
-            for file in self._base
+            for file in (*self._base, *self._overrides)
         )
+        if "--trust" in launch.flags and not self.trust_level:
+            self.trust_level = stated("trusted", "--trust")
         # Where nobody names the agent, nobody says whether the project will be trusted either.
         self.is_trusted = self.trust_level.text == "trusted" or not (launch.named or self.trust_level)
 
@@ -82,6 +101,8 @@ class _Config:
         beside = posixpath.join(posixpath.dirname(launch.expected("user")[0]), f"{name}.config.toml")
         profile = self._profiles.get(f"{name}.config.toml") or launch.file(beside)
         inline = [file["profiles"][name] for file in files]
+        if any(inline):
+            launch.note(f"Codex {launch.facts.all_flags_of} does not start with a profile inside config.toml")
         if launch.named and not (profile or any(inline)):
             launch.gap("the Codex profile that is chosen was not found: pass it with --agent-config", beside)
         return [*self._base, profile, *project, *inline, *self._overrides], winner(inline, _TOOL)
@@ -99,7 +120,7 @@ def _overrides(launch: Launch) -> Iterator[ConfigValue]:
         except Malformed:
             value = text.strip().strip("\"'")
         for name in reversed(key.strip().split(".")):
-            value = {name.strip("\"'"): value}
+            value = {name: value}  # quotes stay part of the name
         yield stated(value, f"-c {key.strip()}")
     for flag, feature in launch.flags.given:
         if flag in ("--enable", "--disable") and feature:
@@ -124,7 +145,7 @@ def _search(launch: Launch, layers: list[ConfigValue], limits: list[ConfigValue]
     tables = (table for layer in layers if (table := layer.at("tools.web_search")).is_table)
     legacy = [winner(layers, key) for key in _LEGACY]
     if domains := winner(tables, "allowed_domains").entries():
-        yield limited_to(_TOOL, [(domain.text, domain.place) for domain in domains])
+        yield launch.held_back(limited_to(_TOOL, [(domain.text, domain.place) for domain in domains]))
     elif mode.text in _MODES:
         why = f"set to {mode.text}" + ("" if mode.place.path else f" by {mode.place.label}")
         yield Opening(_TOOL, "enabled", why if mode.text == "live" else why + live, mode.place)
@@ -147,3 +168,38 @@ def _defined(
         defined[name] = [server, *defined.get(name, ())]
     admitted = winner(limits, "mcp_servers")
     return {name: server for name, server in defined.items() if not admitted or admitted[name]}
+
+
+def _roles(launch: Launch, layers: list[ConfigValue], *, with_project: bool) -> Iterator[ConfigValue]:
+    """Yield the settings of each kind of subagent, which lie over those of the agent that starts it."""
+    yield from launch.settings("roles") + (launch.settings("project_roles") if with_project else [])
+    for layer in layers:
+        folder = posixpath.dirname(layer.document.path or "")
+        for role in layer["agents"].table().values():
+            if role.is_table and (path := role["config_file"].text):
+                file = launch.file(launch.absolute(path if path[0] == "~" else posixpath.join(folder, path)))
+                if not file:
+                    launch.doubt(f"the settings that {role['config_file'].place.label} names were not found")
+                yield file
+
+
+def _of_account(launch: Launch, layers: list[ConfigValue]) -> Iterator[Server]:
+    """Plugins, and the apps of a ChatGPT account. Apps run at the provider, and include code hosts."""
+    if winner(layers, "features.plugins").value is not False:
+        for name, plugin in mcp.definitions((layer["plugins"] for layer in layers), merge=True).items():
+            if mcp.field(plugin, "enabled").value is not False:
+                launch.doubt(f"the plugin {short(name)} can bring tools, and was not read", short(name))
+    method = winner(layers, "forced_login_method")
+    logins = [file["tokens"] for file in launch.settings("login")] if method.text != "api" else []
+    login = last([*logins, method if method.text == "chatgpt" else ABSENT])
+    apps = mcp.definitions((layer["apps"] for layer in layers), merge=True)
+    are_all_off = "_default" in apps and all(
+        mcp.field(app, "enabled").value is False for app in apps.values()
+    )
+    if login and not are_all_off and winner(layers, "features.apps").value is not False:
+        yield Server(
+            "account apps",
+            None,
+            login.place,
+            fix="Set apps = false under [features], or pass --disable apps.",
+        )

@@ -217,10 +217,11 @@ class _Reader:
             return
         heading, in_list = known_pattern("gateway", "deferred_headings"), ""
         for line in map(str.strip, text.split("\n")):
-            if in_list and (listed := _LISTED_NAME.match(line)):
-                self._add(listed[1] if in_list == "tools" or "__" in listed[1] else f"mcp__{listed[1]}")
-            elif in_list and line and known_pattern("gateway", "cut_marks").search(line):
+            # What follows a colon describes the entry, and may well be shortened.
+            if in_list and known_pattern("gateway", "cut_marks").search(line.partition(": ")[0]):
                 self._doubt = "names only some of the tools that the model can load"
+            elif in_list and (listed := _LISTED_NAME.match(line)):
+                self._add(listed[1] if in_list == "tools" or "__" in listed[1] else f"mcp__{listed[1]}")
             elif heading.match(line):
                 in_list = "servers" if known_pattern("gateway", "server_headings").match(line) else "tools"
                 self._names_deferred = True
@@ -248,7 +249,7 @@ def _by_name(name: str) -> Tool:
     kind, _ = mcp.classify(server)
     if kind == mcp.LOCAL:
         return Tool(name, "local", server)
-    is_web = kind or _known("client_tool_names", of_server["tool"] or of_server["rest"])
+    is_web = bool(kind) or _known("client_tool_names", of_server["tool"] or of_server["rest"])
     return Tool(name, "web" if is_web else "mcp", server)
 
 

@@ -21,7 +21,8 @@ flags:
   one:
     [--prompt -p, --prompt-interactive -i, --model -m, --approval-mode --approvalMode, --policy,
      --admin-policy --adminPolicy, --output-format -o]
-  switch: [--yolo -y, --debug -d, --sandbox -s]
+  switch: [--yolo -y, --debug -d, --sandbox -s, --skip-trust]
+harmless_flags: [--list-extensions]
 
 deny_list:
   text: '{"tools": {"exclude": {list}}}'

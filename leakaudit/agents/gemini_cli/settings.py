@@ -27,6 +27,8 @@ class _Rule:
 
 def read(launch: Launch) -> AgentSetup:
     gemini = _Gemini(launch)
+    for layer in gemini.layers:
+        launch.accepts(layer)
     models = [layer["model"] for layer in gemini.layers]
     in_settings = last(model["name"] if model.is_table else model for model in models)
     main = last([in_settings, launch.variable("GEMINI_MODEL"), launch.flags.last("--model")])

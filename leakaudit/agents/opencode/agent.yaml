@@ -17,7 +17,9 @@ off_switch: >
   In V2 set "policies": {policies}.
 mcp_off_switch: 'Remove the server, or set its "enabled": false ("disabled": true in V2).'
 flags:
-  one: [--model -m, --agent, --cd --dir, --prompt, --format, --title]
+  one: [--model -m, --agent, --cd --dir, --prompt, --format, --title, --attach]
+  switch: [--dangerously-skip-permissions]
+unread_flags: [--attach]
 
 deny_list:
   text: '{"permission": {denied}}'

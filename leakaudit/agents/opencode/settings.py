@@ -27,6 +27,8 @@ class _Rule:
 
 def read(launch: Launch) -> AgentSetup:
     opencode = _Opencode(launch)
+    for layer in opencode.layers:
+        launch.accepts(layer)
     return launch.setup(
         opencode.openings(),
         opencode.servers(),
@@ -151,9 +153,10 @@ class _Opencode:
                 for agent, admitting in self._users(tool).items()
                 if by_policy and not no_backend
             ]
-            yield from sorted(
-                found, key=lambda one: ("enabled", "on-by-default", "conditional").index(one.cause)
-            )[:1]
+            found.sort(key=lambda one: ("enabled", "on-by-default", "conditional").index(one.cause))
+            # A fix of its own keeps it out of the finding for the other two.
+            fix = 'End "permission" with {"codesearch": "deny"}.' if tool == "codesearch" else None
+            yield from (replace(opening, fix=fix) for opening in found[:1])
 
     def _opening(self, tool: str, agent: str, admitting: list[_Rule]) -> Opening:
         rule = admitting[0]

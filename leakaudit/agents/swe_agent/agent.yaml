@@ -8,6 +8,10 @@ flags:
   one:
     [--config, --agent.tools.bundles, --agent.model.name, --env.deployment.docker_args,
      --instances.deployment.docker_args, --problem_statement.text]
+harmless_flags:
+  [--agent.tools.parse_function, --agent.tools.execution_timeout, --agent.tools.total_execution_timeout,
+   --agent.tools.install_timeout, --agent.tools.enable_bash_tool, --agent.tools.filter, --agent.tools.submit_command,
+   --agent.tools.env_variables, --agent.tools.registry_variables, --print_config]
 
 models:
   drops_provider: true

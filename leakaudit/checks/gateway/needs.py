@@ -58,15 +58,16 @@ def unmet(wanted: Iterable[Need], routes: Routes, logged: Collection[str]) -> It
     Where a log shows this release's name for a default, it has the last word.
     """
     first: dict[str, Need] = {}
+    doubtful: dict[str, Need] = {}
     for need in wanted:
         is_logged = need.model in logged or (need.family and any(re.search(need.family, m) for m in logged))
         if is_logged or need.met_by(routes):
             continue
         if not (other := need.in_other_release(routes)):
             first.setdefault(need.model, need)
-        elif need.certain:
-            first.setdefault(need.model, replace(need, certain=False, routed_instead=other))
-    return first.values()
+        elif need.role != "background":  # which some releases never ask for behind a gateway
+            doubtful.setdefault(need.model, replace(need, certain=False, routed_instead=other))
+    return (doubtful | first).values()
 
 
 def _needs(known: Models, env: Mapping[str, str], models: Mapping[str, str]) -> Iterator[Need]:

@@ -28,7 +28,8 @@ def at_gateway(env: Environment) -> Generator[Finding | Gap | Note, None, bool]:
 def _in_routes(env: Environment, routes: Routes, logs: Sequence[GatewayLog]) -> Iterator[Finding]:
     wanted = [need for setup in agent_setups(env) if setup.named for need in needs(setup)]
     logged = {model for log in logs for model, _ in log.tallies}
-    models = sorted(logged | {name for need in wanted for name in (need.model, *need.spellings)})
+    sent = (next(filter(routes.serves, (need.model, *need.spellings)), need.model) for need in wanted)
+    models = sorted({*logged, *sent})
     knows_main = bool(logged) or any(need.role == "main" for need in wanted)
     for route in dict.fromkeys(routes.web_routes):
         evidence = f"the route {route.name} has {listing(route.tools)}, whatever the agent's settings deny. "

@@ -8,7 +8,7 @@ from leakaudit.agents.off_switch import off_switch
 from leakaudit.checks.rehearsal.plan import Agent
 from leakaudit.checks.rehearsal.run import Rehearsal, rehearse
 from leakaudit.checks.rehearsal.script import ModelCall
-from leakaudit.checks.web_tools.setups import _given, _named, _variables
+from leakaudit.checks.web_tools.setups import agent_variables, given_settings, named_launches
 from leakaudit.core.model import Finding, Gap, Note, Severity
 from leakaudit.core.text import count, listing
 from leakaudit.environment import Environment, shared
@@ -22,7 +22,7 @@ _TOOL_RULES = ("web-tools/enabled", "web-tools/on-by-default", "web-tools/condit
 
 @shared
 def rehearsal(env: Environment) -> Rehearsal:
-    return rehearse(env, Agent(list(_named(env)), _given(env)[0], _variables(env)))
+    return rehearse(env, Agent(list(named_launches(env)), given_settings(env)[0], agent_variables(env)))
 
 
 def in_rehearsal(env: Environment, predicted: Iterable[Result]) -> Iterator[Result]:

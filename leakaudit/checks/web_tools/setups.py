@@ -20,7 +20,7 @@ from leakaudit.formats.settings import ConfigValue
 
 
 @shared
-def _given(env: Environment) -> tuple[list[ConfigValue], dict[str, str]]:
+def given_settings(env: Environment) -> tuple[list[ConfigValue], dict[str, str]]:
     """The operator's files of settings, and what their files of variables set."""
     files, variables = [], dict[str, str]()
     for path in dict.fromkeys(env.options.agent_config):
@@ -35,16 +35,16 @@ def _given(env: Environment) -> tuple[list[ConfigValue], dict[str, str]]:
     return files, variables
 
 
-def _variables(env: Environment) -> dict[str, str]:
-    return {**env.run.env, **_given(env)[1]}
+def agent_variables(env: Environment) -> dict[str, str]:
+    return {**env.run.env, **given_settings(env)[1]}
 
 
 @shared
 def agent_setups(env: Environment) -> list[AgentSetup]:
     """Return a setup for each start of a named agent, or else for each with settings in the sandbox."""
-    launches = list(_named(env))
+    launches = list(named_launches(env))
     if not launches and env.has_files:
-        run = Invocation(env=_variables(env))
+        run = Invocation(env=agent_variables(env))
         candidates = (_launch(env, agent, run, named=False) for agent in catalog.names())
         launches = [launch for launch in candidates if launch.has_settings]
     env.files.prefetch(env.files.file(path) for launch in launches for path in launch.paths())
@@ -53,18 +53,18 @@ def agent_setups(env: Environment) -> list[AgentSetup]:
 
 def has_agent_input(env: Environment) -> bool:
     """Whether the operator gave a command line or settings, and not only variables."""
-    return bool(env.options.agent_command or _given(env)[0])
+    return bool(env.options.agent_command or given_settings(env)[0])
 
 
 def unclaimed_servers(env: Environment) -> list[Server]:
     """Return the servers in the operator's files, read in the form that most agents share."""
-    return list(mcp.servers(mcp.definitions(file["mcpServers"] for file in _given(env)[0])))
+    return list(mcp.servers(mcp.definitions(file["mcpServers"] for file in given_settings(env)[0])))
 
 
-def _named(env: Environment) -> Iterator[Launch]:
+def named_launches(env: Environment) -> Iterator[Launch]:
     agent = canonical_name(env.options.agent) if env.options.agent else None
-    owners = [(file, agent_of(file)) for file in _given(env)[0]]
-    started = invocations(env.options.agent_command or "", _variables(env), env.access.agent.home)
+    owners = [(file, agent_of(file)) for file in given_settings(env)[0]]
+    started = invocations(env.options.agent_command or "", agent_variables(env), env.access.agent.home)
     in_line = sorted({run.agent for run in started if run.agent})
     if agent and in_line and agent not in in_line:
         raise InputError(f"--agent is {agent}, but --agent-command runs {listing(in_line)}")
@@ -111,7 +111,7 @@ def _starts(env: Environment, agent: str, started: list[Invocation]) -> list[Lau
             launch.added = dict(added)
             launches.append(launch)
     if not launches:
-        run = replace(own[-1], args=[]) if own else Invocation(env=_variables(env))
+        run = replace(own[-1], args=[]) if own else Invocation(env=agent_variables(env))
         launches = [_launch(env, agent, run)]
         launches[0].added = added
     return launches
