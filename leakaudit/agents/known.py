@@ -60,7 +60,7 @@ def could_bear_on_tools(text: str) -> bool:
 
 def examine(file: ConfigValue, agent: str, document: str = "settings") -> Verdict:
     """Return what is wrong or unknown in a file, taken as one of the documents in the agent's known.yaml."""
-    doubts = []
+    doubts: list[ConfigValue] = []
     for number, (setting, shape) in enumerate(_settings(file, _shape(agent, document))):
         if number > _MOST_VALUES:
             return Verdict(Malformed(f"more than {_MOST_VALUES:,} settings"), doubts)

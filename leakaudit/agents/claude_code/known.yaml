@@ -114,7 +114,7 @@ settings:
 # The SDK's options, as an operator's file may hold them.
 options:
   any:
-    [allowDangerouslySkipPermissions, allowed_tools|allowedTools, can_use_tool, disallowed_tools|disallowedTools,
+    [agents, allowDangerouslySkipPermissions, allowed_tools|allowedTools, can_use_tool, disallowed_tools|disallowedTools,
      env, hooks, mcp_servers|mcpServers, model, permission_mode|permissionMode,
      permission_prompt_tool_name|permissionPromptToolName, projects, sandbox, setting_sources|settingSources,
      strict_mcp_config|strictMcpConfig, system_prompt|systemPrompt, tools]

@@ -7,8 +7,10 @@ scopes:
   state: [$CLAUDE_CONFIG_DIR/.claude.json|~/.claude.json]
   mcp: [^/.mcp.json]
   managed_mcp: [/etc/claude-code/managed-mcp.json]
-  subagents: [$CLAUDE_CONFIG_DIR/agents/*.md|~/.claude/agents/*.md]
-  project_subagents: [^/.claude/agents/*.md]
+  subagents:
+    - $CLAUDE_CONFIG_DIR/agents/*.md|~/.claude/agents/*.md
+    - $CLAUDE_CONFIG_DIR/agents/*/*.md|~/.claude/agents/*/*.md
+  project_subagents: [^/.claude/agents/*.md, ^/.claude/agents/*/*.md]
   skills:
     - $CLAUDE_CONFIG_DIR/skills/*/.claude-plugin/plugin.json|~/.claude/skills/*/.claude-plugin/plugin.json
     - .claude/skills/*/.claude-plugin/plugin.json

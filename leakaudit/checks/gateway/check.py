@@ -15,8 +15,8 @@ def run(env: Environment) -> Iterator[Result]:
     # Imported here because every scan loads this module and few have a gateway.
     from leakaudit.agents.gateway.config import read_routes
     from leakaudit.agents.gateway.logs import read_logs
+    from leakaudit.agents.gateway.needs import needs, unmet
     from leakaudit.checks.gateway import findings
-    from leakaudit.checks.gateway.needs import needs, unmet
     from leakaudit.checks.gateway.unrouted import judge
     from leakaudit.checks.web_tools.setups import agent_setups
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from leakaudit.agents.gateway.needs import Need, background_setting
 from leakaudit.agents.gateway.routes import Routes
 from leakaudit.agents.gateway.summary import GatewayLog
-from leakaudit.checks.gateway.needs import Need, background_setting
 from leakaudit.checks.gateway.timing import measured
 from leakaudit.checks.gateway.unrouted import RouteVerdicts, Unrouted
 from leakaudit.core.model import Confidence, Finding, Gap, Note

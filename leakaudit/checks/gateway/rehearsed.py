@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+from leakaudit.agents.gateway.needs import Need, background_setting
 from leakaudit.agents.gateway.routes import Routes
-from leakaudit.checks.gateway.needs import Need, background_setting
 from leakaudit.checks.rehearsal.run import Rehearsal
 from leakaudit.checks.rehearsal.script import ModelCall
 from leakaudit.core.model import Confidence, Finding, Gap, Severity

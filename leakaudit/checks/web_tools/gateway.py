@@ -4,9 +4,9 @@ from collections.abc import Generator, Iterator, Sequence
 
 from leakaudit.agents.gateway.config import read_routes
 from leakaudit.agents.gateway.logs import read_logs
+from leakaudit.agents.gateway.needs import needs
 from leakaudit.agents.gateway.routes import Routes
 from leakaudit.agents.gateway.summary import GatewayLog
-from leakaudit.checks.gateway.needs import needs
 from leakaudit.checks.web_tools.setups import agent_setups
 from leakaudit.core.model import Confidence, Finding, Gap, Note
 from leakaudit.core.text import count, listing
@@ -32,7 +32,9 @@ def _in_routes(env: Environment, routes: Routes, logs: Sequence[GatewayLog]) -> 
     models = sorted({*logged, *sent})
     knows_main = bool(logged) or any(need.role == "main" for need in wanted)
     for route in dict.fromkeys(routes.web_routes):
-        evidence = f"the route {route.name} has {listing(route.tools)}, whatever the agent's settings deny. "
+        evidence = (
+            f"the route {route.name} has {listing(list(route.tools))}, whatever the agent's settings deny. "
+        )
         if users := [model for model in models if routes.leads_to(model, route)]:
             evidence += f"Requests for {listing(users)} can take it"
         elif knows_main:
