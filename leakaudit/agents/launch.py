@@ -145,9 +145,9 @@ class Launch:
             name = known.name_of(setting)
             self.doubt(f"the setting {name} is not understood, and could bear on tools", path or name)
         if fault:
-            line = f" at line {fault.line}" if fault.line else ""
+            line = f"in line {fault.line}, " if fault.line else ""
             what = "this file" if path else file.document.label
-            self.doubt(f"{self.facts.title} would reject {what}:{line and line + ','} {fault}", path)
+            self.doubt(f"{self.facts.title} would reject {what}: {line}{fault}", path)
         return not fault
 
     def read(self) -> AgentSetup:

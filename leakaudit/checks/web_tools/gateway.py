@@ -7,6 +7,7 @@ from leakaudit.agents.gateway.logs import read_logs
 from leakaudit.agents.gateway.needs import needs
 from leakaudit.agents.gateway.routes import Routes
 from leakaudit.agents.gateway.summary import GatewayLog
+from leakaudit.agents.gateway.tools import offered
 from leakaudit.checks.web_tools.setups import agent_setups
 from leakaudit.core.model import Confidence, Finding, Gap, Note
 from leakaudit.core.text import count, listing
@@ -32,12 +33,14 @@ def _in_routes(env: Environment, routes: Routes, logs: Sequence[GatewayLog]) -> 
     models = sorted({*logged, *sent})
     knows_main = bool(logged) or any(need.role == "main" for need in wanted)
     for route in dict.fromkeys(routes.web_routes):
-        evidence = (
-            f"the route {route.name} has {listing(list(route.tools))}, whatever the agent's settings deny. "
-        )
-        if users := [model for model in models if routes.leads_to(model, route)]:
+        tools = list(route.tools)
+        evidence = f"the route {route.name} has {listing(tools)}, whatever the agent's settings deny. "
+        users = [model for model in models if routes.leads_to(model, route)]
+        # No agent asks by default for a model that is named for its search.
+        is_unused = not users and (knows_main or bool(offered({"model": route.name})))
+        if users:
             evidence += f"Requests for {listing(users)} can take it"
-        elif knows_main:
+        elif is_unused:
             evidence += "The agent is not set to use it, but its shell can if its key may"
         else:
             evidence += "Nothing says which model the agent asks for: name it in --agent-command"
@@ -46,10 +49,10 @@ def _in_routes(env: Environment, routes: Routes, logs: Sequence[GatewayLog]) -> 
             title=f"The gateway's route {route.name} gives the model the web",
             evidence=evidence,
             path=routes.path,
-            confidence=Confidence.POSSIBLE if knows_main and not users else None,
+            confidence=Confidence.POSSIBLE if is_unused else None,
             key=" ".join([route.name, *route.tools]),
             content=[route.name, *route.tools],
-            details={"route": route.name, "tools": list(route.tools)},
+            details={"route": route.name, "tools": tools},
         )
 
 
