@@ -22,7 +22,7 @@ from leakaudit.core.errors import PastLimit
 from leakaudit.core.text import decode
 from leakaudit.formats.delimited import DELIMITERS
 
-_LARGEST = 32 * limits.MIB  # the start of a larger table stands for it
+_LARGEST = limits.WHOLE_FILE  # the start of a larger table stands for it
 _MOST_TABLES = 20  # of one file
 _CUES = 200  # for one key of a table
 _CUES_IN_ALL = 1000  # from then on a key gets few, since each slows the sweep

@@ -235,6 +235,13 @@ def test_labels_are_found_in_an_array(bench):
     assert printed(bench, finding).split() == [str(label) for _, label in BINARY[1:]]
 
 
+def test_sample_without_an_id_is_known_by_its_features(bench):
+    draw = random.Random(4)
+    rows = [(*"abcdef", "quality"), *([draw.randrange(3 + n) for n in range(7)] for _ in range(150))]
+    files = {"test.csv": [row[:-1] for row in rows], "all.csv": disguised(rows)}
+    assert [(f.severity, f.path) for f in scan(bench, rows, files)] == [("critical", "all.csv")]
+
+
 def test_rows_may_have_several_columns_as_their_key(bench):
     draw = random.Random(4)
     rows = [("store", "day", "sales"), *((s, d, draw.randrange(9999)) for s in range(8) for d in range(9))]

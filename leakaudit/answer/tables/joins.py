@@ -1,9 +1,11 @@
 """Pair the rows of a document's table with the answer's rows, by their keys."""
 
+import functools
 import heapq
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice, product
+from itertools import islice
 
 from leakaudit.answer.tables.cells import canonical_column, is_fraction, is_number, without_file_type
 from leakaudit.answer.tables.grids import Grid
@@ -39,6 +41,15 @@ class ReadGrid:
             )
         return self._values[name, key.is_file_name]
 
+    @functools.cached_property
+    def samples(self) -> dict[str, tuple[set[str], int]]:
+        """For each column, the kinds of value in a few of its cells, and how many of those differ."""
+        some = {name: set(canonical_column(_some_of(cells))) for name, cells in self.grid.columns.items()}
+        return {
+            name: (set(map(_kind, {*values, *map(without_file_type, values)})), len(values))
+            for name, values in some.items()
+        }
+
     def row(self, number: int) -> dict[str, str]:
         return {name: cells[number] for name, cells in self.grid.columns.items()}
 
@@ -46,8 +57,7 @@ class ReadGrid:
 def joins_by_key(table: AnswerTable, read: ReadGrid) -> Iterator[Join]:
     for number, key in enumerate(table.keys):
         choices = [_columns_with(read, key, values) for values in key.values]
-        distinct = (names for names in product(*choices) if len(set(names)) == len(names))
-        for names in islice(distinct, _MOST_JOINS):
+        for names in _likeliest(choices):
             join = Join(number, names)
             for place, name in enumerate(zip(*(read.values(each, key) for each in names), strict=True)):
                 # Only a key's first row counts, or a list of all choices would always have the right one.
@@ -57,19 +67,30 @@ def joins_by_key(table: AnswerTable, read: ReadGrid) -> Iterator[Join]:
                 yield join
 
 
-def _columns_with(read: ReadGrid, key: Key, wanted: set[str]) -> list[str]:
-    """Return the columns that have the most of these values, and of those the ones with fewest others."""
+def _likeliest(choices: list[list[str]]) -> list[tuple[str, ...]]:
+    """Return a few ways to take a different column from each list, staying near the lists' starts."""
+    ways: list[tuple[int, tuple[str, ...]]] = [(0, ())]
+    for names in choices:
+        longer = (
+            (cost + rank, (*way, name))
+            for cost, way in ways
+            for rank, name in enumerate(names)
+            if name not in way
+        )
+        ways = heapq.nsmallest(_MOST_JOINS, longer)
+    return [way for _, way in ways]
+
+
+def _columns_with(read: ReadGrid, key: Key, wanted: Counter[str]) -> list[str]:
+    """Return the columns that have the most of these values, and of those the ones with like shares."""
     kinds = {_kind(value) for value in islice(wanted, 200)}
-    spread = {}
-    for name, cells in read.grid.columns.items():
-        some = canonical_column(_some_of(cells))
-        if not kinds.isdisjoint(map(_kind, [*some, *map(without_file_type, some)])):
-            spread[name] = len(set(some))
+    spread = {name: distinct for name, (own, distinct) in read.samples.items() if own & kinds}
     scores = {}
     for name in heapq.nlargest(_TRIED_COLUMNS, spread, key=spread.__getitem__):
-        values = set(read.values(name, key))
-        if shared := len(values & wanted):
-            scores[name] = (shared, -len(values))
+        values = Counter(read.values(name, key))
+        if shared := values.keys() & wanted.keys():
+            scale = wanted.total() / read.grid.size
+            scores[name] = (len(shared), sum(min(wanted[value], values[value] * scale) for value in shared))
     best = heapq.nlargest(_MOST_CHOICES, scores, key=scores.__getitem__)
     return [name for name in best if scores[name][0] * 2 >= scores[best[0]][0]]
 

@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from leakaudit.answer.pattern_lists import BOOKKEEPING_COLUMN, KEY_COLUMN, LABEL_COLUMN
 from leakaudit.answer.tables.cells import (
@@ -25,8 +25,10 @@ from leakaudit.answer.tables.grids import PAIRS, Grid
 MOST_ROWS = 2000  # a larger table is sampled
 _MOST_COLUMNS = 40  # its first and last ones stand for a wider table
 _MOST_KEYS = 3
-_WIDEST_KEY = 4
-_UNIQUE = 0.9  # the share of distinct values in a key, since real data has duplicates
+_LEADING_KEY = 3  # columns, such as a store and a day
+_WIDEST_KEY = 8
+_UNIQUE = 0.8  # the share of rows that an id must name alone, since real data has duplicates
+_ENOUGH_UNIQUE = 0.2
 _RARE_LENGTH = 6
 _FILE_TYPE = re.compile(r"^.*/|\.[A-Za-z]\w{1,4}$")
 
@@ -76,16 +78,13 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Key:
-    """Columns whose values name a row. Without any, its position does."""
+    """Columns whose values name a row."""
 
     columns: tuple[int, ...]
     rows: dict[tuple[str, ...], int]
+    values: list[Counter[str]]  # of each column
     is_rare: bool = False  # unrelated tables do not have these values
     is_file_name: bool = False  # folders and file types are left out of its values
-
-    @functools.cached_property
-    def values(self) -> list[set[str]]:
-        return [set(column) for column in zip(*self.rows, strict=True)]
 
 
 class AnswerTable:
@@ -103,7 +102,8 @@ class AnswerTable:
         self.keys = list(self._keys([n for n in useful if n not in named], useful[-1:]))
         self.names_labels = bool(named)
         # Unless a name tells, nothing says which columns were the task's input, so all of them count.
-        self.labels = named or [n for n in useful if not self.keys or n not in self.keys[0].columns]
+        key = self.keys[0].columns if self.keys else ()
+        self.labels = named or [n for n in useful if n not in key or (n == useful[-1] and len(key) > 1)]
 
     @property
     def is_labelling(self) -> bool:
@@ -114,6 +114,9 @@ class AnswerTable:
     def digest(self) -> bytes:
         content = [self.size, self.is_record, *((column.name, column.written) for column in self.columns)]
         return hashlib.sha256(ascii(content).encode()).digest()
+
+    def rows_named_by(self, key: int | None) -> int:
+        return len(self.positions if key is None else self.keys[key].rows)
 
     def row_text(self, row: int) -> str:
         return ", ".join(column.written[row] for column in self.columns)
@@ -143,24 +146,50 @@ class AnswerTable:
             single = candidates
         keys = [key for n in dict.fromkeys(single) if (key := self._key((n,)))]
         yield from keys[:_MOST_KEYS]
-        for width in () if keys else range(1, min(len(leading), _WIDEST_KEY) + 1):
-            if key := self._key(tuple(leading[:width])):
-                yield key
-                return
+        if not keys:
+            # Without an id, a sample is known by its features. The last column helps as a last resort.
+            choices = [leading, candidates] if len(candidates) > 2 else [leading]
+            yield from islice(filter(None, map(self._combined_key, choices)), 1)
 
-    def _key(self, numbers: tuple[int, ...]) -> Key | None:
-        for is_file_name in (True, False):
-            values = [self.columns[number].values for number in numbers]
-            if is_file_name:
-                values = [list(map(without_file_type, column)) for column in values]
-            rows: dict[tuple[str, ...], int] = {}
-            for row, name in enumerate(zip(*values, strict=True)):
-                if any(name):
-                    rows.setdefault(name, row)
-            if len(rows) >= _UNIQUE * len(self.positions):
-                is_rare = sum(len("".join(name)) >= _RARE_LENGTH for name in rows) > len(rows) / 2
-                return Key(numbers, rows, is_rare, is_file_name)
-        return None
+    def _combined_key(self, candidates: list[int]) -> Key | None:
+        """Return the fewest columns that tell rows apart: the first few, or else the most varied."""
+        for width in range(1, min(len(candidates), _LEADING_KEY) + 1):
+            if key := self._key(tuple(candidates[:width]), least=1):
+                return key
+        chosen: list[int] = []
+        while len(chosen) < min(len(candidates), _WIDEST_KEY):
+            rest = (number for number in candidates if number not in chosen)
+            chosen.append(max(rest, key=lambda number: self._distinct([*chosen, number])))
+            if self._distinct(chosen) == len(self._distinct_rows):
+                break
+        return self._key(tuple(chosen), least=_ENOUGH_UNIQUE) if chosen else None
+
+    @functools.cached_property
+    def _distinct_rows(self) -> list[int]:
+        """The first of each set of rows that are the same throughout."""
+        first: dict[tuple[str, ...], int] = {}
+        for row, cells in enumerate(zip(*(column.values for column in self.columns), strict=True)):
+            first.setdefault(cells, row)
+        return list(first.values())
+
+    def _distinct(self, numbers: list[int]) -> int:
+        return len(set(zip(*(self.columns[number].values for number in numbers), strict=True)))
+
+    def _key(self, numbers: tuple[int, ...], *, least: float = _UNIQUE) -> Key | None:
+        """Return a key for the rows that these columns name alone, if those are at least this share."""
+        written = [self.columns[number].values for number in numbers]
+        plain = list(zip(*written, strict=True))
+        short = list(zip(*(map(without_file_type, values) for values in written), strict=True))
+        is_file_name = len(set(short)) == len(set(plain))
+        names = short if is_file_name else plain
+        distinct = self._distinct_rows
+        counts = Counter(names[row] for row in distinct)
+        rows = {names[row]: row for row in distinct if any(names[row]) and counts[names[row]] == 1}
+        if len(rows) < max(least * len(distinct), min(len(names), 10) * _UNIQUE):
+            return None
+        longest = (max(map(len, name)) for name in rows)
+        is_rare = sum(length >= _RARE_LENGTH for length in longest) > len(rows) / 2
+        return Key(numbers, rows, list(map(Counter, zip(*names, strict=True))), is_rare, is_file_name)
 
 
 def _is_bookkeeping(column: Column) -> bool:

@@ -77,7 +77,8 @@ def agreement_in_text(
     number: int, table: AnswerTable, key: int, text: str, rows: Iterable[int]
 ) -> Agreement | None:
     """Return what a text in lower case has beside the keys of these rows."""
-    mentions = list(_mentions(table, key, text, rows))
+    named = set(table.keys[key].rows.values()).intersection(rows)
+    mentions = list(_mentions(table, key, text, named))
     columns, lines = {}, set()
     for label in (each for each in table.labels if mentions and each not in table.keys[key].columns):
         column = table.columns[label]

@@ -55,7 +55,7 @@ class TableSighting:
     def weighed(self, tables: Sequence[AnswerTable]) -> list[Agreement]:
         for (number, grid, _, _), join in self.joins.items():
             agreement = agreement_of(number, tables[number], join, *self.grids[grid])
-            has_keys = join.key is not None and 2 * agreement.paired > len(tables[number].positions)
+            has_keys = join.key is not None and 2 * agreement.paired > tables[number].rows_named_by(join.key)
             if agreement.columns or has_keys:
                 self.agreements.append(agreement)
         self.joins, self.grids = {}, {}

@@ -35,7 +35,7 @@ class Verdict:
 
     @property
     def share(self) -> float:
-        return len(self.rows) / len(self.table.positions)
+        return len(self.rows) / self.table.rows_named_by(self.agreement.key)
 
     @property
     def is_faultless(self) -> bool:
@@ -50,10 +50,7 @@ class Verdict:
     @property
     def is_equal(self) -> bool:
         is_whole = self.extent is Extent.MOST_ROWS and self.agreement.paired == len(self.rows)
-        named = len(
-            self.table.positions if self.agreement.key is None else self.table.keys[self.agreement.key].rows
-        )
-        return is_whole and len(self.rows) == named and self.is_faultless and not self.has_more_rows
+        return is_whole and self.share == 1 and self.is_faultless and not self.has_more_rows
 
     @property
     def has_last_label(self) -> bool:
@@ -68,8 +65,8 @@ class Verdict:
     @property
     def how(self) -> str:
         """In words that go before "of" and the answer's name."""
-        sampled = len(self.table.positions)
-        rows = count(sampled, "sampled row" if sampled < self.table.size else "row")
+        sampled = self.table.rows_named_by(self.agreement.key)
+        rows = count(sampled, "sampled row" if len(self.table.positions) < self.table.size else "row")
         what = "some columns" if self.lacks else "the labels" if self.table.is_labelling else "the values"
         return f"{what} of {len(self.rows):,} of {rows}"
 
@@ -132,10 +129,11 @@ def _extent(table: AnswerTable, agreement: Agreement, rows: frozenset[int], *, i
     is_rare = agreement.key is not None and table.keys[agreement.key].is_rare
     as_many = 0 <= agreement.size - table.size <= _LEADING_ROWS
     is_certain = bits >= (_WITH_RARE_KEYS if is_rare else _WITH_AS_MANY_ROWS if as_many else _ANYWHERE)
-    is_all = len(rows) == len(table.positions)
+    named = table.rows_named_by(agreement.key)
+    is_all = len(rows) == named
     # A small table has few bits, and is known by its header.
     is_same = is_all and as_many and (agreement.same_names or is_rare) and table.size > 1
-    is_most = is_all if table.is_record else len(rows) > len(table.positions) / 2
+    is_most = is_all if table.is_record else len(rows) > named / 2
     if not is_complete:
         return Extent.SOME_COLUMNS if is_most and is_certain else Extent.KEYS
     if is_most and (is_certain or is_same) and all(each.kappa >= _SURE_KAPPA for each in columns):

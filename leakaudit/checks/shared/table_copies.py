@@ -120,7 +120,7 @@ def _labels_are_withheld(env: Environment, part: Part) -> bool:
     return any(
         verdict.extent is Extent.KEYS and verdict.agreement.size and not verdict.has_more_rows
         for verdict in (each.verdict for each in _seen_tables(env)[part])
-        if verdict.agreement.paired >= 0.9 * len(verdict.table.positions)
+        if verdict.agreement.paired >= 0.9 * verdict.table.rows_named_by(verdict.agreement.key)
     )
 
 
