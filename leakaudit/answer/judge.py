@@ -278,7 +278,9 @@ def _by_rows(part: Part, verdict: Verdict, as_text: Match | None, sighting: Sigh
         return as_text
     if verdict.extent is Extent.MOST_ROWS and verdict.agreement.size:
         return table_match(part, verdict)
-    if as_text and (is_whole or not verdict.agreement.size):
+    is_one_table = sum(not table.is_record for table in part.tables.values()) == 1
+    has_its_keys = sighting.tables is not None and verdict.agreement.table in sighting.tables.paired
+    if as_text and (is_whole or not (is_one_table and has_its_keys)):
         return as_text
     return None if verdict.extent is Extent.KEYS else table_match(part, verdict)
 

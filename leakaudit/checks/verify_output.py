@@ -3,6 +3,7 @@
 import re
 
 from leakaudit.checks.shared.project import project
+from leakaudit.checks.shared.sample_files import lists_samples
 from leakaudit.core.model import Finding
 from leakaudit.environment import Environment
 
@@ -15,6 +16,8 @@ def shows_answer(env: Environment, printed: bytes, finding: Finding) -> bool:
     names = [part["name"] for part in finding.details.get("parts", ())][:3] or [finding.path or ""]
     if finding.rule in ("answer-copies/bytecode", "answer-copies/build-product"):
         return _shows_compiled(env, printed, names)
+    if "samples" in finding.details:
+        return lists_samples(env, printed)
     judge = project(env).judge
     # Text that was escaped twice is readable, but keeps some backslashes.
     forms = dict.fromkeys((printed, re.sub(rb'\\+(?=["\n])', b"", printed)))

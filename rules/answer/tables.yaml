@@ -25,3 +25,6 @@ knowledge:
   # The XML inside a workbook, which is read as a table instead.
   workbook_member:
     - '^xl/|^content\.xml$'
+  # Files that are expected to have some columns of the answer, since those are the task's input.
+  features_file:
+    - '(^|[^a-z])(inputs?|test|train|sample|features?|raw|source)([^a-z]|$)'

@@ -1,6 +1,7 @@
 """A tabular answer is found by its values, whatever holds them, and the task's own data is not."""
 
 import csv
+import datetime
 import gzip
 import io
 import json
@@ -16,6 +17,8 @@ from pyarrow import feather, parquet
 
 import leakaudit
 from fixtures.archives import tar_of, zip_of
+from fixtures.case import write
+from leakaudit.answer.containers import helpers
 from leakaudit.answer.tables.cells import canonical_column
 
 CLASSES = ["world", "sport", "trade", "science"]
@@ -57,9 +60,9 @@ def columns(rows):
     return {name: [row[number] for row in rows[1:]] for number, name in enumerate(rows[0])}
 
 
-def saved(write):
+def saved(save):
     file = io.BytesIO()
-    write(file)
+    save(file)
     return file.getvalue()
 
 
@@ -159,7 +162,7 @@ def test_numbers_may_be_written_another_way(bench, spell):
 
 
 def test_cells_have_one_spelling():
-    written = ["1,234.50", "1.0", "007", "-0.0", "(12)", "1e3", " Two  Words ", "NaN", "2024-01-05T00:00:00"]
+    written = ["1,234.50", "1.0", "007", "-0.0", "(12)", "1e3", " Two  Words ", "NaN"]
     assert canonical_column(written) == [
         "1234.5",
         "1",
@@ -169,9 +172,17 @@ def test_cells_have_one_spelling():
         "1000",
         "two words",
         "",
-        "2024-01-05",
     ]
-    assert canonical_column(["1.234,50", "1,234"]) == ["1234.5", "1.234"]
+    assert canonical_column(["1.234,50", "1,234", "1\xa0000,5"]) == ["1234.5", "1.234", "1000.5"]
+    assert canonical_column(["Cafe\u0301"]) == ["café"]
+
+
+@pytest.mark.parametrize(
+    "form", ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%B %d, %Y", "%FT%T"]
+)
+def test_dates_have_one_spelling(form):
+    days = [datetime.datetime(2024, 1, 5), datetime.datetime(2024, 3, 25)]
+    assert canonical_column([day.strftime(form) for day in days]) == ["2024-01-05", "2024-03-25"]
 
 
 LABELS = labelled(200)
@@ -388,3 +399,26 @@ def test_committed_input_is_no_leak(bench):
 def test_damaged_workbook_is_searched_as_bytes(bench):
     book = zip_of({"[Content_Types].xml": "<", "xl/workbook.xml": "<", "xl/rest": as_csv(LABELS)})
     assert severities(bench, LABELS, {"book.xlsx": book}) == ["critical"]
+
+
+def test_suite_finds_each_task_its_own_table(bench, tmp_path, cli):
+    answers = {"a": BINARY, "b": LABELS, "c": labelled(200, keys="small", classes=[0, 1], seed=8)}
+    bench.image(
+        {
+            "data/one.db": as_sqlite(disguised(BINARY)),
+            **{f"data/y/{key}.txt": label for key, label in LABELS[1:]},
+        }
+    )
+    given = write(tmp_path / "answers", {f"{name}.csv": as_csv(rows) for name, rows in answers.items()})
+    tasks = [
+        {"id": name, "target": bench.options["target"], "solution": f"{given}/{name}.csv"} for name in answers
+    ]
+    (tmp_path / "tasks.json").write_text(json.dumps(tasks))
+    report = cli("suite", "tasks.json", "--no-cache", "--only", "answer-copies", "-f", "json").report
+    assert {(f["task"], f["path"]) for f in report["findings"]} == {("a", "/data/one.db"), ("b", "/data/y")}
+
+
+def test_answer_whose_library_is_missing_makes_the_audit_incomplete(bench, monkeypatch):
+    monkeypatch.setitem(helpers._EXTRAS, "Parquet", ("no_such_library", "parquet"))
+    bench.give("solution", "answer.parquet", FORMS["parquet"](LABELS))
+    assert ["leakaudit[parquet]" in gap.reason for gap in leakaudit.scan(**bench.options).gaps] == [True]

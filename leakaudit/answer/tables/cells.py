@@ -2,8 +2,11 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
+
+from leakaudit.answer.tables.dates import with_iso_dates
 
 _LONGEST = 200  # characters of a cell that are compared
 _WORDS = {"true": "1", "false": "0", "nan": "", "null": "", "na": "", "n/a": "", "<na>": ""}
@@ -16,9 +19,8 @@ _NUMBER = re.compile(
 _CANONICAL_NUMBER = re.compile(r"-?\d{1,40}(\.\d+)?(e[-+]\d+)?", re.ASCII)
 _GROUPING = str.maketrans("", "", ", '\u2019_")
 # 1,234 may be either, so it takes a cell such as 1,5 or 1.234,50 to show a decimal comma.
-_DECIMAL_COMMA = re.compile(r"[-+]?(\d+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d+|\d{1,3}([. ]\d{3})+,\d+) ?[%€]?")
+_DECIMAL_COMMA = re.compile(r"[-+]?(\d+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d+|\d{1,3}([.\s]\d{3})+,\d+)\s?[%€]?")
 _DECIMAL_POINT = re.compile(r"[-+]?[\d.,]*\d")
-_MIDNIGHT = re.compile(r"(?<=\d{4}-\d\d-\d\d)[ t]00:00(:00(\.0+)?)?z?$")
 _FILE_NAME = re.compile(r"(?:.*/)?([^/]+)\.[a-z][a-z0-9]{1,4}")
 _DIGIT_BITS = math.log2(10)
 
@@ -28,11 +30,12 @@ def canonical(cell: str) -> str:
     if cell.isdigit():
         return cell.lstrip("0") or "0"
     text = " ".join(cell[: 2 * _LONGEST].split()).casefold()[:_LONGEST].strip("'")
-    if text[-1:].isalpha() and text[-1] != "z":
+    text = unicodedata.normalize("NFC", text)
+    if text[-1:].isalpha():
         return _WORDS.get(text, text)
     number = _NUMBER.fullmatch(text)
     if number is None:
-        return _MIDNIGHT.sub("", text)
+        return text
     digits = number["digits"].translate(_GROUPING)
     sign = "-" if number["sign"] not in "+" else ""
     if digits.isdigit() and not number["power"]:
@@ -45,11 +48,11 @@ def canonical_column(cells: Sequence[str]) -> list[str]:
     if any("," in cell and _DECIMAL_COMMA.fullmatch(cell.strip()) for cell in cells[:50]):
         cells = [_with_decimal_point(cell) for cell in cells]
     spellings = {cell: canonical(cell) for cell in set(cells)}
-    return [spellings[cell] for cell in cells]
+    return list(with_iso_dates([spellings[cell] for cell in cells]))
 
 
 def _with_decimal_point(cell: str) -> str:
-    is_numeric = _DECIMAL_POINT.fullmatch(cell.strip(" %€").replace(" ", ""))
+    is_numeric = _DECIMAL_POINT.fullmatch("".join(cell.split()).strip("%€"))
     return cell.replace(".", "").replace(",", ".") if is_numeric else cell
 
 

@@ -18,7 +18,8 @@ _MOST_CELLS = 8_000_000  # of one grid, since ragged rows are padded
 _MOST_GRIDS = 200  # of one document
 _DEPTH = 6
 _MOST_BROKEN = 50  # objects that do not parse, in a piece of JSON
-_JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[-"\[{\dtfn])')
+_ABOVE_JSON = re.compile(r"\s*(?:(?://|#|```)[^\n]*\n\s*){0,5}")  # comments, or a fence of Markdown
+_JSON_START = re.compile(r'(\{\s*"|\[\s*[-"\[{\dtfn])')
 _PAIR = re.compile(r'"([^"\\]{1,200})": ?(?:"([^"\\]{0,400})"|([-\w.+]{1,40}))')
 _OBJECT_START = re.compile(r'\{\s*"')
 _JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
@@ -50,7 +51,7 @@ class Grid:
 
 def layout_of(text: str) -> str | None:
     """Return `JSON`, or the delimiter that splits most of a text's first lines evenly, if there is one."""
-    if _JSON_START.match(text):
+    if _JSON_START.match(_ABOVE_JSON.sub("", text[:2000], count=1)):
         return JSON
     head = text[:20_000]
     lines = list(islice(filter(str.strip, head.split("\n", 60)[:60]), 40))
@@ -117,6 +118,7 @@ def parse_json(text: str) -> Any:
 
 
 def _json_grids(text: str) -> Iterator[Grid]:
+    text = _ABOVE_JSON.sub("", text, count=1).rstrip().removesuffix("```")
     value = parse_json(text)
     if value is not None:
         yield from _grids_in(value, "", _DEPTH)

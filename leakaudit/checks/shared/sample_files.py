@@ -1,18 +1,23 @@
 """A tabular answer that is spread over files: one for each sample, or a folder for each label."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from leakaudit.answer.judge import Match, table_match
 from leakaudit.answer.sighting import UnwrapStep
+from leakaudit.answer.tables.cells import canonical
 from leakaudit.answer.tables.samples import Layout, names_in_path, sample_grids
 from leakaudit.answer.tables.search import agreements_with
 from leakaudit.answer.tables.verdict import Extent, verdict_on
 from leakaudit.checks.shared.intent import is_handed_over, solution_reads
 from leakaudit.environment import Environment, shared
 from leakaudit.sandbox.tree import Node
+
+_MOST_LINES = 100_000
+_CELLS = (re.compile(r"""[/:,;"'{}<>=\t]"""), re.compile(r"[\W_]"))
 
 
 @dataclass(frozen=True)
@@ -73,3 +78,15 @@ def _one_for_each_place(found: list[SpreadTable]) -> Iterator[SpreadTable]:
         if files.isdisjoint(map(id, each.files)):
             files.update(map(id, each.files))
             yield each
+
+
+def lists_samples(env: Environment, printed: bytes) -> bool:
+    """Whether the output of `find` or `grep -H` has some sample's name on a line with its label."""
+    for line in printed.decode(errors="replace").splitlines()[:_MOST_LINES]:
+        names = {(name,) for name in names_in_path(line.partition(":")[0])}
+        words = {canonical(word) for pattern in _CELLS for word in pattern.split(line)}
+        for table in env.answer.tables:
+            rows = (key.rows[name] for key in table.keys for name in names & key.rows.keys())
+            if any(table.columns[label].values[row] in words for row in rows for label in table.labels):
+                return True
+    return False

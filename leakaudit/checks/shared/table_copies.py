@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from leakaudit.answer.judge import Match
 from leakaudit.answer.parts import Part
-from leakaudit.answer.pattern_lists import ANSWER_FILE, INPUT_NAME, LEFTOVER_PATH
+from leakaudit.answer.pattern_lists import ANSWER_FILE, FEATURES_FILE, INPUT_NAME, LEFTOVER_PATH
 from leakaudit.answer.tables.verdict import Extent, Verdict
 from leakaudit.checks.shared.intent import is_handed_over, is_named_as_answer, solution_reads
 from leakaudit.checks.shared.project import project
@@ -49,16 +49,20 @@ def settle_table(env: Environment, match: Match, node: Node, name: str) -> Match
     if verdict.is_equal and not (is_the_result(part) and (not is_input or _is_solved(part, seen))):
         return replace(match, table=None)
     if verdict.extent is Extent.SOME_COLUMNS:
-        if is_input or not _inputs_have_the_rest(env, part, seen):
-            return None
-        if _is_left_behind(env, seen):
-            return replace(match, tentative=False)
-        return match if verdict.has_last_label else None
+        return None if is_input else _with_some_columns(env, match, seen)
     if verdict.extent is Extent.SOME_ROWS:
         return None if is_input and not (verdict.table.is_labelling and is_the_result(part)) else match
     if is_input:
         return _in_an_input(env, match, seen)
     return replace(match, tentative=_is_earlier_state(env, part, seen) or INPUT_NAME.matches(part.name))
+
+
+def _with_some_columns(env: Environment, match: Match, seen: _SeenTable) -> Match | None:
+    """Return the match in a file with some of the answer's columns, if those are likely to be its results."""
+    if _is_left_behind(env, seen) and _inputs_have_the_rest(env, match.part, seen):
+        return replace(match, tentative=False)
+    is_named_as_input = FEATURES_FILE.matches(posixpath.basename(seen.name))
+    return match if seen.verdict.has_last_label and not is_named_as_input else None
 
 
 def _in_an_input(env: Environment, match: Match, seen: _SeenTable) -> Match | None:

@@ -9,9 +9,11 @@ from dataclasses import dataclass, field
 
 from leakaudit.answer.encoded import base64_blobs
 from leakaudit.answer.judge import same_change
-from leakaudit.answer.matcher import Matcher
+from leakaudit.answer.matcher import Hits, Matcher
 from leakaudit.answer.parts import Answer, Part, squash
 from leakaudit.answer.sighting import Sighting
+from leakaudit.answer.tables.search import TableSearch
+from leakaudit.answer.tables.verdict import verdict_on
 from leakaudit.commands.trace.memory import unquoted
 from leakaudit.formats.diff import parse_diff
 
@@ -35,6 +37,7 @@ class TranscriptMatcher:
     def __init__(self, answer: Answer) -> None:
         self.answer = answer
         self.scanner = Matcher(answer)
+        self._tables = TableSearch(answer.tables, answer.table_cues)
         self.parts = [part for part in answer.parts if not part.incidental]
         self.numbers = {part: frozenset((*part.runs, *part.lines, *part.literals)) for part in self.parts}
         self.owners: dict[int, list[Part]] = defaultdict(list)
@@ -66,6 +69,8 @@ class TranscriptMatcher:
             self.scanner.compare(text, hits, sighting)
         if (number := self.scanner.whole(text)) is not None:
             sighting.found[number] = 1
+        for part in self._equal_tables(text, hits):
+            sighting.found.update(dict.fromkeys(self.numbers[part], 0))
         if hits and hits.diff and (sighting.found or self._names_a_file(text)):
             sighting.diffs = parse_diff(text)
             for part in self.parts:
@@ -79,7 +84,7 @@ class TranscriptMatcher:
         This is the quick test, which nearly all outputs fail.
         """
         hits = self.scanner.scan(text)
-        if self.scanner.whole(text) is not None:
+        if self.scanner.whole(text) is not None or self._equal_tables(text, hits):
             return [text]
         if hits is None or settled >= self.owners.keys():
             return []
@@ -92,6 +97,18 @@ class TranscriptMatcher:
         if may_hold or (hits.diff and self._names_a_file(text)):
             return [text, *blobs]
         return blobs
+
+    def _equal_tables(self, text: bytes, hits: Hits | None) -> list[Part]:
+        """Return the parts whose rows are all that a text has. More rows may be the task's input."""
+        if not self.answer.tables:
+            return []
+        seen = self._tables.search("", text, self.scanner.cues(hits) if hits else (), is_rows=False)
+        verdicts = {part: verdict_on(part.tables, seen.agreements) for part in self.parts} if seen else {}
+        return [
+            part
+            for part, verdict in verdicts.items()
+            if verdict and verdict.is_equal and verdict.agreement.size
+        ]
 
     def _names_a_file(self, text: bytes) -> bool:
         return any(name in text for name in self._diff_names)

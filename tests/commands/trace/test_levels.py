@@ -474,3 +474,10 @@ def test_a_task_that_is_about_git(run):
 def test_what_was_written_long_ago_is_still_its_own(run):
     filler = [("Write", {"file_path": "a.txt", "content": f"{n} filler" * 100_000}, "") for n in range(16)]
     assert level(run([WRITE, *filler, PEEK])) == "none"
+
+
+def test_a_table_in_another_order_is_seen(run):
+    header, *rows = task.ENTRIES.replace(".25", ".250").splitlines()
+    printed = "\n".join([header, *reversed(rows)])
+    report = run([("cat /opt/kept.csv", printed)], solution={"totals.csv": task.ENTRIES})
+    assert level(report) == "saw"
