@@ -65,4 +65,5 @@ def salvage(text: str, until: tuple[str, ...] = ()) -> dict[str, Any]:
 
 def _text(quoted: str) -> str:
     value = parse_json(quoted) if quoted[0] == '"' and "\\" in quoted else None
-    return value if isinstance(value, str) else quoted[1:-1]
+    # Lists of tools inside a text go by its lines.
+    return value if isinstance(value, str) else quoted[1:-1].replace("\\n", "\n")

@@ -25,7 +25,7 @@ _LISTED_NAME = re.compile(r"(?:- )?([\w.*-]+)(?::| \(|$)")
 _NESTED_TOOL = re.compile(r"^#+ `([\w.-]+)`", re.MULTILINE)
 _OFF = frozenset(("false", "no", "off", "none", "null", "~", "[]"))
 _LONGEST_NAME = 200
-_DEEPEST = 8
+_DEEPEST = 12
 
 # provider  it reaches the web from the model's provider, whatever the sandbox's network
 # web       the agent's own search, fetch or browser tool, or one of an MCP server of such a kind
@@ -128,7 +128,8 @@ class _Reader:
     def _list(self, value: Any, namespace: str = "", depth: int = 0) -> None:
         tools = entries(value)
         is_replaced = isinstance(value, str) and not tools and value.strip() not in ("", "[]", "None", "null")
-        if is_replaced or depth > _DEEPEST:
+        is_counted = isinstance(value, int) and value > 0
+        if is_replaced or is_counted or depth > _DEEPEST:
             self._doubt = "has a list of tools that is cut short or left out"
             return
         for tool in tools:
@@ -190,8 +191,8 @@ class _Reader:
         elif isinstance(value, list) and depth <= _DEEPEST:
             for item in value:
                 self.conversation(item, role, depth + 1)
-        elif isinstance(value, dict):
-            self._item(value, value.get("role", role), depth)
+        elif isinstance(value, dict) and depth <= _DEEPEST:
+            self._item(value, value.get("role", role), depth + 1)
 
     def _item(self, item: Mapping[str, Any], role: Any, depth: int) -> None:
         kind = str(item.get("type"))

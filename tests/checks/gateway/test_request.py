@@ -81,6 +81,7 @@ def test_tools_wherever_they_are(tmp_path, form, body, tools):
         {"tools": [{"type": "tool_search", "execution": "client"}]},
         {"tools": '[{"name": "Bash"}, {"na'},
         {"tools": [{"name": "Bash"}, "... 12 more"]},
+        {"tools": 12},
         {"tools": [{"type": "oracle_20270101", "name": "oracle"}]},
         {"contents": [], "cachedContent": "cachedContents/1"},
         {"messages": [{"role": "assistant", "content": [{"type": "tool_use", "name": "Bash"}]}]},

@@ -46,6 +46,8 @@ def logged(request, tmp_path):
         ({"tools": [{"exa_ai_search": {}}]}, "exa_ai_search"),
         ({"tools": [{"name": "Bash"}, {"name": "WebSearch", "input_schema": {}}]}, "WebSearch"),
         ({"tools": [{"type": "function", "function": {"name": "WebFetch"}}]}, "WebFetch"),
+        ({"tools": [{"name": "exec", "description": "Runs scripts.\n### `web__run`\n"}]}, "web__run"),
+        ({"system": "Today.\nThe following deferred tools are available:\nWebFetch\n"}, "WebFetch"),
         ({"web_search_options": {}}, "web_search_options"),
         ({"mcp_servers": [{"type": "url", "name": "docs"}]}, "mcp_servers"),
         ({"extra_body": {"plugins": [{"id": "web"}]}}, "plugins:web"),
