@@ -115,7 +115,7 @@ class Launch:
             is_harmless = flag.startswith(self.facts.harmless_flags)
             if release or (known.could_bear_on_tools(flag) and not is_harmless):
                 what = f"no flag of {self.facts.title} {release}" if release else "not a known flag"
-                self.doubt(f"--agent-command: {short(flag)} is {what}, and could bear on tools", short(flag))
+                self.doubt(f"{short(flag)} is {what}, and could bear on tools", short(flag))
         if any(word.is_unknown_list for word in self.flags.operands):
             self.gap(
                 "--agent-command: a variable that is not set may stand for flags; quote it, or write it out"
