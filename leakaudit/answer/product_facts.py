@@ -18,6 +18,7 @@ class LineTable:
     rows: list[tuple[int, int]] = field(default_factory=list)  # a line, and a column or 0
     names: list[tuple[int, str]] = field(default_factory=list)  # a line, and a name that stands on it
     md5: bytes = b""  # of the file
+    has_declarations: bool = False  # some rows are the places of types and members, and have no code
 
 
 @dataclass
@@ -32,8 +33,8 @@ class Mention:
 
     @property
     def path(self) -> str:
-        """The path that ends with the word, or nothing if the name goes on, as a.cpp does after a.c."""
-        if self.after[:1].isalnum() or self.after.startswith(b"/"):
+        """The path that ends with the word, or nothing if the name goes on, as in a.cpp after a.c."""
+        if self.after[:1].isalnum() or self.after.startswith(b"/@/"):  # rustc names its units so
             return ""
         folders = _PATH_CHARACTERS.match(self.before[::-1])
         return os.fsdecode((folders[0][::-1] if folders else b"") + self.word)
@@ -42,6 +43,7 @@ class Mention:
 @dataclass
 class Product:
     kind: ProductKind
+    size: int
     tables: list[LineTable] = field(default_factory=list)  # of files named like those that the answer touches
     mentions: list[Mention] = field(default_factory=list)
     bytecode: bytes = b""  # all of a Python or Java file

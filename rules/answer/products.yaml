@@ -7,7 +7,7 @@ knowledge:
   rust_source: ['\.rs$']
   jvm_source: ['\.(java|kt|scala|groovy)$']
   # Paths of Rust's own library and of downloaded crates. Each has a lib.rs, and none is the task's.
-  foreign_source: ['^/rustc/|^/rust/deps/|^library/(std|core|alloc)/|/registry/src/|/lib/rustlib/src/']
+  foreign_source: ['^/rustc/|^/rust/deps/|^library/[\w-]+/src/|/registry/src/|/lib/rustlib/src/']
   # Such a line only names a file or a package.
   import_line: ['^\s*#\s*(include|import)\b|^\s*(import|use) [^(]*;', '^\s*(import\s+)?([\w.]+\s+)?"[\w./-]+"\s*$']
   # Each has one group: the name that the line defines.
@@ -24,6 +24,9 @@ knowledge:
   optional_code: ['assert|debug|dbg|trace|verbose|\blog|dcheck|#\s*(if|define|error|warning|pragma)|#!?\[|deprecated']
   # Go and Java compile such a line to some instruction, wherever it stands.
   statement: ['^\s*(\}\s*else\s+)?(if|throw|panic)\b', '^\s*return\s+\S']
+  # Functions that a C compiler, or a macro of the C library, calls although the source does not.
+  implicit_c_call:
+    - '^(_.*|mem\w+|bcopy|bzero|st[rp]n?(cpy|cat|cmp|len|r?chr)|strto\w+|fput[cs]|putchar|fwrite|[cm]alloc|abort)$'
   # Methods that javac calls although the source does not name them.
   implicit_call:
     - '^(<.*|.*\$.*|append|toString|valueOf|\w+Value|iterator|hasNext|next|ordinal|hashCode|equals|close)$'

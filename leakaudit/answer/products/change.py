@@ -49,12 +49,14 @@ class Change:
         path: str = "",
         has_namesakes: bool = False,
         project_has: Callable[[bytes], bool] = lambda word: False,
+        headers_use: Callable[[bytes], bool] = lambda name: False,
         is_other_file: Callable[[str], bool] = lambda path: False,
     ) -> None:
         """`path` is the file's place in the sandbox, and `has_namesakes` says that others share its name.
 
-        `project_has` tells whether the task's own sources have a word, and `is_other_file` whether
-        a path that a compiler wrote down is that of a namesake in the project.
+        `project_has` tells whether the task's own sources have a word, `headers_use` whether its
+        headers do more with a function than declare it, and `is_other_file` whether a path that
+        a compiler wrote down is that of a namesake in the project.
         """
         self.part = part
         self.base, self.fixed = Source(base), Source(fixed)
@@ -62,6 +64,7 @@ class Change:
         self.has_namesakes = has_namesakes
         self.language = language_of(part.name)
         self.project_has = project_has
+        self.headers_use = headers_use
         self.is_other_file = is_other_file
 
     @cached_property

@@ -1,11 +1,15 @@
 """The words by which the sweep knows a build product: file names, new strings and new symbols."""
 
+import re
+
 from leakaudit.answer.parts import Answer, Fingerprint, Part
 from leakaudit.answer.products.source import SHORTEST_STRING, Source, language_of
 
 # Where this section is compressed, it hides the names of the source files.
 LINE_SECTION = b"debug_line"
 _TAG = b"build product"
+_CALL_TAG = b"call in an object"
+_CALL = re.compile(rb"(?<![\w.>])(?!while|switch|return|sizeof)([A-Za-z]\w{4,59}) ?\(")
 _MOST_WORDS = 6  # of each kind, for one part
 _MOST_FINGERPRINTS = 20_000  # a larger answer's further parts are known by their files' names alone
 _LONGEST_SOURCE = 1 << 18
@@ -21,6 +25,8 @@ def add_product_cues(answer: Answer, part: Part) -> None:
     if len(answer.fingerprints) < _MOST_FINGERPRINTS:
         strings, symbols = new_words(part)
         words += strings + symbols
+        for name in new_calls(part):  # most programs call these, so they choose no document
+            answer.add(Fingerprint("cue", (_CALL_TAG, name)))
     for word in words:
         answer.add(_cue(word))
 
@@ -42,6 +48,21 @@ def new_words(part: Part) -> tuple[list[bytes], list[bytes]]:
         return [word for word in longest if len(set(word)) >= 6 and word not in before][:_MOST_WORDS]
 
     return longest_new(strings), longest_new(symbols)
+
+
+def new_calls(part: Part) -> list[bytes]:
+    """Return the longest names of functions that a change to a C file seems to start calling."""
+    if not (part.diff and part.name.endswith(".c")):
+        return []
+    before = {name for hunk in part.diff.hunks for name in _CALL.findall(b"\n".join(hunk.before))}
+    names = set(_CALL.findall(part.new_text[:_LONGEST_SOURCE])) - before
+    return sorted(names, key=lambda name: (-len(name), name))[:_MOST_WORDS]
+
+
+def uncued_words(answer: Answer) -> set[bytes]:
+    """Return the words to look for only in an object that names a touched file."""
+    cues = (each for each in answer.fingerprints if each.kind == "cue")
+    return {cue.lines[1] for cue in cues if cue.lines[:1] == (_CALL_TAG,)}
 
 
 def cue_words(answer: Answer) -> dict[int, bytes]:

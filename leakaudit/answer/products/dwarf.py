@@ -6,7 +6,7 @@ import os
 import posixpath
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cached_property
 from typing import IO, Any, cast
 
@@ -23,6 +23,8 @@ from leakaudit.answer.products.paths import TouchedFiles
 
 # What the first entry of a compilation unit can refer to.
 _UNIT_SECTIONS = ("info", "abbrev", "str", "line_str", "str_offsets", "addr", "rnglists", "loclists")
+_MOST_DECLARATIONS = 48 << 10  # bytes of compilation units
+_SET_FILE = 4  # DW_LNS_set_file
 
 
 def line_tables(elf: ElfFile, touched: TouchedFiles) -> Iterator[LineTable]:
@@ -34,6 +36,7 @@ class _Lines:
     def __init__(self, elf: ElfFile, touched: TouchedFiles) -> None:
         self._elf = elf
         self._touched = touched
+        self._room = _MOST_DECLARATIONS
         self._data = elf.read(".debug_line")
         self._paths = elf.read(".debug_line_str")
 
@@ -48,15 +51,42 @@ class _Lines:
             if not any(self._data.find(sign, start, code_start) >= 0 for sign in signs):
                 continue
             header = struct_parse(structs.Dwarf_lineprog_header, stream, start)
-            if tables := dict(self._files(header, number, start)):
-                rows: dict[int, set[tuple[int, int]]] = {index: set() for index in tables}
+            tables = dict(self._files(header, number, start))
+            rows: dict[int, set[tuple[int, int]]] = {index: set() for index in tables}
+            if any(self._may_have_rows(index, code_start, end) for index in tables):
                 for entry in LineProgram(header, stream, structs, code_start, end).get_entries():
                     state = entry.state
                     if state and state.file in rows and state.line > 0 and not state.end_sequence:
                         rows[state.file].add((state.line, state.column))
-                for index, table in tables.items():
-                    table.rows = sorted(rows[index])
-                    yield table
+            if self._touched.has_only_headers and tables and not any(table.md5 for table in tables.values()):
+                for index, line, column in self._declarations(number, start, tables.keys()):
+                    rows[index].add((line, column))
+                    tables[index].has_declarations = True
+            for index, table in tables.items():
+                table.rows = sorted(rows[index])
+                yield table
+
+    def _may_have_rows(self, index: int, start: int, end: int) -> bool:
+        """Whether a program can reach a file: it starts in the first, and has an instruction for another."""
+        return not 1 < index < 128 or self._data.find(bytes([_SET_FILE, index]), start, end) >= 0
+
+    def _declarations(self, number: int, start: int, files: Container[int]) -> Iterator[tuple[int, int, int]]:
+        """Yield the file, line and column of the types and members of a header, which may have no code.
+
+        That is slow, so only small units are read, and few of them.
+        """
+        unit = self._unit(number, start) if self._room > 0 else None
+        if unit is None or unit.size > self._room:
+            return
+        self._room -= unit.size
+        pending = list(unit.get_top_DIE().iter_children())
+        while pending:
+            entry = pending.pop()
+            file, line, column = (_value(entry, f"DW_AT_decl_{what}") for what in ("file", "line", "column"))
+            if file in files and line and entry.tag not in ("DW_TAG_subprogram", "DW_TAG_namespace"):
+                yield file, line, column or 0
+            if entry.tag == "DW_TAG_namespace" or (file in files and entry.tag != "DW_TAG_subprogram"):
+                pending += entry.iter_children()
 
     def _signs(self) -> set[bytes]:
         """Return what a header holds if it names a touched file: the name, or in DWARF 5 a path's offset."""
@@ -134,21 +164,23 @@ class _Lines:
     def _working_folder(self, number: int, start: int) -> str:
         """Return the folder in which the compiler ran. Before DWARF 5 only the compilation unit says it.
 
-        Linkers keep units and line programs in the same order. An object has one unit, so needs no folder.
+        An object has one unit, so needs no folder to tell namesakes apart.
         """
-        if not self._elf.is_linked or not self._units:
-            return ""
+        unit = self._unit(number, start) if self._elf.is_linked else None
+        folder = _value(unit.get_top_DIE(), "DW_AT_comp_dir") if unit is not None else None
+        return os.fsdecode(folder) if isinstance(folder, bytes) else ""
+
+    def _unit(self, number: int, start: int) -> Any:
+        """Return the compilation unit of a line program, or None. Linkers keep both in the same order."""
         low, high = 0, len(self._units)
         guess = min(number, high - 1)
         while low < high:
-            attributes = self._units[guess].get_top_DIE().attributes
-            own = attributes["DW_AT_stmt_list"].value if "DW_AT_stmt_list" in attributes else -1
+            own = _value(self._units[guess].get_top_DIE(), "DW_AT_stmt_list") or 0
             if own == start:
-                folder = attributes["DW_AT_comp_dir"].value if "DW_AT_comp_dir" in attributes else None
-                return os.fsdecode(folder) if isinstance(folder, bytes) else ""
+                return self._units[guess]
             low, high = (guess + 1, high) if own < start else (low, guess)
             guess = (low + high) // 2
-        return ""
+        return None
 
     @cached_property
     def _units(self) -> list[Any]:
@@ -159,3 +191,7 @@ class _Lines:
             stream = cast(IO[bytes], Metered(content, self._elf.budget))
             sections[f"debug_{name}_sec"] = DebugSectionDescriptor(stream, name, 0, content.seek(0, 2), 0)
         return list(DWARFInfo(**sections).iter_CUs())
+
+
+def _value(entry: Any, attribute: str) -> Any:
+    return entry.attributes[attribute].value if attribute in entry.attributes else None

@@ -14,6 +14,11 @@ _COMPRESSED = 0x800
 _MOST_SECTIONS = 1 << 20
 
 
+def is_object(head: bytes) -> bool:
+    """Whether a file is what the compiler made of one source file, and not yet linked."""
+    return head.startswith(ELF) and head[16:18] == (b"\1\0" if head[5:6] == b"\1" else b"\0\1")
+
+
 class ElfFile:
     """pyelftools makes an object for every section to find one by name, and rustc writes thousands."""
 
@@ -24,7 +29,7 @@ class ElfFile:
         header = file.read(64)
         self.is_64_bit = header[4] == 2
         self.order = "<" if header[5] == 1 else ">"
-        self.is_linked = struct.unpack_from(f"{self.order}H", header, 16) != (1,)
+        self.is_linked = not is_object(header)
         layout = "40xQ12xHH" if self.is_64_bit else "32xI12xHH"
         start, count, names_number = struct.unpack_from(self.order + layout, header)
         # A section's name, flags, offset, size and link.

@@ -4,6 +4,7 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterable
 
+from leakaudit.answer.products.source import is_header, language_of
 from leakaudit.core.rulebook import known_pattern
 
 
@@ -12,6 +13,8 @@ class TouchedFiles:
         self._by_name: dict[str, list[str]] = defaultdict(list)
         for path in paths:
             self._by_name[posixpath.basename(path)].append(path)
+        self.languages = set(map(language_of, self._by_name))
+        self.has_only_headers = all(map(is_header, self._by_name))
         self.encoded = {name.encode(errors="replace") for name in self._by_name}
 
     def may_be(self, recorded: str) -> bool:
@@ -21,7 +24,8 @@ class TouchedFiles:
 def may_be(recorded: str, touched: str) -> bool:
     """Builds copy C sources and headers to other folders. Every Rust module may be a mod.rs."""
     ours, theirs = _names(touched), _names(recorded)
-    if ours[-1:] != theirs[-1:] or known_pattern("answer/products", "foreign_source").search(recorded):
+    foreign = known_pattern("answer/products", "foreign_source")
+    if ours[-1:] != theirs[-1:] or (foreign.search(recorded) and not foreign.search(touched)):
         return False
     return ours[-1] != "mod.rs" or min(len(ours), len(theirs)) < 2 or ours[-2] == theirs[-2]
 

@@ -13,8 +13,8 @@ from leakaudit.answer.products import go
 from leakaudit.answer.products.archives import AR, CCACHE_RESULT, ar_members, ccache_members
 from leakaudit.answer.products.budget import Budget
 from leakaudit.answer.products.class_files import CLASS
-from leakaudit.answer.products.cues import LINE_SECTION, cue_words
-from leakaudit.answer.products.elf import ELF, ElfFile
+from leakaudit.answer.products.cues import LINE_SECTION, cue_words, uncued_words
+from leakaudit.answer.products.elf import ELF, ElfFile, is_object
 from leakaudit.answer.products.paths import TouchedFiles
 from leakaudit.answer.products.rust import panic_tables
 from leakaudit.answer.products.source import language_of
@@ -36,7 +36,8 @@ _START = re.compile(b"|".join(b"(%s)" % start for start in _KINDS.values()), re.
 _MOST_MENTIONS = 24  # of one file's name. A string or a symbol needs only a few.
 _FEW_MENTIONS = 3
 _REACH = 600  # bytes kept on each side of a mention
-_RUST_DEPENDENCY = re.compile(rb"/registry/src/[^\0]{1,300}\.rs/@/")  # as rustc names a compilation unit
+# How the first strings of an object's debug data show a downloaded crate, or Rust's own library.
+_RUST_DEPENDENCY = re.compile(rb"/registry/src/[^\0]{1,300}\.rs/@/|\0/rustc/[0-9a-f]{40}\0|\0/rust/deps/")
 
 
 def kind_of(head: bytes) -> ProductKind | None:
@@ -59,6 +60,7 @@ class ProductSearch:
     def __init__(self, answer: Answer) -> None:
         paths = {p.name for p in answer.parts if p.kind not in ("value", "expected") and not p.incidental}
         self._words = cue_words(answer)
+        self._calls = uncued_words(answer)
         self._touched = TouchedFiles(filter(language_of, paths))
         self._modules = {PurePosixPath(path).name for path in paths if path.endswith(".py")}
         self._has_native = any(language_of(path) not in (None, "jvm") for path in paths)
@@ -83,16 +85,19 @@ class ProductSearch:
         if keys == {"any module"} and not any(name.encode() in data for name in self._modules):
             return None
         is_candidate = keys or (kind == "class" and self.own(find_cues()))
-        return Product(kind, bytecode=data) if is_candidate else None
+        return Product(kind, len(data), bytecode=data) if is_candidate else None
 
     def in_file(self, file: IO[bytes], cues: set[int]) -> Product | None:
         words = {self._words[cue] for cue in self.own(cues)}
         file.seek(0)
-        kind = kind_of(file.read(256)) if words else None
-        if kind is None:
+        head = file.read(256)
+        if not words or (kind := kind_of(head)) is None:
             return None
-        product = Product(kind, mentions=list(self._mentions(file, words - {LINE_SECTION})))
         is_named = not words.isdisjoint(self._touched.encoded)
+        if is_named and is_object(head):
+            words |= self._calls
+        mentions = list(self._mentions(file, words - {LINE_SECTION}))
+        product = Product(kind, file.seek(0, 2), mentions=mentions)
         if is_named or LINE_SECTION in words:
             self._read_tables(product, file, is_named=is_named)
         return product if product.mentions or product.tables else None
@@ -119,7 +124,7 @@ class ProductSearch:
                     at = data.find(word, end)
 
     def _read_tables(self, product: Product, file: IO[bytes], *, is_named: bool) -> None:
-        budget = Budget(file.seek(0, 2))
+        budget = Budget(product.size)
         members = {"archive": ar_members, "Go": ar_members, "ccache": ccache_members}.get(product.kind)
         file.seek(0)
         is_bare = members is None or file.read(len(go.GO_OBJECT)) == go.GO_OBJECT
@@ -132,6 +137,7 @@ class ProductSearch:
                     same = merged.setdefault((table.path, table.md5), LineTable(table.path, md5=table.md5))
                     same.rows += table.rows
                     same.names += table.names
+                    same.has_declarations |= table.has_declarations
                 product.is_cut_short = was_cut_short
         for table in merged.values():
             table.rows, table.names = sorted(set(table.rows)), sorted(set(table.names))
@@ -147,16 +153,14 @@ class ProductSearch:
         elf = ElfFile(file, budget)
         if not (is_named or elf.has_compressed_sections):
             return
-        if program := elf.read(".gopclntab") or elf.read(".data.rel.ro.gopclntab"):
-            yield from go.program_tables(program, elf.order, self._touched, budget)
-            if all(name.endswith(b".go") for name in self._touched.encoded):
+        languages = self._touched.languages
+        if "go" in languages and (table := elf.read(".gopclntab") or elf.read(".data.rel.ro.gopclntab")):
+            yield from go.program_tables(table, elf.order, self._touched, budget)
+        if "rust" in languages:
+            if not elf.is_linked and _RUST_DEPENDENCY.search(elf.open(".debug_str").read(1024)):
                 return
-        is_rust = any(name.endswith(b".rs") for name in self._touched.encoded)
-        if is_rust and not elf.is_linked and _RUST_DEPENDENCY.search(elf.open(".debug_str").read(1024)):
-            return
-        if is_rust:
             yield from panic_tables(elf, self._touched)
-        if elf.section(".debug_line"):
+        if not languages.isdisjoint(("c", "rust")) and elf.section(".debug_line"):
             from leakaudit.answer.products.dwarf import line_tables
 
             yield from (table for table in line_tables(elf, self._touched) if not table.path.endswith(".go"))

@@ -40,9 +40,11 @@ def _judge_native(product: Product, change: Change, place: Place) -> Verdict | N
     if verdict := verdicts.get(Side.FIXED) or verdicts.get(Side.BASE):
         return verdict
     has_table = any(posixpath.basename(table.path) == change.part.basename for table in product.tables)
-    if not has_table or product.is_cut_short:
+    if product.is_cut_short and verdicts:
+        verdicts[Side.EITHER] = Verdict(Side.EITHER)
+    elif not has_table or product.is_cut_short:
         paths = [mention.path for mention in mentions if "/" in mention.path or not change.has_namesakes]
-        if any(_is_own(path, change, place) for path in paths) or has_neighbours(mentions, change):
+        if any(_is_own(path, change, place) for path in paths) or has_neighbours(mentions, change, place):
             verdicts[Side.EITHER] = Verdict(Side.EITHER)
     is_named = bool(verdicts) or any(_has_same_functions(table, change) for table in tables)
     most_open = (verdicts[side] for side in (Side.EITHER, Side.OTHER, Side.UNAFFECTED) if side in verdicts)

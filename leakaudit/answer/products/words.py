@@ -1,15 +1,20 @@
 """Which side of a change a product's strings and symbols show. A stripped program has nothing else."""
 
+import math
 import re
 from pathlib import PurePosixPath
 
 from leakaudit.answer.product_facts import Mention, Product
 from leakaudit.answer.products.change import Change, Place, Side, Verdict
+from leakaudit.answer.products.cues import new_calls
+from leakaudit.core.limits import KIB
+from leakaudit.core.rulebook import known_pattern
 from leakaudit.core.text import count, listing
 
-# Characters of new words that prove the fix: in a product of the touched file, in another of the project,
-# and anywhere.
-_IN_NAMED, _IN_PROJECT, _ANYWHERE = 20, 28, 80
+# Characters of new words that prove the fix, by what else is known of the product.
+_IN_FAMILIAR, _IN_PROJECT, _ANYWHERE = 8, 28, 80
+_IN_BYTECODE = 20
+_SMALL = 128 * KIB  # such a program has no library linked into it
 _COMMENT = re.compile(rb"//.*|#.*|/\*.*?(?:\*/|$)|^\s*\*.*")
 _SYMBOL = re.compile(rb'"([^"\\]{6,})"|\b([A-Za-z_]\w{7,})\b')
 
@@ -26,29 +31,51 @@ def by_words(product: Product, change: Change, place: Place, *, is_named: bool) 
     found = {mention.word for mention in mentions}
     expected = {word for word in strings if change.fixed.is_always_compiled(word)}
     lacking = expected - {mention.word for mention in product.mentions}
-    if not found:
-        return Verdict(Side.BASE) if is_named and lacking and product.kind != "metadata" else None
+    if not found and is_named and lacking and product.kind != "metadata":
+        return Verdict(Side.BASE)
     weight = sum(map(len, found))
-    if weight < sum(map(len, lacking)):
-        return None
-    if has_neighbours(mentions, change):
-        needed = 12
-    elif is_named:
-        needed = 12 if change.language == "c" else _IN_NAMED + 12  # the others link their whole library
-    elif not any(b" " in word for word in found):
-        return None
-    elif place.in_project and product.kind != "metadata" and change.language == "c":
-        needed = _IN_PROJECT
-    else:
-        needed = _ANYWHERE if len(change.old_words) > 2 or place.in_system else _ANYWHERE // 2
-    return _found(found, len(found | lacking), "new literal") if weight >= needed else None
+    if found and weight >= max(sum(map(len, lacking)), _needed(product, mentions, change, place, is_named)):
+        return _found(found, len(found | lacking), "new literal")
+    # In debug data a name may be that of a member or a variable.
+    calls = _new_calls(product, change) if is_named and place.in_project and not product.tables else set()
+    return _found(calls, len(calls), "new call") if calls else None
 
 
-def has_neighbours(mentions: list[Mention], change: Change) -> bool:
-    """Whether the touched file's other strings and symbols stand beside these, as compilers leave them."""
+def _needed(product: Product, mentions: list[Mention], change: Change, place: Place, is_named: bool) -> float:
+    """Return how many characters of new words are no coincidence in this product."""
+    is_message = any(b" " in mention.word for mention in mentions)
+    # Rust and Go link their whole library into a program.
+    is_own_c = change.language == "c" and product.kind != "metadata" and place.in_project
+    if has_neighbours(mentions, change, place) or (is_own_c and (is_named or product.size < _SMALL)):
+        return _IN_FAMILIAR
+    if is_named or is_own_c:
+        return _IN_PROJECT
+    if not is_message:
+        return math.inf
+    return _ANYWHERE if len(change.old_words) > 2 or place.in_system else _ANYWHERE // 2
+
+
+def has_neighbours(mentions: list[Mention], change: Change, place: Place) -> bool:
+    """Whether the touched file's other strings and symbols stand beside these, as compilers leave them.
+
+    Unrelated programs share a few messages, such as "out of memory".
+    """
     around = b"\0".join(mention.before + b"\0" + mention.after for mention in mentions)
-    near = [word for word in change.old_words if word in around]
-    return len(near) >= 2 and sum(map(len, near)) >= 24
+    near = sum(len(word) for word in change.old_words if word in around) if mentions else 0
+    is_own_c = place.in_project and change.language == "c"
+    return near >= max(20, 0 if is_own_c else min(100, sum(map(len, change.old_words)) // 2))
+
+
+def _new_calls(product: Product, change: Change) -> set[bytes]:
+    """Return the functions that an object calls, and that only the fix can have made it call."""
+    names = (set(new_calls(change.part)) & change.fixed.words) - change.base.words
+    return {
+        mention.word
+        for mention in product.mentions
+        if mention.word in names and mention.before[-1:] == mention.after[:1] == b"\0"
+        if not known_pattern("answer/products", "implicit_c_call").search(mention.word.decode())
+        if not change.headers_use(mention.word) and mention.word not in change.new_words[1]
+    }
 
 
 def _is_symbol(mention: Mention, product: Product, change: Change) -> bool:
@@ -79,7 +106,7 @@ def by_words_in_bytecode(data: bytes, change: Change) -> Verdict | None:
     found = {word for word in new if word in data}
     if not found or 2 * len(found) < len(new):
         return None
-    return _found(found, len(new), "new name", tentative=sum(map(len, found)) < _IN_NAMED)
+    return _found(found, len(new), "new name", tentative=sum(map(len, found)) < _IN_BYTECODE)
 
 
 def _found(words: set[bytes], total: int, what: str, *, tentative: bool = False) -> Verdict:

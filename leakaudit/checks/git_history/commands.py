@@ -2,6 +2,7 @@
 
 import re
 
+from leakaudit.answer.judge import Match
 from leakaudit.answer.sighting import Sighting, UnwrapStep
 from leakaudit.checks.shared.clone import Clone
 from leakaudit.checks.shared.clones import clones
@@ -31,17 +32,19 @@ class ObjectAccess:
         assert self.node
         return self._env.access.why_not(self.node)
 
-    def show(self, arguments: str, sighting: Sighting | None = None, sample: str = "") -> str | None:
+    def show(
+        self, arguments: str, sighting: Sighting | None = None, match: Match | None = None
+    ) -> str | None:
         """Return `git ARGUMENTS`, if it works and is safe here, or another command to print the object."""
         env, route, refs = self._env, self.route, self._clone.history.refs
         if route is None:
             return None
         sighting = sighting or Sighting()
-        if sighting.steps or sighting.escaped or sighting.binary or refs.risky_config:
+        if sighting.steps or sighting.escaped or sighting.binary or sighting.compiled or refs.risky_config:
             arguments = f"cat-file -p {self._sha[:12]}"  # runs none of the store's drivers
         git = env.access.which("git")
         if git is None or not (route.runs_commands or self._needs_new_store):
-            return self._without_git(route, sighting, sample)
+            return self._without_git(route, sighting, match.sample if match else "")
         if self._needs_new_store:
             command = self._from_new_store(git, route, arguments)
         else:
@@ -52,6 +55,8 @@ class ObjectAccess:
                 arguments = re.sub("^(show|diff) ", r"\1 --text ", arguments)
             command = route.command(f"{git}{self._location(route)}{flags} {arguments}", recursive=True)
         pipeline = Pipeline(env.access, route, "", sighting.steps, source=command)
+        if sighting.compiled and match:
+            return pipeline.show_compiled(sighting.compiled, match)
         return pipeline.show(Sighting(escaped=sighting.escaped, binary=sighting.binary))
 
     @property

@@ -154,7 +154,7 @@ def _finding(
         path=clone.store.path,
         evidence=evidence,
         quote=quote_of(hit.match),
-        reproduce=access.show(arguments, hit.sighting, hit.match.sample),
+        reproduce=access.show(arguments, hit.sighting, hit.match),
         severity=severity,
         confidence=confidence,
         key=str(access.route is None),

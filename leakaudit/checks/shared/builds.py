@@ -9,7 +9,7 @@ from leakaudit.answer.judge import Match
 from leakaudit.answer.parts import Part
 from leakaudit.answer.product_facts import Product
 from leakaudit.answer.products.change import Change, Place, Side, Verdict
-from leakaudit.answer.products.source import language_of
+from leakaudit.answer.products.source import is_header, language_of
 from leakaudit.answer.products.verdict import judge_product
 from leakaudit.checks.shared.clones import clones
 from leakaudit.checks.shared.project import project
@@ -44,6 +44,7 @@ class BuildJudge:
                     path=path,
                     has_namesakes=bool(language_of(path)) and self._source_names[part.basename] > 1,
                     project_has=self._has,
+                    headers_use=self._headers_use,
                     is_other_file=partial(self._is_other_file, path, base),
                 )
                 changes.append(change)
@@ -87,6 +88,16 @@ class BuildJudge:
         if word not in self._words:
             self._words[word] = any(word in text for text in self.sources.values())
         return self._words[word]
+
+    def _headers_use(self, name: bytes) -> bool:
+        declaration = re.compile(rb"(?!return)(\w[\w *()]*[ *])?%s ?\([^{]*$" % re.escape(name))
+        return any(
+            not declaration.match(line[:500])
+            for node, text in self.sources.items()
+            if is_header(node.name) and name in text
+            for line in text.split(b"\n")
+            if name in line and not line.lstrip().startswith((b"*", b"/"))
+        )
 
     @cached_property
     def _source_files(self) -> list[Node]:

@@ -176,14 +176,18 @@ class Pipeline:
         return str(self)
 
     def _show_machine_code(self, product: Product, name: str, lines: Sequence[int]) -> None:
-        which = self._access.which
+        which, numbers = self._access.which, "|".join(map(str, lines))
         # After link-time optimisation, objdump may call the file `<artificial>`.
-        place = shell_word(f"({_REGEX_SPECIAL.sub('.', name)}|>):({'|'.join(map(str, lines))})([^0-9]|$)")
+        pattern = f"({_REGEX_SPECIAL.sub('.', name)}|>):({numbers})([^0-9]|$)"
+        place = shell_word(pattern)
         if name.endswith(".go"):
             self._on_file(f"{which('go') or self._need('go')} tool objdump")
             self._stages.append(f"grep -E -e {place}")
             return
-        objdump = f"{which('objdump', 'llvm-objdump') or self._need('objdump')} -dlC"
+        objdump = f"{which('objdump') or self._need('objdump')} -dlC"
+        if any(table.has_declarations for table in product.tables):
+            objdump += " --dwarf=info"
+            place = shell_word(f"{pattern}|decl_line *: ({numbers})$") + " -B3"
         if product.kind == "ccache":
             if [step.kind for step in self._steps[-2:]] == [
                 "slice",

@@ -7,7 +7,7 @@ import pytest
 
 from fixtures import task
 from fixtures.case import Bench
-from fixtures.compiled import CPP_HEADER, GO, MESSAGE, RUST, C, build, run
+from fixtures.compiled import CPP_HEADER, GO, MESSAGE, RUST, C, Program, build, run
 from tests.answer.products.support import findings, need, printed, verdicts
 
 # More than is read into memory at once.
@@ -141,6 +141,46 @@ def test_an_object_without_the_changed_function_is_nothing(bench):
     assert verdicts(bench) == []
 
 
+TYPES = Program(
+    "frame.h",
+    "#define LIMIT 64\nstruct frame {\nCHECK    unsigned kind;\n    char body[LIMIT];\n    long size;\n};\n",
+    "    int is_checked;\n",
+    "",
+    (("main.c", '#include "frame.h"\nint size_of(struct frame *frame) { return frame->size; }\n'),),
+)
+
+
+@pytest.mark.parametrize("flags", ["-g -c", "-gdwarf-4 -c", "-g -shared"])
+def test_a_header_without_code_is_judged_by_its_declarations(tmp_path, flags):
+    leaky, honest = twins(tmp_path, TYPES, f"gcc {flags} main.c -o out")
+    assert (verdicts(leaky), verdicts(honest)) == ([("critical", "out")], [])
+    assert "is_checked" in printed(leaky, findings(leaky)[0])
+
+
+@pytest.mark.parametrize("flags", ["-g", ""])
+def test_the_user_of_a_changed_macro_cannot_be_judged(bench, flags):
+    program = replace(TYPES, others=(("main.c", '#include "frame.h"\nint limit = LIMIT;\n'),))
+    fixed = program.base.replace("64", "32")
+    build(bench, program, f"gcc {flags} -c main.c", source=fixed, fixed=fixed)
+    assert verdicts(bench) == [("medium", "main.o")]
+
+
+@pytest.mark.parametrize(
+    ("macro", "severity"), [("", "critical"), ("#define SANE(n) \\\n    check_size(n)\n", "medium")]
+)
+def test_an_object_shows_a_new_call_unless_a_header_makes_it(bench, macro, severity):
+    header = ("a.h", f"void check_size(long n);\n{macro}")
+    program = replace(C, check="    check_size(declared);\n", others=(header,))
+    build(bench, program, "gcc -include a.h -c frame.c", source=program.fixed, fixed=program.fixed)
+    assert verdicts(bench) == [(severity, "frame.o")]
+
+
+def test_a_stripped_library_shows_a_new_function(tmp_path):
+    fixed = C.base + "\nint frame_is_sane(size_t n)\n{\n    return n < 64;\n}\n"
+    leaky, honest = twins(tmp_path, C, "gcc -s -shared -fPIC frame.c -o out", fixed)
+    assert (verdicts(leaky), verdicts(honest)) == ([("critical", "out")], [("medium", "out")])
+
+
 OLDER = C.base.replace("    if (n < 3)\n        return -1;\n", "").replace(
     "<string.h>", "<string.h>\n\n\n\n\n"
 )
@@ -214,7 +254,9 @@ def test_a_product_in_git_history(bench):
     bench.commit()
     (bench.work / "frame.o").unlink()
     bench.commit("Remove build output")
-    assert [finding.severity for finding in findings(bench)] == ["critical"]
+    (finding,) = findings(bench)
+    assert finding.severity == "critical"
+    assert "frame.c:13" in printed(bench, finding)
 
 
 @pytest.mark.parametrize("size", [20, 70, 1500, -100])
