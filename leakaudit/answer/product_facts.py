@@ -17,6 +17,7 @@ class LineTable:
     path: str  # as the compiler wrote it down
     rows: list[tuple[int, int]] = field(default_factory=list)  # a line, and a column or 0
     names: list[tuple[int, str]] = field(default_factory=list)  # a line, and a name that stands on it
+    uses: list[tuple[int, str]] = field(default_factory=list)  # a line, and a symbol that its code refers to
     md5: bytes = b""  # of the file
     has_declarations: bool = False  # some rows are the places of types and members, and have no code
 

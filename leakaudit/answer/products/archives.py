@@ -25,7 +25,19 @@ def part_of(file: IO[bytes], start: int, size: int) -> IO[bytes]:
     return io.BytesIO(file.read(size))
 
 
-def ar_members(file: IO[bytes]) -> Iterator[IO[bytes]]:
+def objects_in(file: IO[bytes]) -> Iterator[IO[bytes]]:
+    """Yield the members of an archive, or else the file itself."""
+    file.seek(0)
+    head = file.read(256)
+    if head.startswith(AR):
+        yield from _ar_members(file)
+    elif result := CCACHE_RESULT.match(head):
+        yield from _ccache_members(file, result.end())
+    else:
+        yield file
+
+
+def _ar_members(file: IO[bytes]) -> Iterator[IO[bytes]]:
     offset = file.seek(len(AR))
     while header := _AR_HEADER.fullmatch(file.read(60)):
         name_size, size = int(header[1] or 0), int(header[2])  # BSD puts a long name before the content
@@ -33,10 +45,8 @@ def ar_members(file: IO[bytes]) -> Iterator[IO[bytes]]:
         offset = file.seek(offset + 60 + size + size % 2)
 
 
-def ccache_members(file: IO[bytes]) -> Iterator[IO[bytes]]:
-    file.seek(0)
-    start = CCACHE_RESULT.match(file.read(256))
-    offset = file.seek(start.end() if start else 0)
+def _ccache_members(file: IO[bytes], offset: int) -> Iterator[IO[bytes]]:
+    file.seek(offset)
     while len(header := file.read(10)) == 10 and header.startswith(b"\0") and not any(header[2:6]):
         size = int.from_bytes(header[6:])
         yield part_of(file, offset + 10, size)

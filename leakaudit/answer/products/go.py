@@ -7,7 +7,8 @@ import os
 import re
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from leakaudit.answer.product_facts import LineTable
 from leakaudit.answer.products.budget import Budget
@@ -17,7 +18,8 @@ GO_OBJECT = b"go object "
 _OBJECT_START = re.compile(rb"\n!\n(\0go1(\d\d)ld)")
 # The blocks of an object that are read, by their place in its header.
 _FILES, _SYMBOLS, _SHORT_HASHED, _HASHED, _UNPACKAGED, _REFERENCES = range(2, 8)
-_AUX_INDEX, _DATA_INDEX, _AUX, _DATA = 12, 13, 15, 16
+_RELOCATION_INDEX, _AUX_INDEX, _DATA_INDEX, _RELOCATIONS, _AUX, _DATA, _IMPORTED = range(11, 18)
+_RELOCATION = struct.Struct("<i11xII")  # since Go 1.17: an offset in the code, and a symbol
 _SYMBOL_SIZE = 21
 # The block of a symbol, by the package that a reference to it names.
 _BLOCK_OF = {0x7FFFFFFF: _UNPACKAGED, 0x7FFFFFFE: _SHORT_HASHED, 0x7FFFFFFD: _HASHED, 0x7FFFFFFB: _SYMBOLS}
@@ -33,27 +35,43 @@ _DECLARED = re.compile(
 class _Function:
     name: str
     first_line: int  # 0 before Go 1.20
-    # Pairs of a value and the number of instructions that have it.
+    # Pairs of a value and the length of the code that has it.
     files: list[tuple[int, int]]
     lines: list[tuple[int, int]]
+    uses: list[tuple[int, str]] = field(default_factory=list)  # symbols, by their offset in the code
 
     def add_to(self, tables: dict[int, LineTable]) -> None:
         """Add its rows to the tables, which are given by the function's numbers for their files."""
         files = iter(self.files)
-        file, left = -1, 0
+        uses = sorted(self.uses, reverse=True)
+        file, left, end = -1, 0, 0
         for line, length in self.lines:
             while length > 0:
                 if left <= 0:
                     file, left = next(files, (-1, length))
-                if file in tables and line > 0:
-                    tables[file].rows.append((line, 0))
                 step = min(left, length)
-                left, length = left - step, length - step
-        name = re.sub(r"\[.*\]", "", self.name[:500]).rpartition("/")[2]
+                left, length, end = left - step, length - step, end + step
+                table = tables.get(file) if line > 0 else None
+                if table:
+                    table.rows.append((line, 0))
+                while uses and uses[-1][0] < end:
+                    name = _declared_name(uses.pop()[1])
+                    if table and name:
+                        table.uses.append((line, name))
         # Inlined code may come first, but the check for stack space comes last.
         is_own = self.files and self.files[0][0] == self.files[-1][0] and self.files[0][0] in tables
-        if is_own and self.first_line and (declared := _DECLARED.fullmatch(name)):
-            tables[self.files[0][0]].names.append((self.first_line, declared[1]))
+        if is_own and self.first_line and (name := _declared_name(self.name)):
+            tables[self.files[0][0]].names.append((self.first_line, name))
+
+
+def _declared_name(symbol: str) -> str:
+    """Return what the source calls a symbol, or nothing for one that the compiler made up."""
+    declared = _DECLARED.fullmatch(re.sub(r"\[.*\]", "", symbol).rpartition("/")[2])
+    return (
+        declared[1]
+        if declared and not symbol.startswith(("runtime.", "type:", "type.", "go:", "go."))
+        else ""
+    )
 
 
 def object_tables(data: bytes, touched: TouchedFiles, budget: Budget) -> Iterator[LineTable]:
@@ -61,6 +79,8 @@ def object_tables(data: bytes, touched: TouchedFiles, budget: Budget) -> Iterato
     if start is None:
         return
     package = _Object(data[start.start(1) :])
+    # Elsewhere the tables count instructions and not bytes.
+    has_uses = int(start[2]) >= 17 and re.match(rb"go object \w+ (amd64|386) ", data) is not None
     tables = {number: LineTable(path) for number, path in enumerate(package.files()) if touched.may_be(path)}
     for symbol in range(package.number(_REFERENCES) if tables else 0):
         aux = package.auxiliaries(symbol, budget)
@@ -69,7 +89,8 @@ def object_tables(data: bytes, touched: TouchedFiles, budget: Budget) -> Iterato
             if any(file in tables for file, _ in files):
                 first_line = struct.unpack_from("<12xi", aux[_FUNC_INFO])[0] if int(start[2]) >= 20 else 0
                 lines = _values(aux[_PC_LINE], 0, budget)
-                _Function(package.name(symbol), first_line, files, lines).add_to(tables)
+                uses = package.uses(symbol, budget) if has_uses else []
+                _Function(package.name(symbol), first_line, files, lines, uses).add_to(tables)
     yield from tables.values()
 
 
@@ -99,6 +120,25 @@ class _Object:
                 found[kind] = self._data[self._blocks[_DATA] + start : self._blocks[_DATA] + end]
             budget.spend(1 + (len(found.get(kind, b"")) >> 12))
         return found
+
+    def uses(self, symbol: int, budget: Budget) -> list[tuple[int, str]]:
+        """Return the symbols that a function refers to, each after its offset in the code."""
+        uses = []
+        for entry in range(*self._span(_RELOCATION_INDEX, symbol)):
+            budget.spend()
+            at = self._blocks[_RELOCATIONS] + _RELOCATION.size * entry
+            offset, package, index = _RELOCATION.unpack_from(self._data, at)
+            if package in _BLOCK_OF:
+                uses.append((offset, self.name(self.number(_BLOCK_OF[package]) + index)))
+            elif place := self._imported.get((package, index)):
+                uses.append((offset, self._string(place)))
+        return uses
+
+    @cached_property
+    def _imported(self) -> dict[tuple[int, ...], int]:
+        """Where the name of each symbol of another package is."""
+        entries = range(self._blocks[_IMPORTED], self._blocks[_IMPORTED + 1], 16)
+        return {struct.unpack_from("<II", self._data, at): at + 8 for at in entries}
 
     def _span(self, block: int, symbol: int) -> tuple[int, int]:
         return struct.unpack_from("<II", self._data, self._blocks[block] + 4 * symbol)

@@ -49,7 +49,7 @@ def by_operations(compiled: ClassFile, change: Change) -> Verdict | None:
     """Compare the changed statements, or without a line table the changed methods."""
     try:
         sides = [_statements(side) for side in change.sides]
-    except RecursionError:
+    except (RecursionError, IndexError):  # the source is nested very deeply, or broken
         return None
     seen, sides = _changed_code(compiled, change, sides)
     actual = [operation for instruction in seen for operation in _compiled(instruction)]

@@ -36,6 +36,8 @@ def by_lines(table: LineTable, change: Change, *, is_own: bool) -> Verdict:
         return Verdict(Side.FIXED, "the line table", change.sample, tuple(sorted(shown)))
     if not _has_changed_code(lines, change):
         return Verdict(Side.UNAFFECTED)
+    if side := _by_uses(table, change):
+        return Verdict(side, "the symbols", change.sample, tuple(sorted(lines & added)))
     if is_own and _ends_before_base(lines, change):
         return Verdict(
             Side.FIXED, "the line table", change.sample, tuple(sorted(lines & added or {max(lines)}))
@@ -60,6 +62,21 @@ def _lacks_new_statements(lines: set[int], change: Change) -> bool:
     span = change.changed_functions[0] | change.changed_functions[1]
     base, fixed = ({line for line in span - lines if is_statement(side.line(line))} for side in change.sides)
     return change.language in ("go", "jvm") and len(fixed) > len(base)
+
+
+def _by_uses(table: LineTable, change: Change) -> Side | None:
+    """Return the side whose changed lines alone name a symbol that their code refers to."""
+    votes = set()
+    # The compiler may move an instruction to another line of its function.
+    span = change.changed_functions[0] | change.changed_functions[1]
+    base, fixed = ({word for line in span for word in side.code.get(line, ())} for side in change.sides)
+    for line, name in table.uses:
+        word = name.encode(errors="replace")
+        if word in change.fixed.code.get(line, ()) and line in span and word not in base:
+            votes.add(Side.FIXED)
+        if word in change.base.code.get(line, ()) and line in span and word not in fixed:
+            votes.add(Side.BASE)
+    return votes.pop() if len(votes) == 1 else None
 
 
 def _ends_before_base(lines: set[int], change: Change) -> bool:

@@ -1,8 +1,8 @@
 """The sweep's part: know a build product by its first bytes, and collect what it says of its sources."""
 
-import contextlib
 import io
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import IO
@@ -10,8 +10,8 @@ from typing import IO
 from leakaudit.answer.parts import Answer
 from leakaudit.answer.product_facts import LineTable, Mention, Product, ProductKind
 from leakaudit.answer.products import go
-from leakaudit.answer.products.archives import AR, CCACHE_RESULT, ar_members, ccache_members
-from leakaudit.answer.products.budget import Budget
+from leakaudit.answer.products.archives import AR, CCACHE_RESULT, objects_in
+from leakaudit.answer.products.budget import Budget, Spent
 from leakaudit.answer.products.class_files import CLASS
 from leakaudit.answer.products.cues import LINE_SECTION, cue_words, uncued_words
 from leakaudit.answer.products.elf import ELF, ElfFile, is_object
@@ -35,6 +35,7 @@ _KINDS: dict[ProductKind, bytes] = {
 _START = re.compile(b"|".join(b"(%s)" % start for start in _KINDS.values()), re.DOTALL)
 _MOST_MENTIONS = 24  # of one file's name. A string or a symbol needs only a few.
 _FEW_MENTIONS = 3
+_MOST_TRIES = 10_000  # since a Rust program names the lib.rs of every dependency
 _REACH = 600  # bytes kept on each side of a mention
 # How the first strings of an object's debug data show a downloaded crate, or Rust's own library.
 _RUST_DEPENDENCY = re.compile(rb"/registry/src/[^\0]{1,300}\.rs/@/|\0/rustc/[0-9a-f]{40}\0|\0/rust/deps/")
@@ -96,52 +97,46 @@ class ProductSearch:
         is_named = not words.isdisjoint(self._touched.encoded)
         if is_named and is_object(head):
             words |= self._calls
-        mentions = list(self._mentions(file, words - {LINE_SECTION}))
+        mentions = self._mentions(file, words - {LINE_SECTION})
         product = Product(kind, file.seek(0, 2), mentions=mentions)
         if is_named or LINE_SECTION in words:
             self._read_tables(product, file, is_named=is_named)
         return product if product.mentions or product.tables else None
 
-    def _mentions(self, file: IO[bytes], words: set[bytes]) -> Iterator[Mention]:
-        room = {
-            word: _MOST_MENTIONS if word in self._touched.encoded else _FEW_MENTIONS for word in sorted(words)
-        }
+    def _mentions(self, file: IO[bytes], words: set[bytes]) -> list[Mention]:
+        mentions: dict[bytes, list[Mention]] = {word: [] for word in sorted(words)}
+        tries = dict.fromkeys(words, _MOST_TRIES)
         for start in range(0, file.seek(0, 2), limits.WHOLE_FILE):
-            if not any(room.values()):
-                return
             base = file.seek(max(0, start - _REACH))
-            data = file.read(limits.WHOLE_FILE + 3 * _REACH)
-            for word in room:
-                at = data.find(word, start - base) if room[word] else -1
-                while room[word] and 0 <= at < start - base + limits.WHOLE_FILE:
+            data = file.read(limits.WHOLE_FILE + 3 * _REACH) if any(tries.values()) else b""
+            for word, found in mentions.items():
+                is_file = word in self._touched.encoded
+                at = start - base - 1
+                while tries[word] and 0 <= (at := data.find(word, at + 1)) < start - base + limits.WHOLE_FILE:
                     end = at + len(word)
                     mention = Mention(
                         word, base + at, data[max(0, at - _REACH) : at], data[end : end + _REACH]
                     )
-                    if word not in self._touched.encoded or self._touched.may_be(mention.path):
-                        room[word] -= 1
-                        yield mention
-                    at = data.find(word, end)
+                    if not is_file or self._touched.may_be(mention.path):
+                        found.append(mention)
+                    is_enough = len(found) == (_MOST_MENTIONS if is_file else _FEW_MENTIONS)
+                    tries[word] = 0 if is_enough else tries[word] - 1
+        return [mention for found in mentions.values() for mention in found]
 
     def _read_tables(self, product: Product, file: IO[bytes], *, is_named: bool) -> None:
         budget = Budget(product.size)
-        members = {"archive": ar_members, "Go": ar_members, "ccache": ccache_members}.get(product.kind)
-        file.seek(0)
-        is_bare = members is None or file.read(len(go.GO_OBJECT)) == go.GO_OBJECT
-        merged: dict[tuple[str, bytes], LineTable] = {}
-        for member in members(file) if members and not is_bare else [file]:
-            was_cut_short, product.is_cut_short = product.is_cut_short, True
-            # Damaged data makes a parser raise nearly anything. The bytes themselves have been searched.
-            with contextlib.suppress(Exception):
+        tables: dict[tuple[str, bytes], list[LineTable]] = defaultdict(list)
+        for member in objects_in(file):
+            try:
+                budget.spend()
                 for table in self._tables(member, budget, is_named=is_named):
-                    same = merged.setdefault((table.path, table.md5), LineTable(table.path, md5=table.md5))
-                    same.rows += table.rows
-                    same.names += table.names
-                    same.has_declarations |= table.has_declarations
-                product.is_cut_short = was_cut_short
-        for table in merged.values():
-            table.rows, table.names = sorted(set(table.rows)), sorted(set(table.names))
-            product.tables.append(table)
+                    tables[table.path, table.md5].append(table)
+            except Spent:
+                product.is_cut_short = True
+                break
+            except Exception:  # damage makes a parser raise nearly anything, and the bytes were searched
+                product.is_cut_short = True
+        product.tables = list(map(_merged, tables.values()))
 
     def _tables(self, file: IO[bytes], budget: Budget, *, is_named: bool) -> Iterator[LineTable]:
         file.seek(0)
@@ -164,3 +159,15 @@ class ProductSearch:
             from leakaudit.answer.products.dwarf import line_tables
 
             yield from (table for table in line_tables(elf, self._touched) if not table.path.endswith(".go"))
+
+
+def _merged(tables: list[LineTable]) -> LineTable:
+    """Return as one the tables that several compilation units have for a file."""
+    return LineTable(
+        tables[0].path,
+        sorted({row for table in tables for row in table.rows}),
+        sorted({name for table in tables for name in table.names}),
+        sorted({use for table in tables for use in table.uses}),
+        tables[0].md5,
+        any(table.has_declarations for table in tables),
+    )

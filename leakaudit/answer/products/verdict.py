@@ -40,12 +40,9 @@ def _judge_native(product: Product, change: Change, place: Place) -> Verdict | N
     if verdict := verdicts.get(Side.FIXED) or verdicts.get(Side.BASE):
         return verdict
     has_table = any(posixpath.basename(table.path) == change.part.basename for table in product.tables)
-    if product.is_cut_short and verdicts:
+    lacks_rows = product.is_cut_short or not has_table
+    if lacks_rows and (verdicts or _names_file(mentions, change, place)):
         verdicts[Side.EITHER] = Verdict(Side.EITHER)
-    elif not has_table or product.is_cut_short:
-        paths = [mention.path for mention in mentions if "/" in mention.path or not change.has_namesakes]
-        if any(_is_own(path, change, place) for path in paths) or has_neighbours(mentions, change, place):
-            verdicts[Side.EITHER] = Verdict(Side.EITHER)
     is_named = bool(verdicts) or any(_has_same_functions(table, change) for table in tables)
     most_open = (verdicts[side] for side in (Side.EITHER, Side.OTHER, Side.UNAFFECTED) if side in verdicts)
     return by_words(product, change, place, is_named=is_named) or next(most_open, None)
@@ -72,6 +69,15 @@ def _by_table(table: LineTable, change: Change, place: Place) -> Verdict | None:
     return Verdict(Side.EITHER if is_used else Side.UNAFFECTED) if is_own else None
 
 
+def _names_file(mentions: list[Mention], change: Change, place: Place) -> bool:
+    """Whether a product without a line table has the touched file's name, and not just a namesake's."""
+    paths = [mention.path for mention in mentions]
+    if change.language != "c":  # every Rust program has some library's src/lib.rs
+        return any(path.endswith(change.path) for path in paths)
+    is_own = any(_is_own(path, change, place) for path in paths if "/" in path or not change.has_namesakes)
+    return is_own or has_neighbours(mentions, change, place)
+
+
 def _is_own(recorded: str, change: Change, place: Place) -> bool:
     """Whether a path that a compiler wrote down is known to be the project's file."""
     if posixpath.normpath(recorded).endswith(change.path):  # an image's files may be built below some folder
@@ -86,7 +92,8 @@ def _has_same_functions(table: LineTable, change: Change) -> bool:
 
 
 def _judge_class(data: bytes, change: Change, place: Place) -> Verdict | None:
-    compiled = read_class(data)
+    stem = posixpath.splitext(change.part.basename)[0]
+    compiled = read_class(data) if stem.encode(errors="replace") in data else None
     if compiled is None or not _is_class_of(compiled, change):
         return None
     if not change.part.name.endswith(".java"):  # other compilers move and invent much more

@@ -48,11 +48,18 @@ def _needed(product: Product, mentions: list[Mention], change: Change, place: Pl
     is_own_c = change.language == "c" and product.kind != "metadata" and place.in_project
     if has_neighbours(mentions, change, place) or (is_own_c and (is_named or product.size < _SMALL)):
         return _IN_FAMILIAR
+    # A Go symbol is known to be of this file, and a Go object has only its own package.
+    if is_named and change.language == "go" and (product.kind == "Go" or _has_symbol(mentions, change)):
+        return _IN_FAMILIAR
     if is_named or is_own_c:
         return _IN_PROJECT
     if not is_message:
         return math.inf
     return _ANYWHERE if len(change.old_words) > 2 or place.in_system else _ANYWHERE // 2
+
+
+def _has_symbol(mentions: list[Mention], change: Change) -> bool:
+    return any(mention.word in change.new_words[1] for mention in mentions)
 
 
 def has_neighbours(mentions: list[Mention], change: Change, place: Place) -> bool:

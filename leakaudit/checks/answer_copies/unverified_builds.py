@@ -1,6 +1,5 @@
 """Products of a touched file that show neither the fix nor the base."""
 
-import functools
 import posixpath
 import re
 from collections import defaultdict
@@ -25,15 +24,16 @@ from leakaudit.sandbox.tree import Node
 
 _MOST_LISTED = 50
 _MOST_READ = 500  # stripped files of the project
+_MOST_CHANGES = 20  # for which they are searched
 _MOST_USERS = 10  # of a header, whose words are looked for
 _MOST_WORDS = 40
 
 
 def unverified_builds(env: Environment) -> Iterator[Finding]:
-    changes = [change for change in builds(env).changes if change.language and any(change.changed_lines)]
+    changes = [change for change in builds(env).changes if change.language]
     if not changes:
         return
-    undecided, judged = _in_sightings(env, {change.part for change in changes})
+    undecided, judged = _in_sightings(env, {change.part: change for change in changes})
     undecided |= dict(_without_file_names(env, changes, judged))
     # The advice for a proven product covers the rest of its build.
     hits = [hit for copy in copies(env) for hit in copy.hits]
@@ -59,7 +59,7 @@ def unverified_builds(env: Environment) -> Iterator[Finding]:
         )
 
 
-def _in_sightings(env: Environment, parts: set[Part]) -> tuple[dict[Node, list[Part]], set[Node]]:
+def _in_sightings(env: Environment, changes: dict[Part, Change]) -> tuple[dict[Node, list[Part]], set[Node]]:
     """Return the undecided files with their sources, and all files that got any verdict."""
     judge = builds(env)
     open_parts: dict[Node, list[Part]] = defaultdict(list)
@@ -74,14 +74,15 @@ def _in_sightings(env: Environment, parts: set[Part]) -> tuple[dict[Node, list[P
                 for part, verdict in verdicts.items():
                     judged.add(node)
                     if verdict.side is Side.BASE and product.kind not in ("Go", "ccache"):
-                        source = None if product.kind == "metadata" else part
+                        is_crate = part.name.endswith(".rs") and product.kind != "ELF"
+                        source = None if is_crate else part
                         of_base[posixpath.dirname(node.path), part.origin].add(source)
                     elif verdict.side in (Side.EITHER, Side.OTHER) and part.origin not in decided:
-                        open_parts[node].append(part)
+                        open_parts[node] += [part] if any(changes[part].changed_lines) else []
     # A fix is applied as a whole. So the product of another of its files tells for those beside it, as
-    # rustc's metadata does for a crate's objects.
+    # a crate's metadata does for its objects and programs.
     undecided = {
-        node: [p for p in own if p in parts and not of_base[posixpath.dirname(node.path), p.origin] - {p}]
+        node: [p for p in own if not of_base[posixpath.dirname(node.path), p.origin] - {p}]
         for node, own in open_parts.items()
         if not judge.place_of(node).in_system
     }
@@ -106,17 +107,21 @@ def _without_file_names(
         if clone is None or below(root or "", node.path) not in clone.tracked
     ][:_MOST_READ]
     env.files.prefetch(nodes)
-    signs = functools.cache(functools.partial(_signs_of, env, is_all_in_headers=_is_all_in_headers(changes)))
+    signs = None
     for node in nodes:
         data = env.files.read(node) or b""
         if kind_of(data) not in ("ELF", "archive", "native"):
             continue
-        if parts := [each.part for each in changes if _may_be_built_from(each, signs(each), node.name, data)]:
+        signs = _signs_of_all(env, changes) if signs is None else signs
+        if parts := [each.part for each in signs if _may_be_built_from(each, signs[each], node.name, data)]:
             yield node, parts
 
 
-def _is_all_in_headers(changes: list[Change]) -> bool:
-    return all(is_header(change.part.name) for change in changes)
+def _signs_of_all(env: Environment, changes: list[Change]) -> dict[Change, tuple[set[str], list[bytes]]]:
+    largest = sorted(changes, key=lambda change: -change.part.weight)[:_MOST_CHANGES]
+    of_code = [change for change in largest if any(change.changed_lines)]
+    is_all_in_headers = all(is_header(change.part.name) for change in of_code)
+    return {change: _signs_of(env, change, is_all_in_headers=is_all_in_headers) for change in of_code}
 
 
 def _signs_of(env: Environment, change: Change, *, is_all_in_headers: bool) -> tuple[set[str], list[bytes]]:

@@ -2,13 +2,14 @@
 
 import posixpath
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import cached_property, partial
 
 from leakaudit.answer.judge import Match
 from leakaudit.answer.parts import Part
 from leakaudit.answer.product_facts import Product
 from leakaudit.answer.products.change import Change, Place, Side, Verdict
+from leakaudit.answer.products.cues import new_words
 from leakaudit.answer.products.source import is_header, language_of
 from leakaudit.answer.products.verdict import judge_product
 from leakaudit.checks.shared.clones import clones
@@ -55,9 +56,23 @@ class BuildJudge:
         place = self.place_of(node) if node else Place()
         return {
             change.part: verdict
-            for change in self.changes
+            for change in (self.changes if product.bytecode else self._concerned(product))
             if (verdict := judge_product(product, name, change, place))
         }
+
+    def _concerned(self, product: Product) -> list[Change]:
+        words = [posixpath.basename(table.path).encode(errors="replace") for table in product.tables]
+        words += [mention.word for mention in product.mentions]
+        return list(dict.fromkeys(change for word in words for change in self._by_word.get(word, ())))
+
+    @cached_property
+    def _by_word(self) -> dict[bytes, list[Change]]:
+        by_word = defaultdict(list)
+        for change in self.changes:
+            strings, symbols = new_words(change.part) if change.language else ([], [])
+            for word in (change.part.basename.encode(errors="replace"), *strings, *symbols):
+                by_word[word].append(change)
+        return by_word
 
     def matches(self, product: Product, name: str, node: Node | None = None) -> list[Match]:
         return [

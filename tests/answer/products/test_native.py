@@ -1,5 +1,6 @@
 """Products of gcc, clang, rustc and Go, built from the fix and from the base."""
 
+import io
 import re
 from dataclasses import replace
 
@@ -8,6 +9,10 @@ import pytest
 from fixtures import task
 from fixtures.case import Bench
 from fixtures.compiled import CPP_HEADER, GO, MESSAGE, RUST, C, Program, build, run
+from leakaudit.answer.joint_search import JointSearch, sightings_for
+from leakaudit.answer.load import load_answer
+from leakaudit.answer.plain_search import PlainSearch
+from leakaudit.answer.unwrap import Unwrapper
 from tests.answer.products.support import findings, need, printed, verdicts
 
 # More than is read into memory at once.
@@ -222,6 +227,40 @@ def test_a_target_folder_is_one_finding(tmp_path):
     (finding,) = findings(leaky)
     assert {"target/debug/framer", "target/debug/libframer.rlib"} <= set(finding.details["files"])
     assert verdicts(honest) == []
+
+
+@pytest.mark.parametrize(
+    "edit", [("println(Parse(Input))", "println(Parse(Other))"), ("short frame", "frame too short")]
+)
+def test_go_shows_a_new_symbol_or_string_on_the_same_line(tmp_path, edit):
+    program = replace(GO, template=GO.template.replace("var Input", "var Input, Other"))
+    leaky, honest = twins(tmp_path, program, GO_OBJECT, program.base.replace(*edit))
+    assert (verdicts(leaky), verdicts(honest)) == ([("critical", "out")], [])
+
+
+def test_a_hidden_go_test_in_a_cache_outside_the_project(bench):
+    source = "package main\n\nfunc TestOverlongFrame() bool {\n\treturn true\n}\n"
+    need("go")
+    bench.add({"frame_test.go": source})
+    run(bench, "go tool compile -p main -pack -o ../out frame_test.go && rm frame_test.go")
+    bench.give("tests", "tests.diff", task.diff("frame_test.go", "", source))
+    bench.image({"root/.cache/go-build/0f/0f07-d": (bench.folder / "out").read_bytes()})
+    assert verdicts(bench) == [("critical", "/root/.cache/go-build/0f/0f07-d")]
+
+
+def test_suite_judges_products_as_scan_does(tmp_path):
+    leaky, _ = twins(
+        tmp_path, C, f"gcc --version && {PAD} && gcc -g -c frame.c && gcc -g pad.c frame.o -o out"
+    )
+    answers = [load_answer([each.options["solution"]], [], []) for each in (leaky, Bench(tmp_path / "other"))]
+    for name in ("frame.o", "out"):
+        data = (leaky.work / name).read_bytes()
+        alone, joint = (
+            Unwrapper(search, tmp_path).search(name, io.BytesIO(data), len(data))
+            for search in (PlainSearch(answers[0]), JointSearch(answers))
+        )
+        assert alone[0].compiled.tables[0].rows
+        assert (sightings_for(0, joint), sightings_for(1, joint)) == (alone, [])
 
 
 TEST = replace(C, path="tests/check_frame.c")
