@@ -1,5 +1,6 @@
 """The line tables in DWARF debug data, read with pyelftools. A program has thousands, and few are decoded."""
 
+import copy
 import inspect
 import io
 import os
@@ -52,6 +53,7 @@ class _Lines:
                 continue
             header = struct_parse(structs.Dwarf_lineprog_header, stream, start)
             tables = dict(self._files(header, number, start))
+            yield from map(copy.copy, tables.values())  # so that the file is known even if its rows are not
             rows: dict[int, set[tuple[int, int]]] = {index: set() for index in tables}
             if any(self._may_have_rows(index, code_start, end) for index in tables):
                 for entry in LineProgram(header, stream, structs, code_start, end).get_entries():
