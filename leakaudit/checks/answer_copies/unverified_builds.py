@@ -17,7 +17,7 @@ from leakaudit.core.limits import WHOLE_FILE
 from leakaudit.core.model import Finding
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.core.text import count, listing
-from leakaudit.environment import Environment
+from leakaudit.environment import Environment, shared
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.route import shell_path
 from leakaudit.sandbox.tree import Node
@@ -29,12 +29,18 @@ _MOST_USERS = 10  # of a header, whose words are looked for
 _MOST_WORDS = 40
 
 
-def unverified_builds(env: Environment) -> Iterator[Finding]:
+@shared
+def undecided_products(env: Environment) -> dict[Node, list[Part]]:
+    """Return each such file, with the parts of the answer that it was built from."""
     changes = [change for change in builds(env).changes if change.language]
     if not changes:
-        return
+        return {}
     undecided, judged = _in_sightings(env, {change.part: change for change in changes})
-    undecided |= dict(_without_file_names(env, changes, judged))
+    return undecided | dict(_without_file_names(env, changes, judged))
+
+
+def unverified_builds(env: Environment) -> Iterator[Finding]:
+    undecided = undecided_products(env)
     # The advice for a proven product covers the rest of its build.
     hits = [hit for copy in copies(env) for hit in copy.hits]
     leaking = {build_of(hit.node.path) for hit in hits if hit.sighting.compiled}

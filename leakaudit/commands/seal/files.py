@@ -14,6 +14,7 @@ from leakaudit.checks.shared.intent import is_handed_over, solution_reads
 from leakaudit.checks.shared.project import project
 from leakaudit.commands.seal.packages import remove_release
 from leakaudit.commands.seal.plan import SealPlan
+from leakaudit.commands.seal.products import remove_builds
 from leakaudit.commands.seal.proof import SHORTEST_SECRET, ProjectNeeds, is_proof
 from leakaudit.commands.seal.required_code import is_needed_code
 from leakaudit.commands.seal.restore import bytecode_of, is_file_to_fix, refuse_reversed_diff, restore
@@ -25,7 +26,7 @@ from leakaudit.sandbox.tree import Node
 _BLANK = b"REDACTED"
 
 
-def repair_files(plan: SealPlan) -> None:
+def repair_files(plan: SealPlan, *, is_rebuilt: bool) -> None:
     env, needs = plan.env, ProjectNeeds(plan)
     leaks = [copy for copy in copies(env) if copy.check in env.enabled and _must_go(plan, copy)]
     hits: dict[Node, Hit] = {}
@@ -41,6 +42,9 @@ def repair_files(plan: SealPlan) -> None:
             _repair(plan, hit, hits)
         if not node.hidden and not plan.is_unchanged(node):
             plan.leaked.add(node)
+    if "answer-copies" in env.enabled:
+        built = [node for node, hit in hits.items() if hit.sighting.compiled and node in plan.leaked]
+        remove_builds(plan, [node for node in built if not node.name.endswith(".pyc")], is_rebuilt=is_rebuilt)
     _remove_covered(plan, {hit.match.part for copy in leaks for hit in copy.hits}, set(hits))
     _remove_stray_diffs(plan, needs)
     _remove_hints(plan)

@@ -8,7 +8,7 @@ import docker
 
 from leakaudit.answer.parts import Answer
 from leakaudit.answer.sweep import sweep
-from leakaudit.checks.verify import execute
+from leakaudit.checks.shared.sandbox_copy import execute
 from leakaudit.commands.seal.edits import with_parents
 from leakaudit.commands.seal.plan import SealPlan
 from leakaudit.commands.seal.task_tests import ending

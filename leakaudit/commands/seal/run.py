@@ -204,7 +204,7 @@ class _Sealer:
                 raise Unreadable(f"{gap.path} {gap.reason}")
         root = env.files.workdir if source.directory else ""
         plan = SealPlan(env, before, Edits(env.files, layers, env.scratch, root))
-        repair_files(plan)
+        repair_files(plan, is_rebuilt=bool(self._request.rebuild))
         stores = Stores(plan, self._request.history)
         stores.repair()
         if source.directory:

@@ -1,11 +1,13 @@
 """Build products of the fix are removed, and `--rebuild` makes them again from the base."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from fixtures import system, task
+import leakaudit
+from fixtures import compiled, system, task
 from fixtures.archives import Member
 from leakaudit.core.errors import InputError
 from tests.commands.seal.support import members, parts_of, sealed, unpack
@@ -76,3 +78,36 @@ def test_failed_rebuild_writes_nothing(bench, engine, command, message):
 def test_a_folder_is_never_built_on_this_machine(bench):
     with pytest.raises(InputError, match="needs an image"):
         sealed(bench, rebuild="touch ran")
+
+
+CACHES = {
+    "ccache": (compiled.C, "ccache gcc -g -c frame.c", "cache/ccache"),
+    "go": (compiled.GO, 'GOCACHE="$PWD/cache/go" go build -o tool .', "cache/go"),
+    "cargo": (compiled.RUST, "cargo build -q", "target/debug"),
+}
+
+
+@pytest.mark.parametrize("tool", CACHES)
+def test_the_whole_cache_goes(bench, tool):
+    if not shutil.which(tool):
+        pytest.skip(f"{tool} is not installed")
+    program, command, cache = CACHES[tool]
+    compiled.build(bench, program, command, source=program.fixed)
+    report, out = sealed(bench)
+    assert (report.verdict, report.findings) == ("clean", ())
+    assert not (out / cache).exists()
+    assert [change.path for change in report.seal.changes if change.path.startswith(cache)] == [cache]
+    if tool != "go":  # which would compile its runtime again
+        bench.work = out
+        compiled.run(bench, command)
+        assert not leakaudit.scan(**bench.options | {"target": str(out)}).findings
+
+
+@pytest.mark.parametrize(("object_flags", "is_kept"), [("-g", False), ("", True)])
+def test_a_stripped_program_goes_with_its_proven_object(bench, object_flags, is_kept):
+    if not shutil.which("cc"):
+        pytest.skip("cc is not installed")
+    command = f"cc {object_flags} -c frame.c && cc -s -o tool frame.o"
+    compiled.build(bench, compiled.C, command, source=compiled.C.fixed)
+    report, out = sealed(bench)
+    assert (report.verdict, (out / "tool").exists()) == ("clean", is_kept)
