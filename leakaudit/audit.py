@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from leakaudit.answer.load import load_answer
 from leakaudit.answer.parts import Answer
@@ -30,6 +30,9 @@ from leakaudit.sandbox.remote import Remote
 from leakaudit.sandbox.run import run_settings, with_options
 from leakaudit.sandbox.source import Source
 from leakaudit.sandbox.targets import open_target
+
+if TYPE_CHECKING:
+    from leakaudit.cache.searches import Searches
 
 _FREE_TEXT: dict[type, tuple[str, ...]] = {
     Examination: ("checks", "remarks"),
@@ -67,12 +70,14 @@ def examine(
     scratch: Path,
     progress: Progress,
     known: PriorResults | None = None,
+    searches: "Searches | None" = None,
 ) -> Examination:
     """Return the results of every check on one sandbox, with every secret masked."""
     known = known or PriorResults()
     env, layers, remarks = _prepare_environment(
         source, answer, statement, options, registry, scratch, progress, known
     )
+    env = replace(env, searches=searches)
     # Digests are checked on the core that the checks leave idle.
     with in_background(lambda layer: layer.verify(), layers) as damage:
         runs = {name: _run_check(name, registry, env) for name in registry.names}

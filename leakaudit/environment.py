@@ -13,6 +13,7 @@ from leakaudit.core.model import Confidence, Finding, Severity, Target
 if TYPE_CHECKING:
     from leakaudit.answer.parts import Answer
     from leakaudit.answer.sweep import Sightings
+    from leakaudit.cache.searches import Searches
     from leakaudit.core.options import Options
     from leakaudit.core.progress import Progress
     from leakaudit.core.rulebook import Rule
@@ -47,6 +48,7 @@ class Environment:
     grading: "Grading | None" = None
     engine_image: str | None = None  # the same files in the engine, for a copy of the sandbox to start from
     processes: "tuple[Process, ...]" = ()
+    searches: "Searches | None" = None  # those of earlier audits
     _shared: dict[object, Any] = field(default_factory=dict)
 
     @property

@@ -6,12 +6,12 @@ import io
 import itertools
 import re
 import shlex
-import warnings
 from collections.abc import Iterator
 
 from leakaudit.answer.encoded import base64_blobs
 from leakaudit.core import limits
 from leakaudit.core.streams import Inflater, compression_of
+from leakaudit.core.workers import without_warnings
 from leakaudit.formats.diff import FileDiff, Hunk
 
 _LONGEST_COMMAND = 100_000  # shlex takes the square of a word's length
@@ -120,7 +120,7 @@ def compared_in(name: str, code: str) -> list[str]:
 
 def parse_python(code: str | bytes) -> ast.Module | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with without_warnings():
             return ast.parse(code)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None

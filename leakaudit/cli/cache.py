@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
+from leakaudit.cache import store as entries
 from leakaudit.cli.delivery import deliver
-from leakaudit.commands.suite import cache as entries
 from leakaudit.core.errors import InputError
 from leakaudit.core.text import count
 from leakaudit.reports.wording import printable

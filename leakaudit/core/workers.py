@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -27,6 +28,7 @@ _PR_SET_PDEATHSIG = 1
 
 # A fork closes these, or no one would see the other end die.
 _connections: set["Connection"] = set()
+_filters = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -165,6 +167,13 @@ def without_collector() -> Iterator[None]:
             gc.enable()
 
 
+@contextlib.contextmanager
+def without_warnings() -> Iterator[None]:
+    """Ignore warnings. The filters are the process's, so two threads could leave them off for good."""
+    with _filters, warnings.catch_warnings(action="ignore"):
+        yield
+
+
 def _start(
     work: Callable[[Any], Iterable[Any]], items: Sequence[Any], forks: bool
 ) -> tuple["Connection", "BaseProcess"]:
@@ -196,6 +205,7 @@ def _serve(pipe: "Connection", work: Callable[[Any], Iterable[Any]], items: Sequ
 
 def _end_with_the_parent() -> None:
     """The parent gets the terminal's signals and ends its workers. If it is killed, the kernel does."""
+    signal.set_wakeup_fd(-1)  # or the parent's event loop would take a worker's signals for its own
     for number in ENDING_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))

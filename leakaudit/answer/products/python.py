@@ -3,7 +3,6 @@
 import functools
 import marshal
 import sys
-import warnings
 from collections import defaultdict
 from dataclasses import dataclass, field
 from importlib.util import MAGIC_NUMBER
@@ -14,6 +13,7 @@ from leakaudit.answer.products.change import Change, Side, Verdict
 from leakaudit.answer.products.pyc import CodeObject, Pyc, read_pyc
 from leakaudit.answer.products.words import by_words_in_bytecode
 from leakaudit.core.text import count, listing
+from leakaudit.core.workers import without_warnings
 
 _LARGEST_SOURCE = 2 << 20
 _MOST_VALUES = 1_000_000  # references let a small file repeat a value without end
@@ -107,7 +107,7 @@ def _compiled(source: bytes) -> dict[str, _Function] | None:
     if len(source) > _LARGEST_SOURCE:
         return None
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with without_warnings():
             code = compile(source, "", "exec", dont_inherit=True, optimize=0)
         pyc = read_pyc(MAGIC_NUMBER + bytes(12) + marshal.dumps(code))
     except (SyntaxError, ValueError, RecursionError, MemoryError):

@@ -9,6 +9,7 @@ from leakaudit.answer.judge import Match
 from leakaudit.answer.pattern_lists import ANSWER_NAME, GIVEAWAY_NAME
 from leakaudit.answer.sighting import Sighting
 from leakaudit.checks.git_history.commands import ObjectAccess
+from leakaudit.checks.git_history.packed_past import packed_past
 from leakaudit.checks.git_history.sweep import ObjectSighting, object_sweep
 from leakaudit.checks.shared.builds import builds
 from leakaudit.checks.shared.clone import Clone
@@ -113,7 +114,7 @@ class GitSearch:
         touched = {version.blob for version in versions}
         if self._is_whole(hits):
             touched = {hit.sha for hit in hits}
-        others = self._in_all((paths.keys() | tags) - touched, {}, paths)
+        others = self._in_the_past((paths.keys() | tags) - touched, paths)
         hits += self._with_commits(self._ranked(filter(self._stands_alone, others)))
         return self._ranked(hit for hit in hits if not self._is_in_plain_sight(hit))
 
@@ -175,6 +176,16 @@ class GitSearch:
         hits = self._by_hash(ids, versions, paths)
         ids.difference_update(self._wanted)
         return hits + self._judged(self._sweep.many(self.clone.repository, ids, paths), versions, paths)
+
+    def _in_the_past(self, ids: set[str], paths: Mapping[str, str]) -> list[GitHit]:
+        """Search as `_in_all` does, but leave out what an earlier audit read and saw nothing in."""
+        past = packed_past(self.env, self.clone)
+        worth_reading = past.worth_reading(ids) if past else None
+        if worth_reading is None:
+            return self._in_all(ids, {}, paths)
+        rest = (sha for sha in worth_reading if sha not in self._wanted)
+        seen = self._sweep.some(self.clone.repository, rest, paths)
+        return self._by_hash(ids, {}, paths) + self._judged(seen, {}, paths)
 
     def _by_hash(
         self, ids: Collection[str], versions: Mapping[str, FileVersion], paths: Mapping[str, str]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from leakaudit.checks.git_history.answer import GitHit, GitSearch
 from leakaudit.checks.git_history.commands import ObjectAccess
+from leakaudit.checks.git_history.packed_past import use_known_past
 from leakaudit.checks.shared.clone import Clone
 from leakaudit.checks.shared.clones import clones, remark
 from leakaudit.checks.shared.describe import match_content, match_details, quote_of, subject, what_matched
@@ -27,6 +28,8 @@ class StoreResult:
 @shared
 def searched_stores(env: Environment) -> dict[Clone, StoreResult]:
     searched = {clone: StoreResult() for clone in clones(env).all}
+    for clone in searched:
+        use_known_past(env, clone)
     for clone, result in searched.items() if env.answer.parts else ():
         env.progress.stage("Searching git")
         try:

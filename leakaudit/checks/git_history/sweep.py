@@ -56,7 +56,7 @@ class ObjectSweep:
         if total > repository.allowance:
             raise PastLimit(f"its objects inflate past the limit of {repository.allowance >> 30} GiB")
         self._plain.expect(total)
-        batches = list(_batches(fresh))
+        batches = list(batches_of(fresh))
         for batch, (found, missing) in run_forked(
             lambda batch: self._search(repository, batch, paths), batches, parallel=True
         ):
@@ -107,7 +107,7 @@ def object_sweep(env: Environment) -> ObjectSweep:
     return ObjectSweep(env)
 
 
-def _batches(objects: list[tuple[str, int]]) -> Iterator[list[str]]:
+def batches_of(objects: list[tuple[str, int]]) -> Iterator[list[str]]:
     batch: list[str] = []
     cost = 0
     for sha, size in objects:

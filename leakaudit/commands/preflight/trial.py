@@ -39,12 +39,14 @@ class Trial:
     harbor_agent: str | None  # one that is known by its name alone, where no task holds it
 
 
-def read_trial(keywords: Mapping[str, Any], target: str | None, known: Mapping[str, Task]) -> Trial:
+def read_trial(
+    keywords: Mapping[str, Any], target: str | None, known: Mapping[str, Task], *, is_remote: bool = False
+) -> Trial:
     """Return the trial that the keywords describe. `known` has the job's tasks by their ids."""
     given = _with_texts_apart(keywords)
     _refuse_empty_answers(given)
-    source, step, tools = (given.pop(name, None) for name in ("task", "step", "tools"))
-    texts = {name: given.pop(name, None) for name in _AS_TEXT.values()}
+    source, step, tools = map(given.get, ("task", "step", "tools"))
+    texts = {name: given.get(name) for name in _AS_TEXT.values()}
     operator = operator_options(given)
     statement = _statement(texts["statement_text"], operator)
     if texts["statement_text"] is not None:
@@ -64,7 +66,9 @@ def read_trial(keywords: Mapping[str, Any], target: str | None, known: Mapping[s
             definition = replace(task.setup.definition, web_tools=())
             task = replace(task, setup=replace(task.setup, definition=definition))
         task = replace(task, image=None, is_started=True)
-        task, options = with_operator(task, msgspec.structs.replace(operator, image=target))
+        task, options = with_operator(
+            task, msgspec.structs.replace(operator, image=target), is_remote=is_remote
+        )
         # A task's own file may be empty, but not one that the caller names.
         load_answer(_without_templates(operator.solution), _without_templates(operator.tests), ())
         answer = answer_of(task, options)
@@ -79,7 +83,8 @@ def read_trial(keywords: Mapping[str, Any], target: str | None, known: Mapping[s
 
 def operator_options(keywords: Mapping[str, Any]) -> Options:
     """Return the options among the keywords, on top of those of `config`."""
-    given = dict(keywords)
+    others = ("task", "step", "tools", *_AS_TEXT.values())
+    given = {name: value for name, value in _with_texts_apart(keywords).items() if name not in others}
     config = given.pop("config", None)
     for name in given.keys() & {"target", *options_with(Trait.NOT_FOR_SCAN)} - set(_ALSO_FOR_PREFLIGHT):
         raise InputError(f"'{name}' is not an option of preflight")
@@ -124,7 +129,7 @@ def _task(source: Any, operator: Options, known: Mapping[str, Task]) -> Task:
     if isinstance(source, Task):
         return source
     if isinstance(source, Mapping):
-        return task_of_row(source)
+        return task_of_row(source, operator)
     if not isinstance(source, str | os.PathLike) or not os.fspath(source):
         raise InputError("'task' must be a task's folder, a row as a mapping, or the id of one of the job's")
     if isinstance(source, str) and source in known:

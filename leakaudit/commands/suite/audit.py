@@ -10,11 +10,11 @@ from pathlib import Path
 
 import msgspec
 
+from leakaudit.cache.keys import tool_digest
+from leakaudit.cache.store import Cache, cache_folder
 from leakaudit.checks.catalog import load_registry
 from leakaudit.commands.suite import results
-from leakaudit.commands.suite.cache import Cache, cache_folder
 from leakaudit.commands.suite.causes import shared_causes
-from leakaudit.commands.suite.keys import tool_digest
 from leakaudit.commands.suite.model import Crashed, Done, Effort, TaskJob, WorkerSetup, failed
 from leakaudit.commands.suite.runners import LocalRunner, Runner
 from leakaudit.commands.suite.units import audit_unit, survey_unit
@@ -66,7 +66,7 @@ def audit_suite(options: Options, progress: Progress, tally: WorkCounts) -> Repo
             runner = cleanup.enter_context(on_ray(options.ray, borrowed))
         setup = WorkerSetup(
             options.rules,
-            tool_digest(registry),
+            tool_digest(registry.rules),
             folder,
             runner.workers,
             str(scratch) if runner.is_local else None,

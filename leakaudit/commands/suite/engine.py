@@ -10,6 +10,7 @@ from typing import Any
 import docker
 import docker.errors
 
+from leakaudit.cache.keys import engine_layers
 from leakaudit.commands.suite.model import LayerId, Survey
 from leakaudit.core.digests import key_of
 from leakaudit.core.errors import InputError, Unreadable
@@ -113,9 +114,7 @@ class EngineImages:
 
 
 def _survey(details: dict[str, Any], needs_export: bool) -> Survey:
-    layers, chain = [], ""
-    for digest in details["RootFS"].get("Layers") or ():
-        # What a layer's folder holds can depend on the layers below it.
-        chain = key_of(chain, digest)
-        layers.append(LayerId(f"export {digest}" if needs_export else f"engine {chain}", digest))
+    digests = details["RootFS"].get("Layers") or ()
+    identities = [f"export {digest}" for digest in digests] if needs_export else engine_layers(digests)
+    layers = map(LayerId, identities, digests)
     return Survey(key_of(details["Id"], needs_export), tuple(layers), needs_export=needs_export)

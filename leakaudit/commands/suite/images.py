@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from leakaudit.commands.suite.cache import Cache
+from leakaudit.cache.store import Cache
 from leakaudit.commands.suite.model import LayerId, Survey
 from leakaudit.core import limits
 from leakaudit.core.digests import folder_stamp, is_settled, key_of, stamp

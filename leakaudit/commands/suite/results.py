@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import msgspec
 
-from leakaudit.commands.suite.cache import Cache
+from leakaudit.cache.store import Cache
 from leakaudit.commands.suite.model import Done, LayerCause
 from leakaudit.commands.suite.reads import are_unchanged
 from leakaudit.core.examination import CheckRun, Examination

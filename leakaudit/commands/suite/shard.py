@@ -13,10 +13,12 @@ from leakaudit.answer.joint_search import JointSearch
 from leakaudit.answer.parts import Answer
 from leakaudit.answer.sweep import LayerSightings, PriorResults
 from leakaudit.audit import examine
+from leakaudit.cache.keys import WORTH_AN_ENTRY, answer_digest, search_key
+from leakaudit.cache.shared import PlacedLayer, SharedLayer, listed
+from leakaudit.cache.store import Cache
 from leakaudit.checks.catalog import Registry
-from leakaudit.commands.suite.cache import Cache
 from leakaudit.commands.suite.images import Images
-from leakaudit.commands.suite.keys import answer_digest, is_lasting, machine_digest, result_key
+from leakaudit.commands.suite.keys import is_lasting, result_key
 from leakaudit.commands.suite.model import (
     Crashed,
     Done,
@@ -29,9 +31,6 @@ from leakaudit.commands.suite.model import (
     failed,
 )
 from leakaudit.commands.suite.reads import are_unchanged, recorded
-from leakaudit.commands.suite.shared import PlacedLayer, SharedLayer, listed
-from leakaudit.core import limits
-from leakaudit.core.digests import key_of
 from leakaudit.core.errors import InputError
 from leakaudit.core.examination import Examination
 from leakaudit.core.model import Finding
@@ -44,7 +43,6 @@ from leakaudit.sandbox.source import Source
 from leakaudit.sandbox.tree import Tree
 
 _TRIES = 2  # images from which a shared layer is asked for
-_WORTH_AN_ENTRY = 4 * limits.MIB
 
 Stack = tuple[str | None, ...]  # the shared layers of an image, with None in the place of each other one
 
@@ -189,11 +187,11 @@ class Shard:
         yield done
 
     def _key(self, identity: str, task: int) -> str:
-        return key_of(self._setup.tool, machine_digest(), identity, self._digests[task])
+        return search_key(self._setup.tool, identity, self._digests[task])
 
     def _remember(self, identity: str, task: int, layer: Layer, swept: LayerSightings) -> None:
         """Only which files hold something. What they hold could be a secret, and is quickly found again."""
-        if any(size >= _WORTH_AN_ENTRY for size in itertools.accumulate(e.size for e in layer.entries)):
+        if any(size >= WORTH_AN_ENTRY for size in itertools.accumulate(e.size for e in layer.entries)):
             self._cache.put("layers", self._key(identity, task), sorted({*swept.seen, *swept.git_objects}))
 
 

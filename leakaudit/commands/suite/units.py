@@ -9,17 +9,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from leakaudit.answer.parts import Answer
+from leakaudit.cache.keys import tool_digest
+from leakaudit.cache.searches import MOST_ANCHORS, MOST_ANSWER_BYTES, anchors_of, memory_of
+from leakaudit.cache.store import Cache
 from leakaudit.checks.catalog import load_registry
-from leakaudit.commands.suite.cache import Cache
 from leakaudit.commands.suite.images import Images, engine_name
-from leakaudit.commands.suite.keys import result_key, tool_digest
+from leakaudit.commands.suite.keys import result_key
 from leakaudit.commands.suite.model import Crashed, Done, Effort, Survey, TaskJob, WorkerSetup, failed
 from leakaudit.core import limits
 from leakaudit.core.errors import InputError
 
-# An anchor has about eight forms, and a database slows down and swells with their number.
-MOST_ANCHORS = 8000
-_MOST_ANSWER_BYTES = 256 * limits.MIB
 _MOST_EXPORTED = 32 * limits.GIB
 
 Surveyed = tuple[int, Survey, str | None]
@@ -49,7 +48,7 @@ def audit_unit(setup: WorkerSetup, jobs: Sequence[TaskJob]) -> Iterator[Done | C
     from leakaudit.commands.suite.shard import Shard  # a run that the cache answers needs none of it
 
     registry, cache = load_registry(setup.rules), Cache(setup.cache)
-    if tool_digest(registry) != setup.tool:
+    if tool_digest(registry.rules) != setup.tool:
         reason = "the worker's leakaudit, plugins, rules or Python differ from those that started the run"
         yield from (failed(job.number, reason) for job in jobs)
         return
@@ -83,14 +82,14 @@ def _shards(
         except InputError as error:
             yield failed(job.number, str(error))
             continue
-        own_anchors = {anchor for each in answer.fingerprints for anchor in each.anchors}
+        own_anchors = anchors_of(answer)
         own_steps = (
             images.engine.steps(engine_name(job.plan.options) or "") if job.survey.needs_export else set()
         )
-        own_size = sum(part.weight for part in answer.parts) + limits.KIB * len(answer.fingerprints)
+        own_size = memory_of(answer)
         if shard and (
             (own_anchors - anchors and len(anchors) + len(own_anchors - anchors) > MOST_ANCHORS)
-            or size + own_size > _MOST_ANSWER_BYTES
+            or size + own_size > MOST_ANSWER_BYTES
             or (own_steps - steps and sum(size for _, size in steps | own_steps) > room)
         ):
             yield shard

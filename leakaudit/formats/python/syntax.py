@@ -2,9 +2,9 @@
 
 import ast
 import re
-import warnings
 
 from leakaudit.core.errors import Malformed
+from leakaudit.core.workers import without_warnings
 
 _TYPE_PARAMETERS = re.compile(r"(?m)^([ \t]*(?:async def|def|class) \w+)\[[^\n]*?\](?=[(:])")
 _TYPE_ALIAS = re.compile(r"(?m)^([ \t]*)type (\w+)(?:\[[^\n=]*\])? *=")
@@ -29,7 +29,7 @@ def _close_field(lines: list[str], number: int) -> bool:
 def parse(text: str) -> ast.Module:
     """Return the syntax tree of a file. Raises `Malformed`."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with without_warnings():
             return _repaired(text)
     except SyntaxError as error:
         raise Malformed(f"not valid Python: {error.msg}", error.lineno) from error

@@ -1,6 +1,5 @@
 """Parse with tree-sitter, after hiding what a template engine would have replaced."""
 
-import functools
 import re
 from typing import TYPE_CHECKING
 
@@ -20,8 +19,8 @@ _MOST_READS = 20_000
 _NOT_NEWLINE = re.compile(rb"[^\n]")
 
 
-@functools.cache
 def _parser() -> "Parser":
+    """A new one each time: a parser that two threads use at once crashes the process."""
     import tree_sitter_bash
     from tree_sitter import Language, Parser
 

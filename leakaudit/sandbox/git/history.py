@@ -52,23 +52,27 @@ class History:
         self.refs = refs
         self.allowed = allowed
         self.cut = set[str]()  # the commits whose parents are missing
+        self.known_past: Callable[[], dict[str, str] | None] = lambda: None  # spares the walk, if it can
         # Only where the parents really are missing: the target's own list must not hide anything.
         self._cut_where_parents_are_missing(repository.resolve(refs.shallow).values())
 
     def _cut_where_parents_are_missing(self, commits: Iterable[str]) -> None:
-        parents = {
-            sha: re.findall(
-                r"(?m)^parent ([0-9a-f]+)$", content.read(1 << 16).decode("latin-1").split("\n\n")[0]
-            )
-            for sha, kind, content in (self.repository.objects(commits) if commits else ())
-            if kind == "commit"
-        }
+        parents = self._parents(commits)
         present = self.repository.resolve({sha for each in parents.values() for sha in each} - parents.keys())
         self.cut |= {
             sha for sha, each in parents.items() if any(p not in present and p not in parents for p in each)
         }
         if self.cut:
             (self.repository.path / "shallow").write_text("".join(f"{sha}\n" for sha in sorted(self.cut)))
+
+    def _parents(self, commits: Iterable[str]) -> dict[str, list[str]]:
+        return {
+            sha: re.findall(
+                r"(?m)^parent ([0-9a-f]+)$", content.read(1 << 16).decode("latin-1").split("\n\n")[0]
+            )
+            for sha, kind, content in (self.repository.objects(commits) if commits else ())
+            if kind == "commit"
+        }
 
     def _walk(self, *arguments: str, tips: Iterable[str], past_too: bool = False) -> bytes:
         """Walk from some commits. Pruned parents end a walk, like the edge of a shallow clone."""
@@ -162,17 +166,28 @@ class History:
     @functools.cached_property
     def past_objects(self) -> dict[str, str]:
         """Every object of the past, with a path that it had."""
-        return self._objects_from(self.allowed)
+        return self.known_past() or self.objects_from(self.allowed)
 
     @functools.cached_property
     def later_objects(self) -> dict[str, str]:
         """Every object that a commit outside the past brings, with a path that it had."""
         commits = self.outside.commits
-        return self._objects_from([*commits, *(f"^{sha}" for sha in self.allowed)]) if commits else {}
+        return self.objects_from([*commits, *(f"^{sha}" for sha in self.allowed)]) if commits else {}
 
-    def _objects_from(self, revisions: list[str]) -> dict[str, str]:
+    def split_at(self, loose: Collection[str]) -> tuple[list[str], list[str]]:
+        """Return the newest commits of the past as far as they are loose, and the packed ones before them."""
+        parents = self._parents(loose) if any(sha in loose for sha in self.allowed) else {}
+        reached, pending = set(), list(self.allowed)
+        while pending:
+            if (sha := pending.pop()) not in reached:
+                reached.add(sha)
+                pending += () if sha in self.cut else parents.get(sha, ())
+        packed = self.repository.resolve(reached - parents.keys())
+        return sorted(reached & parents.keys()), sorted(packed)
+
+    def objects_from(self, revisions: list[str], *options: str) -> dict[str, str]:
         def walk() -> dict[str, str]:
-            command = ("rev-list", "--stdin", "--objects", "--missing=allow-any")
+            command = ("rev-list", "--stdin", "--objects", "--missing=allow-any", *options)
             rows = (line.partition(" ") for line in self.repository.lines(*command, stdin=revisions))
             return {sha: sys.intern(path) for sha, _, path in rows}
 

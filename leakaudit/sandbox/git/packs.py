@@ -18,6 +18,7 @@ class GitPack:
     def __init__(self, path: Path, id_size: int) -> None:
         self.path = path
         self._id_size = id_size
+        self._is_whole: bool | None = None
 
     def _read(self, suffix: str, start: int, size: int) -> bytes:
         with self.path.with_suffix(suffix).open("rb") as file:
@@ -43,7 +44,13 @@ class GitPack:
             return False
 
     def is_whole(self) -> bool:
-        return self._ends_with_its_checksum(".pack")
+        if self._is_whole is None:
+            self._is_whole = self._ends_with_its_checksum(".pack")
+        return self._is_whole
+
+    def checksum(self) -> str:
+        """Return the index's checksum, which covers the pack's own."""
+        return self._read(".idx", -self._id_size, self._id_size).hex()
 
     def _ends_with_its_checksum(self, suffix: str) -> bool:
         digest = hashlib.sha1() if self._id_size == 20 else hashlib.sha256()

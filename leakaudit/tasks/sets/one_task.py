@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 
 from leakaudit.core.errors import InputError, unknown
-from leakaudit.core.model import Location
+from leakaudit.core.model import Location, Note
 from leakaudit.core.options import Options
 from leakaudit.core.text import listing
 from leakaudit.formats.rows import Row
 from leakaudit.tasks.model import Task
-from leakaudit.tasks.sets.readers import inspect_samples, task_set
+from leakaudit.tasks.sets.readers import harbor_job, inspect_samples, task_set
 
 _ROW = "task"  # stands for the file that a row given in Python does not have
 
@@ -32,8 +32,10 @@ def named_task(path: str, options: Options) -> Task:
     return tasks[ids.index(wanted)]
 
 
-def task_of_row(fields: Mapping[str, Any]) -> Task:
-    """Return the task of a dataset's row, an entry of a task list, or a sample of Inspect's."""
+def task_of_row(fields: Mapping[str, Any], options: Options) -> Task:
+    """Return the task of a dataset's row, a list's entry, a sample of Inspect's, or a trial of Harbor's."""
+    if harbor_job.is_trial(fields):
+        return harbor_job.task_of_trial(fields, options)
     if inspect_samples.is_sample(fields):
         return inspect_samples.task_of_sample(fields, Location(_ROW))
     return task_set.task_of_row(Row(0, fields), _ROW)
@@ -55,4 +57,6 @@ def at_step(task: Task, step: str | None) -> Task:
     number = 0 if step is None else names.index(step)
     setup = setup_of(task.setup.root, stage(task.steps, number, number + 1), task.setup.jobs)
     own = task_of(setup, task.base, task.harness_version)
-    return replace(own, values={**own.values, "volume": task.values.get("volume", ())})
+    notes = (remark for remark in task.remarks if isinstance(remark, Note))
+    values = {**own.values, "volume": task.values.get("volume", ())}
+    return replace(own, values=values, remarks=(*own.remarks, *notes))

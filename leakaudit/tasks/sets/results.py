@@ -29,18 +29,20 @@ _SHOWS_THE_FIX = ("git-history", "patch-files")
 
 
 def with_task_settings(
-    examination: Examination, task: Task, options: Options, registry: Registry
+    examination: Examination, task: Task, options: Options, registry: Registry, *, saw_network: bool = False
 ) -> Examination:
     """Return the examination with what the task's harness decides, and with paths in the task set."""
     checks = {}
     enabled = registry.enabled(options)
+    saw_network |= kind_and_name(options.target or "")[0] in ("container", "compose")
+    decided = enabled - {"network"} if saw_network else enabled
     has_statement = options.statement if task.statement is None else task.statement.strip()
     for name, run in examination.checks.items():
         if run.results:
             run = replace(run, results=list(_own(run, task, options)))
         if name == "statement" and name in enabled and not has_statement:
             run = replace(run, skipped=_NO_STATEMENT)  # `suite` has no --statement to suggest
-        checks[name] = _with_harness(name, run, task, options, registry) if name in enabled else run
+        checks[name] = _with_harness(name, run, task, options, registry) if name in decided else run
     own = [_shown(task, remark) if remark.path else remark for remark in task.remarks]
     return replace(examination, checks=checks, remarks=[*own, *examination.remarks], task=task.id)
 
@@ -98,8 +100,7 @@ def _with_harness(name: str, run: CheckRun, task: Task, options: Options, regist
         return _with_harness_agents(run, task, task.setup, options, registry)
     if task.launched_agent and name == "web-tools":
         return with_harbor_agent(run, task.launched_agent, registry.rules)
-    has_own_network = options.network or kind_and_name(options.target or "")[0] in ("container", "compose")
-    if task.setup and name == "network" and not (has_own_network or run.skipped):
+    if task.setup and name == "network" and not (options.network or run.skipped):
         return _with_harness_network(run, task, task.setup, registry)
     return run
 

@@ -24,7 +24,8 @@ def apply_task(source: Source, task: Task, options: Options) -> None:
     source.grading = task.grading
     # A container and a Compose service have their own settings.
     script_user = source.start.user if source.start.is_whole else ""
-    if task.setup and not source.start.is_whole:
+    has_settings = source.start.is_whole or source.target.kind == "exec"
+    if task.setup and not has_settings:
         from leakaudit.tasks.start import unknown_settings
 
         script_user = _start(source, task.setup, options)
@@ -34,7 +35,7 @@ def apply_task(source: Source, task: Task, options: Options) -> None:
         source.gaps += [replace(gap, path=task.shown(gap.path)) for gap in unknown]
     elif task.setup:
         _complete(source, task, task.setup, options)
-    elif source.start.is_whole:
+    elif has_settings:
         _add_missing_variables(source, with_options(Start(), Options(env=task.values.get("env", ()))).env)
     source.start = replace(source.start, prompts=tuple(_shown(task, prompt) for prompt in task.prompts))
     if task.given and not task.is_started:

@@ -26,7 +26,7 @@ def check_flags(options: Options) -> None:
     with_options(Start(), options)
 
 
-def with_operator(task: Task, operator: Options) -> tuple[Task, Options]:
+def with_operator(task: Task, operator: Options, *, is_remote: bool = False) -> tuple[Task, Options]:
     """Return the task, and its options under the operator's. Raises `InputError` for a fault of the task."""
     if task.problem:
         raise InputError(task.problem)
@@ -41,12 +41,14 @@ def with_operator(task: Task, operator: Options) -> tuple[Task, Options]:
     if operator.statement:
         task = replace(task, statement=None)
     options = options_for(task, operator)
-    if kind_and_name(options.target or "")[0] != "container":
+    if not is_remote and kind_and_name(options.target or "")[0] != "container":
         return task, options
     remarks = tuple(remark for remark in task.remarks if remark not in task.start_gaps)
     task = replace(task, is_started=True, remarks=remarks)
     # What the task says of these only predicts what the container shows.
-    predicted = (*options_with(Trait.FIXED_AT_START), "privileged", "env")
+    predicted = {*options_with(Trait.FIXED_AT_START), "privileged", "env"}
+    if is_remote:  # its network cannot be seen from inside
+        predicted -= {"network", "add_host", "dns"}
     values = {key: value for key, value in task.values.items() if key not in predicted}
     return task, options_for(replace(task, values=values), operator)
 

@@ -195,3 +195,45 @@ def test_bad_input_is_refused_before_the_container_is_looked_for(tmp_path, monke
     write(tmp_path, {"empty.diff": ""})
     with pytest.raises(leakaudit.InputError, match=message):
         leakaudit.preflight("any", **options)
+
+
+def test_a_trials_config_as_a_mapping(lab, tmp_path):
+    container = lab.run(lab.image())
+    trial = {
+        "trial_name": "t",
+        "task": {"path": str(harbor_task(tmp_path / "totals"))},
+        "agent": {"import_path": "mine:Agent", "skills": ["gone"], "kwargs": {"style": "brief"}},
+        "environment": {"import_path": "mine:Sandbox", "mounts": [{"type": "volume", "target": "/v"}]},
+    }
+    assert report_of(container, task=trial).verdict == "clean"
+    for changed in (
+        {"extra_instructions": [task.SOLUTION]},
+        {"agent": {"import_path": "mine:Agent", "kwargs": {"hint": task.SOLUTION}}},
+        {"agent": {"name": "oracle", "env": {"HINT": task.SOLUTION}}},
+        {"agent": {"name": "claude-code"}},
+    ):
+        assert report_of(container, task=trial | changed).verdict == "leak"
+    switched_off = {"agent": {"name": "claude-code", "kwargs": {"disable_web_search": True}}}
+    assert report_of(container, task=trial | switched_off).verdict == "clean"
+
+
+def test_a_sandbox_that_is_reached_by_a_command_or_saved_as_a_tar(lab, tmp_path):
+    container, folder = lab.run(lab.image()), harbor_task(tmp_path / "totals")
+
+    def verdicts():
+        (tmp_path / "root.tar").write_bytes(b"".join(container.export()))
+        saved = report_of(f"rootfs:{tmp_path}/root.tar", task=folder, network="none")
+        return saved.verdict, report_of(f"exec:docker exec -i {container.name}", task=folder).verdict
+
+    assert verdicts() == ("clean", "clean")
+    put(container, "/tmp/fix.diff", task.SOLUTION)
+    assert verdicts() == ("leak", "leak")
+
+
+def test_without_a_sandbox_the_statement_and_the_tools_are_checked():
+    sample = {"id": "a", "input": "Find the flag.", "target": FLAG}
+    assert report_of(None, task=sample, tools=["bash"]).verdict == "clean"
+    assert report_of(None, task=sample, tools=["web_search"]).verdict == "leak"
+    assert report_of(None, task=sample | {"input": f"It is {FLAG}"}, tools=[]).verdict == "leak"
+    with pytest.raises(leakaudit.InputError, match="the container is None"):
+        leakaudit.preflight(None, task=sample)

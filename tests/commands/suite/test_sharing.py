@@ -14,7 +14,7 @@ from fixtures.suites import SmallTask
 from leakaudit.answer.joint_search import JointSearch
 from leakaudit.answer.load import load_answer
 from leakaudit.answer.sweep import PriorResults, sweep
-from leakaudit.commands.suite.shared import SharedLayer, listed
+from leakaudit.cache.shared import SharedLayer, listed
 from leakaudit.core.progress import Progress
 from leakaudit.core.streams import Region
 from leakaudit.core.tar import Entry

@@ -1,22 +1,27 @@
 """Read the tasks of a Harbor job. It is the operator's own list, so its folders may be anywhere."""
 
+import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from leakaudit.core import limits
 from leakaudit.core.errors import InputError
-from leakaudit.core.model import Location
+from leakaudit.core.model import Location, Note
 from leakaudit.core.options import Options
 from leakaudit.core.text import decode, read_input
-from leakaudit.formats.settings import ConfigValue
+from leakaudit.formats.known_keys import texts_in
+from leakaudit.formats.settings import ConfigValue, load
 from leakaudit.formats.task.root import Root
 from leakaudit.tasks.formats.harbor_jobs import HarborJob, job_in
 from leakaudit.tasks.model import Task, matches_glob
 
 _SIGNS = re.compile(r"""\b(datasets|agents|jobs_dir|n_attempts|trial_name|path)["']?[ \t]*:""")
+_TRIAL = "config.json"  # where Harbor saves it
+_FOR_A_STARTED_SANDBOX = ("env", "extra_allowed_hosts", "extra_docker_compose")
 
 
 def read(path: Path, options: Options) -> Iterator[Task]:
@@ -33,6 +38,35 @@ def read(path: Path, options: Options) -> Iterator[Task]:
     job = job_in(Root(start), str(file), config, is_operators=True)
     for source in sources:
         yield from _tasks(source, job, path, start, options)
+
+
+def is_trial(fields: Mapping[str, Any]) -> bool:
+    return isinstance(fields.get("task"), Mapping) and "path" in fields["task"]
+
+
+def task_of_trial(fields: Mapping[str, Any], options: Options) -> Task:
+    """Return the task of a trial's config, once its sandbox runs. Paths start at the current folder."""
+    fields, notes = _without_what_is_started(fields)
+    start = Path(os.path.realpath("."))
+    config = load(json.dumps(fields, indent=1, default=str), _TRIAL, _TRIAL)
+    job = job_in(Root(start), str(start / _TRIAL), config, is_operators=True)
+    tasks = [task for task in _tasks(config["task"], job, Path(_TRIAL), start, options) if not task.step]
+    if len(tasks) > 1:
+        raise InputError(f"the trial's task.path has {len(tasks)} tasks: expected the folder of one")
+    return replace(tasks[0], remarks=(*tasks[0].remarks, *notes))
+
+
+def _without_what_is_started(fields: Mapping[str, Any]) -> tuple[dict[str, Any], list[Note]]:
+    """Leave out the settings that only say how the sandbox gets its files, since these can be seen."""
+    environment = {k: v for k, v in (fields.get("environment") or {}).items() if k in _FOR_A_STARTED_SANDBOX}
+    agent = {key: value for key, value in (fields.get("agent") or {}).items() if key != "skills"}
+    instructions, notes = list(fields.get("extra_instructions") or ()), []
+    if agent.get("import_path") or ":" in (agent.get("name") or ""):
+        notes.append(Note("the agent is the operator's own code, which was not read"))
+        # What it does with its arguments is not known, so they count as told to the model.
+        instructions += texts_in(agent.get("kwargs") or {})
+        agent = {key: value for key, value in agent.items() if key not in ("import_path", "name", "kwargs")}
+    return {**fields, "environment": environment, "agent": agent, "extra_instructions": instructions}, notes
 
 
 def _sources(config: ConfigValue) -> list[ConfigValue]:

@@ -6,6 +6,7 @@ import os
 import re
 import stat
 import tempfile
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ _T = TypeVar("_T")
 Kind = Literal["results", "layers", "digests"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 VERSION = 1
+_LONGEST_WAIT = 600  # seconds; whoever holds a lock may have been stopped
 _OURS = re.compile(r"leakaudit-v\d+")
 _FAN = re.compile(r"[0-9a-f]{2}")
 _ENTRY = re.compile(r"[0-9a-f]{64}\.json(\.\w+\.tmp)?")
@@ -87,6 +89,15 @@ class Cache:
                 with contextlib.suppress(OSError):
                     os.unlink(partial)
 
+    @contextlib.contextmanager
+    def locked(self, kind: Kind, key: str) -> Iterator[None]:
+        """Let one thread or process at a time work on a key. It only saves work, so it may fail."""
+        with contextlib.ExitStack() as cleanup:
+            with contextlib.suppress(OSError, ImportError):
+                if self._root:
+                    cleanup.enter_context(_lock_on(self._path(kind, key).parent))
+            yield
+
     def _path(self, kind: Kind, key: str) -> Path:
         assert self._root
         return self._root / kind / key[:2] / f"{key}.json"
@@ -96,6 +107,27 @@ class Cache:
             f"the cache in {self._folder} could not be written ({error.strerror}): "
             "pass --cache-dir or --no-cache"
         )
+
+
+@contextlib.contextmanager
+def _lock_on(folder: Path) -> Iterator[None]:
+    """A lock on a folder leaves no file behind, and ends with its process."""
+    import fcntl
+
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        deadline = time.monotonic() + _LONGEST_WAIT
+        while time.monotonic() < deadline:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                time.sleep(0.05)
+        yield
+    finally:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)  # a fork of the harness's may hold a copy of the descriptor
+        os.close(descriptor)
 
 
 @dataclass(frozen=True)

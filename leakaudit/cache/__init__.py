@@ -1,0 +1,1 @@
+"""What audits leave for later ones, on disk and in memory: for `suite` and for `preflight`."""
