@@ -13,7 +13,7 @@ import pytest
 import leakaudit
 from fixtures.case import write
 from leakaudit.cli.group import leakaudit as group
-from leakaudit.core.config import make_options
+from leakaudit.commands.preflight.trial import operator_options
 from tests.command import run
 from tests.docs import docs_world
 from tests.docs.docs_pages import PAGES, ROOT, blocks, commands, mentions
@@ -136,4 +136,4 @@ def test_python_that_needs_an_engine_names_what_exists(snippet):
     calls = [node for node in ast.walk(ast.parse(snippet)) if isinstance(node, ast.Call)]
     [call] = [call for call in calls if ast.unparse(call.func).startswith("leakaudit.")]
     assert call.func.attr in leakaudit.__all__
-    make_options({each.arg: ast.literal_eval(each.value) for each in call.keywords})
+    operator_options({each.arg: ast.literal_eval(each.value) for each in call.keywords})
