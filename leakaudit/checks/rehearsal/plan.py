@@ -150,20 +150,23 @@ class _Files:
         files.prefetch(nodes)
         for node in nodes:
             data = files.read(node) or b""
-            if b"\0" in data:
-                continue
-            text = data.decode(errors="surrogateescape")
-            is_login = _is("login_files", node.path)
-            if is_login or node in key_files or (_is("credential_files", node.path) and text[:2] != "#!"):
-                changed = "{}" if node.path.endswith(".json") else DUMMY_KEY
-                self._plan.withholds_login |= is_login and "token" in text.lower()
-            elif node in settings or _is("variable_files", node.path) or self._is_own_settings(node):
-                is_source = _is("source_files", node.path) or bool(_INTERPRETED.match(text))
-                changed = self._dummies.in_settings(text, is_source=is_source)
-            else:
-                changed = self._dummies.in_any_text(text)
-            if changed != text:
-                self._plan.files[node.path] = changed.encode(errors="surrogateescape")
+            if b"\0" not in data:
+                text = data.decode(errors="surrogateescape")
+                changed = self._without_keys(
+                    node, text, is_settings=node in settings, is_key=node in key_files
+                )
+                if changed != text:
+                    self._plan.files[node.path] = changed.encode(errors="surrogateescape")
+
+    def _without_keys(self, node: Node, text: str, *, is_settings: bool, is_key: bool) -> str:
+        is_login = _is("login_files", node.path)
+        if is_login or is_key or (_is("credential_files", node.path) and not text.startswith("#!")):
+            self._plan.withholds_login |= is_login and "token" in text.lower()
+            return "{}" if node.path.endswith(".json") else DUMMY_KEY
+        if is_settings or _is("variable_files", node.path) or self._is_own_settings(node):
+            is_source = _is("source_files", node.path) or bool(_INTERPRETED.match(text))
+            return self._dummies.in_settings(text, is_source=is_source)
+        return self._dummies.in_any_text(text)
 
     def _usual_settings(self) -> Iterator[str]:
         for name in catalog.names():
