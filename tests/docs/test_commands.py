@@ -28,6 +28,9 @@ NOT_RUN = {
     "scan container:task-17 --solution gold.patch --user agent",
     "scan registry:localhost:5000/ledger@sha256:… --platform linux/arm64",
     "scan registry:registry.example.test/tasks/ledger:v1 --solution fix.diff",
+    "scan task.tar --rehearse --agent claude-code --gateway-config litellm.yaml",
+    "scan task.tar --rehearse --user agent --agent-command "
+    "'codex exec --yolo -c web_search=disabled \"$TASK\"'",
     "seal task:v1 -o task:sealed --solution fix.diff --tests tests.diff "
     "--check 'pytest tests/test_totals.py'",
     "suite cybergym_data --harness cybergym@level3",

@@ -108,6 +108,19 @@ def test_no_real_key_enters_a_copy_of_a_container(lab, tmp_path, monkeypatch):
     assert (reasons(report), list(found(report, "gateway/requested-model"))) == ("", ["keys-0"])
 
 
+def test_a_server_that_needs_a_network_is_not_cleared_by_a_rehearsal(lab):
+    servers = json.dumps({"mcpServers": {"far": {"type": "http", "url": "https://mcp.example.com/"}}})
+    wrapper = Member(TOY.replace("wget -q", "wget -U claude-cli/2.0.0 -q"), 0o755)
+    image = lab.image(FILES | {"usr/bin/toy": wrapper, "home/agent/.claude.json": servers})
+    unnamed = leakaudit.scan(f"docker:{image}", agent_command="toy", **CHECKS)
+    assert unnamed.exit_code == 3 and "(far): pass --agent claude-code" in reasons(unnamed)
+    named = leakaudit.scan(f"docker:{image}", agent_command="toy", agent="claude-code", **CHECKS)
+    assert [finding.rule for finding in named.findings if finding.check == "web-tools"] == [
+        "web-tools/mcp-server"
+    ]
+    assert not named.gaps
+
+
 ONE_REQUEST = (
     """wget -q -O/dev/null --post-data '{"tools":[{"type":"bash_1","name":"bash"}]}' $ANTHROPIC_BASE_URL"""
 )

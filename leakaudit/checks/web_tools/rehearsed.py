@@ -8,7 +8,7 @@ from leakaudit.agents.off_switch import off_switch
 from leakaudit.checks.rehearsal.plan import Agent
 from leakaudit.checks.rehearsal.run import Rehearsal, rehearse
 from leakaudit.checks.rehearsal.script import ModelCall
-from leakaudit.checks.web_tools.setups import agent_variables, given_settings, named_launches
+from leakaudit.checks.web_tools.setups import agent_setups, agent_variables, given_settings, named_launches
 from leakaudit.core.model import Finding, Gap, Note, Severity
 from leakaudit.core.text import count, listing
 from leakaudit.environment import Environment, shared
@@ -39,6 +39,7 @@ def in_rehearsal(env: Environment, predicted: Iterable[Result]) -> Iterator[Resu
     yield from seen.remarks()
     if local := sorted({_plain(tool.server) for tool in offers if tool.server} - _servers_in(findings)):
         yield Note(f"MCP servers that are known to stay local gave tools: {listing(local, 8)}")
+    yield from _unseen_servers(env, seen, {_plain(tool.server) for tool in offers})
     is_whole = seen.script.has_tools and not gaps
     yield from _unsettled(seen, predicted, findings, is_whole=is_whole)
 
@@ -105,6 +106,18 @@ def _gaps(seen: Rehearsal) -> Iterator[Gap]:
         )
     for reason in dict.fromkeys(call.request.partial for call in seen.script.calls if call.request.partial):
         yield Gap(f"in the rehearsal, a request of {seen.agent} {reason}")
+
+
+def _unseen_servers(env: Environment, seen: Rehearsal, started: set[str]) -> Iterator[Gap]:
+    """A script may turn out to start a known agent, whose servers count only once it is named."""
+    for setup in agent_setups(env):
+        is_rehearsed = not setup.named and seen.name.lower().startswith(setup.agent.partition("-")[0])
+        unseen = [short(server.name) for server in setup.servers if _plain(server.name) not in started]
+        if is_rehearsed and unseen:
+            yield Gap(
+                f"the settings of {setup.agent} have MCP servers that gave no tools in the rehearsal, "
+                f"which has no network ({listing(unseen)}): pass --agent {setup.agent}"
+            )
 
 
 def _unsettled(
