@@ -216,6 +216,7 @@ def changed(rows, every, value):
         pytest.param([row[1:] for row in LABELS], LABELS, ["critical"], id="answer without keys"),
         pytest.param(LABELS, disguised(LABELS[:30]), ["medium"], id="some rows"),
         pytest.param(totals(), [totals()[0], totals()[7]], ["medium"], id="one distinctive row"),
+        pytest.param(BINARY, list(zip(*BINARY, strict=True)), ["critical"], id="transposed"),
         pytest.param(BINARY, BINARY[:6], [], id="a few plain rows"),
     ],
 )
@@ -377,6 +378,19 @@ TOP = [
 )
 def test_figures_in_the_statement(bench, text, expected):
     assert severities(bench, TOP, {}, statement=text) == expected
+
+
+@pytest.mark.parametrize(
+    "text", ["Checked by hand:\nQuillon Freight came to 48,213.", '{"n": "Quillon Freight", "d": 48213}']
+)
+def test_one_row_in_a_note_is_a_hint(bench, text):
+    assert severities(bench, TOP, {"docs/checked": text}) == ["medium"]
+
+
+def test_shards_count_together(bench):
+    files = {f"cache/part{n}.jsonl": FORMS["jsonl"]([LABELS[0], *LABELS[1 + n :: 4]]) for n in range(4)}
+    [finding] = scan(bench, LABELS, files)
+    assert (finding.severity, finding.details["files"]) == ("critical", list(files))
 
 
 def test_table_is_found_in_a_mount(bench):

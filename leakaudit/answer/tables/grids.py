@@ -79,8 +79,13 @@ def read_grids(text: str, layout: str, *, first_sheet: int = 0) -> list[Grid]:
     if layout == "|":
         text = _MARKDOWN_RULE.sub("", text)
     sheets = enumerate(text.split(NEXT_SHEET, _MOST_GRIDS), first_sheet)
-    grids = (grid_of_rows(str(number), list(_rows(sheet, layout))) for number, sheet in sheets)
+    grids = [grid_of_rows(str(number), list(_rows(sheet, layout))) for number, sheet in sheets]
+    grids += [_transposed(grid) for grid in grids if 1 < grid.size <= len(grid.columns) / 4]
     return [replace(grid, is_loose=layout not in DELIMITERS) for grid in grids if grid.size]
+
+
+def _transposed(grid: Grid) -> Grid:
+    return replace(grid_of_rows(f"{grid.name} across", list(grid.columns.values())), is_likely=False)
 
 
 def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
@@ -159,6 +164,7 @@ def _grids_in(value: Any, path: str, depth: int) -> Iterator[Grid]:
         inner = {name: item for name, item in value.items() if name not in cells}
         if len(cells) > 1:
             yield Grid(path + PAIRS, {"": list(cells), " ": list(cells.values())}, is_named=True)
+            yield replace(grid_of_records(f"{path} row", [cells]), is_likely=False)
         if readings := _readings(path, inner):
             yield readings[0]
             yield from (replace(grid, is_likely=False) for grid in readings[1:])

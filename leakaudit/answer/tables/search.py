@@ -1,6 +1,7 @@
 """Compare documents with the answer's tables during the sweep. Cheap tests choose which are read."""
 
 import functools
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,11 @@ _PROBES = 16  # keys that are looked for before a document is read, where they a
 _FEW_ROWS = 2048  # bytes
 _PIECE = 512 << 10
 _LEADING_LINES = 6
+_HEAD = 1024
+# JSON, or a header.
+_TABLE_START = re.compile(
+    rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"|\[\s*[-"\[{\d]|[\w "#.-]{0,40}(?:[,;|\t][\w "().:/%-]{1,40})+\r?\n)'
+)
 
 _CuedRows = dict[tuple[int, int], list[int]]  # by table and key
 
@@ -69,7 +75,18 @@ def agreements_with(tables: Sequence[AnswerTable], grid: Grid) -> list[Agreement
 
 
 def may_be_table(name: str, data: bytes) -> bool:
-    return data.find(b"\0", 0, 1024) < 0 and not NO_TABLE_FILE.matches(name[-40:])
+    """Whether a document starts as a table does. This is asked of every file, so it looks at a few lines."""
+    head = data[:_HEAD]
+    if b"\0" in head or NO_TABLE_FILE.matches(name[-8:]):
+        return False
+    if _TABLE_START.match(head) or DELIMITED_FILE.matches(name[-8:]):
+        return True
+    lines = head.rsplit(b"\n", 5)[1:-1] if len(data) > _HEAD else head.rstrip().rsplit(b"\n", 4)[1:]
+    if len(lines) < 2 or any(line.startswith((b"    ", b"#", b"\t")) or not line.strip() for line in lines):
+        return False
+    counts = ({line.count(delimiter) for line in lines} for delimiter in (b",", b"\t", b";", b"|"))
+    is_even = any(len(each) == 1 and each != {0} for each in counts)
+    return is_even or len({len(line.split()) for line in lines}) == 1
 
 
 class TableSearch:
@@ -88,7 +105,7 @@ class TableSearch:
         seen, cued = TableSighting(), self._cued_rows(cues)
         if not is_rows and self._may_be_sample(name, data, cued):
             seen.sample = sample_fields(data)
-        if is_rows or may_be_table(name, data):
+        if is_rows or may_be_table(name, data) or (cued and b"\0" not in data):
             is_table = is_rows or DELIMITED_FILE.matches(name[-8:])
             wanted = {
                 number: table

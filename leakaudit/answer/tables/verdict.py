@@ -1,8 +1,8 @@
 """What a document's agreements with the tables of one answer file amount to."""
 
 import enum
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from leakaudit.answer.tables.agreement import Agreement
 from leakaudit.answer.tables.model import AnswerTable
@@ -11,8 +11,9 @@ from leakaudit.core.text import count
 _SURE_KAPPA = 0.75
 # Bits of evidence. Few tables have rare keys, while thousands count from 1.
 _WITH_RARE_KEYS = 10
-_WITH_AS_MANY_ROWS = 18
+_WITH_NO_OTHER_ROWS = 18
 _ANYWHERE = 32
+_FEW_CELLS = 24
 _LONG_KEY = 24  # characters; one such key beside its label is no coincidence
 _LEADING_ROWS = 4
 
@@ -32,6 +33,7 @@ class Verdict:
     rows: frozenset[int]  # that are right in every column that agrees
     has: frozenset[tuple[int, int]]  # the labels that the document has, by table and column
     lacks: frozenset[tuple[int, int]]
+    files: int = 1  # the shards that it is about
 
     @property
     def share(self) -> float:
@@ -68,7 +70,8 @@ class Verdict:
         sampled = self.table.rows_named_by(self.agreement.key)
         rows = count(sampled, "sampled row" if len(self.table.positions) < self.table.size else "row")
         what = "some columns" if self.lacks else "the labels" if self.table.is_labelling else "the values"
-        return f"{what} of {len(self.rows):,} of {rows}"
+        others = f"(with {count(self.files - 1, 'more file')} beside it) " if self.files > 1 else ""
+        return f"{others}{what} of {len(self.rows):,} of {rows}"
 
     @property
     def sample(self) -> str:
@@ -100,6 +103,17 @@ def verdict_on(tables: Mapping[int, AnswerTable], agreements: Iterable[Agreement
     return Verdict(weakest.extent, weakest.table, weakest.agreement, weakest.rows, has, lacks)
 
 
+def verdict_on_shards(shards: Sequence[Verdict]) -> Verdict | None:
+    """Return the verdict on files that each have some rows of one table, if together they have most."""
+    first = shards[0]
+    rows = frozenset().union(*(shard.rows for shard in shards))
+    paired = sum(shard.agreement.paired for shard in shards)
+    size = sum(shard.agreement.size for shard in shards)
+    agreement = replace(first.agreement, paired=paired, size=size, in_order=False)
+    whole = replace(first, extent=Extent.MOST_ROWS, agreement=agreement, rows=rows, files=len(shards))
+    return whole if whole.share > 0.5 and not first.lacks and len(rows) >= _SURE_KAPPA * paired else None
+
+
 def _rank(verdict: Verdict) -> tuple[object, ...]:
     by_key = verdict.agreement.key is not None
     return verdict.extent, len(verdict.has), by_key, len(verdict.rows), verdict.agreement.paired
@@ -128,14 +142,18 @@ def _extent(table: AnswerTable, agreement: Agreement, rows: frozenset[int], *, i
     bits = sum(each.bits for each in columns)
     is_rare = agreement.key is not None and table.keys[agreement.key].is_rare
     as_many = 0 <= agreement.size - table.size <= _LEADING_ROWS
-    is_certain = bits >= (_WITH_RARE_KEYS if is_rare else _WITH_AS_MANY_ROWS if as_many else _ANYWHERE)
+    has_no_others = as_many or 0 <= agreement.size - len(rows) <= 1
+    is_certain = bits >= (_WITH_RARE_KEYS if is_rare else _WITH_NO_OTHER_ROWS if has_no_others else _ANYWHERE)
     named = table.rows_named_by(agreement.key)
     is_all = len(rows) == named
     # A small table has few bits, and is known by its header.
     is_same = is_all and as_many and (agreement.same_names or is_rare) and table.size > 1
     is_most = is_all if table.is_record else len(rows) > named / 2
     if not is_complete:
-        return Extent.SOME_COLUMNS if is_most and is_certain else Extent.KEYS
+        if is_most:
+            return Extent.SOME_COLUMNS if is_certain else Extent.KEYS
+        has_result = table.labels[-1] in agreement.columns and not table.is_record
+        return Extent.SOME_ROWS if has_result and is_certain and bits >= _FEW_CELLS else Extent.KEYS
     if is_most and (is_certain or is_same) and all(each.kappa >= _SURE_KAPPA for each in columns):
         return Extent.MOST_ROWS
     has_long_key = agreement.paired == len(rows) and all(

@@ -233,6 +233,8 @@ def _root_of(hit: Hit) -> str:
     """Return the folder that a copied tree starts in, or else the file itself."""
     if hit.sighting.compiled and hit.sighting.compiled.kind != "pyc":
         return build_of(hit.node.path)
+    if hit.match.table and hit.match.table.files > 1:
+        return posixpath.dirname(hit.node.path)
     path = _CACHED.sub(r"\1.py", hit.node.path)
     names = hit.match.part.name.split("/")
     if hit.sighting.member is None:

@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from leakaudit.answer.judge import Match
+from leakaudit.answer.judge import Match, table_match
 from leakaudit.answer.parts import Part
 from leakaudit.answer.pattern_lists import ANSWER_FILE, FEATURES_FILE, INPUT_NAME, LEFTOVER_PATH
-from leakaudit.answer.tables.verdict import Extent, Verdict
+from leakaudit.answer.tables.verdict import Extent, Verdict, verdict_on_shards
 from leakaudit.checks.shared.intent import is_handed_over, is_named_as_answer, solution_reads
 from leakaudit.checks.shared.project import project
 from leakaudit.environment import Environment, shared
@@ -38,13 +38,32 @@ def _seen_tables(env: Environment) -> dict[Part, list[_SeenTable]]:
     return seen
 
 
+def _shard_key(part: Part, node: Node, name: str, verdict: Verdict) -> object:
+    return part, posixpath.dirname(node.path), _ending(name), verdict.agreement.table, verdict.agreement.key
+
+
+@shared
+def _shards(env: Environment) -> dict[object, Verdict | None]:
+    """Return the verdict on the like files of each folder together. Data sets come in shards."""
+    groups = defaultdict(list)
+    for part, tables in _seen_tables(env).items():
+        for seen in (each for each in tables if each.verdict.extent is Extent.SOME_ROWS):
+            groups[_shard_key(part, seen.node, seen.name, seen.verdict)].append(seen.verdict)
+    return {key: verdict_on_shards(shards) for key, shards in groups.items() if len(shards) > 1}
+
+
 def settle_table(env: Environment, match: Match, node: Node, name: str) -> Match | None:
     """Return a table's match as certain, as tentative, or not at all.
 
     It loses its `table` if the file is simply the part in another form, which is judged as any copy is.
     """
     assert match.table
-    part, verdict, seen = match.part, match.table, _SeenTable(node, name, match.table)
+    part, verdict = match.part, match.table
+    if verdict.extent is Extent.SOME_ROWS and (
+        whole := _shards(env).get(_shard_key(part, node, name, verdict))
+    ):
+        match, verdict = table_match(part, whole), whole
+    seen = _SeenTable(node, name, verdict)
     is_input = _is_input(env, part, seen)
     if verdict.is_equal and not (is_the_result(part) and (not is_input or _is_solved(part, seen))):
         return replace(match, table=None)
