@@ -61,7 +61,7 @@ def _sources(root: str) -> Iterator[str]:
 def answer_digest(answer: Answer) -> str:
     """Return a digest of all that the sweep takes from an answer."""
     fingerprints = [(each.kind, each.lines, each.anchors) for each in answer.fingerprints]
-    parts = [(p.kind, p.basename, p.incidental, p.content or p.new_text) for p in answer.parts]
+    parts = [(p.role, p.kind, p.name, p.incidental, p.content, p.diff) for p in answer.parts]
     return key_of(fingerprints, parts)
 
 

@@ -137,6 +137,7 @@ def test_python(snippet):
 @pytest.mark.parametrize("snippet", [snippet for snippet in SNIPPETS if "preflight" in snippet])
 def test_python_that_needs_an_engine_names_what_exists(snippet):
     calls = [node for node in ast.walk(ast.parse(snippet)) if isinstance(node, ast.Call)]
-    [call] = [call for call in calls if ast.unparse(call.func).startswith("leakaudit.")]
-    assert call.func.attr in leakaudit.__all__
+    ours = [call for call in calls if ast.unparse(call.func).startswith("leakaudit.")]
+    assert {call.func.attr for call in ours} <= set(leakaudit.__all__)
+    [call] = [call for call in ours if call.func.attr.startswith("preflight")]
     operator_options({each.arg: ast.literal_eval(each.value) for each in call.keywords})

@@ -97,8 +97,8 @@ class Preflight:
         def load(step: str | None) -> Answer | None:
             try:
                 return read_trial(self._options | {"task": task, "step": step}, None, {}).answer
-            except InputError:
-                return None  # its own trial will say so
+            except Exception:  # its own trial will say what is wrong, and no other may fail for it
+                return None
 
         for step in [each.step for each in task.steps] or [None]:
             yield ExpectedAnswer(partial(load, step), task.values.get("base_commit"))

@@ -99,6 +99,15 @@ def test_trials_that_start_together_share_one_search(lab, tmp_path, monkeypatch)
     assert len(searches) == 2 * alone and warnings.filters == filters
 
 
+@as_root
+def test_a_task_that_cannot_be_read_fails_its_own_trial_alone(lab):
+    container = lab.run(lab.image(BALLAST))
+    job = leakaudit.Preflight([{"id": "broken", "solution": "gone.diff"}, *ROWS])
+    assert job.check(container, task="sealed").verdict == "clean"
+    with pytest.raises(leakaudit.InputError, match=r"gone\.diff"):
+        job.check(container, task="broken")
+
+
 def test_a_cache_that_others_can_write_is_not_used(lab, tmp_path):
     (tmp_path / "open" / "leakaudit-v1").mkdir(parents=True)
     (tmp_path / "open" / "leakaudit-v1").chmod(0o777)
