@@ -68,8 +68,8 @@ class Sighting:
             diffs=self.diffs,
             is_diff_file=self.is_diff_file,
             pack=self.pack,
-            remark=self.remark,
-            unread=self.unread,
+            remark=self.remark or own.remark,
+            unread=self.unread or own.unread,
             digests=self.digests,
         )
 

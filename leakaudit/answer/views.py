@@ -24,7 +24,7 @@ _PAGE = re.compile(rb"\s*<[!?a-z]", re.IGNORECASE)
 _ANY_TAG = re.compile(rb"</?[a-zA-Z][^<>\n]{0,2000}>")
 _END_OF_ROW = re.compile(rb"(?:<br ?/?>|</(?:tr|p|div|li)>)(?!(?:</\w+>){0,9}\r?\n)")
 _NUMBER_LINK = re.compile(rb"<a [^<>]{0,200}> *\d+ *</a>")
-_COUNTS = re.compile(rb"^ *(?:(?:\[[-+# ]*\])* *: *)?[\d#]* *:(?: |$)", re.MULTILINE)  # genhtml's
+_COUNTS = re.compile(rb"^ *+(?:(?:\[[-+# ]*+\])*+ *+: *+)?[\d#]*+ *+:(?: |$)", re.MULTILINE)  # genhtml's
 _QUOTE_IDIOMS = (b"'\\''", b"'\"'\"'")
 
 

@@ -16,7 +16,12 @@ from pygments.lexers import get_lexer_for_filename
 import leakaudit
 from fixtures import task
 from fixtures.case import write
+from leakaudit.answer.joint_search import JointSearch, sightings_for
 from leakaudit.answer.literals import first_places
+from leakaudit.answer.load import add_file
+from leakaudit.answer.parts import Answer
+from leakaudit.answer.plain_search import PlainSearch
+from leakaudit.answer.sighting import Sighting
 from leakaudit.answer.tokens import lexing
 from leakaudit.answer.tokens.fragments import self_contained
 from leakaudit.answer.tokens.languages import language_of
@@ -330,6 +335,27 @@ def test_little_of_a_huge_bundle_is_read_or_shown(bench, tmp_path, monkeypatch, 
     assert sum(map(len, read)) < 30_000
 
 
+@pytest.mark.parametrize(("name", "language"), [("dist/frame.out", "go"), ("a", "python")])
+def test_a_search_for_many_answers_sees_the_same(name, language):
+    path, base, fixed, _ = FIXES[language]
+    answer = Answer()
+    add_file(answer, "solution", "fix.diff", "fix.diff", task.diff(path, base, fixed).encode())
+    alone, joint = Sighting(), Sighting()
+    PlainSearch(answer).search(name, renamed(fixed).encode(), alone)
+    JointSearch([answer]).search(name, renamed(fixed).encode(), joint)
+    assert alone.tokens
+    assert sightings_for(0, [joint]) == [alone]
+
+
+@pytest.mark.parametrize(
+    "extension", ["cpp", "cs", "java", "jl", "kt", "lua", "php", "r", "rb", "scala", "swift"]
+)
+def test_each_lexer_skips_comments_and_keeps_strings(extension):
+    language = language_of(f"a.{extension}")
+    tokens = lexing.tokens_of(f'x = f("a {language.comment} b") {language.comment} it\'s c\ny = 1', language)
+    assert [token.text for token in tokens if token.kind != "string"] == list("x=f()y=1")
+
+
 def test_a_stuck_lexer_makes_the_audit_incomplete(bench, monkeypatch):
     monkeypatch.setattr(lexing, "_MOST_SECONDS", -1)
     bench.add({"build/a": renamed(task.FIXED) + "# read by no other test\n"})
@@ -345,6 +371,7 @@ def test_a_stuck_lexer_makes_the_audit_incomplete(bench, monkeypatch):
         ("a.py", '    """', "\n    return a"),
         ("a.py", "", '# coding: utf-8\n"""\nA module\n"""\n\nimport a'),
         ("a.py", "", 'def f():\n    """\n    It starts'),
+        ("a.py", "", 'def f(): # why\n """\n It starts'),
         ("a.go", "the end`", ")\n\ta := `b`"),
     ],
 )

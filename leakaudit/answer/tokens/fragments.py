@@ -6,7 +6,7 @@ import re
 from leakaudit.answer.tokens.languages import Language
 
 _COMMENT_BODY = re.compile(r"\A(?:[ \t]*(?:\*(?: .*)?)?\n)+")
-_BEFORE_OPENING = re.compile(r"(?:[:(\[,=+]|\breturn)(?:  # .*)?\s*[rRbBfFuU]{0,2}\Z")
+_BEFORE_OPENING = re.compile(r"(?:[:(\[,=+]|\breturn)(?: +#.*)?\s*[rRbBfFuU]{0,2}\Z")
 _AFTER_CLOSING = re.compile(r"[ \t]*(?:\n[ \t]*\n|[),;\]]|\.\w+\()")
 _LINE_OF_CODE = re.compile(r"\s*(?:(?:if|for|try|with|return|raise|assert|import|from)\b|[\w.]+(?:\(| = ))")
 _MOST_QUOTES = 8

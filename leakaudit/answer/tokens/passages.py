@@ -14,6 +14,7 @@ from leakaudit.core.rulebook import knowledge
 
 _MOST_BYTES = 128 << 10  # of one part; the rest is matched by its lines alone
 _PASSAGE_LINES = 16
+_LONGEST_PASSAGE = 3000  # characters; a fix may change a minified file
 _STRING = r""""(?:[^"\\\n]|\\.){0,500}+"|'(?:[^'\\\n]|\\.){0,500}+'"""
 _WORD = re.compile(r"(?<![\w\\])[A-Za-z_]\w{2,}", re.ASCII)
 # Renaming locals leaves members, calls and types. A minifier leaves only members and what is built in.
@@ -71,9 +72,10 @@ def passages_of(change: Change, language: Language) -> Iterator[Passage]:
     pieces = -(-len(lines) // _PASSAGE_LINES)
     for number in range(pieces):
         piece = "\n".join(lines[number * len(lines) // pieces : (number + 1) * len(lines) // pieces])
+        piece = piece[:_LONGEST_PASSAGE]
         lasting = (_LASTING_IN_JAVASCRIPT if language.is_javascript else _LASTING).findall(piece)
         lasting += _WORD.findall(" ".join(re.findall(_STRING, piece)))
-        words, size = _telling(_WORD.findall(piece)), len(change.after) // pieces
+        words, size = _telling(_WORD.findall(piece)), min(len(change.after) // pieces, 2 * _LONGEST_PASSAGE)
         yield Passage(piece.encode("latin-1"), language, size, words, _telling(lasting))
 
 

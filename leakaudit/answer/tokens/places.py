@@ -12,6 +12,7 @@ _MARGIN = 300  # bytes
 _TRIED_WORDS = 4
 _TRIED_PLACES = 300  # of each word
 _KEPT_PLACES = 3
+_MANY_WORDS = 8
 _ALIKE = 0.4  # of a passage's sketch
 
 Span = tuple[int, int]
@@ -88,5 +89,8 @@ def _start_of_statement(text: bytes, at: int) -> int:
 
 
 def _is_alike(passage: Passage, text: bytes, span: Span, language: Language) -> bool:
-    seen = sketch(text[span[0] : span[1]], passage.lasting, language)
+    stretch = text[span[0] : span[1]]
+    if len(passage.words) >= _MANY_WORDS and all(word in stretch for word in passage.words):
+        return True  # a passage from inside a comment was sketched as if it were code
+    seen = sketch(stretch, passage.lasting, language)
     return len(passage.sketch & seen) >= _ALIKE * len(passage.sketch)

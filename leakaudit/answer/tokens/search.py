@@ -50,8 +50,15 @@ class _Code:
         """Whether a document is one side of the part to the letter, so that tokens would add nothing."""
         if all(number in seen.found for number in self.part.runs):
             return True
-        # The old side of a hunk that only adds at its edge is in the fixed file too.
-        return all(each.before not in each.after and each.before in data for each in self._changes)
+        # The old side of a hunk that only adds at its edge is in the fixed file too, but not at its end.
+        return all(
+            each.before in data
+            if each.before not in each.after
+            else each.before.strip()
+            and each.after.startswith(each.before)
+            and data.endswith(each.before + b"\n")
+            for each in self._changes
+        )
 
     def places_in(self, text: bytes, name: str) -> list[Span]:
         stem = stem_of(name)
