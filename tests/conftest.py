@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from fixtures.case import Bench
-from tests import real_agents
+from tests import private_engine, real_agents
 from tests.engine import Engine
 
 
@@ -29,6 +29,22 @@ def engine():
         )
     yield engine
     engine.close()
+
+
+def folder_in(variable, what):
+    """Return the folder that a variable names. Without it the test skips, or in CI fails."""
+    if not os.environ.get(variable):
+        end = pytest.fail if os.environ.get("LEAKAUDIT_REQUIRE_ENGINE") else pytest.skip
+        end(f"{variable} does not name {what}")
+    return os.path.abspath(os.environ[variable])
+
+
+@pytest.fixture(scope="session")
+def new_docker():
+    """A private Docker 28 or later, whatever engine is installed."""
+    programs = folder_in("LEAKAUDIT_NEW_DOCKER", "a folder made by `.ci/private-engine unpack docker`")
+    with private_engine.running(programs) as engine:
+        yield engine
 
 
 @pytest.fixture(scope="session")
