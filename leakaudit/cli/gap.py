@@ -44,7 +44,12 @@ def _flag(key: str) -> str:
     help="How several attempts at a task count.  [default: first for Harbor, else an error]",
 )
 @_reading("--where", multiple=True, metavar="COLUMN=VALUE", help="Read only these rows or trials.")
-@_leaks("--audit", multiple=True, metavar="REPORT", help="A JSON report of suite, repo or trace.")
+@_leaks(
+    "--audit",
+    multiple=True,
+    metavar="REPORT",
+    help="A JSON report of suite, repo or trace, or the folder of a run with pre-flight reports.",
+)
 @_leaks(
     "--disregard",
     multiple=True,

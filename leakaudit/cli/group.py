@@ -22,6 +22,7 @@ _MODULES = {
     "seal": "seal",
     "trace": "trace",
     "gap": "gap",
+    "mini-extra": "mini_extra",
     "cache": "cache",
     "demo": "scan",
     "rules": "rules",
@@ -39,9 +40,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
-        command: click.Command = getattr(
-            importlib.import_module(f"leakaudit.cli.{_MODULES[cmd_name]}"), cmd_name
-        )
+        module = importlib.import_module(f"leakaudit.cli.{_MODULES[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         add_completions(command)
         if not isinstance(command, click.Group):
             command = SectionedCommand.like(command)

@@ -29,6 +29,7 @@ class SectionedCommand(click.Command):
     def like(cls, command: click.Command) -> "SectionedCommand":
         return cls(
             command.name,
+            context_settings=command.context_settings,
             callback=command.callback,
             params=command.params,
             help=command.help,

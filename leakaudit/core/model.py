@@ -8,6 +8,7 @@ from typing import Any, Literal
 from leakaudit.core.version import __version__
 
 SCHEMA_VERSION = 1
+TRIAL_REPORTS = "leakaudit*.json"  # in the folder of a harness's trial
 # A finding's locations have its content.
 _FINDING_FIELDS_NOT_IN_JSON = ("merged", "key", "quote", "content", "in_hidden_file")
 

@@ -23,6 +23,7 @@ SNIPPETS = [snippet for page in PAGES for snippet in blocks(page, "python")]
 
 # These need an engine, a registry or a cluster, so they are only parsed.
 NOT_RUN = {
+    "mini-extra swebench --subset verified --split test -o out",
     "scan container:task-17 --probe https://code.example.test/ --probe 192.0.2.7:443",
     "scan container:task-17 --solution gold.patch --probe code.example.test:443",
     "scan container:task-17 --solution gold.patch --user agent",

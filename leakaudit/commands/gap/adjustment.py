@@ -2,11 +2,45 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from leakaudit.commands.gap.audits import WORST_FIRST, Audit, AuditEntry
 from leakaudit.commands.gap.model import Audited, Outcomes, Rate, Rates, Results, Standing
 from leakaudit.core.errors import InputError
 from leakaudit.core.text import count, listing
+
+
+def without_stopped(results: Results, audits: Sequence[Audit]) -> Results:
+    """Return the results with no failure for a task whose agent never started."""
+    entries = {task: _entry(results, task, audits) for task, tries in results.tries.items() if tries}
+    stopped = {task for task, entry in entries.items() if entry and entry.is_stopped}
+    if not stopped:
+        return results
+    if passed := sorted({task for task in stopped for stage in results.outcomes.values() if stage[task]}):
+        return _with_note(
+            results,
+            f"The pre-flight check stopped {listing(passed)}, yet the results have a pass there. "
+            "The reports seem to be of another run, so every result is counted.",
+        )
+
+    def kept(outcomes: Outcomes) -> Outcomes:
+        return {task: None if task in stopped else outcome for task, outcome in outcomes.items()}
+
+    measured = replace(
+        results,
+        outcomes={stage: kept(outcomes) for stage, outcomes in results.outcomes.items()},
+        combined=results.combined and kept(results.combined),
+        tries={**results.tries, **dict.fromkeys(stopped, 0)},
+    )
+    return _with_note(
+        measured,
+        f"Not measured, since the pre-flight check stopped each trial: {count(len(stopped), 'task')} "
+        "that the results count as failed.",
+    )
+
+
+def _with_note(results: Results, note: str) -> Results:
+    return replace(results, sheet=replace(results.sheet, notes=[*results.sheet.notes, note]))
 
 
 def adjust_for_audits(
@@ -38,7 +72,7 @@ def adjust_for_audits(
         notes.append(f"Disregarded, by request: findings of {listing(list(disregard), 12)}.")
     for audit in audits:
         lacking = sum(_find(results, task, audit) is None for task in entries)
-        if lacking and len(audits) > 1:
+        if lacking and len(audits) > 1 and audit.kind != "preflight":
             notes.append(f"The audit {audit.path} lacks {lacking:,} of the {count(len(entries), 'task')}.")
         notes += audit.notes
     return audited, notes
@@ -64,9 +98,16 @@ def _entry(results: Results, task: str, audits: Sequence[Audit]) -> AuditEntry |
     found = [entry for audit in audits if (entry := _find(results, task, audit))]
     if not found:
         return None
-    lacks_transcripts = 0 < sum(entry.runs for entry in found) < results.tries[task]
-    causes = {cause for entry in found for cause in entry.causes}
-    return AuditEntry(causes, all(entry.is_whole for entry in found) and not lacks_transcripts)
+    trials = {name for entry in found for name in entry.trials}
+    if trials:  # a later run took up what an earlier one stopped
+        found = [entry for entry in found if not entry.is_stopped]
+    audited_attempts = (sum(entry.runs for entry in found), len(trials))
+    lacks_attempts = any(0 < number < results.tries[task] for number in audited_attempts)
+    return AuditEntry(
+        causes={cause for entry in found for cause in entry.causes},
+        is_whole=all(entry.is_whole for entry in found) and not lacks_attempts,
+        is_stopped=any(entry.is_stopped for entry in found),
+    )
 
 
 def _by_standing(

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from leakaudit.commands.gap.adjustment import adjust_for_audits, rates
+from leakaudit.commands.gap.adjustment import adjust_for_audits, rates, without_stopped
 from leakaudit.commands.gap.audits import GROUPS, Audit, read_audit
 from leakaudit.commands.gap.card import answers
 from leakaudit.commands.gap.compare import compare
@@ -31,14 +31,15 @@ class Side:
 
 
 def assess(sides: Sequence[Side], *, disregard: Sequence[str] = (), unpaired: bool = False) -> Assessment:
-    results = [read_results(side.path, side.reading) for side in sides]
+    as_read = [read_results(side.path, side.reading) for side in sides]
     audits = [list(map(read_audit, side.audits)) for side in sides]
+    results = list(map(without_stopped, as_read, audits))
     _check(disregard, [audit for own in audits for audit in own])
     if len(sides) == 1:
         return Assessment([_score(sides[0], results[0], audits[0], disregard)])
 
-    # An environment is the same for both runs. Transcripts are of one.
-    borrowed = [] if audits[1] else [each for each in audits[0] if each.kind != "trace"]
+    # An environment is the same for both runs. Transcripts and trials are of one.
+    borrowed = [] if audits[1] else [each for each in audits[0] if each.kind not in ("trace", "preflight")]
     is_covered = any(
         name in audit.entries
         for audit in borrowed
@@ -48,7 +49,7 @@ def assess(sides: Sequence[Side], *, disregard: Sequence[str] = (), unpaired: bo
     first = _score(sides[0], results[0], audits[0], disregard)
     second = _score(sides[1], results[1], borrowed if is_covered else audits[1], disregard)
     if not audits[1] and (len(borrowed) < len(audits[0]) or (borrowed and not is_covered)):
-        note = "An audit of A's transcripts, or of other tasks, does not hold for B. Use --other-audit."
+        note = "An audit of A's own runs, or of other tasks, does not hold for B. Use --other-audit."
         second = replace(second, notes=[*second.notes, note])
     clean = None
     if first.audit and second.audit:

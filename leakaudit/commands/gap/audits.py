@@ -1,14 +1,16 @@
-"""Which tasks the reports of `suite`, `repo` and `trace` hold to be leaky."""
+"""Which tasks the reports of `suite`, `repo`, `trace` and a harness's trials hold to be leaky."""
 
 import json
+import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import msgspec
 
 from leakaudit.commands.gap.model import Standing
 from leakaudit.core.errors import InputError
-from leakaudit.core.model import SCHEMA_VERSION, Severity, Verdict
+from leakaudit.core.model import SCHEMA_VERSION, TRIAL_REPORTS, Severity, Verdict
 from leakaudit.core.text import count, decode, listing, read_input
 
 WORST_FIRST: tuple[Standing, ...] = ("leaky", "incomplete", "clean", "unaudited")
@@ -56,6 +58,12 @@ class _Target(msgspec.Struct):
     kind: str = "suite"
 
 
+class _Trial(msgspec.Struct, frozen=True):
+    name: str
+    task: str
+    stopped: bool
+
+
 class _Report(msgspec.Struct):
     target: _Target = msgspec.field(default_factory=_Target)
     fail_on: Severity = Severity.HIGH
@@ -64,6 +72,7 @@ class _Report(msgspec.Struct):
     checks: list[_Check] = []
     tasks: list[_Task] | None = None
     runs: list[_Run] | None = None
+    trial: _Trial | None = None
 
 
 @dataclass(frozen=True)
@@ -82,6 +91,8 @@ class AuditEntry:
     causes: set[LeakCause] = field(default_factory=set)
     is_whole: bool = True
     runs: int = 0  # transcripts, in a report of `trace`
+    trials: set[str] = field(default_factory=set)  # the names of those that ran, in a harness's reports
+    is_stopped: bool = False  # in all of its trials
 
     def standing(self, disregard: Collection[str]) -> Standing:
         if any(cause.names().isdisjoint(disregard) for cause in self.causes):
@@ -99,6 +110,30 @@ class Audit:
 
 
 def read_audit(path: str) -> Audit:
+    """Return what a report says, or the reports of all trials in a run's folder."""
+    reports = list(map(_read_report, _trial_reports(Path(path)) if os.path.isdir(path) else [path]))
+    names = {check.id for report in reports for check in report.checks}.union(
+        *(LeakCause(each.rule).names() for report in reports for each in report.findings)
+    )
+    if os.path.isdir(path) or reports[0].trial:
+        return Audit(path, "preflight", _of_trials(path, reports), list(_trial_notes(path, reports)), names)
+    report = reports[0]
+    if report.runs is not None:
+        return Audit(path, "trace", _of_runs(report.runs), list(_run_notes(path, report.runs)), names)
+    return Audit(path, report.target.kind, _of_tasks(report), list(_task_notes(path, report)), names)
+
+
+def _trial_reports(folder: Path) -> list[str]:
+    # No deeper: the agent can write to the folders inside a trial's.
+    files = sorted(folder.glob(f"*/{TRIAL_REPORTS}")) or sorted(folder.glob(TRIAL_REPORTS))
+    if not files:
+        runs = sorted(file.parents[1] for file in folder.glob(f"*/*/{TRIAL_REPORTS}"))
+        advice = f"name one run, such as {runs[-1]}" if runs else "name a report's file"
+        raise InputError(f"audit {folder}: this folder has no trial with a pre-flight report: {advice}")
+    return list(map(str, files))
+
+
+def _read_report(path: str) -> _Report:
     advice = "write one with `leakaudit suite`, `repo` or `trace`, and -f json -o FILE"
     try:
         raw = json.loads(decode(read_input(path, "audit")))
@@ -107,7 +142,7 @@ def read_audit(path: str) -> Audit:
     if (
         not isinstance(raw, dict)
         or "$schema" in raw
-        or (raw.get("tasks") is None and raw.get("runs") is None)
+        or all(raw.get(key) is None for key in ("tasks", "runs", "trial"))
     ):
         raise InputError(f"audit {path}: not a report that lists tasks or runs: {advice}")
     if (version := raw.get("schema_version", SCHEMA_VERSION)) != SCHEMA_VERSION:
@@ -115,15 +150,37 @@ def read_audit(path: str) -> Audit:
             f"audit {path}: it has schema version {version!r}, and this leakaudit reads {SCHEMA_VERSION}"
         )
     try:
-        report = msgspec.convert(raw, _Report)
+        return msgspec.convert(raw, _Report)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise InputError(f"audit {path}: not a JSON report of leakaudit: {error}") from error
-    names = {check.id for check in report.checks}.union(
-        *(LeakCause(each.rule).names() for each in report.findings)
-    )
-    if report.runs is not None:
-        return Audit(path, "trace", _of_runs(report.runs), list(_run_notes(path, report.runs)), names)
-    return Audit(path, report.target.kind, _of_tasks(report), list(_task_notes(path, report)), names)
+
+
+def _of_trials(path: str, reports: Sequence[_Report]) -> dict[str, AuditEntry]:
+    tasks: dict[str, dict[_Trial, list[_Report]]] = {}
+    for report in reports:
+        if report.trial is None:
+            raise InputError(f"audit {path}: not all of its reports are of trials: name each one's file")
+        tasks.setdefault(report.trial.task, {}).setdefault(report.trial, []).append(report)
+    entries = {}
+    for task, trials in tasks.items():
+        # A stopped trial has no part in the score, so it says nothing against those that ran.
+        ran = [trial for trial in trials if not trial.stopped]
+        entry = entries[task] = AuditEntry(trials={trial.name for trial in ran}, is_stopped=not ran)
+        for own in (trials[trial] for trial in ran or trials):
+            entry.causes.update(
+                LeakCause(finding.rule, finding.accepted is not None, finding.default_of is not None)
+                for report in own
+                for finding in _leaks(report)
+            )
+            was_searched = any(c.id in _SEARCHES and c.status != "skipped" for r in own for c in r.checks)
+            entry.is_whole &= was_searched and not any(report.gaps for report in own)
+    return entries
+
+
+def _leaks(report: _Report) -> Iterator[_Finding]:
+    for finding in report.findings:
+        if finding.severity.rank >= report.fail_on.rank and not _is_intended(finding):
+            yield finding
 
 
 def _of_runs(runs: Sequence[_Run]) -> dict[str, AuditEntry]:
@@ -140,9 +197,7 @@ def _of_runs(runs: Sequence[_Run]) -> dict[str, AuditEntry]:
 def _of_tasks(report: _Report) -> dict[str, AuditEntry]:
     with_gaps = {gap.task for gap in report.gaps}
     causes: dict[str | None, set[LeakCause]] = {}
-    for finding in report.findings:
-        if finding.severity.rank < report.fail_on.rank or _is_intended(finding):
-            continue
+    for finding in _leaks(report):
         for task in [place.task for place in finding.locations] or [finding.task]:
             shared = task is None or finding.default_of is not None
             causes.setdefault(task, set()).add(LeakCause(finding.rule, finding.accepted is not None, shared))
@@ -172,6 +227,18 @@ def _run_notes(path: str, runs: Sequence[_Run]) -> Iterator[str]:
         yield f"In {path}, no answer was known for {count(blind, 'run')}. Such a run is not clean."
     if tried := sum(run.level == "attempted" and run.verdict == "clean" for run in runs):
         yield f"In {path}, {count(tried, 'run')} looked for the answer without seeing it. That is no leak."
+
+
+def _trial_notes(path: str, reports: Sequence[_Report]) -> Iterator[str]:
+    """Yield the notes on all trials as if they were one report. Their gaps are each their own."""
+    checks = {(report.trial, check.id) for report in reports for check in report.checks}
+    ran = {(r.trial, check.id) for r in reports for check in r.checks if check.status != "skipped"}
+    together = _Report(
+        fail_on=max((report.fail_on for report in reports), key=lambda severity: severity.rank),
+        findings=[finding for report in reports for finding in report.findings],
+        checks=[_Check(name, "skipped") for _, name in checks - ran],
+    )
+    return _task_notes(path, together)
 
 
 def _task_notes(path: str, report: _Report) -> Iterator[str]:
