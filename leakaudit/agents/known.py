@@ -30,6 +30,7 @@ _KINDS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "text": ("a string", lambda value: isinstance(value, str)),
     "number": ("a number", _is_number),
     "positive": ("a number above 0", lambda value: _is_number(value) and value > 0),
+    "whole": ("a whole number", lambda value: _is_number(value) and value >= 0 and value % 1 == 0),
     "count": ("a whole number above 0", lambda value: _is_number(value) and value > 0 and value % 1 == 0),
     "fraction": ("a number from 0 to 1", lambda value: _is_number(value) and 0 <= value <= 1),
     "texts": ("a list of strings", lambda value: type(value) is list and all(type(v) is str for v in value)),
@@ -43,7 +44,8 @@ _KINDS: dict[str, tuple[str, Callable[[Any], bool]]] = {
 class _Shape:
     kinds: list[str] = field(default_factory=list)  # of `_KINDS`, or `unread`; any one of them will do
     choices: list[str] = field(default_factory=list)
-    needs: list[str] = field(default_factory=list)  # keys that a table must have; `a|b` is either
+    # Keys that a table must have: under `*` always, and under another name if that is its `type`.
+    needs: dict[str, list[str]] = field(default_factory=dict)
     inner: dict[str, "_Shape"] = field(default_factory=dict)
 
 
@@ -94,8 +96,8 @@ def _problem(value: Any, shape: _Shape) -> str:
     kinds = [_KINDS[kind] for kind in (*container, *shape.kinds)]
     if not any(fits(value) for _, fits in kinds):
         return f"be {kinds[0][0]}"
-    missing = (keys for keys in shape.needs if not any(key in value for key in keys.split("|")))
-    return next((f"have {keys.replace('|', ' or ')}" for keys in missing), "")
+    needed = [*shape.needs.get("*", ()), *shape.needs.get(str(value.get("type")), ())] if shape.needs else []
+    return next((f"have {key}" for key in needed if key not in value), "")
 
 
 def _mentions_tools(key: object, value: Any) -> bool:

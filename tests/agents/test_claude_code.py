@@ -53,6 +53,7 @@ def test_flags(tmp_path, arguments, tools):
         ("/app/.claude/settings.local.json", {}, set()),
         ("/etc/claude-code/managed-settings.json", {}, set()),
         ("/etc/claude-code/managed-settings.d/10-web.json", {}, set()),
+        ("/etc/claude-code/managed-settings.d/.web.json", {}, BOTH),
         ("/home/agent/.claude/settings.json", {}, BOTH),
         ("/home/agent/.claude/settings.json", {"user": "agent"}, set()),
         ("/home/agent/.claude/settings.json", {"agent_command": "su - agent -c 'claude -p'"}, set()),

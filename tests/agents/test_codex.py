@@ -48,6 +48,7 @@ SERVER = '[mcp_servers.docs]\ncommand = "npx"\nargs = ["-y", "@upstash/context7-
             {USER: DISABLED + '[agents.a]\nconfig_file = "a.toml"', "/root/.codex/a.toml": SERVER},
             {"docs"},
         ),
+        ("--ignore-user-config -p tight", {"/root/.codex/tight.config.toml": DISABLED}, ON),
         ("--ignore-user-config", {USER: DISABLED}, ON),
         ("", {USER: '[tools.web_search]\nallowed_domains = ["github.com"]'}, ON),
         ("", {USER: DISABLED + SERVER}, {"docs"}),

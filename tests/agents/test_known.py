@@ -30,6 +30,8 @@ def assert_doubted(report, name):
         ({"cleanupPeriodDays": 0}, "cleanupPeriodDays"),
         ({"includeCoAuthoredBy": "false"}, "includeCoAuthoredBy"),
         ({"model": None}, "model"),
+        ({"desktopSessionCleanupPeriodDays": -1}, "desktopSessionCleanupPeriodDays"),
+        ({"hooks": {"PreToolUse": [{"hooks": [{"type": "prompt", "command": "x"}]}]}}, "PreToolUse.hooks"),
         ({"statusLine": {"command": "true"}}, "statusLine"),
         ({"sandbox": {"network": {"allowedDomains": [1]}}}, "sandbox.network.allowedDomains"),
         ({"hooks": {"PreToolUse": [{"matcher": "Bash", "command": "true"}]}}, "hooks.PreToolUse"),

@@ -49,8 +49,10 @@ settings:
      sandbox.network.deniedDomains, sandbox.network.trustGitOverSsh, sandbox.ripgrep.args, spinnerVerbs.verbs,
      worktree.sparsePaths, worktree.symlinkDirectories]
   number:
-    [desktopSessionCleanupPeriodDays, sandbox.network.httpProxyPort, sandbox.network.socksProxyPort,
+    [sandbox.network.httpProxyPort, sandbox.network.socksProxyPort,
      statusLine.padding]
+  whole:
+    [desktopSessionCleanupPeriodDays]
   positive:
     [hooks.PreToolUse|PermissionRequest.#.hooks.#.timeout]
   count:
@@ -104,12 +106,11 @@ settings:
     workflowSizeGuideline: [unrestricted, small, medium, large]
     worktree.baseRef: [fresh, head]
   needs:
-    fileSuggestion: [type, command]
-    hooks.PreToolUse|PermissionRequest.#: [hooks]
-    hooks.PreToolUse|PermissionRequest.#.hooks.#: [type, command|prompt|url|server]
-    sandbox.ripgrep: [command]
-    spinnerVerbs: [mode, verbs]
-    statusLine: [type, command]
+    fileSuggestion|statusLine: {"*": [type, command]}
+    hooks.PreToolUse|PermissionRequest.#: {"*": [hooks]}
+    hooks.PreToolUse|PermissionRequest.#.hooks.#:
+      {"*": [type], command: [command], prompt: [prompt], agent: [prompt], http: [url], mcp_tool: [server, tool]}
+    spinnerVerbs: {"*": [mode, verbs]}
 
 # The SDK's options, as an operator's file may hold them.
 options:

@@ -59,6 +59,8 @@ class Loaded:
         """
         kept = []
         for file in self.launch.settings(scope):
+            if file.file_name.startswith("."):  # a hidden file in managed-settings.d
+                continue
             if self.launch.named and (fault := strict_json_fault(file.document.text, "json")):
                 self.launch.reject(file.document, fault)
             elif self.launch.accepts(file) or scope == "managed":

@@ -131,6 +131,5 @@ class Servers:
 
     def is_blocked(self, server: str, tool: str) -> bool:
         prefix = "mcp__" + re.sub(r"[^\w*-]", "_", server)
-        return any(
-            rule.text == prefix or wildcard(rule.text, f"{prefix}__{tool}") for rule in self._loaded.deny
-        )
+        rules = (rule.text for rule in self._loaded.deny if "?" not in rule.text)
+        return any(rule == prefix or wildcard(rule, f"{prefix}__{tool}") for rule in rules)

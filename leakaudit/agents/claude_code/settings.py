@@ -60,7 +60,7 @@ class _Tools:
         option = self._loaded.option("tools")
         lists = self._flags.all("--tools") or ([] if option.is_table else option.one_or_many())
         listed = {rule.text: rule for rule in split_rules(lists)}
-        has_preset = "default" in listed or "preset:default" in listed
+        has_preset = list(listed) == ["default"] or "preset:default" in listed
         limited = ("--tools" in self._flags or isinstance(option.value, list | str)) and not has_preset
         for tool in self._launch.facts.tools:
             is_left_out = (

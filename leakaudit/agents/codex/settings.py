@@ -96,7 +96,7 @@ class _Config:
         project = self.project if with_project else []
         files = [*self._base, *project, *self._overrides]
         name = last([winner(files, "profile"), launch.flags.last("--profile")]).text
-        if not name:
+        if not name or "--ignore-user-config" in launch.flags:  # profiles are part of the user's config
             return files, ABSENT
         beside = posixpath.join(posixpath.dirname(launch.expected("user")[0]), f"{name}.config.toml")
         profile = self._profiles.get(f"{name}.config.toml") or launch.file(beside)
