@@ -124,7 +124,6 @@ class Agent(_Facts, frozen=True):
     keys: tuple[str, ...]  # typical of its settings: `a.b` is a nested key, and `a[]` a list
     aliases: tuple[str, ...] = ()
     headless: str = ""  # its usual command for one task, as a shell line with {prompt}
-    version_command: str = ""
     tools: Mapping[str, WebTool] = {}
     # The fix. It may use the open tools as {names}, a JSON {list}, a {denied} map or opencode's {policies}.
     off_switch: str = ""

@@ -28,6 +28,10 @@ def _is_number(value: Any) -> bool:
 _KINDS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "boolean": ("true or false", lambda value: isinstance(value, bool)),
     "text": ("a string", lambda value: isinstance(value, str)),
+    "url": (
+        "a URL",
+        lambda value: isinstance(value, str) and bool(re.match(r"[A-Za-z][\w+.-]*:\S+$", value)),
+    ),
     "number": ("a number", _is_number),
     "positive": ("a number above 0", lambda value: _is_number(value) and value > 0),
     "whole": ("a whole number", lambda value: _is_number(value) and value >= 0 and value % 1 == 0),
@@ -90,12 +94,10 @@ def _settings(setting: ConfigValue, shape: _Shape | None) -> Iterator[tuple[Conf
 
 
 def _problem(value: Any, shape: _Shape) -> str:
-    if shape.choices:
-        return "" if value in shape.choices else f"be one of {', '.join(shape.choices)}"
     container = ["list" if "#" in shape.inner else "table"] if shape.inner else []
     kinds = [_KINDS[kind] for kind in (*container, *shape.kinds)]
-    if not any(fits(value) for _, fits in kinds):
-        return f"be {kinds[0][0]}"
+    if value not in shape.choices and not any(fits(value) for _, fits in kinds):
+        return f"be one of {', '.join(shape.choices)}" if shape.choices else f"be {kinds[0][0]}"
     needed = [*shape.needs.get("*", ()), *shape.needs.get(str(value.get("type")), ())] if shape.needs else []
     return next((f"have {key}" for key in needed if key not in value), "")
 

@@ -35,6 +35,8 @@ FETCH = {"mcpServers": {"pages": {"command": "uvx", "args": ["mcp-server-fetch"]
         ("""--settings '{"permissions": {"deny": ["WebSearch", "WebFetch"]}}'""", set()),
         ("--disallowedTools 'WebSearch(*),WebFetch()'", set()),
         ("--disallowedTools 'Web?earch,Web?etch'", BOTH),
+        ("""--settings '{"permissions": {"deny": ["WebSearch)", "WebFetch("]}}'""", BOTH),
+        ("--tools Default", BOTH),
         ("--tools preset:default", BOTH),
         ("--restricted", {"WebSearch"}),
         ("--restricted --tools WebFetch", {"WebFetch"}),

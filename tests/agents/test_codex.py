@@ -38,6 +38,7 @@ SERVER = '[mcp_servers.docs]\ncommand = "npx"\nargs = ["-y", "@upstash/context7-
         ("", {USER: DISABLED + TRUST, PROJECT: LIVE}, ON),
         ("", {USER: DISABLED, PROJECT: LIVE}, OFF),
         ("--trust", {USER: DISABLED, PROJECT: LIVE}, ON),
+        ("-p a", {USER: DISABLED, "/root/.codex/a.config.toml": TRUST, PROJECT: LIVE}, ON),
         ("--trust", {PROJECT: DISABLED}, OFF),
         ("--trust", {USER: DISABLED + TRUST.replace("trusted", "untrusted"), PROJECT: LIVE}, OFF),
         ("""-c 'projects={"/app"={trust_level="trusted"}}'""", {USER: DISABLED, PROJECT: LIVE}, ON),

@@ -3,7 +3,6 @@ title: aider
 aliases: [aider-chat]
 programs: [aider, aider-chat, 'aider\.main']
 headless: aider --message {prompt}
-version_command: aider --version
 file_names: '(^|/)[^/]*aider[^/]*$'
 keys: [detect-urls, yes-always, weak-model, auto-commits, edit-format]
 tools:

@@ -3,7 +3,6 @@ title: Claude Code
 aliases: [claude, claude-cli, claude-code-cli, claude-code-sdk, claude-agent-sdk, anthropic-ai/claude-code]
 programs: [claude, claude-code, 'claude-code/cli\.m?js']
 headless: claude -p {prompt}
-version_command: claude --version
 file_names: '(^|/)(\.claude/[^/]+|[^/]*claude[^/]*|\.mcp\.json|settings\.local\.json|managed-(settings|mcp)\.json)$'
 keys:
   [permissions.allow, permissions.deny, permissions.ask, permissions.defaultMode, disabledMcpjsonServers,

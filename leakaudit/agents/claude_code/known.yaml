@@ -33,7 +33,7 @@ settings:
     [$schema, advisorModel, agent, apiKeyHelper, attribution.commit, attribution.pr, attributionProject,
      autoMemoryDirectory, awsAuthRefresh, awsCredentialExport, claudeMd, customHeadersHelper, downloadsMirrorUrl,
      fileSuggestion.command, forceLoginOrgUUID, gcpAuthRefresh,
-     hooks.PreToolUse|PermissionRequest.#.hooks.#.command|prompt|url|server|tool|if|model|statusMessage,
+     hooks.PreToolUse|PermissionRequest.#.hooks.#.command|prompt|server|tool|if|model|statusMessage,
      hooks.PreToolUse|PermissionRequest.#.matcher, language, minimumVersion, model, modelOverrides.*,
      otelHeadersHelper, outputStyle, plansDirectory, pluginTrustMessage, prUrlTemplate, proxyAuthHelper,
      remote.defaultEnvironmentId, requiredMaximumVersion, requiredMinimumVersion, sandbox.ripgrep.command,
@@ -48,6 +48,8 @@ settings:
      sandbox.network.allowMachLookup, sandbox.network.allowUnixSockets, sandbox.network.allowedDomains,
      sandbox.network.deniedDomains, sandbox.network.trustGitOverSsh, sandbox.ripgrep.args, spinnerVerbs.verbs,
      worktree.sparsePaths, worktree.symlinkDirectories]
+  url:
+    [hooks.PreToolUse|PermissionRequest.#.hooks.#.url]
   number:
     [sandbox.network.httpProxyPort, sandbox.network.socksProxyPort,
      statusLine.padding]
@@ -62,7 +64,7 @@ settings:
   list:
     [permissions.allow, permissions.ask, permissions.deny, sandbox.network.allowLocalPorts]
   table:
-    [env, pluginConfigs]
+    [env, pluginConfigs.*]
   any:
     [additionalMarketplaces, allowedMcpServers, allowedProviders, allowedTools, askUserQuestionTimeout,
      attributionProjectPolicy, autoCompactWindow, availableModelsMatch, bashOutputMaxChars, crossSessionInbound,
@@ -110,6 +112,7 @@ settings:
     hooks.PreToolUse|PermissionRequest.#: {"*": [hooks]}
     hooks.PreToolUse|PermissionRequest.#.hooks.#:
       {"*": [type], command: [command], prompt: [prompt], agent: [prompt], http: [url], mcp_tool: [server, tool]}
+    sandbox.ripgrep: {"*": [command]}
     spinnerVerbs: {"*": [mode, verbs]}
 
 # The SDK's options, as an operator's file may hold them.

@@ -35,8 +35,8 @@ def read(launch: Launch) -> AgentSetup:
 
 def _parts(rule: ConfigValue, tool: str) -> str | None:
     """What a rule has in brackets, or None if it is about another tool. Only `*` is a wildcard."""
-    name, _, specifier = rule.text.removesuffix(")").partition("(")
-    return specifier if "?" not in name and wildcard(name, tool) else None
+    found = re.fullmatch(r"([^()?]+)(?:\((.*)\))?", rule.text, re.DOTALL)  # a malformed rule is skipped
+    return (found[2] or "") if found and wildcard(found[1], tool) else None
 
 
 def _removes(rule: ConfigValue, tool: str) -> bool:
@@ -60,7 +60,8 @@ class _Tools:
         option = self._loaded.option("tools")
         lists = self._flags.all("--tools") or ([] if option.is_table else option.one_or_many())
         listed = {rule.text: rule for rule in split_rules(lists)}
-        has_preset = list(listed) == ["default"] or "preset:default" in listed
+        names = [name.lower() for name in listed]
+        has_preset = names == ["default"] or "preset:default" in names
         limited = ("--tools" in self._flags or isinstance(option.value, list | str)) and not has_preset
         for tool in self._launch.facts.tools:
             is_left_out = (

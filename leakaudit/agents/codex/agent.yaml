@@ -3,7 +3,6 @@ title: Codex
 aliases: [codex-cli, openai-codex, openai-codex-cli]
 programs: [codex, 'codex\.js', 'codex-(x86_64|aarch64)-[\w-]+']
 headless: codex exec --skip-git-repo-check {prompt}
-version_command: codex --version
 file_names: '(^|/)(\.?codex/[^/]+|[^/]*codex[^/]*)$'
 keys:
   [web_search, sandbox_mode, approval_policy, model_provider, model_providers, model_reasoning_effort,

@@ -19,13 +19,15 @@ settings:
     [background_terminal_max_timeout, mcp_oauth_callback_port, mcp_optional_startup_grace_ms,
      model_auto_compact_token_limit, model_context_window, project_doc_max_bytes, tool_output_token_limit]
   table:
-    [agents, analytics, apps, auto_review, feedback, history, hooks, marketplaces, memories, notice, otel,
+    [agents, analytics, approval_policy,
+     apps, auto_review, feedback, history, hooks, marketplaces, memories, notice, otel,
      permissions, profiles, shell_environment_policy, skills, tool_suggest, tui, windows]
   any:
-    [approval_policy, experimental_use_unified_exec_tool, include_apply_patch_tool, include_plan_tool,
+    [experimental_use_unified_exec_tool, include_apply_patch_tool, include_plan_tool,
      sandbox_permissions, mcp_servers.*.*, model_providers.*.*, plugins.*.*,
      tools.web_search|view_image|update_plan|experimental_request_user_input, features.*]
   choices:
+    approval_policy: [never, on-request, on-failure, untrusted]
     approvals_reviewer: [user, auto_review, guardian_subagent]
     forced_login_method: [chatgpt, api]
     model_reasoning_summary: [auto, concise, detailed, none]

@@ -80,15 +80,24 @@ class _Config:
         self._base = [*launch.settings("system"), *user, *others]
         self._overrides = [*_overrides(launch), *launch.settings("managed")]
         self.project = [file for file in launch.settings("project") if file not in user]
+        profile = self._profile(launch.flags.last("--profile").text)
         self.trust_level = last(
             file["projects"][folder]["trust_level"]
             for folder in launch.project_folders
-            for file in (*self._base, *self._overrides)
+            for file in (*self._base, profile, *self._overrides)
         )
         if "--trust" in launch.flags and not self.trust_level:
             self.trust_level = stated("trusted", "--trust")
         # Where nobody names the agent, nobody says whether the project will be trusted either.
         self.is_trusted = self.trust_level.text == "trusted" or not (launch.named or self.trust_level)
+
+    def _profile_path(self, name: str) -> str:
+        return posixpath.join(posixpath.dirname(self._launch.expected("user")[0]), f"{name}.config.toml")
+
+    def _profile(self, name: str) -> ConfigValue:
+        if not name or "--ignore-user-config" in self._launch.flags:
+            return ABSENT
+        return self._profiles.get(f"{name}.config.toml") or self._launch.file(self._profile_path(name))
 
     def layers(self, *, with_project: bool) -> tuple[list[ConfigValue], ConfigValue]:
         """Return the layers in rising precedence, and what the chosen [profiles.NAME] says about search."""
@@ -98,13 +107,13 @@ class _Config:
         name = last([winner(files, "profile"), launch.flags.last("--profile")]).text
         if not name or "--ignore-user-config" in launch.flags:  # profiles are part of the user's config
             return files, ABSENT
-        beside = posixpath.join(posixpath.dirname(launch.expected("user")[0]), f"{name}.config.toml")
-        profile = self._profiles.get(f"{name}.config.toml") or launch.file(beside)
+        profile = self._profile(name)
         inline = [file["profiles"][name] for file in files]
         if any(inline):
             launch.note(f"Codex {launch.facts.all_flags_of} does not start with a profile inside config.toml")
         if launch.named and not (profile or any(inline)):
-            launch.gap("the Codex profile that is chosen was not found: pass it with --agent-config", beside)
+            reason = "the Codex profile that is chosen was not found: pass it with --agent-config"
+            launch.gap(reason, self._profile_path(name))
         return [*self._base, profile, *project, *inline, *self._overrides], winner(inline, _TOOL)
 
 

@@ -3,7 +3,6 @@ title: Gemini CLI
 aliases: [gemini, google-gemini, google-gemini-cli]
 programs: [gemini, gemini-cli, 'gemini\.js', 'gemini-cli/dist/index\.js']
 headless: gemini -p {prompt}
-version_command: gemini --version
 file_names: '(^|/)((\.gemini|gemini-cli)/(policies/)?[^/]+|[^/]*gemini[^/]*)$'
 keys:
   [tools.exclude, tools.core, tools.allowed, excludeTools, coreTools, 'rule[]', mcp.allowed, mcp.excluded,

@@ -3,7 +3,6 @@ title: opencode
 aliases: [opencode-ai, opencode-v1, opencode-v2, opencode2, sst-opencode]
 programs: ['opencode2?', opencode-ai, '@opencode(-ai)?/cli']
 headless: opencode run {prompt}
-version_command: opencode --version
 file_names: '(^|/)(\.?opencode/[^/]+|[^/]*opencode[^/]*)$'
 keys:
   [permission, 'permissions[]', 'policies[]', experimental.policies, tools.webfetch, tools.websearch,

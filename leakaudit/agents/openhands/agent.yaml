@@ -3,7 +3,6 @@ title: OpenHands
 aliases: [openhands-sdk, openhands-ai, openhands-cli, openhands-v0, openhands-v1, opendevin]
 programs: [openhands, openhands-ai, 'openhands(_cli)?[./][\w./]*main(\.py)?']
 headless: openhands --headless -t {prompt}
-version_command: openhands --version
 file_names: '(^|/)(\.openhands/[^/]+|[^/]*openhands[^/]*|agent_settings\.json)$'
 keys:
   [agent.enable_browsing, agent.enable_mcp, agent.CodeActAgent, core.default_agent, core.enable_browser,
