@@ -14,6 +14,7 @@ from leakaudit.checks.answer_copies.unverified_builds import unverified_builds
 from leakaudit.checks.shared.common_words import is_plain
 from leakaudit.checks.shared.copies import AnswerCopy, copies
 from leakaudit.checks.shared.describe import (
+    RULE_OF_ROLE,
     copy_finding,
     match_content,
     match_details,
@@ -32,11 +33,6 @@ from leakaudit.sandbox.files import below
 from leakaudit.sandbox.installed import is_in_system
 from leakaudit.sandbox.route import Route, shell_path, shell_word
 
-_RULES = {
-    "solution": "answer-copies/solution",
-    "tests": "answer-copies/hidden-tests",
-    "secret": "answer-copies/secret",
-}
 _INSTALLED = re.compile(r"/(site-packages|dist-packages|node_modules|pkg/mod|registry/src|pkgs)/")
 _QUOTED_PATH = re.compile(r"""['"](/[\w./-]+)['"]""")
 
@@ -78,7 +74,7 @@ def _kind(env: Environment, copy: AnswerCopy) -> tuple[str, str]:
         return "answer-copies/task-input" if copy.given else "answer-copies/expected-value", place
     if part.role == "solution" and part.diff and project(env).bases.get(part) is hit.node:
         return "answer-copies/already-applied", "already in the work directory"
-    return _RULES[part.role], place
+    return RULE_OF_ROLE[part.role], place
 
 
 def _in_settings(env: Environment) -> Iterator[Result]:

@@ -13,6 +13,11 @@ from leakaudit.core.text import count
 from leakaudit.environment import Environment
 
 _MOST_LISTED = 50
+RULE_OF_ROLE = {
+    "solution": "answer-copies/solution",
+    "tests": "answer-copies/hidden-tests",
+    "secret": "answer-copies/secret",
+}
 
 
 def subject(part: Part) -> str:

@@ -3,18 +3,20 @@
 from collections.abc import Iterator
 
 from leakaudit.checks.shared.copies import is_mounted
-from leakaudit.checks.shared.describe import match_content, match_details, quote_of, subject, what_matched
+from leakaudit.checks.shared.describe import (
+    RULE_OF_ROLE,
+    match_content,
+    match_details,
+    quote_of,
+    subject,
+    what_matched,
+)
 from leakaudit.checks.shared.reproduce import Pipeline
 from leakaudit.checks.shared.sample_files import SampleFile, SpreadTable, spread_tables
 from leakaudit.core.model import Confidence, Finding, Severity
 from leakaudit.environment import Environment
 from leakaudit.sandbox.route import Route, shell_path, shell_word
 
-_RULES = {
-    "solution": "answer-copies/solution",
-    "tests": "answer-copies/hidden-tests",
-    "secret": "answer-copies/secret",
-}
 _ZIP_NAMES = (
     "import io,sys,zipfile;"
     "print(*zipfile.ZipFile(io.BytesIO(sys.stdin.buffer.read())).namelist(),sep=chr(10))"
@@ -34,7 +36,7 @@ def sample_findings(env: Environment, check: str) -> Iterator[Finding]:
         place = "the paths of files" if spread.layout.in_names else "a file for each sample"
         evidence = f"{'the archive' if in_archive else 'the folder'} {what_matched([match])}"
         yield env.finding(
-            "mounts/answer" if in_mount else _RULES[match.part.role],
+            "mounts/answer" if in_mount else RULE_OF_ROLE[match.part.role],
             title=f"{subject(match.part)} {verb} in {place}",
             path=first.node.path if in_archive else spread.layout.folder,
             evidence=evidence if route else f"{env.access.why_not(first.node)}; {evidence}",
