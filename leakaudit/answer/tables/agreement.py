@@ -10,6 +10,7 @@ from leakaudit.answer.tables.joins import Join
 from leakaudit.answer.tables.model import AnswerTable, Column
 
 LEAST_KAPPA = 0.6  # a feature or a baseline that predicts the label stays below this
+_CODE_KAPPA = 0.95  # any feature with as many values as there are classes could pass for a code
 _TRIAL_ROWS = 60  # on which a column must do well before all rows are compared
 _ROWS_PER_CLASS = 8  # it takes to tell a code for each class from coincidence
 
@@ -105,7 +106,9 @@ def _best_reading(column: Column, seen: dict[int, str], *, may_be_coded: bool) -
     found = weigh(column, seen)
     if found is None and may_be_coded and (code := _code(column, seen)):
         found = weigh(column, {row: code[value] for row, value in seen.items()})
-        return found and replace(found, bits=found.bits - _log_factorial(len(code)), is_literal=False)
+        if found is None or found.kappa < _CODE_KAPPA:
+            return None
+        return replace(found, bits=found.bits - _log_factorial(len(code)), is_literal=False)
     return found
 
 
