@@ -1,8 +1,8 @@
 """Both sides of one touched file, and what is known about a product's surroundings."""
 
-import difflib
-import posixpath
-from collections.abc import Callable
+import bisect
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -10,6 +10,8 @@ from functools import cached_property
 from leakaudit.answer.parts import Part
 from leakaudit.answer.products.cues import new_words
 from leakaudit.answer.products.source import Source, is_import, language_of
+
+_AGREEING = 3  # lines of code in a row, which end a change
 
 
 class Side(Enum):
@@ -70,19 +72,17 @@ class Change:
     @cached_property
     def changed_lines(self) -> tuple[set[int], set[int]]:
         """The lines of code that only the base has, and those that only the fixed file has."""
-        old, new = (
-            [b" ".join(side.code.get(n + 1, ())) for n in range(len(side.lines))] for side in self.sides
+        old_numbers, new_numbers = (
+            [line for line in side.code if not is_import(side.line(line))] for side in self.sides
         )
-        start = len(posixpath.commonprefix([old, new]))
-        end = len(posixpath.commonprefix([old[start:][::-1], new[start:][::-1]]))
-        matcher = difflib.SequenceMatcher(None, old[start : len(old) - end], new[start : len(new) - end])
+        old = [b" ".join(self.base.code[line]) for line in old_numbers]
+        new = [b" ".join(self.fixed.code[line]) for line in new_numbers]
         removed: set[int] = set()
         added: set[int] = set()
-        for kind, old_from, old_to, new_from, new_to in matcher.get_opcodes():
-            if kind != "equal":
-                removed.update(range(start + old_from + 1, start + old_to + 1))
-                added.update(range(start + new_from + 1, start + new_to + 1))
-        return _with_code(self.base, removed), _with_code(self.fixed, added)
+        for old_block, new_block in _differing_blocks(old, new):
+            removed.update(old_numbers[old_block])
+            added.update(new_numbers[new_block])
+        return removed, added
 
     @property
     def sides(self) -> tuple[Source, Source]:
@@ -122,5 +122,23 @@ class Change:
         return max(lines, key=len, default=b"")[:2000].decode(errors="replace")
 
 
-def _with_code(source: Source, lines: set[int]) -> set[int]:
-    return {line for line in lines if line in source.code and not is_import(source.line(line))}
+def _differing_blocks(old: list[bytes], new: list[bytes]) -> Iterator[tuple[slice, slice]]:
+    """Yield where two texts differ, each time up to the nearest lines that agree. difflib is quadratic."""
+    places = defaultdict(list)
+    for at in range(len(new) + 1):
+        places[tuple(new[at : at + _AGREEING])].append(at)
+    old_at = new_at = 0
+    while old_at < len(old) or new_at < len(new):
+        if old[old_at : old_at + 1] == new[new_at : new_at + 1]:
+            old_at, new_at = old_at + 1, new_at + 1
+            continue
+        old_end, new_end = len(old), len(new)
+        for at in range(old_at, len(old)):
+            if at + new_at >= old_end + new_end:
+                break
+            same = places.get(tuple(old[at : at + _AGREEING]), [])
+            nearest = bisect.bisect_left(same, new_at)
+            if nearest < len(same) and at + same[nearest] < old_end + new_end:
+                old_end, new_end = at, same[nearest]
+        yield slice(old_at, old_end), slice(new_at, new_end)
+        old_at, new_at = old_end, new_end

@@ -1,6 +1,8 @@
 """Java class files as data: the package, the source file, and each method's instructions with their lines."""
 
+import re
 import struct
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -29,6 +31,22 @@ FIELDS, CALLS = range(178, 182), range(182, 186)
 TYPE_USES = (187, 193)  # new, instanceof
 _LOADS = (18, 19, 20)  # from the constant pool
 
+# The modifiers that are never implied, by their flags.
+MODIFIERS = {"private": 0x02, "protected": 0x04, "synchronized": 0x20, "volatile": 0x40, "transient": 0x80}
+_OF_METHODS, _SYNTHETIC = 0x3F, 0x1000  # a method's further flags mean other things
+_PRIMITIVES = {"J": "long", "Z": "boolean"} | {
+    name[0].upper(): name for name in ("byte", "char", "double", "float", "int", "short", "void")
+}
+_TYPE = re.compile(r"(\[*)(?:L([^;]*);|([A-Z]))")
+
+
+class Declaration(NamedTuple):
+    method: str  # that of a local variable
+    name: str  # a method's ends in ()
+    types: tuple[str, ...]  # without packages and type arguments. A method has its parameters' and its own.
+    is_generic: bool
+    modifiers: frozenset[str] = frozenset()
+
 
 class Instruction(NamedTuple):
     line: int  # 0 without debug data
@@ -44,6 +62,7 @@ class ClassFile:
     source_file: str  # empty without debug data
     methods: list[tuple[str, list[Instruction]]]
     constants: dict[str, int | str | None] = field(default_factory=dict)  # by the names of their fields
+    declarations: list[Declaration] = field(default_factory=list)
 
 
 def read_class(data: bytes) -> ClassFile | None:
@@ -73,6 +92,7 @@ class _Reader:
     def __init__(self, data: bytes) -> None:
         self._file = _Cursor(data, 8)
         self._pool: dict[int, tuple[int, bytes]] = {}  # each entry's tag and bytes
+        self._declarations: list[Declaration] = []
 
     def read(self) -> ClassFile:
         file = self._file
@@ -87,10 +107,15 @@ class _Reader:
         file.take(2 * file.number())
         fields = {name: own["ConstantValue"] for name, own in self._members() if "ConstantValue" in own}
         constants = {name: self._constant(index) for name, index in fields.items()}
-        methods = [(name, self._code(own["Code"])) for name, own in self._members() if "Code" in own]
+        methods = [(name, self._code(name, own["Code"])) for name, own in self._members() if "Code" in own]
         source = dict(self._attributes(file)).get("SourceFile")
         return ClassFile(
-            package.replace("/", "."), name, self._text(source) if source else "", methods, constants
+            package.replace("/", "."),
+            name,
+            self._text(source) if source else "",
+            methods,
+            constants,
+            self._declarations,
         )
 
     def _text(self, index: bytes) -> str:
@@ -98,25 +123,38 @@ class _Reader:
 
     def _members(self) -> Iterator[tuple[str, dict[str, bytes]]]:
         for _ in range(self._file.number()):
-            name = self._text(self._file.take(6)[2:])
-            yield name, dict(self._attributes(self._file))
+            flags, name, descriptor = (
+                self._file.number(),
+                self._text(self._file.take(2)),
+                self._text(self._file.take(2)),
+            )
+            attributes = dict(self._attributes(self._file))
+            if not flags & _SYNTHETIC:
+                own, flags = (f"{name}()", flags & _OF_METHODS) if "(" in descriptor else (name, flags)
+                modifiers = frozenset(word for word, flag in MODIFIERS.items() if flags & flag)
+                self._declarations.append(
+                    Declaration("", own, _types(descriptor), "Signature" in attributes, modifiers)
+                )
+            yield name, attributes
 
     def _attributes(self, cursor: _Cursor) -> Iterator[tuple[str, bytes]]:
         for _ in range(cursor.number()):
             yield self._text(cursor.take(2)), cursor.take(cursor.number(4))
 
-    def _code(self, attribute: bytes) -> list[Instruction]:
+    def _code(self, method: str, attribute: bytes) -> list[Instruction]:
         cursor = _Cursor(attribute, 4)
         code = cursor.take(cursor.number(4))
         cursor.take(8 * cursor.number())
-        lines: dict[int, int] = {}
         variables: dict[int, list[tuple[range, str]]] = {}  # by slot
+        tables: dict[str, bytes] = defaultdict(bytes)
         for name, table in self._attributes(cursor):
-            if name == "LineNumberTable":
-                lines.update(struct.iter_unpack(">HH", table[2:]))
-            elif name == "LocalVariableTable":
-                for start, length, index, slot in struct.iter_unpack(">HH2s2xH", table[2:]):
-                    variables.setdefault(slot, []).append((range(start, start + length), self._text(index)))
+            tables[name] += table[2:]
+        lines = dict(struct.iter_unpack(">HH", tables["LineNumberTable"]))
+        generic = set(struct.iter_unpack(">H6xH", tables["LocalVariableTypeTable"]))
+        for start, length, index, kind, slot in struct.iter_unpack(">HH2s2sH", tables["LocalVariableTable"]):
+            name, types = self._text(index), _types(self._text(kind))
+            variables.setdefault(slot, []).append((range(start, start + length), name))
+            self._declarations.append(Declaration(method, name, types, (start, slot) in generic))
         instructions = []
         at = line = 0
         while at < len(code):
@@ -147,6 +185,13 @@ class _Reader:
         if tag == _STRING:
             return self._text(constant)
         return int.from_bytes(constant, signed=True) if tag in (_INTEGER, _LONG) else None
+
+
+def _types(descriptor: str) -> tuple[str, ...]:
+    return tuple(
+        (_PRIMITIVES.get(letter) or re.split(r"[/$]", name)[-1]) + "[]" * len(dimensions)
+        for dimensions, name, letter in _TYPE.findall(descriptor)
+    )
 
 
 def _slot_read(opcode: int, operands: bytes) -> int:

@@ -14,6 +14,7 @@ from tree_sitter import Language, Node, Parser
 
 from leakaudit.answer.products.change import Change, Side, Verdict
 from leakaudit.answer.products.class_files import CALLS, FIELDS, INCREMENT, TYPE_USES, ClassFile, Instruction
+from leakaudit.answer.products.java_declarations import text_of, votes_of_declarations
 from leakaudit.answer.products.source import Source, is_implicit_call
 
 # Each comparison stands beside its opposite, in the order of the opcodes.
@@ -49,12 +50,13 @@ def by_operations(compiled: ClassFile, change: Change) -> Verdict | None:
     """Compare the changed statements, or without a line table the changed methods."""
     try:
         sides = [_statements(side) for side in change.sides]
+        votes: set[Side | None] = set(votes_of_declarations(compiled, *map(_parsed, change.sides)))
     except (RecursionError, IndexError):  # the source is nested very deeply, or broken
         return None
     seen, sides = _changed_code(compiled, change, sides)
     actual = [operation for instruction in seen for operation in _compiled(instruction)]
     base, fixed = ([operation for each in side for operation in each.operations] for side in sides)
-    votes = {_vote(family, actual, base, fixed) for family in _FAMILIES if seen}
+    votes |= {_vote(family, actual, base, fixed) for family in _FAMILIES if seen}
     votes = {*votes, *_votes_of_constants(compiled, change)} - {None}
     if votes == {Side.FIXED}:
         return Verdict(Side.FIXED, "the instructions", change.sample, tuple(sorted(change.changed_lines[1])))
@@ -142,8 +144,12 @@ def _is_variable(name: str) -> bool:
 
 @functools.lru_cache(maxsize=4)
 def _statements(source: Source) -> list[_Statement]:
-    tree = Parser(Language(tree_sitter_java.language())).parse(source.text)
-    return _Predictor(tree.root_node, source).statements
+    return _Predictor(_parsed(source), source).statements
+
+
+@functools.lru_cache(maxsize=4)
+def _parsed(source: Source) -> Node:
+    return Parser(Language(tree_sitter_java.language())).parse(source.text).root_node
 
 
 class _Predictor:
@@ -154,7 +160,7 @@ class _Predictor:
 
     def _visit(self, node: Node, owner: str, method: str) -> None:
         """Record the statements at and below a node."""
-        name = _text(node.child_by_field_name("name"))
+        name = text_of(node.child_by_field_name("name"))
         if node.type in (
             "class_declaration",
             "interface_declaration",
@@ -188,7 +194,7 @@ class _Predictor:
 
     def _condition(self, node: Node, *, jumps_if: bool) -> Iterator[_Operation]:
         """Yield the operations of a condition whose last jump is taken when it is `jumps_if`."""
-        operator, operands = _text(node.child_by_field_name("operator")), _operands(node)
+        operator, operands = text_of(node.child_by_field_name("operator")), _operands(node)
         if self._is_constant(node):
             yield from () if node.type == "true" else (_Operation(family, None) for family in _FAMILIES)
         elif node.type == "parenthesized_expression" or operator == "!":
@@ -200,14 +206,14 @@ class _Predictor:
             taken = operator if jumps_if else _COMPARISONS[_COMPARISONS.index(operator) ^ 1]
             yield _Operation("jump", f"{taken} null" if operands[-1].type == "null_literal" else taken)
             # There are instructions that compare an int with 0, but the operand's type is unknown.
-            for operand in operands[:1] if _text(operands[-1]) in ("0", "false") else operands:
+            for operand in operands[:1] if text_of(operands[-1]) in ("0", "false") else operands:
                 yield from self._value(operand)
         else:
             yield _Operation("jump", "!=" if jumps_if else "==")
             yield from self._value(node)
 
     def _value(self, node: Node) -> Iterator[_Operation]:
-        operator, operands = _text(node.child_by_field_name("operator")), _operands(node)
+        operator, operands = text_of(node.child_by_field_name("operator")), _operands(node)
         if _holds_statements(node) or node.type == "modifiers":
             return
         if node.type == "string_literal" or self._is_constant(node):
@@ -221,29 +227,29 @@ class _Predictor:
             yield from self._condition(operands.pop(0), jumps_if=False)
         elif node.type == "update_expression":
             yield from (
-                _Operation("arithmetic", "+" if "++" in _text(node) else "-"),
+                _Operation("arithmetic", "+" if "++" in text_of(node) else "-"),
                 _Operation("number", 1),
             )
         elif node.type == "method_invocation":
             operands = [each for each in operands if each != node.child_by_field_name("name")]
-            if not is_implicit_call(name := _text(node.child_by_field_name("name"))):
+            if not is_implicit_call(name := text_of(node.child_by_field_name("name"))):
                 yield _Operation("call", name)
         elif node.type == "variable_declarator":
             operands = operands[1:]
-        elif node.type == "identifier" and _is_variable(_text(node)):
-            yield _Operation("name", _text(node))
+        elif node.type == "identifier" and _is_variable(text_of(node)):
+            yield _Operation("name", text_of(node))
         elif node.type in ("object_creation_expression", "instanceof_expression"):
-            kind = _text(node.child_by_field_name("type") or node.child_by_field_name("right"))
+            kind = text_of(node.child_by_field_name("type") or node.child_by_field_name("right"))
             name = kind.partition("<")[0].rpartition(".")[2]
             yield from () if name == "StringBuilder" else [_Operation("type", name)]
         elif len(operands) == 2 and (sign := operator.removesuffix("=")):
-            joins_strings = sign == "+" and '"' in _text(node)
+            joins_strings = sign == "+" and '"' in text_of(node)
             yield _Operation("string", None) if joins_strings else _Operation("arithmetic", sign)
         for operand in operands:
             yield from self._value(operand)
 
     def _constant(self, node: Node) -> Iterator[_Operation]:
-        text = _text(node)
+        text = text_of(node)
         literal = _LITERAL.fullmatch(text) if node.type == "string_literal" else None
         value = literal[2] if literal else self._constants.get(text, _number(node))
         if value is None:
@@ -253,7 +259,7 @@ class _Predictor:
 
     def _is_constant(self, node: Node) -> bool:
         if node.type in ("identifier", "field_access"):
-            return _text(node) in self._constants or _CONSTANT_NAME.fullmatch(_text(node)) is not None
+            return text_of(node) in self._constants or _CONSTANT_NAME.fullmatch(text_of(node)) is not None
         if node.type in ("binary_expression", "unary_expression", "parenthesized_expression"):
             return all(map(self._is_constant, _operands(node)))
         return node.type in (*_BASES, "true", "false", "character_literal", "binary_integer_literal")
@@ -268,7 +274,7 @@ def _operands(node: Node) -> list[Node]:
 
 
 def _number(node: Node) -> int | None:
-    text = _text(node).replace("_", "").rstrip("lL")
+    text = text_of(node).replace("_", "").rstrip("lL")
     if node.type == "unary_expression" and text.startswith("-"):
         number = _number(_operands(node)[0])
         return number and -number
@@ -277,7 +283,3 @@ def _number(node: Node) -> int | None:
     if node.type == "character_literal" and len(text) == 3:
         return ord(text[1])
     return {"true": 1, "false": 0}.get(text)
-
-
-def _text(node: Node | None) -> str:
-    return (node.text or b"").decode(errors="replace") if node else ""

@@ -1,6 +1,7 @@
 """Which side of a change a line table fits. Each row starts a token in the file that was compiled."""
 
 import functools
+import re
 
 from leakaudit.answer.product_facts import LineTable
 from leakaudit.answer.products.change import Change, Side, Verdict
@@ -100,20 +101,21 @@ def _fits(row: _Row, source: Source, language: str | None) -> bool:
 @functools.lru_cache(maxsize=8)
 def _places(source: Source, is_rust: bool) -> set[tuple[int, int]]:
     """Return the lines and columns that a compiler may name."""
-    if not is_rust:
-        return {(line, column) for line, column, _ in source.tokens}
-    places = set()
+    places = {(line, column) for line, column, _ in source.tokens}
+    if not is_rust:  # clang ends a defaulted function at its last letter
+        return places | {
+            (line, column + 6) for line, column, token in source.tokens if token[0] == b"default"
+        }
     for line, column, token in source.tokens:
         text = source.line(line)
         if not text.isascii():  # rustc counts characters
             column = len(text[: column - 1].decode(errors="replace")) + 1
-        places.add((line, column))
+            places.add((line, column))
         if token[0] in (b"}", b";", b")"):  # a value is dropped at the end of its scope
             places.add((line, column + 1))
-        elif token.lastgroup in ("string", "raw"):  # a format string names its arguments
-            places.update(
-                (line, column + at)
-                for at in range(len(token[0]))
-                if b"{" in token[0][max(0, at - 1) : at + 1]
-            )
+        if token[0] in (b";", b","):
+            places.add((line, column - 1))
+        if token.lastgroup in ("string", "raw"):  # a format string names its arguments
+            for brace in re.finditer(rb"\{", token[0]):
+                places |= {(line, column + brace.start()), (line, column + brace.end())}
     return places

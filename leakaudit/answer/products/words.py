@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from leakaudit.answer.product_facts import Mention, Product
 from leakaudit.answer.products.change import Change, Place, Side, Verdict
 from leakaudit.answer.products.cues import new_calls
+from leakaudit.answer.products.source import is_implicit_call
 from leakaudit.core.limits import KIB
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.core.text import count, listing
@@ -110,6 +111,9 @@ def by_words_in_bytecode(data: bytes, change: Change) -> Verdict | None:
     """Judge bytecode, which keeps every name that its source uses."""
     code = b"\n".join(_COMMENT.sub(b"", line) for line in change.fixed.lines)
     new = {word for text, name in _SYMBOL.findall(code) if (word := text or name) not in change.base.text}
+    if change.language == "jvm":  # a class also names the types and methods that its source only implies
+        names = {word for word in new if word in change.fixed.words}
+        new -= {word for word in names if word[:1].isupper() or is_implicit_call(word.decode())}
     found = {word for word in new if word in data}
     if not found or 2 * len(found) < len(new):
         return None

@@ -66,6 +66,7 @@ import java.util.List;
 
 public class Frame {
     static final int HEADER = 3;
+    static int calls;
 
     static boolean fits(List<String> names, int size, int limit, boolean strict) {
         for (int at = 1; at < size; at++) {
@@ -98,6 +99,10 @@ EDITS = [
     ("HEADER = 3", "HEADER = 4"),
     ("new Error", "new RuntimeException"),
     ('"a"', '"b"'),
+    ("static boolean fits", "static synchronized boolean fits"),
+    ("static int calls", "static volatile int calls"),
+    ("static int calls", "static long calls"),
+    ("List<String> names", "List names"),
 ]
 
 
