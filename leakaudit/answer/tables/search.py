@@ -20,6 +20,7 @@ _FEW_ROWS = 2048  # bytes
 _PIECE = 512 << 10
 _LEADING_LINES = 6
 _HEAD = 1024
+_MANY_KEYS = 8  # with which a document is read as a table however it starts
 # JSON, or a header.
 _TABLE_START = re.compile(
     rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"|\[\s*[-"\[{\d]|[\w "#.-]{0,40}(?:[,;|\t][\w "().:/%-]{1,40})+\r?\n)'
@@ -105,7 +106,8 @@ class TableSearch:
         seen, cued = TableSighting(), self._cued_rows(cues)
         if not is_rows and self._may_be_sample(name, data, cued):
             seen.sample = sample_fields(data)
-        if is_rows or may_be_table(name, data) or (cued and b"\0" not in data):
+        has_many_keys = sum(map(len, cued.values())) >= _MANY_KEYS and b"\0" not in data
+        if is_rows or has_many_keys or may_be_table(name, data):
             is_table = is_rows or DELIMITED_FILE.matches(name[-8:])
             wanted = {
                 number: table
