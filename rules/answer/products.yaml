@@ -8,6 +8,8 @@ knowledge:
   jvm_source: ['\.(java|kt|scala|groovy)$']
   # Paths of Rust's own library and of downloaded crates. Each has a lib.rs, and none is the task's.
   foreign_source: ['^/rustc/|^/rust/deps/|^library/[\w-]+/src/|/registry/src/|/lib/rustlib/src/']
+  # Paths of Go's own library and of downloaded modules.
+  go_library: ['^\$GOROOT/|@v\d|/go[^/]*/src/[^.]*/']
   # Such a line only names a file or a package.
   import_line: ['^\s*#\s*(include|import)\b|^\s*(import|use) [^(]*;', '^\s*(import\s+)?([\w.]+\s+)?"[\w./-]+"\s*$']
   # Each has one group: the name that the line defines.

@@ -2,13 +2,14 @@
 
 import bisect
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
 from leakaudit.answer.parts import Part
 from leakaudit.answer.products.cues import new_words
+from leakaudit.answer.products.paths import may_be, shared_end
 from leakaudit.answer.products.source import Source, is_import, language_of
 
 _AGREEING = 3  # lines of code in a row, which end a change
@@ -49,25 +50,29 @@ class Change:
         fixed: bytes,
         *,
         path: str = "",
-        has_namesakes: bool = False,
+        namesakes: Sequence[str] = (),
         project_has: Callable[[bytes], bool] = lambda word: False,
         headers_use: Callable[[bytes], bool] = lambda name: False,
-        is_other_file: Callable[[str], bool] = lambda path: False,
     ) -> None:
-        """`path` is the file's place in the sandbox, and `has_namesakes` says that others share its name.
+        """`path` is the file's place in the sandbox, and `namesakes` has the project's others of its name.
 
-        `project_has` tells whether the task's own sources have a word, `headers_use` whether its
-        headers do more with a function than declare it, and `is_other_file` whether a path that
-        a compiler wrote down is that of a namesake in the project.
+        `project_has` tells whether the task's own sources have a word, and `headers_use` whether its
+        headers do more with a function than declare it.
         """
         self.part = part
         self.base, self.fixed = Source(base), Source(fixed)
         self.path = path or part.name
-        self.has_namesakes = has_namesakes
+        self.namesakes = namesakes
         self.language = language_of(part.name)
         self.project_has = project_has
         self.headers_use = headers_use
-        self.is_other_file = is_other_file
+
+    def may_be_at(self, recorded: str) -> bool:
+        """Whether a path that a compiler wrote down can be this file's, and fits no namesake better."""
+        own = shared_end(recorded, self.path)
+        return may_be(recorded, self.part.name) and all(
+            shared_end(recorded, each) <= own for each in self.namesakes
+        )
 
     @cached_property
     def changed_lines(self) -> tuple[set[int], set[int]]:
@@ -115,6 +120,10 @@ class Change:
     def old_words(self) -> set[bytes]:
         """The strings and symbols by which a product of this file is known, with the fix or without."""
         return {*self.base.strings, *self.base.definitions()}
+
+    def lines_to_show(self, with_code: set[int]) -> tuple[int, ...]:
+        """Return those of a product's lines that show the change best."""
+        return tuple(sorted(with_code & self.changed_lines[1] or with_code & self.changed_functions[1]))
 
     @property
     def sample(self) -> str:

@@ -11,6 +11,7 @@ _TAG = b"build product"
 _CALL_TAG = b"call in an object"
 _CALL = re.compile(rb"(?<![\w.>])(?!while|switch|return|sizeof)([A-Za-z]\w{4,59}) ?\(")
 _MOST_WORDS = 6  # of each kind, for one part
+_MOST_OF_A_FILE = 24  # where the whole file is given, and most of them are not new
 _MOST_FINGERPRINTS = 20_000  # a larger answer's further parts are known by their files' names alone
 _LONGEST_SOURCE = 1 << 18
 
@@ -42,10 +43,11 @@ def new_words(part: Part) -> tuple[list[bytes], list[bytes]]:
     sources = [Source(text[: _LONGEST_SOURCE // len(texts)]) for text in texts]
     strings = {string for source in sources for string in source.strings if len(string) >= SHORTEST_STRING}
     symbols = {name for source in sources for name in source.definitions()}
+    most = _MOST_OF_A_FILE if (part.role, part.diff) == ("solution", None) else _MOST_WORDS
 
     def longest_new(words: set[bytes]) -> list[bytes]:
         longest = sorted(words, key=lambda word: (-len(word), word))[: 20 * _MOST_WORDS]
-        return [word for word in longest if len(set(word)) >= 6 and word not in before][:_MOST_WORDS]
+        return [word for word in longest if len(set(word)) >= 6 and word not in before][:most]
 
     return longest_new(strings), longest_new(symbols)
 

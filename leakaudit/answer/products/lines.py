@@ -12,6 +12,7 @@ _LINE_BITS, _COLUMN_BITS, _NAME_BITS = 0.4, 2, 5
 _BITS_OF_OWN, _BITS_OF_FOREIGN = 5, 14  # needed where the table is known to be the project's, and where not
 _NOISE = 0.02  # the share of rows that may fit no token, as those of generated code
 _NEAR = 3  # lines
+_STATEMENT = {b":=", b"=", b"++", b"--", b"if", b"for", b"return"}  # tokens, which no Go expression has
 
 _Row = tuple[int, int | str]
 
@@ -33,16 +34,14 @@ def by_lines(table: LineTable, change: Change, *, is_own: bool) -> Verdict:
     # Another version may have moved its lines by as much as the fix does, so the change itself must fit.
     is_clear = not any(line + step in added for line, _ in misfits for step in range(-_NEAR, _NEAR + 1))
     if len(only_fixed) > 3 * len(misfits) and is_clear and (is_own or _has_changed_code(lines, change)):
-        shown = lines & added or {min(line for line, _ in only_fixed)}
-        return Verdict(Side.FIXED, "the line table", change.sample, tuple(sorted(shown)))
+        shown = change.lines_to_show(lines) or (min(line for line, _ in only_fixed),)
+        return Verdict(Side.FIXED, "the line table", change.sample, shown)
     if not _has_changed_code(lines, change):
         return Verdict(Side.UNAFFECTED)
     if side := _by_uses(table, change):
-        return Verdict(side, "the symbols", change.sample, tuple(sorted(lines & added)))
+        return Verdict(side, "the symbols", change.sample, change.lines_to_show(lines))
     if is_own and _ends_before_base(lines, change):
-        return Verdict(
-            Side.FIXED, "the line table", change.sample, tuple(sorted(lines & added or {max(lines)}))
-        )
+        return Verdict(Side.FIXED, "the line table", change.sample, change.lines_to_show(lines))
     return Verdict(Side.BASE if _lacks_new_statements(lines, change) else Side.EITHER)
 
 
@@ -84,11 +83,11 @@ def _ends_before_base(lines: set[int], change: Change) -> bool:
     """Whether the code ends where the fixed file does, although the base's last function goes on."""
     last = max(lines)
     base, fixed = (
-        [line for line in changed if line > last and any(map(bytes.isalnum, side.code.get(line, ())))]
+        [line for line in changed if line > last and _STATEMENT.intersection(side.code.get(line, ()))]
         for side, changed in zip(change.sides, change.changed_functions, strict=True)
     )
     is_shortened = last in change.changed_functions[0] and last in change.changed_functions[1]
-    return change.language in ("go", "jvm") and is_shortened and bool(base) and not fixed
+    return change.language == "go" and is_shortened and bool(base) and not fixed
 
 
 def _fits(row: _Row, source: Source, language: str | None) -> bool:

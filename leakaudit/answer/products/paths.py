@@ -3,6 +3,7 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import takewhile
 
 from leakaudit.answer.products.source import is_header, language_of
 from leakaudit.core.rulebook import known_pattern
@@ -32,7 +33,13 @@ def may_be(recorded: str, touched: str) -> bool:
 
 def ends_alike(one: str, other: str) -> bool:
     """Whether the shorter of two paths is the end of the longer."""
-    return all(a == b for a, b in zip(reversed(_names(one)), reversed(_names(other)), strict=False))
+    return shared_end(one, other) == min(len(_names(one)), len(_names(other)))
+
+
+def shared_end(one: str, other: str) -> int:
+    """Return how many names at the end of two paths are the same."""
+    pairs = zip(reversed(_names(one)), reversed(_names(other)), strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
 def _names(path: str) -> list[str]:

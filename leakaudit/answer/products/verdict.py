@@ -7,10 +7,11 @@ from leakaudit.answer.product_facts import LineTable, Mention, Product
 from leakaudit.answer.products.change import Change, Place, Side, Verdict
 from leakaudit.answer.products.class_files import CALLS, ClassFile, read_class
 from leakaudit.answer.products.lines import by_lines
-from leakaudit.answer.products.paths import ends_alike, may_be
+from leakaudit.answer.products.paths import ends_alike
 from leakaudit.answer.products.python import by_functions
 from leakaudit.answer.products.source import is_implicit_call
 from leakaudit.answer.products.words import by_words, by_words_in_bytecode, has_neighbours
+from leakaudit.core.rulebook import known_pattern
 
 _PACKAGE = re.compile(rb"(?:\xef\xbb\xbf)?package (?!object\b)([^;]+)")
 
@@ -29,11 +30,8 @@ def judge_product(product: Product, name: str, change: Change, place: Place) -> 
 
 
 def _judge_native(product: Product, change: Change, place: Place) -> Verdict | None:
-    def may_be_touched(path: str) -> bool:
-        return may_be(path, change.part.name) and not change.is_other_file(path)
-
-    tables = [table for table in product.tables if may_be_touched(table.path)]
-    mentions = [mention for mention in product.mentions if may_be_touched(mention.path)]
+    tables = [table for table in product.tables if change.may_be_at(table.path)]
+    mentions = [mention for mention in product.mentions if change.may_be_at(mention.path)]
     if verdict := _by_hash(tables, mentions, change):
         return verdict
     verdicts = {verdict.side: verdict for table in tables if (verdict := _by_table(table, change, place))}
@@ -54,8 +52,8 @@ def _by_hash(tables: list[LineTable], mentions: list[Mention], change: Change) -
         return None
     base, fixed = (any(digest in hashes for digest in side.digests) for side in change.sides)
     if fixed:
-        lines = {line for table in tables for line, _ in table.rows} & change.changed_lines[1]
-        return Verdict(Side.FIXED, "the source hash", change.sample, tuple(sorted(lines)))
+        lines = change.lines_to_show({line for table in tables for line, _ in table.rows})
+        return Verdict(Side.FIXED, "the source hash", change.sample, lines)
     return Verdict(Side.BASE) if base else None
 
 
@@ -74,15 +72,17 @@ def _names_file(mentions: list[Mention], change: Change, place: Place) -> bool:
     paths = [mention.path for mention in mentions]
     if change.language != "c":  # every Rust program has some library's src/lib.rs
         return any(path.endswith(change.path) for path in paths)
-    is_own = any(_is_own(path, change, place) for path in paths if "/" in path or not change.has_namesakes)
-    return is_own or has_neighbours(mentions, change, place)
+    is_own = any(_is_own(path, change, place) for path in paths if "/" in path or not change.namesakes)
+    symbols = b"".join(mention.after for mention in mentions)  # they follow the name of their file
+    has_function = any(b"\0%s\0" % word in symbols for word in change.old_words)
+    return is_own or (has_function and not place.in_system) or has_neighbours(mentions, change, place)
 
 
 def _is_own(recorded: str, change: Change, place: Place) -> bool:
     """Whether a path that a compiler wrote down is known to be the project's file."""
     if posixpath.normpath(recorded).endswith(change.path):  # an image's files may be built below some folder
         return True
-    is_library = change.language == "go" and re.search(r"^\$GOROOT/|@v\d|/go[^/]*/src/[^.]*/", recorded)
+    is_library = change.language == "go" and known_pattern("answer/products", "go_library").search(recorded)
     return place.in_project and ends_alike(recorded, change.part.name) and not is_library
 
 

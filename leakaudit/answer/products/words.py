@@ -46,7 +46,8 @@ def _needed(product: Product, mentions: list[Mention], change: Change, place: Pl
     """Return how many characters of new words are no coincidence in this product."""
     is_message = any(b" " in mention.word for mention in mentions)
     # Rust and Go link their whole library into a program.
-    is_own_c = change.language == "c" and product.kind != "metadata" and place.in_project
+    is_own = place.in_project or (is_named and product.kind == "ccache")
+    is_own_c = change.language == "c" and product.kind != "metadata" and is_own
     if has_neighbours(mentions, change, place) or (is_own_c and (is_named or product.size < _SMALL)):
         return _IN_FAMILIAR
     # A Go symbol is known to be of this file, and a Go object has only its own package.

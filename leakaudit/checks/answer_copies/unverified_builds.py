@@ -84,13 +84,16 @@ def _in_sightings(env: Environment, changes: dict[Part, Change]) -> tuple[dict[N
                         source = None if is_crate else part
                         of_base[posixpath.dirname(node.path), part.origin].add(source)
                     elif verdict.side in (Side.EITHER, Side.OTHER) and part.origin not in decided:
-                        open_parts[node] += [part] if any(changes[part].changed_lines) else []
+                        # Only a line table shows that a system library is of this very version.
+                        is_this_version = verdict.side is Side.EITHER and bool(product.tables)
+                        is_at_hand = is_this_version or not judge.place_of(node).in_system
+                        if is_at_hand and any(changes[part].changed_lines):
+                            open_parts[node].append(part)
     # A fix is applied as a whole. So the product of another of its files tells for those beside it, as
     # a crate's metadata does for its objects and programs.
     undecided = {
         node: [p for p in own if not of_base[posixpath.dirname(node.path), p.origin] - {p}]
         for node, own in open_parts.items()
-        if not judge.place_of(node).in_system
     }
     return {node: own for node, own in undecided.items() if own}, judged
 
@@ -135,7 +138,7 @@ def _signs_of(env: Environment, change: Change, *, is_all_in_headers: bool) -> t
 
     Where the fix changes a source file too, its products are enough to tell.
     """
-    names = set() if change.has_namesakes else {change.part.basename}
+    names = set() if change.namesakes else {change.part.basename}
     words = set(change.old_words)
     if is_all_in_headers:
         name = re.escape(change.part.basename.encode(errors="replace"))

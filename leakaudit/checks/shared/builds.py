@@ -2,8 +2,8 @@
 
 import posixpath
 import re
-from collections import Counter, defaultdict
-from functools import cached_property, partial
+from collections import defaultdict
+from functools import cached_property
 
 from leakaudit.answer.judge import Match
 from leakaudit.answer.parts import Part
@@ -30,26 +30,30 @@ class BuildJudge:
 
     @cached_property
     def changes(self) -> list[Change]:
-        task, changes = self._task, []
-        for part, fixed in task.after.items():
-            base, node = task.before[part], task.bases.get(part)
-            is_unchanged = fixed == base or (not base and node in task.own and node.entry.size == len(fixed))
-            if not (is_unchanged or part.incidental) and (
-                language_of(part.name) or part.name.endswith(".py")
-            ):
-                path = node.path if node else posixpath.join(task.root or "", part.name)
-                change = Change(
-                    part,
-                    base,
-                    fixed,
-                    path=path,
-                    has_namesakes=bool(language_of(path)) and self._source_names[part.basename] > 1,
-                    project_has=self._has,
-                    headers_use=self._headers_use,
-                    is_other_file=partial(self._is_other_file, path, base),
-                )
-                changes.append(change)
-        return changes
+        parts = (part for part in self._task.before if language_of(part.name) or part.name.endswith(".py"))
+        return [change for part in parts if not part.incidental and (change := self._change_of(part))]
+
+    def _change_of(self, part: Part) -> Change | None:
+        task = self._task
+        base, fixed, node = task.before[part], task.after.get(part), task.bases.get(part)
+        if fixed is None and part.diff and language_of(part.name):  # it does not apply, but has its words
+            base = b"\n".join(line for hunk in part.diff.hunks for line in hunk.before)
+            fixed = b"\n".join(line for hunk in part.diff.hunks for line in hunk.after)
+        if not fixed or fixed == base:
+            return None
+        if not base and node in task.own and node.entry.size == len(fixed):
+            return None  # an unchanged file of a whole tree
+        others = self._by_name.get(part.basename, []) if language_of(part.name) else []
+        return Change(
+            part,
+            base,
+            fixed,
+            path=node.path if node else posixpath.join(task.root or "", part.name),
+            # One of the same size is a copy that the build made.
+            namesakes=[each.path for each in others if each is not node and each.entry.size != len(base)],
+            project_has=self._has,
+            headers_use=self._headers_use,
+        )
 
     def verdicts(self, product: Product, name: str, node: Node | None) -> dict[Part, Verdict]:
         """`name` is the product's own, and `node` the file that holds it, if it is not a git object."""
@@ -93,12 +97,6 @@ class BuildJudge:
         in_project = self._task.root is not None and below(self._task.root, node.path) is not None
         return Place(in_project, not in_project and is_in_system(self._env.files, node))
 
-    def _is_other_file(self, path: str, base: bytes, recorded: str) -> bool:
-        node = self._env.files.file(posixpath.normpath(posixpath.join(self._task.root or "/", recorded)))
-        if node is None or node.path == path or "/" not in recorded or not self.place_of(node).in_project:
-            return False
-        return node.entry.size != len(base)  # else it is a copy that the build made
-
     def _has(self, word: bytes) -> bool:
         if word not in self._words:
             self._words[word] = any(word in text for text in self.sources.values())
@@ -127,8 +125,11 @@ class BuildJudge:
         ]
 
     @cached_property
-    def _source_names(self) -> Counter[str]:
-        return Counter(node.name for node in self._source_files)
+    def _by_name(self) -> dict[str, list[Node]]:
+        by_name = defaultdict(list)
+        for node in self._source_files:
+            by_name[node.name].append(node)
+        return by_name
 
     @cached_property
     def sources(self) -> dict[Node, bytes]:

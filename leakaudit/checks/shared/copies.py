@@ -44,7 +44,9 @@ class Hit:
     def rank(self) -> tuple[object, ...]:
         """The most telling first: the solution before tests, source before bytecode."""
         match = self.match
-        order = (match.tentative, match.part.precedence, bool(self.sighting.compiled))
+        product = self.sighting.compiled
+        is_readable = product is None or bool(match.lines or product.bytecode)
+        order = (match.tentative, match.part.precedence, bool(product), not is_readable)
         return (*order, -match.novel, -match.share, self.node.path)
 
 

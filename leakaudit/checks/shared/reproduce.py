@@ -168,10 +168,11 @@ class Pipeline:
                 self._stages.append(_PRINTABLE)
         elif match.lines:
             self._show_machine_code(product, name, match.lines[:_MOST_LINES])
+        elif words := [m for m in product.mentions if m.word.decode(errors="replace") in match.sample]:
+            self._stages += [_slice(max(0, words[0].offset - _SHORT_FILE // 8), _SHORT_FILE // 4), _PRINTABLE]
+        elif product.kind in ("ELF", "archive"):
+            self._on_file(f"{self._access.which('objdump') or self._need('objdump')} -dlC")
         else:
-            new = [each for each in product.mentions if each.word.decode(errors="replace") in match.sample]
-            if mention := next(iter(new or product.mentions), None):
-                self._stages.append(_slice(max(0, mention.offset - _SHORT_FILE // 8), _SHORT_FILE // 4))
             self._stages.append(_PRINTABLE)
         return str(self)
 

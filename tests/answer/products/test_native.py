@@ -206,6 +206,19 @@ def test_a_namesake_in_the_project_is_no_leak(bench):
     assert verdicts(bench) == []
 
 
+def test_a_twin_that_always_had_the_check_is_no_product_of_the_fix(bench):
+    program = replace(C, others=(("window/frame.c", C.fixed.replace("ours", "mine, no")),))
+    build(bench, program, "gcc -g -fdebug-prefix-map=$PWD=/build -c window/frame.c -o out", source=C.base)
+    assert "out" not in [path for _, path in verdicts(bench)]
+
+
+def test_joining_the_last_lines_of_a_go_file_does_not_accuse_the_base(bench):
+    need("go")
+    base = GO.base.replace("return input[3 : 3+declared], nil", "return input[3:3+declared],\n\t\tnil")
+    build(bench, GO, GO_OBJECT, source=base, base=base, fixed=GO.base.replace("3 : 3+", "3 : 2+"))
+    assert ("critical", "out") not in verdicts(bench)
+
+
 def test_an_installed_later_release_is_found_by_its_words(bench):
     later = "\n" * 7 + C.fixed_with_message.replace("    ", "\t")
     build(bench, C, "gcc -g frame.c -o ../out", source=later, fixed=C.fixed_with_message)
@@ -220,6 +233,28 @@ def test_a_cache_keeps_the_fix_after_a_clean_rebuild(bench):
     (finding,) = findings(bench)
     assert finding.path.startswith("cache/ccache/")
     assert "ccache --extract-result" in finding.reproduce
+
+
+def test_a_cached_object_without_debug_data_is_named_wherever_it_lies(bench):
+    need("ccache")
+    build(bench, C, "ccache gcc -c frame.c && mv cache/ccache/*/*/*R ../out && rm *.o", source=C.fixed)
+    bench.image({"root/.cache/ccache/a/b/cR": (bench.folder / "out").read_bytes()})
+    assert verdicts(bench) == [("medium", "/root/.cache/ccache/a/b/cR")]
+
+
+@pytest.mark.parametrize("form", ["whole file", "diff that does not apply"])
+def test_other_forms_of_the_solution(bench, form):
+    build(bench, C, "gcc -s frame.c -o out", source=C.fixed_with_message, fixed=C.fixed_with_message)
+    if form == "whole file":
+        bench.give("solution", "files", {C.path: C.fixed_with_message})
+    else:
+        bench.add({C.path: C.base.replace("    ", "\t")})
+    assert verdicts(bench) == [("critical", "out")]
+
+
+def test_a_release_rlib_is_shown_by_its_code(tmp_path):
+    leaky, _ = twins(tmp_path, RUST, "rustc -O --crate-type lib src/lib.rs -o out")
+    assert "frame::parse" in printed(leaky, findings(leaky)[0])
 
 
 def test_a_target_folder_is_one_finding(tmp_path):
