@@ -9,7 +9,7 @@ from leakaudit.answer.tokens.passages import Passage, changes_of, language_of_pa
 
 TOKEN_CUE = b"\0tokens"  # the first of a cue's `lines`
 _GROUP = 5  # words
-_STRONG_LETTERS = 26  # a document may lack one word of a group if the others have this many
+STRONG_LETTERS = 26  # a document may lack one word of a group if the others have this many
 _SHORTEST_WORD = 4
 _LEAST_LETTERS = 12  # of a cue; fewer are in too many documents
 
@@ -36,7 +36,7 @@ def _choices(passages: list[Passage]) -> Iterator[tuple[bytes, ...]]:
         groups[1] = [*lasting[:2], *others][:_GROUP]
     for group in groups:
         fewer = list(itertools.combinations(group, max(2, len(group) - 1)))
-        strong = [anchors for anchors in fewer if _letters(anchors) >= _STRONG_LETTERS]
+        strong = [anchors for anchors in fewer if _letters(anchors) >= STRONG_LETTERS]
         yield from strong or [tuple(group)]
 
 

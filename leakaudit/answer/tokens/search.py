@@ -7,7 +7,8 @@ from functools import cached_property
 
 from leakaudit.answer.parts import Answer, Part
 from leakaudit.answer.sighting import Sighting
-from leakaudit.answer.tokens.languages import RULES, Language
+from leakaudit.answer.tokens.cues import STRONG_LETTERS
+from leakaudit.answer.tokens.languages import RULES, Language, language_of
 from leakaudit.answer.tokens.lexing import TooSlow
 from leakaudit.answer.tokens.passages import Passage, changes_of, language_of_part, passages_of
 from leakaudit.answer.tokens.places import Span, merged, places_of
@@ -18,6 +19,7 @@ from leakaudit.core.limits import KIB
 from leakaudit.core.rulebook import knowledge
 
 _LARGEST_NAMESAKE = 128 * KIB
+_LARGE_SOURCE = 16 * KIB
 _LARGE_ANSWER = 64 * KIB
 _MOST_SHRUNK = 6  # how many times as long the source of a minified document can be
 _LONG_LINE = 400  # bytes; a command shows longer ones by their offsets
@@ -88,10 +90,16 @@ class TokenSearch:
                 self.by_stem.setdefault(stem_of(part.name), []).append(code)
                 for cue in part.token_cues:
                     self._by_cue[cue].append(code)
+        self._weak = {
+            cue for cue in self._by_cue if sum(map(len, answer.fingerprints[cue].anchors)) < STRONG_LETTERS
+        }
 
     def record(self, name: str, data: bytes, cues: Iterable[int], into: Sighting, offset: int = 0) -> None:
         """Record the runs in `data`, which starts at `offset` of its document."""
         named = self.by_stem.get(stem_of(name), [])
+        # Most large source files of a project have any few short words of it. JavaScript may be a bundle.
+        if len(data) > _LARGE_SOURCE and (language := language_of(name)) and not language.is_javascript:
+            cues = set(cues) - self._weak
         cued = Counter(code for cue in sorted(cues) for code in self._by_cue.get(cue, ()))
         if not (named or cued) or b"\0" in data:
             return
