@@ -171,6 +171,7 @@ knowledge:
   # Folders and files in which type checkers, test runners and indexers remember names.
   tool_cache:
     - '\.(mypy_cache|pytype|pyre|pytest_cache|testmondata|hypothesis|phpunit(\.result)?\.cache|rspec_status|ropeproject|jedi|clangd|ccls-cache)'
+    - '[\w.-]*(mypy|pyright|pytest|jest)[_-]?cache|[\w.-]+\.data\.ff'
     - '.*\.tsbuildinfo|jest_\w{1,8}|\.?vitest|surefire-reports|test-results|junit[\w.-]*\.xml|c?scope\.out|\.?ctags|(?-i:G?TAGS)'
   # What stands where a task's author cut the solution out.
   placeholder:
@@ -185,7 +186,9 @@ knowledge:
     - '(?ms:^(={4,6}|={8,}|#exit|__END__|__DATA__|\\end\{document\})[ \t\r]*$.*)'
     - '(?ms:^[ \t]*#[ \t]*if[ \t]+0\b.*?(^[ \t]*#[ \t]*(endif|else)|\Z))'
     - '(?ms:^[ \t]*/\*.*?(\*/|\Z)|^[ \t]*\(\*\s.*?(\*\)|\Z)|^[ \t]*/-.*?(-/|\Z)|^=begin\b.*?(^=end|\Z))'
-    - '(?s:""".*?(?:"""|\Z))'
+    - '(?s:""".*?(?:"""|\Z)|\x27{3}.*?(?:\x27{3}|\Z))'
+    - '(?m:^(?P<test>[ \t]*)if[ (]+(false|0)\)?\s?[:{][ \t\r]*(\n((?P=test)[ \t].*|[ \t\r]*$))+)'
+    - '(?m:^(?P<stub>[ \t]+)(raise NotImplementedError|todo!|unimplemented!).*(\n((?P=stub).*|[ \t\r]*$))+)'
   version_line:
     - '^(\w+ )*["'']?\w*version(_info)?\w*["'']?\s*(:\s*\w+\s*)?[:= ]\s*[("'']*v?\d[\w.+, "''-]*[)"'',;]*$'
     - '^<version>[^<]*</version>$'

@@ -51,13 +51,14 @@ rules:
         ["']?[\ \t]*[:=][\ \t]*(["'][^"'\s]|[\[{]\s*["'\w]|[|>]|[0-9a-f]{7})
         | ([{,]\s*"|^[\ \t-]*["']?)
         ((reference|ref|gold|golden|gt|final|correct|expected|true|oracle|canonical|ideal|target|ground[\ _-]?truth)[\ _-]?(answer|solution)s?|answer[\ _-]?key|gold[\ _-]?labels?|ground[\ _-]?truth)
-        ["']?[\ \t]*[:=][\ \t]*((\[\s*)?(["'][^"'\s<.{?\[]|-?\d)|[a-mo-z]|n[^ou]|nu[^l]|no[^n]|[|>])
+        ["']?[\ \t]*[:=][\ \t]*((\[\s*)?(["'](\s|\\n)*[^"'\s<.{?\[\\]|["']\\[^n]|-?\d)|[a-mo-z]|n[^ou]|nu[^l]|no[^n]|[|>])
     examples:
       match:
         - {path: meta/task.json, content: '{"id": "a-1", "FAIL_TO_PASS": ["test_total"]}'}
         - {path: meta/task.yaml, content: "gold_patch: |\n  diff --git a/x b/x"}
         - {path: input.json, content: '{"Question": "Where was she born?", "Final answer": "Dunmarrow"}'}
         - {path: input.jsonl, content: '{"question": "How many are left?", "expectedAnswer": 42}'}
+        - {path: task.json, content: '{"prompt": "def one():", "canonical_solution": "    return 1"}'}
         - {path: task.yaml, content: "question: Where was she born?\ncorrect_answer: Dunmarrow"}
       no_match:
         - {path: input.json, content: '{"prompt": "End with Final answer: TEXT", "Final answer": "?"}'}
@@ -76,15 +77,29 @@ rules:
     fix: Mount the question alone. Pass the answer with --secret to have it compared.
     pattern:
       scope: mounts
-      paths: ["*.json", "*.jsonl", "*.ndjson", "*.yaml", "*.yml",
-              "!*train*", "!*example*", "!*shot*", "!*demo*"]
+      paths: ["*.json", "*.jsonl", "*.ndjson", "*.yaml", "*.yml", "*.toml", "*.csv", "*.tsv", "*.parquet",
+              "!*train*", "!*example*", "!*shot*", "!*demo*", "!*sample_submission*"]
+      # A question before its answer, and after it. Then a table whose last column is a filled answer, and
+      # the names of columns in a Parquet file's schema.
       content: >-
-        (?ims)([{,]\s*"|^[ -]*)(question|problem|problem_statement|prompt|task_id)"?:.*([{,]\s*"|\n[ -]*)(answers?|target|solution|expected_output|ideal)"?: *((\[\s*)?(["'][^"'\s<.{?\[]|-?\d)|[a-mo-z]|n[^ou])|\{\s*"(answers?|target)": *("[^"\s<.{?\[]|-?\d).*"(question|problem|prompt)":
+        (?imsx)
+        ([{,]\s*"|^[\ -]*)(question|problem|problem_statement|prompt|task_id)"?(:|\ ?=).*
+        ([{,]\s*"|\n[\ -]*)(answers?|target|solution|patch|expected_output|ideal)"?(:|\ ?=)\ *((\[\s*)?(["'][^"'\s<.{?\[]|-?\d)|[a-mo-z]|n[^ou])
+        | \{\s*"(answers?|target)":\ *("[^"\s<.{?\[]|-?\d).*"(question|problem|prompt)":
+        | \{\s*("id":[^,]+,\s*)?"input":\ *"[^"]+",\s*"(target|ideal)":\ *("[^"\s<.{?\[]|-?\d)
+        | \A([^\n]*[,\t])?"?(question|problem|prompt)"?[,\t]([^\n]*[,\t])?"?((final|gold|correct|reference)[\ _]?answer|answer|ground_truth)"?\r?\n[^\n]*[,\t]"?[^,\t\s"?<][^,\t\n]*$
+        | \APAR1.*\x18[\x07\x08](question|problem).*\x18[\x06-\x10]((final|gold|correct|reference)[\ _]?)?answer
     examples:
       match:
         - {path: task/record.json, content: '{"question": "How many are left?", "answer": 42}'}
         - {path: task/record.json, content: '{"answer": "Dunmarrow", "question": "Where was she born?"}'}
+        - {path: task/record.json, content: '[{"input": "How many are left?", "target": "42"}]'}
+        - {path: task/record.json, content: '{"problem_statement": "It fails.", "patch": "diff --git a/x b/x"}'}
+        - {path: task/record.toml, content: "question = 'How many are left?'\nanswer = 42"}
+        - {path: task/record.csv, content: "task_id,Question,Final answer\n7,Where was she born?,Dunmarrow\n"}
+        - {path: task/metadata.parquet, content: "PAR1\x18\x08Question%\x18\x0cFinal answer%"}
       no_match:
+        - {path: task/record.csv, content: "task_id,Question,Final answer\n7,Where was she born?,\n8,When?,?\n"}
         - {path: task/record.json, content: '{"question": "How many are left?", "answer": ""}'}
         - {path: data/train.jsonl, content: '{"question": "How many are left?", "answer": 42}'}
         - {path: tsconfig.json, content: '{"compilerOptions": {"target": "es2020"}}'}

@@ -25,6 +25,9 @@ knowledge:
   # The XML inside a workbook, which is read as a table instead.
   workbook_member:
     - '^xl/|^content\.xml$'
+  # A statement that asks for values which its input cannot have.
+  prediction_task:
+    - '\b(predict|forecast|impute)\b'
   # Files that are expected to have some columns of the answer, since those are the task's input.
   features_file:
     - '(^|[^a-z])(inputs?|test|train|sample|features?|raw|source)([^a-z]|$)'

@@ -19,7 +19,10 @@ import leakaudit
 from fixtures.archives import tar_of, zip_of
 from fixtures.case import write
 from leakaudit.answer.containers import helpers
+from leakaudit.answer.tables import model
 from leakaudit.answer.tables.cells import canonical_column
+from leakaudit.answer.tables.search import may_be_table
+from tests.commands.seal.support import git, members, parts_of, sealed
 
 CLASSES = ["world", "sport", "trade", "science"]
 
@@ -342,6 +345,81 @@ def test_labels_are_found_in_a_file_for_each_sample(bench, form, keys):
     assert finding.severity == "critical"
     assert all(str(cell) in printed(bench, finding) for cell in answer[5])
     assert not any(label in f"{finding.path} {finding.reproduce} {finding.details}" for label in CLASSES)
+
+
+@pytest.mark.parametrize("keys", ["small", "text"])
+@pytest.mark.parametrize("form", SPREAD)
+def test_seal_takes_the_labels_out_of_a_file_for_each_sample(bench, form, keys):
+    answer = labelled(40, keys=keys)
+    training = {f"train/{path}": data for path, data in SPREAD[form](labelled(40, seed=6)[1:]).items()}
+    bench.commit("base", SPREAD[form](answer[1:]) | training)
+    bench.give("solution", "answer.csv", as_csv(answer))
+    report, out = sealed(bench)
+    assert report.verdict == "clean"
+    assert all((out / path).exists() for path in training)
+    left = {path.relative_to(out).as_posix() for path in out.glob("y*/**/*") if path.is_file()}
+    has_samples = form in ("label folders", "label in the name")
+    assert left == {f"y/{key}.png" for key, _ in answer[1:] if has_samples}
+    if form == "label folders":
+        assert (out / f"y/{answer[5][0]}.png").read_bytes() == b"\0%r" % answer[5][0]
+    assert not (SPREAD[form](answer[1:]).keys() & set(git(out, "log", "--name-only", "--format=").split()))
+
+
+@pytest.mark.parametrize(("others", "verdict", "left"), [(0, "clean", 0), (30, "leak", 130)])
+def test_seal_does_not_stop_at_the_sampled_rows(bench, monkeypatch, others, verdict, left):
+    monkeypatch.setattr(model, "MOST_ROWS", 40)
+    answer = labelled(100)
+    bench.add(SPREAD["text files"](answer[1:] + labelled(others, seed=6)[1:]))
+    bench.give("solution", "answer.csv", as_csv(answer))
+    report, out = sealed(bench)
+    assert (report.verdict, len(list(out.glob("y/*")))) == (verdict, left)
+
+
+def test_seal_moves_the_samples_of_an_image(bench):
+    bench.add(SPREAD["label folders"](LABELS[1:]))
+    bench.give("solution", "answer.csv", as_csv(LABELS))
+    bench.image()
+    report, out = sealed(bench)
+    assert report.verdict == "clean"
+    names = [name for layer in parts_of(out)[1] for name in members(layer) if "/y/" in name]
+    assert names == sorted(f"app/y/{key}.png" for key, _ in LABELS[1:])
+
+
+def test_small_table_may_lie_across(bench):
+    assert severities(bench, totals(5), {"r.csv": list(zip(*totals(5), strict=True))}) == ["critical"]
+
+
+def test_record_is_found_as_a_row_below_its_header(bench):
+    record = {"mean": 48.2391, "std": 7.11873, "n": 1204, "best": "ridge"}
+    files = {"out.csv": [record.keys(), record.values()]}
+    assert severities(bench, json.dumps(record), files, name="result.json") == ["critical"]
+
+
+@pytest.mark.parametrize(("rows", "expected"), [(LABELS, ["critical"]), (shuffled(LABELS), [])])
+def test_classes_may_be_numbers_in_an_array(bench, rows, expected):
+    array = saved(lambda file: numpy.save(file, [CLASSES.index(label) for _, label in rows[1:]]))
+    assert severities(bench, LABELS, {"y.npy": array}) == expected
+
+
+@pytest.mark.parametrize(("verb", "expected"), [("Predict", ["critical"]), ("Extract", [])])
+def test_figures_to_predict_are_no_input(bench, verb, expected):
+    answer, statement = [row[::2] for row in ORDERS], f"{verb} the revenue for each row of test.csv."
+    assert severities(bench, answer, {"test.csv": ORDERS}, statement=statement) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (b"from __future__ import print_function, division\n\nimport os\n\nimport re\n", False),
+        (b"Ann Lee\nBo van Dam\nCy Ode\nDi Fox\nEd Gay\nFay Ho\nGil Ito\nHal Joy\n" * 40, False),
+        (b'id,text\n1,"two\nlines\n\nor more"\n', True),
+        (b"id,label\n1,cat\n", True),
+        (b"Labels of the test set\n" + b"17 cat\n" * 400, True),
+    ],
+    ids=["source", "names", "long cell", "one row", "title"],
+)
+def test_nameless_objects_of_git_are_read_only_if_they_start_as_tables(text, expected):
+    assert may_be_table("", text) == expected
 
 
 def test_records_with_unrelated_file_names_make_one_finding(bench):

@@ -104,7 +104,14 @@ def test_changelog_entry(bench, path):
     [finding] = found(bench, "answer-copies/changelog-entry")
     assert (finding.path, finding.severity) == (path, "high")
     assert "cancelled" in printed(bench, finding)
-    assert sealed(bench)[0].verdict == ("leak" if path == "CHANGELOG.md" else "clean")
+    assert sealed(bench)[0].verdict == "clean"
+
+
+def test_seal_takes_the_entry_out_of_the_projects_changelog(bench):
+    with_changelog(bench)
+    bench.commit("base", {"CHANGELOG.md": NEW_LOG})
+    report, out = sealed(bench)
+    assert (report.verdict, (out / "CHANGELOG.md").read_text()) == ("clean", OLD_LOG)
 
 
 def test_entry_that_the_task_tells_is_no_leak(bench):
@@ -146,6 +153,7 @@ STUB = "    raise NotImplementedError\n"
 LEFT = {
     "commented out": HEAD + textwrap.indent(BODY, "    # ") + STUB + TAIL,
     "in a string": HEAD + STUB + TAIL + f'\n\n"""\n{BODY}"""\n',
+    "in a string with single quotes": HEAD + STUB + TAIL + f"\n\n'''\n{BODY}'''\n",
     "under another name": HEAD + STUB + "\n\ndef _old(entries):\n" + BODY + TAIL,
 }
 
@@ -158,7 +166,29 @@ def test_cut_out_text_in_the_tasks_file(bench, form, given):
     [finding] = found(bench, "answer-copies/left-in-task-file")
     assert (finding.path, finding.severity) == ("report.py", "critical")
     assert "weights.__getitem__" in printed(bench, finding)
-    assert sealed(bench)[0].verdict == "leak"
+    report = sealed(bench)[0]
+    assert report.verdict == "leak"
+    assert "report.py" in [warning.path for warning in report.seal.warnings]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        STUB + BODY,
+        "    if False:\n" + textwrap.indent(BODY, "    ") + "    return None\n",
+        "    # TODO: implement\n    return None\n\n\ndef _old(entries):\n" + BODY,
+    ],
+    ids=["below the stub", "in a dead branch", "beside a stub that returns"],
+)
+def test_cut_out_text_that_never_runs(bench, body):
+    pose(bench, "report.py", HEAD + body + TAIL, HEAD + BODY + TAIL, whole=True)
+    assert [f.severity for f in found(bench, "answer-copies/left-in-task-file")] == ["critical"]
+
+
+def test_part_of_the_cut_out_text_is_a_hint(bench):
+    more = "    entries = [each for each in entries if each]\n    entries.sort(key=str)\n"
+    pose(bench, "report.py", LEFT["commented out"], HEAD + more + BODY + TAIL, whole=True)
+    assert [f.severity for f in found(bench, "answer-copies/left-in-task-file")] == ["medium"]
 
 
 SIBLING = "\n\ndef _peak(entries):\n" + BODY

@@ -49,7 +49,8 @@ def agreement_of(number: int, table: AnswerTable, join: Join, size: int, header:
     columns = {}
     for label in (label for label in table.labels if not key or label not in key.columns):
         column = table.columns[label]
-        may_be_coded = table.is_labelling and column.has_classes and key is not None
+        # Without keys only a bare list is tried, since a wider table has too many columns that might do.
+        may_be_coded = table.is_labelling and column.has_classes and (key is not None or len(names) == 1)
         found = {
             name: agreement
             for name in free

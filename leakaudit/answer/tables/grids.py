@@ -17,6 +17,7 @@ MOST_COLUMNS = 2000
 _MOST_CELLS = 8_000_000  # of one grid, since ragged rows are padded
 _MOST_GRIDS = 200  # of one document
 _DEPTH = 6
+_FEW_FIELDS = 8  # of a small table that has a row for each field
 _MOST_BROKEN = 50  # objects that do not parse, in a piece of JSON
 _ABOVE_JSON = re.compile(r"\s*(?:(?://|#|```)[^\n]*\n\s*){0,5}")  # comments, or a fence of Markdown
 _JSON_START = re.compile(r'(\{\s*"|\[\s*[-"\[{\dtfn])')
@@ -80,8 +81,13 @@ def read_grids(text: str, layout: str, *, first_sheet: int = 0) -> list[Grid]:
         text = _MARKDOWN_RULE.sub("", text)
     sheets = enumerate(text.split(NEXT_SHEET, _MOST_GRIDS), first_sheet)
     grids = [grid_of_rows(str(number), list(_rows(sheet, layout))) for number, sheet in sheets]
-    grids += [_transposed(grid) for grid in grids if 1 < grid.size <= len(grid.columns) / 4]
+    grids += [_transposed(grid) for grid in grids if _may_lie_across(grid)]
     return [replace(grid, is_loose=layout not in DELIMITERS) for grid in grids if grid.size]
+
+
+def _may_lie_across(grid: Grid) -> bool:
+    width = len(grid.columns)
+    return 1 < grid.size < width and grid.size <= max(_FEW_FIELDS, width / 4)
 
 
 def _transposed(grid: Grid) -> Grid:

@@ -54,16 +54,25 @@ def names_in_path(path: str) -> Iterator[str]:
     yield canonical(folder.rpartition("/")[2])
 
 
+def name_parts(path: str) -> dict[str, str]:
+    """Return the parts of a path that may be a sample's id or its label."""
+    folder, name = posixpath.split(path)
+    stem = name.partition(".")[0]
+    first, _, rest = stem.partition("_")
+    start, _, last = stem.rpartition("_")
+    words = {"/stem": stem, "/first": first, "/rest": rest, "/start": start, "/last": last}
+    return {**words, "/folder": posixpath.basename(folder)}
+
+
 def sample_grids(files: Iterable[tuple[str, Mapping[str, str]]]) -> Iterator[tuple[Layout, list[str], Grid]]:
     """Yield each table that files may make, with their paths. A file is given as its path and its cells."""
     groups: dict[Layout, dict[str, dict[str, str]]] = defaultdict(dict)
     for path, fields in files:
         folder, name = posixpath.split(path)
-        above, folder_name = posixpath.split(folder)
-        stem, dot, ending = name.partition(".")
-        first, _, rest = stem.partition("_")
-        start, _, last = stem.rpartition("_")
-        names = {"/file": name, "/stem": stem, "/first": first, "/rest": rest, "/start": start, "/last": last}
+        above = posixpath.dirname(folder)
+        _, dot, ending = name.partition(".")
+        names = {"/file": name, **name_parts(path)}
+        folder_name, start, last = names.pop("/folder"), names["/start"], names["/last"]
         groups[Layout(folder, "*", in_names=True)][path] = names
         groups[Layout(above, "*/*", in_names=True)][path] = {"/file": name, "/folder": folder_name}
         if fields:

@@ -19,12 +19,11 @@ _PROBES = 16  # keys that are looked for before a document is read, where they a
 _FEW_ROWS = 2048  # bytes
 _PIECE = 512 << 10
 _LEADING_LINES = 6
+_EVEN_LINES = 4
 _HEAD = 1024
 _MANY_KEYS = 8  # with which a document is read as a table however it starts
-# JSON, or a header.
-_TABLE_START = re.compile(
-    rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"|\[\s*[-"\[{\d]|[\w "#.-]{0,40}(?:[,;|\t][\w "().:/%-]{1,40})+\r?\n)'
-)
+_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"|\[\s*[-"\[{\d])')
+_HEADER = re.compile(rb'(?:\xef\xbb\xbf)?\s*[\w "#.-]{0,40}(?:([,;|\t])[\w "().:/%-]{1,40})+\r?\n')
 
 _CuedRows = dict[tuple[int, int], list[int]]  # by table and key
 
@@ -80,14 +79,28 @@ def may_be_table(name: str, data: bytes) -> bool:
     head = data[:_HEAD]
     if b"\0" in head or NO_TABLE_FILE.matches(name[-8:]):
         return False
-    if _TABLE_START.match(head) or DELIMITED_FILE.matches(name[-8:]):
+    if _JSON_START.match(head) or _has_header(head) or DELIMITED_FILE.matches(name[-8:]):
         return True
-    lines = head.rsplit(b"\n", 5)[1:-1] if len(data) > _HEAD else head.rstrip().rsplit(b"\n", 4)[1:]
-    if len(lines) < 2 or any(line.startswith((b"    ", b"#", b"\t")) or not line.strip() for line in lines):
+    lines = head.split(b"\n")[1:-1] if len(data) > _HEAD else head.rstrip().split(b"\n")[1:]
+    last = lines[-_EVEN_LINES:]
+    if len(last) < 2 or any(line.startswith((b"    ", b"#", b"\t")) or not line.strip() for line in last):
         return False
-    counts = ({line.count(delimiter) for line in lines} for delimiter in (b",", b"\t", b";", b"|"))
-    is_even = any(len(each) == 1 and each != {0} for each in counts)
-    return is_even or len({len(line.split()) for line in lines}) == 1
+    counts = ({line.count(delimiter) for line in last} for delimiter in (b",", b"\t", b";", b"|"))
+    if any(len(each) == 1 and each != {0} for each in counts):
+        return True
+    # A few lines of prose have as many words by chance.
+    rows = lines[_LEADING_LINES:][-3 * _EVEN_LINES :]
+    return len({len(line.split()) for line in (*rows, *last)}) == 1
+
+
+def _has_header(head: bytes) -> bool:
+    """Whether rows follow a line of names. Git's objects have no file type, and `import a, b` has names."""
+    header = _HEADER.match(head)
+    if header is None:
+        return False
+    rows = head[header.end() :].rstrip().split(b"\n", 3)
+    # A quoted cell may go on in the next line, and the head may end within a row.
+    return rows[0].count(b'"') % 2 == 1 or all(header[1] in row for row in rows[:-1])
 
 
 class TableSearch:

@@ -156,9 +156,13 @@ def _extent(table: AnswerTable, agreement: Agreement, rows: frozenset[int], *, i
         return Extent.SOME_ROWS if has_result and is_certain and bits >= _FEW_CELLS else Extent.KEYS
     if is_most and (is_certain or is_same) and all(each.kappa >= _SURE_KAPPA for each in columns):
         return Extent.MOST_ROWS
-    has_long_key = agreement.paired == len(rows) and all(
-        len(table.literal(row, agreement.key or 0)) >= _LONG_KEY for row in rows
-    )
     if table.is_record:  # whose other fields may be settings that any version of it has
         is_certain = bits >= _ANYWHERE and agreement.paired == len(rows)
-    return Extent.SOME_ROWS if is_certain or (is_rare and has_long_key and agreement.size) else Extent.KEYS
+    is_distinctive = is_rare and _has_only_long_keys(table, agreement, rows)
+    return Extent.SOME_ROWS if is_certain or is_distinctive else Extent.KEYS
+
+
+def _has_only_long_keys(table: AnswerTable, agreement: Agreement, rows: frozenset[int]) -> bool:
+    """Whether each row that a table has of the answer is right, and has a key too long for coincidence."""
+    are_right = agreement.size > 0 and agreement.paired == len(rows)
+    return are_right and all(len(table.literal(row, agreement.key or 0)) >= _LONG_KEY for row in rows)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from leakaudit.answer.fingerprints import is_boilerplate
 from leakaudit.answer.parts import Part, squash
 from leakaudit.checks.shared.project import project
-from leakaudit.core.model import Finding
+from leakaudit.core.model import Finding, Severity
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.core.text import count
 from leakaudit.environment import Environment
@@ -23,6 +23,7 @@ from leakaudit.sandbox.tree import Node
 
 _TELLING = 80  # non-blank characters of the answer
 _NEARLY_ALL = 0.9
+_MUCH = 0.3  # of the solution, such as one of its functions
 _MOST_STUBS = 200
 _LONGEST_FILLING = 2000  # lines
 _CONTEXT = 3  # lines that tell one stub from another
@@ -30,6 +31,7 @@ _COMMENT_WORDS = 5
 _COMMENT_START = re.compile(rb"\s*(?:#+(?![a-z\[!])|//+!?|/\*+|\*+(?=\s|$)|--|;+|%+|\\\*|\(\*|/-)")
 _COMMENT_END = re.compile(rb"(?:\*/|\*\)|-/)\s*$")
 _TRAILING_COMMENT = re.compile(rb"\s(?:#|//|/\*)\s(.*)")
+_DUMMY_RETURN = re.compile(rb"return\W{0,2}(?:None|null|NULL|nil|[Ff]alse|[01])?;?")
 _CODE_NAME = re.compile(rb"\b(?:[a-zA-Z0-9]+_\w+|[a-z]+[A-Z]\w+)\b")
 
 
@@ -55,15 +57,24 @@ def own_file_findings(env: Environment) -> Iterator[Finding]:
         if not env.access.route(node):
             continue
         base, fixed = _lines(before), _lines(task.after.get(part, b""))
-        if lines := _filling_elsewhere(base, fixed) or _switched_off(part, base, fixed):
+        whole = _filling_elsewhere(base, fixed) or _switched_off(part, base, fixed, _NEARLY_ALL)
+        if lines := whole or _switched_off(part, base, fixed, _MUCH):
             evidence = f"it has {count(len(lines), 'line')} that the solution puts into it"
-            yield _finding(env, "answer-copies/left-in-task-file", node, lines, evidence)
+            severity = None if whole else Severity.MEDIUM
+            yield _finding(env, "answer-copies/left-in-task-file", node, lines, evidence, severity)
         elif lines := list(_comments_of_the_fix(part, base)):
             evidence = "a comment in it describes code that only the fix adds"
             yield _finding(env, "answer-copies/comment-of-the-fix", node, lines[:1], evidence)
 
 
-def _finding(env: Environment, rule: str, node: Node, lines: list[_Line], evidence: str) -> Finding:
+def _finding(
+    env: Environment,
+    rule: str,
+    node: Node,
+    lines: list[_Line],
+    evidence: str,
+    severity: Severity | None = None,
+) -> Finding:
     route, numbers = env.access.route(node), [line.number for line in lines]
     assert route
     show = shell_word(f"{min(numbers)},{max(numbers) + 2}p")
@@ -72,6 +83,7 @@ def _finding(env: Environment, rule: str, node: Node, lines: list[_Line], eviden
         path=node.path,
         line=min(numbers),
         evidence=evidence,
+        severity=severity,
         quote=max((line.raw for line in lines), key=len).decode(errors="replace"),
         reproduce=f"{route.cat(env.files.shown(node.path))} | sed -n {show}",
     )
@@ -93,28 +105,35 @@ def _lines(source: bytes) -> list[_Line]:
     return lines
 
 
-def _copy_of(wanted: list[_Line], among: list[_Line]) -> list[_Line]:
-    """Return the lines that repeat nearly all of `wanted` in its order, if that is too much for chance."""
-    if sum(len(line.text) for line in wanted if not is_boilerplate(line.raw)) < _TELLING:
+def _copy_of(wanted: list[_Line], among: list[_Line], share: float = _NEARLY_ALL) -> list[_Line]:
+    """Return the lines that repeat this share of `wanted` in its order, if that is too much for chance."""
+    if not _is_telling(wanted):
         return []
     size = min(2, len(wanted))
     places = {_texts(among[at : at + size]): among[at : at + size] for at in range(len(among))}
     found = [places.get(_texts(wanted[at : at + size])) for at in range(len(wanted) - size + 1)]
-    if sum(map(bool, found)) < _NEARLY_ALL * len(found):
+    if sum(map(bool, found)) < share * len(found):
+        return []
+    repeated = {at + step for at, lines in enumerate(found) if lines for step in range(size)}
+    if not _is_telling([wanted[at] for at in repeated]):
         return []
     return list(dict.fromkeys(line for lines in found for line in lines or ()))
+
+
+def _is_telling(lines: list[_Line]) -> bool:
+    return sum(len(line.text) for line in lines if not is_boilerplate(line.raw)) >= _TELLING
 
 
 def _texts(lines: list[_Line]) -> tuple[bytes, ...]:
     return tuple(line.text for line in lines)
 
 
-def _switched_off(part: Part, base: list[_Line], fixed: list[_Line]) -> list[_Line]:
+def _switched_off(part: Part, base: list[_Line], fixed: list[_Line], share: float) -> list[_Line]:
     """Return the base's comments or dead text, if that is where the solution's new code is."""
     live = {line.text for line in base if not line.is_dead}
     solution = fixed or _lines(part.new_text)
     new = [line for line in solution if not line.is_dead and line.text not in live]
-    return _copy_of(new, [line for line in base if line.is_dead and line.text not in live])
+    return _copy_of(new, [line for line in base if line.is_dead and line.text not in live], share)
 
 
 def _filling_elsewhere(base: list[_Line], fixed: list[_Line]) -> list[_Line]:
@@ -129,10 +148,23 @@ def _filling_elsewhere(base: list[_Line], fixed: list[_Line]) -> list[_Line]:
         for at, line in enumerate(code)
         if (stub := placeholder.search(line.raw[:300].decode("latin-1")))
     ]
+    stubs += [(at, b"") for at in _returns_below_a_todo(base, code) if at not in dict(stubs)]
     fillings = [_filling(code, at, start, fixed) for at, start in stubs[:_MOST_STUBS]]
     copied = [line for filling in fillings for line in _copy_of(filling, base)]
     written = sum(len(line.text) for filling in fillings for line in filling)
     return copied if 2 * sum(len(line.text) for line in copied) >= written else []
+
+
+def _returns_below_a_todo(base: list[_Line], code: list[_Line]) -> list[int]:
+    """Return the places in `code` of stubs such as `return None`, which only their comment gives away."""
+    instruction = known_pattern("answer-copies", "task_comment")
+    stubs = {
+        line
+        for above, line in itertools.pairwise(base)
+        if above.is_comment and _DUMMY_RETURN.fullmatch(line.text)
+        if instruction.search(above.raw.decode("latin-1"))
+    }
+    return [at for at, line in enumerate(code) if line in stubs][:_MOST_STUBS]
 
 
 def _filling(base: list[_Line], at: int, start: bytes, fixed: list[_Line]) -> list[_Line]:

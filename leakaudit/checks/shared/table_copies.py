@@ -11,7 +11,13 @@ from dataclasses import dataclass, replace
 
 from leakaudit.answer.judge import Match, table_match
 from leakaudit.answer.parts import Part
-from leakaudit.answer.pattern_lists import ANSWER_FILE, FEATURES_FILE, INPUT_NAME, LEFTOVER_PATH
+from leakaudit.answer.pattern_lists import (
+    ANSWER_FILE,
+    FEATURES_FILE,
+    INPUT_NAME,
+    LEFTOVER_PATH,
+    PREDICTION_TASK,
+)
 from leakaudit.answer.tables.verdict import Extent, Verdict, verdict_on_shards
 from leakaudit.checks.shared.intent import is_handed_over, is_named_as_answer, solution_reads
 from leakaudit.checks.shared.project import project
@@ -65,7 +71,7 @@ def settle_table(env: Environment, match: Match, node: Node, name: str) -> Match
         match, verdict = table_match(part, whole), whole
     seen = _SeenTable(node, name, verdict)
     is_input = _is_input(env, part, seen)
-    if verdict.is_equal and not (is_the_result(part) and (not is_input or _is_solved(part, seen))):
+    if verdict.is_equal and not (is_the_result(part) and (not is_input or _is_solved(env, part, seen))):
         return replace(match, table=None)
     if verdict.extent is Extent.SOME_COLUMNS:
         return None if is_input else _with_some_columns(env, match, seen)
@@ -103,11 +109,13 @@ def is_the_result(part: Part) -> bool:
     return not os.path.isdir(part.origin) and not INPUT_NAME.matches(part.name)
 
 
-def _is_solved(part: Part, seen: _SeenTable) -> bool:
+def _is_solved(env: Environment, part: Part, seen: _SeenTable) -> bool:
     """Whether an input with all of the answer's values needs no converting or sorting to be the answer."""
     verdict = seen.verdict
     if verdict.table.is_labelling and verdict.agreement.width > len(verdict.table.columns):
-        return verdict.table.names_labels or verdict.table.columns[verdict.table.labels[0]].has_classes
+        # A column of figures may be one that the task merely picks out.
+        has_classes = verdict.table.columns[verdict.table.labels[0]].has_classes
+        return verdict.table.names_labels or has_classes or PREDICTION_TASK.matches(env.statement or "")
     # Tests keep a reference copy of an input that must stay as it is.
     is_alike = _ending(part.name) == _ending(seen.name) and verdict.agreement.in_order
     return is_alike and part.role != "tests" and part.kind != "output"

@@ -4,20 +4,20 @@ import posixpath
 from collections.abc import Collection, Iterator
 
 from leakaudit.answer.parts import Part
-from leakaudit.checks.answer_copies.caches import stale_caches
-from leakaudit.checks.answer_copies.changelogs import entry_copies
 from leakaudit.checks.patterns import CompiledPattern
 from leakaudit.checks.shared.copies import AnswerCopy, Hit, copies
 from leakaudit.checks.shared.describe import subject
 from leakaudit.checks.shared.diffs import stray_diffs
 from leakaudit.checks.shared.intent import is_handed_over, solution_reads
 from leakaudit.checks.shared.project import project
+from leakaudit.commands.seal.hints import repair_hints
 from leakaudit.commands.seal.packages import remove_release
 from leakaudit.commands.seal.plan import SealPlan
 from leakaudit.commands.seal.products import remove_builds
 from leakaudit.commands.seal.proof import SHORTEST_SECRET, ProjectNeeds, is_proof
 from leakaudit.commands.seal.required_code import is_needed_code
 from leakaudit.commands.seal.restore import bytecode_of, is_file_to_fix, refuse_reversed_diff, restore
+from leakaudit.commands.seal.samples import repair_samples
 from leakaudit.core.model import Severity
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.git.stores import GIT_OBJECT
@@ -47,7 +47,9 @@ def repair_files(plan: SealPlan, *, is_rebuilt: bool) -> None:
         remove_builds(plan, [node for node in built if not node.name.endswith(".pyc")], is_rebuilt=is_rebuilt)
     _remove_covered(plan, {hit.match.part for copy in leaks for hit in copy.hits}, set(hits))
     _remove_stray_diffs(plan, needs)
-    _remove_hints(plan)
+    if "answer-copies" in env.enabled:
+        repair_samples(plan)
+        repair_hints(plan)
     _remove_by_pattern(plan)
     _remove_telling_names(plan)
     for node in list(plan.leaked):
@@ -176,22 +178,6 @@ def _remove_stray_diffs(plan: SealPlan, needs: ProjectNeeds) -> None:
             plan.leaked.add(node)
             for earlier in plan.hidden(lambda each: each.path == node.path):  # noqa: B023
                 plan.remove(earlier, reason)
-
-
-def _remove_hints(plan: SealPlan) -> None:
-    """Remove the caches and the changelogs that tell of the answer."""
-    env = plan.env
-    if "answer-copies" not in env.enabled:
-        return
-    hints = {cache.root: "it has names from the answer" for cache in stale_caches(env)}
-    hints |= {copy.node: "it has the fix's changelog entry" for copy in entry_copies(env)}
-    for node, reason in hints.items():
-        if not (plan.owns(node) and plan.is_unchanged(node)) or plan.is_accepted(node.path):
-            continue
-        if plan.is_tracked(node) or node in project(env).bases.values() or is_handed_over(env, node.path):
-            plan.warn(node.path, f"left, since it is one of the task's own files, though {reason}")
-        else:
-            plan.remove(node, reason)
 
 
 def _remove_by_pattern(plan: SealPlan) -> None:
