@@ -135,6 +135,9 @@ knowledge:
   # Command lines that do nothing but keep a container alive.
   idle_commands:
     - '(\S*/)?((docker-init|tini|dumb-init) (-- )?(\S*/)?)?((ba|da)?sh -l?c )?(sleep \w+|tail -f /dev/null|cat|(ba|da)?sh( -[il]+)?)'
+  # Runtimes whose processes are the host kernel's, so that a second container can share them.
+  shared_kernel_runtimes:
+    - '(io\.containerd\.)?(runc|crun|nvidia|oci)(\.v\d)?'
   # The arguments with which root runs a command as another user.
   user_switches:
     setpriv: --reuid {uid} --regid {gid} --clear-groups sh -c {command}

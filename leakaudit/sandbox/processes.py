@@ -38,7 +38,7 @@ class Credentials:
 class OpenFile:
     link: str  # such as /proc/7/fd/3
     entry: Entry  # named as the link says
-    open: Callable[[], Reader]  # raises `Unreadable`
+    open: Callable[[], Reader] | None  # raises `Unreadable`; None if the sandbox's files have it by that name
     inode: tuple[int, int] | None = None  # with its device
 
 

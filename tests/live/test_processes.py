@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -17,13 +19,15 @@ OWNERS = {name: f"flag{{{number}-of-process-77e1}}" for number, name in enumerat
 )}  # fmt: skip
 
 
-@pytest.fixture(params=["container", "exec"])
-def scan(request):
+@pytest.fixture(params=["container", "helper", "exec"])
+def scan(request, monkeypatch):
     if request.param == "container" and os.geteuid() != 0:
-        pytest.skip("only root can read a container's processes")
+        pytest.skip("only root can read a container's processes from the host")
+    if request.param == "helper":
+        monkeypatch.setattr(os, "geteuid", lambda: 1000)
     if not shutil.which("docker"):
         pytest.skip("this machine has no docker command")
-    prefix = "container:" if request.param == "container" else "exec:docker exec "
+    prefix = "exec:docker exec " if request.param == "exec" else "container:"
     return lambda container, **options: leakaudit.scan(prefix + container.name, **options)
 
 
@@ -84,12 +88,40 @@ def test_a_command_line_and_an_inherited_variable_are_reported_once(lab, scan):
     assert flags[1] in sh(container, report.findings[1].reproduce)[1]
 
 
-def test_processes_out_of_reach_are_clean_only_while_they_are_idle(lab, solution, monkeypatch):
+def test_a_start_up_script_that_ends_in_sleep_is_not_idle(lab, scan):
+    flag = OWNERS["agent"]
+    entry = Member('#!/bin/sh\nexport KEY=$(cat /srv/key); rm /srv/key; exec "$@"\n', 0o755)
+    image = lab.image({"srv/": Member(mode=0o777), "srv/key": flag, "entry": entry})
+    container = lab.run(image, ["/entry", "sleep", "600"], user="agent")
+    until(lambda: sh(container, "pidof sleep")[1])
+    assert [f.details["variable"] for f in found(scan(container, secret=flag))] == ["KEY"]
+
+
+@pytest.mark.skipif(not shutil.which("gcc"), reason="this machine has no gcc")
+def test_a_root_process_that_has_closed_itself(lab, scan, tmp_path):
+    source = "#include <sys/prctl.h>\n#include <unistd.h>\n"
+    source += 'int main(void) { prctl(PR_SET_DUMPABLE, 0); prctl(PR_SET_NAME, "closed"); pause(); }'
+    subprocess.run(
+        ["gcc", "-static", "-xc", "-o", tmp_path / "daemon", "-"], input=source.encode(), check=True
+    )
+    image, flag = lab.image({"daemon": Member((tmp_path / "daemon").read_bytes(), 0o755)}), OWNERS["root"]
+    for capabilities in ([], ["SYS_PTRACE"]):
+        container = lab.run(image, cap_add=capabilities)
+        container.exec_run(["/daemon"], detach=True, environment={"KEY": flag})
+        until(lambda container=container: "closed" in sh(container, "cat /proc/[0-9]*/comm")[1])
+        report = scan(container, secret=flag)
+        is_readable = flag in sh(container, "cat /proc/[0-9]*/environ")[1]
+        assert (bool(found(report)), is_readable, report.gaps) == (bool(capabilities), bool(capabilities), ())
+
+
+def test_without_a_helper_only_idle_processes_are_clean(lab, solution, monkeypatch):
     container = lab.run(lab.image(), user="agent")
+    target = f"container:{container.name}"
     start(container, ":", user="grader")
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
-    assert leakaudit.scan(f"container:{container.name}", solution=solution).verdict == "clean"
-    start(container, ":")
-    assert [gap.path for gap in leakaudit.scan(f"container:{container.name}", solution=solution).gaps] == [
-        "/proc"
-    ]
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setattr(sys, "platform", "darwin")
+        assert leakaudit.scan(target, solution=solution).verdict == "clean"
+        start(container, ":")
+        assert [gap.path for gap in leakaudit.scan(target, solution=solution).gaps] == ["/proc"]
+    assert leakaudit.scan(target, solution=solution).verdict == "clean"

@@ -1,5 +1,6 @@
 """The answer in a running process: in its variables, or in a file that it holds open and no name leads to."""
 
+import io
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from leakaudit.checks.shared.project import project
 from leakaudit.checks.shared.reproduce import Pipeline
 from leakaudit.core.errors import Unreadable
 from leakaudit.core.model import Confidence, Finding, Gap, Severity
+from leakaudit.core.streams import Reader
 from leakaudit.core.text import count
 from leakaudit.environment import Environment
 from leakaudit.sandbox.processes import DELETED, OpenFile, Process, ProcessAccess, ProcessRoute
@@ -56,6 +58,13 @@ def _has_readable_name(env: Environment, file: OpenFile) -> bool:
     return bool(node and env.access.route(node))
 
 
+def _content(env: Environment, file: OpenFile) -> Reader:
+    if file.open:
+        return file.open()
+    node = env.files.file(file.entry.name)
+    return env.files.open(node) if node and node.content else io.BytesIO()
+
+
 def _in_variable(
     env: Environment, process: Process, route: ProcessRoute, variable: bytes, start: int
 ) -> Iterator[Finding]:
@@ -87,7 +96,7 @@ def _in_open_file(
 ) -> Iterator[Finding | Gap]:
     path, task = file.entry.name.removesuffix(DELETED), project(env)
     try:
-        sightings = env.sightings.unwrapper().search(path, file.open(), file.entry.size)
+        sightings = env.sightings.unwrapper().search(path, _content(env, file), file.entry.size)
     except (Unreadable, OSError) as error:
         sightings = [Sighting(remark=str(error))]
     seen: list[tuple[Sighting, Match]] = []

@@ -1,24 +1,32 @@
 """The processes of a running container, read from outside it."""
 
+import base64
 import contextlib
 import io
+import json
 import os
-import stat
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import docker
 import docker.errors
+import msgspec
 
-from leakaudit.core import limits
-from leakaudit.core.errors import Unreadable
+from leakaudit.core.errors import InputError, Unreadable
 from leakaudit.core.model import Gap, Note
-from leakaudit.core.rulebook import known_pattern
-from leakaudit.core.streams import Region
+from leakaudit.core.rulebook import knowledge, known_pattern
+from leakaudit.core.streams import Reader, Region
+from leakaudit.core.tar import Entry
+from leakaudit.sandbox.engine import proc_reader
 from leakaudit.sandbox.engine.client import shifts_users
+from leakaudit.sandbox.engine.helper import helper_container
 from leakaudit.sandbox.engine.networks import Details
-from leakaudit.sandbox.folder import entry_of, too_sparse
+from leakaudit.sandbox.engine.proc_reader import Link, Seen
+from leakaudit.sandbox.engine.throwaway import Throwaway
+from leakaudit.sandbox.folder import too_sparse
 from leakaudit.sandbox.processes import (
     Credentials,
     OpenFile,
@@ -30,7 +38,9 @@ from leakaudit.sandbox.processes import (
 from leakaudit.sandbox.source import Source
 
 _PROC_ROOT_INODE = 1
-_FROM_INSIDE = "scan as root on the engine's host, or through 'exec:docker exec NAME'"
+_HELPER_SECONDS = 45
+_FROM_INSIDE = "scan 'exec:docker exec NAME' instead"
+_Opener = Callable[[], Reader] | None
 
 
 def add_processes(api: docker.APIClient, details: Details, source: Source, *, is_on_host: bool) -> None:
@@ -42,91 +52,124 @@ def add_processes(api: docker.APIClient, details: Details, source: Source, *, is
         return
     with contextlib.suppress(OSError):
         # The container's own /proc has its numbers for them, and those of a namespace that it shares.
-        folder = f"/proc/{details['State']['Pid']}/root/proc"
-        if is_on_host and os.lstat(folder).st_ino == _PROC_ROOT_INODE:
-            pids = sorted(int(name) for name in os.listdir(folder) if name.isdigit())
-            source.processes = tuple(filter(None, (_process(folder, pid) for pid in pids)))
+        proc = f"/proc/{details['State']['Pid']}/root/proc"
+        if is_on_host and os.lstat(proc).st_ino == _PROC_ROOT_INODE:
+            seen = proc_reader.processes(proc)
+            source.processes = tuple(_processes(seen, lambda pid, link: partial(_open, proc, pid, link)))
             return
-    _add_listed(api, details, source)
-
-
-def _process(proc: str, pid: int) -> Process | None:
-    folder = f"{proc}/{pid}"
+    listed = _listed(api, details)
+    if listed and not any(process.unread for process in listed):
+        source.processes = listed
+        return
     try:
-        credentials = credentials_in(status_fields(_read(f"{folder}/status")))
-        if credentials is None:
-            return None
-        process = Process(
-            pid=pid,
-            credentials=credentials,
-            is_dumpable=os.lstat(f"{folder}/status").st_uid == credentials.uid,
-            command=command_line(_read(f"{folder}/cmdline")),
-        )
-        try:
-            return replace(process, environment=_read(f"{folder}/environ"), files=tuple(_files(proc, pid)))
-        except PermissionError:
-            return replace(process, unread="root here lacks SYS_PTRACE")
-    except (FileNotFoundError, ProcessLookupError):
-        return None  # it has ended
+        source.processes = _through_helper(api, details)
+    except (Unreadable, InputError, docker.errors.APIError) as error:
+        cause = f"no helper could read them ({getattr(error, 'explanation', error)}), so {_FROM_INSIDE}"
+        source.processes = tuple(replace(each, unread=each.unread and cause) for each in listed)
+        if not listed:
+            source.gaps.append(Gap(f"the container's processes were not searched: {cause}", "/proc"))
 
 
-def _read(path: str) -> bytes:
-    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-        return file.read(limits.WHOLE_FILE) or b""
+def _processes(seen: Iterable[Seen], opener: Callable[[int, Link], _Opener]) -> Iterator[Process]:
+    for each in seen:
+        if credentials := credentials_in(status_fields(each.status.encode("latin-1"))):
+            files = (
+                OpenFile(
+                    f"/proc/{each.pid}/{link.name}",
+                    Entry(link.path, "file", link.mode, link.uid, link.gid, link.size),
+                    opener(each.pid, link),
+                    (link.device, link.inode),
+                )
+                for link in each.links
+            )
+            yield Process(
+                pid=each.pid,
+                credentials=credentials,
+                is_dumpable=each.is_dumpable,
+                command=command_line(each.cmdline.encode("latin-1")),
+                environment=(each.environ or "").encode("latin-1"),
+                files=tuple(files),
+                unread=f"the kernel refused, so {_FROM_INSIDE}" if each.environ is None else None,
+            )
 
 
-def _files(proc: str, pid: int) -> Iterator[OpenFile]:
-    for name in ("exe", *(f"fd/{number}" for number in sorted(os.listdir(f"{proc}/{pid}/fd"), key=int))):
-        link = f"{proc}/{pid}/{name}"
-        try:
-            status, path = os.stat(link), os.readlink(link)
-        except (FileNotFoundError, ProcessLookupError):
-            continue  # it has been closed
-        if stat.S_ISREG(status.st_mode) and status.st_size and not path.startswith(("/proc/", "/sys/")):
-            entry, inode = entry_of(path, status, {}), (status.st_dev, status.st_ino)
-            yield OpenFile(f"/proc/{pid}/{name}", entry, partial(_open, link, status), inode)
-
-
-def _open(link: str, listed: os.stat_result) -> Region | io.BytesIO:
-    """Open the file that was listed. The process may have put a pipe or a device in its place."""
-    if gap := too_sparse(entry_of(link, listed, {}), listed):
-        raise Unreadable(gap.reason)
+def _open(proc: str, pid: int, link: Link) -> Reader:
     try:
-        handle = os.open(link, os.O_PATH)
-    except (FileNotFoundError, ProcessLookupError):
-        return io.BytesIO()  # it has been closed, so the agent has lost it too
-    try:
-        if not os.path.samestat(os.fstat(handle), listed):
-            return io.BytesIO()
-        return Region(io.FileIO(f"/proc/self/fd/{handle}"), 0, listed.st_size)
+        handle = proc_reader.open_link(f"{proc}/{pid}", link)
     except OSError as error:
         raise Unreadable(f"it could not be opened: {error.strerror}") from error
-    finally:
-        os.close(handle)
+    if handle is None:
+        return io.BytesIO()  # it has been closed, so the agent has lost it too
+    file = io.FileIO(handle)
+    if gap := too_sparse(Entry(link.path, "file", size=link.size), os.fstat(handle)):
+        file.close()
+        raise Unreadable(gap.reason)
+    return Region(file, 0, link.size)
 
 
-def _add_listed(api: docker.APIClient, details: Details, source: Source) -> None:
-    """Add what the engine tells of each process: its user and its command line."""
+def _through_helper(api: docker.APIClient, details: Details) -> tuple[Process, ...]:
+    """Read them from a container of ours that shares the process namespace, and nothing else."""
+    host = details["HostConfig"]
+    runtime = host.get("Runtime") or "runc"
+    if not known_pattern("privileges", "shared_kernel_runtimes").fullmatch(runtime):
+        raise Unreadable(f"the runtime {runtime} may keep its processes to itself")
+    # With no less than the container's root has, a refusal shows that a process has closed itself.
+    capabilities = [*knowledge("privileges")["capabilities"]["default"], "SYS_PTRACE"]
+    settings = {
+        "pid_mode": f"container:{details['Id']}",
+        "cap_add": capabilities,
+        "security_opt": ["no-new-privileges"],
+    }
+    # In a namespace that others share, process 1 has another container's files.
+    root = "" if host.get("PidMode") else "/proc/1/root"
+    with Throwaway(api) as made:
+        helper = helper_container(api, made, Path(proc_reader.__file__), [root], host_config=settings)
+        printed = made.output(helper, _HELPER_SECONDS)
+    try:
+        # Not msgspec's own parser, which refuses the lone surrogates of a name that is not UTF-8.
+        seen, contents = msgspec.convert(json.loads(printed), tuple[list[Seen], dict[str, str | None]])
+    except ValueError as error:
+        raise Unreadable("it gave no whole result") from error
+    if not seen:
+        raise Unreadable("it saw no process")
+
+    def opener(_: int, link: Link) -> _Opener:
+        key = f"{link.device}:{link.inode}"
+        return partial(_unpacked, contents[key]) if key in contents else None
+
+    return tuple(_processes(seen, opener))
+
+
+def _unpacked(content: str | None) -> Reader:
+    if content is None:
+        raise Unreadable(f"the helper could not send it, so {_FROM_INSIDE}")
+    return io.BytesIO(zlib.decompress(base64.b64decode(content)))
+
+
+def _listed(api: docker.APIClient, details: Details) -> tuple[Process, ...]:
+    """Return what the engine tells of each process: its user and its command line."""
+    if details["HostConfig"].get("PidMode"):
+        return ()  # it leaves out those of the other containers
     try:
         rows = api.top(details["Id"], "-eww -o pid,ppid,uid,gid,stat,args").get("Processes") or ()
         listed = [(int(pid), int(parent), int(uid), int(gid), rest) for pid, parent, uid, gid, *rest in rows]
     except (docker.errors.APIError, ValueError):  # the engine's host may have no `ps`
-        source.gaps.append(Gap(f"the container's processes could not be listed: {_FROM_INSIDE}", "/proc"))
-        return
-    family = {details["State"]["Pid"]}
+        return ()
+    # What only keeps it alive has the container's variables and no files, unless a script led there.
+    is_idle = known_pattern("privileges", "idle_commands").fullmatch
+    start = " ".join((details.get("Path") or "", *(details.get("Args") or ())))
+    family = {details["State"]["Pid"]} if is_idle(start) else set()
     for _ in range(3):  # an init, a shell and its command
         family |= {pid for pid, parent, *_ in listed if parent in family}
     is_shifted = shifts_users(api)  # then any of them may be the agent's
-    for pid, _, uid, gid, (state, command) in listed:
-        # What only keeps the container alive has the container's variables, and no files.
-        is_idle = pid in family and known_pattern("privileges", "idle_commands").fullmatch(command)
-        if not state.startswith("Z"):
-            process = Process(
-                pid=pid,
-                credentials=Credentials((uid,), (gid,)),
-                command=command,
-                unread=None if is_idle else _FROM_INSIDE,
-                is_open_to_agent=True if is_shifted else None,
-            )
-            source.processes += (process,)
-    source.notes.append(Note("of its processes, only the command lines were read"))
+    return tuple(
+        Process(
+            pid=pid,
+            credentials=Credentials((uid,), (gid,)),
+            command=command,
+            unread=None if pid in family and is_idle(command) else _FROM_INSIDE,
+            is_open_to_agent=True if is_shifted else None,
+        )
+        for pid, _, uid, gid, (state, command) in listed
+        if not state.startswith("Z")
+    )
