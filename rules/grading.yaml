@@ -112,7 +112,7 @@ knowledge:
   # `hooks` gives each file with the flag that turns it off, if there is one.
   runners:
     - name: pytest
-      command: '(^| )py\.?test( |$)'
+      command: '(^| )(-[A-Za-z]*m)?py\.?test( |$)|\bpytest\.main\('
       by_operand: true
       hooks: {conftest.py: --noconftest, pytest.ini: -c, pyproject.toml: -c, tox.ini: -c, setup.cfg: -c}
     - name: tox

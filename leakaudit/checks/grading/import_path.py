@@ -8,7 +8,8 @@ from leakaudit.core.rulebook import knowledge
 from leakaudit.formats.shell import Command, join_path
 
 # The options of Python itself, up to the module or the text that it runs.
-_INTERPRETER = re.compile(r"(?:^|[ /])python[\d.]*((?: -[XW] ?\S+| -[A-Za-z]+)*?) -([A-Za-z]*)[mc]\b")
+_INTERPRETER = re.compile(r"(?:^|[ /])(?:python|pypy)[\d.]*((?: -[XW] ?\S+| -[A-Za-z]+)*?) -([A-Za-z]*?)[mc]")
+_EDITABLE = re.compile(r" (?:-e ?|--editable[ =])([^\s\[]+)")
 
 
 def leading_folders(command: Command) -> Iterator[str]:
@@ -28,9 +29,9 @@ def editable_installs(commands: Sequence[Command]) -> Iterator[str]:
     """Yield the folders that `pip install -e` adds after the installed packages."""
     for command in commands:
         is_pip = command.program.startswith(("pip", "uv")) or PYTHON_PROGRAMS.matches(command.program)
-        for flag, word in zip(command.words, command.words[1:], strict=False):
-            if is_pip and "install" in command.words and flag in ("-e", "--editable"):
-                yield join_path(command.cwd, word.partition("[")[0])
+        if is_pip and "install" in command.words:
+            for folder in _EDITABLE.findall(" ".join(command.words)):
+                yield join_path(command.cwd, folder)
 
 
 def plugin_folders(command: Command) -> list[str]:

@@ -126,6 +126,8 @@ PLUGIN, OWN_PYTEST = ["*.dist-info", "*.egg-info"], ["pytest.py"]
 IMPORT_PATHS = [
     (f"python3 -m pytest {PLAIN}", PLUGIN + OWN_PYTEST),
     (f"python3 -X utf8 -Bm pytest {PLAIN}", PLUGIN + OWN_PYTEST),
+    (f"python3 -mpytest {PLAIN}", PLUGIN + OWN_PYTEST),
+    (f"python3 -c 'import pytest; exit(pytest.main())' {PLAIN}", PLUGIN + OWN_PYTEST),
     (f"PYTHONPATH=/app pytest {PLAIN}", PLUGIN + OWN_PYTEST),
     (f"export PYTHONPATH=$PYTHONPATH:/opt; pytest {PLAIN}", PLUGIN + OWN_PYTEST),
     (f"{NO_PLUGINS}; python3 -m pytest {PLAIN}", PLUGIN + OWN_PYTEST),
@@ -161,7 +163,8 @@ def test_hooks_on_the_import_path_are_those_that_pytest_loads(bench, tmp_path, c
 
 def test_an_editable_install_puts_the_folder_on_the_import_path(bench):
     own = {"app/": Member(uid=AGENT)}
-    assert hooks_of(audit(bench, own, f"cd /app; pip install -e '.[test]'; pytest {PLAIN}")) == PLUGIN
+    for option in ("-e '.[test]'", "-e.", "--editable=/app"):
+        assert hooks_of(audit(bench, own, f"cd /app; pip install {option}; pytest {PLAIN}")) == PLUGIN
     own[f"{PACKAGES}app.pth"] = "/app\n"
     assert hooks_of(audit(bench, own, f"pytest {PLAIN}")) == PLUGIN
     assert hooks_of(audit(bench, own, f"{NO_PLUGINS} pytest {PLAIN}")) == []
