@@ -15,6 +15,7 @@ from leakaudit.sandbox.source import Source
 
 STANDARD_INPUT = "-"
 _LABEL = "the archive"
+_ACCOUNTS = "/etc/passwd"
 _IMAGE_FILES = {"/manifest.json", "/oci-layout"}
 
 
@@ -35,6 +36,13 @@ class _PlainTar(TarLayer):
             raise Unreadable("it is cut short")
         if any(chunk.strip(b"\0") for chunk in chunks(archive)):
             raise Unreadable("other data follows its end")
+
+    def move_root(self, folder: str) -> None:
+        self.entries = [entry for entry in self.entries if f"{entry.name}/".startswith(f"{folder}/")]
+        for entry in self.entries:
+            entry.name = entry.name.removeprefix(folder) or "/"
+            if entry.kind == "hardlink":
+                entry.link = absolute(entry.link).removeprefix(folder)
 
 
 def open_plain_tar(path: str, scratch: Path) -> Source:
@@ -57,9 +65,23 @@ def open_plain_tar(path: str, scratch: Path) -> Source:
     ):
         raise InputError(f"{name} is a saved image: give it as a file, without rootfs:")
     source = Source(Target("rootfs", name), [layer])
+    if folder := _enclosing_folder(names):
+        layer.move_root(folder)
+        source.notes.append(Note(f"the archive's folder {folder[1:]} was taken as the root"))
     source.gaps += [Gap(f"{_LABEL} could not be read to its end: {problem}") for problem in problems[:1]]
     source.notes.append(Note("an archive does not show what its maker could not read, nor any process"))
     return source
+
+
+def _enclosing_folder(names: set[str]) -> str | None:
+    """Return the folder that holds the whole system, as after `tar -c rootfs` for `tar -C rootfs -c .`."""
+    accounts = min((name for name in names if name.endswith(_ACCOUNTS)), key=len, default="")
+    folder = accounts.removesuffix(_ACCOUNTS)
+    inside = f"{folder}/"
+    if not folder or not any(f"{name}/".startswith((f"{inside}bin/", f"{inside}usr/")) for name in names):
+        return None
+    is_alone = all(name.startswith(inside) or inside.startswith(f"{name.rstrip('/')}/") for name in names)
+    return folder if is_alone else None
 
 
 def _stored(path: str, scratch: Path, problems: list[Unreadable]) -> Region:

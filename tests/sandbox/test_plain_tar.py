@@ -56,6 +56,16 @@ def test_a_cut_anywhere_is_incomplete(scan, packed):
     assert scan(packed(whole + tar_of(OWNED))).verdict == "incomplete"
 
 
+@pytest.mark.parametrize("folder", ["rootfs/", "./out/root/"])
+def test_a_system_inside_one_folder_is_the_root(scan, folder):
+    files = {name.replace("./", folder, 1): member for name, member in (SYSTEM | OWNED).items()}
+    files[f"{folder}bin/again"] = Member(hardlink=f"{folder}opt/.wh.fix")
+    paths = {finding.path for finding in scan(tar_of(files)).findings if finding.severity == "critical"}
+    assert paths == {"/home/agent/fix", "/opt/.wh.fix", "/bin/again"}
+    beside = {f"{folder}etc/passwd": "", f"{folder}bin/fix": task.FIXED} | SYSTEM
+    assert [finding.path for finding in scan(tar_of(beside)).findings] == [f"/{folder.lstrip('./')}bin/fix"]
+
+
 def test_what_is_no_plain_archive_is_refused(scan):
     with pytest.raises(leakaudit.InputError, match="not a tar archive"):
         scan(b"Welcome!\n" + tar_of(SYSTEM))
