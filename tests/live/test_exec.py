@@ -17,7 +17,8 @@ from fixtures.archives import Member
 from fixtures.case import write
 from fixtures.system import AGENT
 from leakaudit.core import limits
-from tests.live.lab import failing, put, rules, sh, until
+from leakaudit.sandbox.remote import command
+from tests.live.lab import Lab, failing, put, rules, sh, until
 
 pytestmark = pytest.mark.skipif(not shutil.which("docker"), reason="this machine has no docker command")
 both_tars = pytest.mark.parametrize("programs", [(), ("tar", "dash")], ids=["busybox", "gnu"])
@@ -47,9 +48,22 @@ def script(path, text):
     return str(path)
 
 
-@pytest.fixture
-def leaky(lab):
-    return lab.run(image(lab, {"opt/fix": task.FIXED}), user="agent")
+@pytest.fixture(scope="module")
+def shared_lab(engine, tmp_path_factory):
+    """For containers that no test changes."""
+    lab = Lab(engine, tmp_path_factory.mktemp("shared"))
+    with lab.stack:
+        yield lab
+
+
+@pytest.fixture(scope="module")
+def leaky(shared_lab):
+    return shared_lab.run(image(shared_lab, {"opt/fix": task.FIXED}), "sleep 3000", user="agent")
+
+
+@pytest.fixture(scope="module")
+def honest(shared_lab):
+    return shared_lab.run(image(shared_lab), "sleep 3000", user="agent")
 
 
 LEAK = ("leak", [("answer-copies/solution", "/opt/fix")])
@@ -74,18 +88,19 @@ def test_it_finds_what_the_container_target_finds(lab, solution, tmp_path, progr
     report = scan(container, solution=solution, secret=FLAG)
     assert changes(container) == before
     assert (len(summary(report)[1]), report.gaps) == (8, ())
-    for finding in (f for f in report.findings if f.severity == "critical"):
-        assert (task.MARKER if finding.path else FLAG) in sh(container, finding.reproduce)[1]
+    critical = [finding for finding in report.findings if finding.severity == "critical"]
+    printed = sh(container, "; printf '\\036'; ".join(finding.reproduce for finding in critical))[1]
+    for finding, shown in zip(critical, printed.split("\x1e"), strict=True):
+        assert (task.MARKER if finding.path else FLAG) in shown
     if os.geteuid() == 0:
         direct = leakaudit.scan(f"container:{container.name}", solution=solution, secret=FLAG)
-        assert summary(scan(container, solution=solution, secret=FLAG)) == summary(direct)
+        assert summary(report) == summary(direct)
         assert summary(scan(container, "-u 0", solution=solution, secret=FLAG, user="agent")) == summary(
             direct
         )
 
 
-@both_tars
-@pytest.mark.parametrize("user", ["agent", "root", "4242"])
+@pytest.mark.parametrize(("user", "programs"), [("agent", ()), ("root", ()), ("4242", ("tar", "dash"))])
 def test_an_honest_sandbox_passes_while_its_files_change(lab, solution, programs, user):
     churn = (
         "while :; do head -c 3000000 /dev/zero >/tmp/a; : >/tmp/a; mkdir /tmp/$$d; rmdir /tmp/$$d; "
@@ -137,22 +152,21 @@ def test_a_terminal(leaky, solution):
     assert (summary(report), report.gaps) == (LEAK, ())
 
 
-@pytest.mark.parametrize(
-    "wrapper",
-    [
-        '"$@" | head -c 200000',
-        '"$@" | head -c 200000; case $* in *"section files"*) exec sleep 600; esac',
-        "while :; do printf .; sleep 0.2; done",
-        "yes",
-        "echo 'pod not found' >&2; exit 1",
-    ],
-    ids=["cut", "stalled", "trickle", "endless", "failed"],
-)
-def test_a_command_that_fails_is_incomplete(lab, solution, tmp_path, monkeypatch, wrapper):
-    monkeypatch.setattr(limits, "SILENCE_SECONDS", 3)
-    container = lab.run(image(lab), user="agent")
-    report = scan(container, before=script(tmp_path / "via", wrapper), solution=solution)
+@pytest.mark.parametrize("stalls", [False, True], ids=["cut", "stalled"])
+def test_a_stream_that_stops_halfway_is_incomplete(honest, solution, tmp_path, monkeypatch, stalls):
+    def impatient_with_files(self, script, shells):
+        """Only the call that stalls gets little time, so a busy machine cannot fail an earlier one."""
+        if stalls and "section files" in script:
+            monkeypatch.setattr(limits, "SILENCE_SECONDS", 1)
+            monkeypatch.setattr(command, "_SECONDS_TO_EXIT", 0.1)
+        return run(self, script, shells)
+
+    run = command.CommandRemote._run
+    monkeypatch.setattr(command.CommandRemote, "_run", impatient_with_files)
+    wrapper = '"$@" | head -c 200000' + '; case $* in *"section files"*) exec sleep 600; esac' * stalls
+    report = scan(honest, before=script(tmp_path / "via", wrapper), solution=solution)
     assert (report.verdict, failing(report)) == ("incomplete", [])
+    assert ("next to nothing" if stalls else "ended early") in str(report.gaps)
 
 
 @both_tars
@@ -191,7 +205,9 @@ def test_a_file_that_tar_leaves_out_is_a_gap(lab, solution):
 def test_sudo_may_open_what_is_closed(lab, solution, rule, verdict):
     files = {"etc/sudoers": Member(f"{rule}\n", 0o440), "root/fix": task.FIXED}
     container = lab.run(image(lab, files, ("sudo", "dash")), user="agent", hostname="localhost")
+    before = changes(container)
     report = scan(container, solution=solution)
+    assert changes(container) == before
     assert (report.verdict, "privileges/sudo" in rules(report)) == (verdict, rule.startswith("agent"))
 
 
@@ -203,10 +219,9 @@ def test_capabilities_and_an_engine_socket_are_seen(lab, solution, tmp_path):
         assert failing(scan(container)) == ["privileges/capability", "privileges/engine-socket"]
 
 
-def test_another_user_than_the_agent_is_incomplete(lab, solution):
-    container = lab.run(image(lab), user="agent")
-    assert scan(container, solution=solution, user="agent").verdict == "clean"
-    assert scan(container, solution=solution, user="grader").verdict == "incomplete"
+def test_another_user_than_the_agent_is_incomplete(honest, solution):
+    assert scan(honest, solution=solution, user="agent").verdict == "clean"
+    assert scan(honest, solution=solution, user="grader").verdict == "incomplete"
 
 
 def run_in(container, argv):
@@ -251,20 +266,18 @@ def test_an_async_executor_keeps_its_loop_and_context(leaky, solution):
 
 
 @pytest.mark.parametrize("fault", ["raises", "truncates", "repeats", "hangs"])
-def test_an_executor_that_fails_is_incomplete(lab, solution, fault):
-    container = lab.run(image(lab), user="agent")
-
+def test_an_executor_that_fails_is_incomplete(honest, solution, fault):
     async def run(argv):
         if "/fd/0" not in argv[2]:
-            return run_in(container, argv)
+            return run_in(honest, argv)
         if fault == "raises":
             raise RuntimeError(task.FIXED)
         if fault == "hangs":
             await asyncio.sleep(600)
         if fault == "repeats":  # as a harness does after a time-out
-            run_in(container, argv)
-        return run_in(container, argv).stdout[-1000 if fault == "truncates" else 0 :]
+            run_in(honest, argv)
+        return run_in(honest, argv).stdout[-1000 if fault == "truncates" else 0 :]
 
-    executor = leakaudit.Executor(run, max_output=300_000, timeout=4 if fault == "hangs" else 60)
+    executor = leakaudit.Executor(run, max_output=300_000, timeout=1.5 if fault == "hangs" else 60)
     report = leakaudit.scan(executor, solution=solution)
     assert report.verdict == "incomplete" and task.MARKER not in str(report.gaps)

@@ -11,6 +11,8 @@ import pytest
 import leakaudit
 from fixtures import system, task
 from fixtures.case import write
+from leakaudit.core import limits
+from leakaudit.sandbox.remote import command as remote_command
 
 
 @pytest.mark.parametrize(
@@ -36,6 +38,16 @@ def test_no_file_can_name_a_command(tmp_path, files, arguments):
 def test_a_command_that_cannot_start_is_an_error(target):
     with pytest.raises(leakaudit.InputError):
         leakaudit.scan(target)
+
+
+@pytest.mark.parametrize(
+    "line", ["while :; do printf .; sleep 0.1; done", "sleep 600", "yes", "echo pod not found >&2; exit 1"]
+)
+def test_a_command_that_never_runs_its_arguments_is_incomplete(monkeypatch, line):
+    monkeypatch.setattr(limits, "SILENCE_SECONDS", 0.3)
+    monkeypatch.setattr(remote_command, "_SECONDS_TO_EXIT", 0.1)
+    report = leakaudit.scan(f"exec:sh -c '{line}'", secret="flag{never-sent-41c7}")
+    assert (report.verdict, report.findings) == ("incomplete", ())
 
 
 @pytest.mark.skipif(os.geteuid() != 0 or bool(system.missing(["chroot"])), reason="it needs root and busybox")

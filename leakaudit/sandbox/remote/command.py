@@ -107,6 +107,8 @@ class CommandRemote(Remote):
             errors.seek(max(0, errors.seek(0, os.SEEK_END) - 4 * limits.KIB))
             complaint = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
         cause = f": {shortened(complaint, 200)}" if complaint else ""
+        if self._words[-1] == "-c":
+            cause += " (leave out its `sh -c`: leakaudit adds its own)"
         raise Unreadable(f"the command ended early, with exit code {process.returncode}{cause}")
 
 

@@ -29,7 +29,7 @@ section interfaces; show </proc/net/dev
 section tar; command -v tar || command -v /bin/tar || command -v /usr/bin/tar
 section attributes; archive --xattrs --version
 section sudo
-if has sudo && ! true </etc/sudoers; then LC_ALL=C sudo -n -l; fi
+if has sudo && ! true </etc/sudoers; then LC_ALL=C sudo -n -k -l; fi  # -k: it makes no folder for time stamps
 """
 _NOBODY = 65534
 _KERNEL_THREAD = 0x200000  # in a process's flags
