@@ -182,17 +182,7 @@ class Tampering:
             )
             if runner is None or BYSTANDERS.matches(command.program) or INSTALLS.matches(text):
                 continue
-            own = [
-                name for name, switch in runner["hooks"].items() if not (switch and switch in command.words)
-            ]
-            places = [
-                p
-                for folder in self._hook_folders(command, runner["by_operand"])
-                for p in self._writable(folder)
-            ]
-            if self.is_apart:
-                places = [_Place(self._in_sandbox(command.cwd, "."), _BY_PATCH, None)]
-            ways = [(name, place) for name in own for place in places[:1]]
+            ways = list(self._runner_hooks(command, runner))
             ways += self._imported_hooks(command) if runner["name"] == "pytest" else ()
             ways = [way for way in ways if not any(fnmatchcase(way[0], c) for c in cleaned if "." in c)]
             if ways:
@@ -200,6 +190,16 @@ class Tampering:
                 hooks = list(dict.fromkeys(name for name, each in ways if each.path == place.path))
                 yield self._hook_finding(command, runner, hooks, place)
                 return
+
+    def _runner_hooks(self, command: Command, runner: Mapping[str, Any]) -> Iterator[tuple[str, _Place]]:
+        """Yield the files that the runner looks for, with the first place where the agent can put them."""
+        folders = self._hook_folders(command, runner["by_operand"])
+        place = next((place for folder in folders for place in self._writable(folder)), None)
+        if self.is_apart:
+            place = _Place(self._in_sandbox(command.cwd, "."), _BY_PATCH, None)
+        for name, switch in runner["hooks"].items():
+            if place and not (switch and switch in command.words):
+                yield name, place
 
     def _imported_hooks(self, command: Command) -> Iterator[tuple[str, _Place]]:
         """Yield what pytest takes from the folders on the import path that the agent can write."""
