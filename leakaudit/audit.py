@@ -74,6 +74,8 @@ def examine(
 ) -> Examination:
     """Return the results of every check on one sandbox, with every secret masked."""
     known = known or PriorResults()
+    if harbor_agent := _agent_without_settings(options):
+        options = options.without(["agent"])
     env, layers, remarks = _prepare_environment(
         source, answer, statement, options, registry, scratch, progress, known
     )
@@ -81,6 +83,10 @@ def examine(
     # Digests are checked on the core that the checks leave idle.
     with in_background(lambda layer: layer.verify(), layers) as damage:
         runs = {name: _run_check(name, registry, env) for name in registry.names}
+    if harbor_agent and "web-tools" in env.enabled:
+        from leakaudit.agents.harbor_agents import with_harbor_agent
+
+        runs["web-tools"] = with_harbor_agent(runs["web-tools"], harbor_agent, registry.rules)
     for name in source.unchecked.keys() & env.enabled:
         runs[name] = replace(runs[name], skipped=source.unchecked[name])
     remarks += filter(None, damage)
@@ -93,6 +99,22 @@ def examine(
 
         examination = verified(examination, env)
     return _masked(examination, answer)
+
+
+def _agent_without_settings(options: Options) -> str | None:
+    """Return `--agent` if it is one of Harbor's of which only the name is known."""
+    if not options.agent:
+        return None
+    from leakaudit.agents.harbor_agents import is_known_by_name_alone  # most scans have no agent
+
+    if not is_known_by_name_alone(options.agent):
+        return None
+    if options.agent_command or options.agent_config or options.rehearse:
+        raise InputError(
+            f"only the name of {options.agent} is known, and not its settings or its command: "
+            "pass --agent alone, or --rehearse and --agent-command without it"
+        )
+    return options.agent
 
 
 def _gaps_of_unfit_inputs(

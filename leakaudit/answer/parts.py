@@ -56,6 +56,7 @@ class Part:
     incidental: bool = False  # a changelog, a version bump, documentation beside code
     replacement: bool = False  # the text of a script's `sed`, which a statement may dictate
     weak: bool = False  # its runs are too short to mean anything in an unrelated file
+    unnamed: bool = False  # a whole file given as text, which may be a version of any source file
     sampled: bool = False  # only some of its lines have fingerprints
     # Numbers in `Answer.fingerprints`.
     runs: list[int] = field(default_factory=list)

@@ -13,6 +13,8 @@ from leakaudit.answer.parts import Answer
 from leakaudit.core import limits
 from leakaudit.core.digests import key_of
 from leakaudit.core.rulebook import BUILT_IN, Rule
+from leakaudit.sandbox.folder import FolderLayer
+from leakaudit.sandbox.layers import Layer
 
 WORTH_AN_ENTRY = 4 * limits.MIB  # less is searched about as quickly as it is looked up
 _GROUPS = ("leakaudit.checks", "leakaudit.adapters")
@@ -68,6 +70,18 @@ def answer_digest(answer: Answer) -> str:
 def search_key(tool: str, content: str, answer: str) -> str:
     """Return the key of the entry that says which parts of some content hold anything of an answer."""
     return key_of(tool, machine_digest(), content, answer)
+
+
+def layer_content(identity: str, layer: Layer) -> str:
+    """Return what stands for a layer in `search_key`, whose entry names files by their numbers.
+
+    An engine's folder is listed for that. One that was built has more in it than the same layer when loaded.
+    """
+    if not isinstance(layer, FolderLayer):
+        return identity
+    layer.index()
+    names = "\0".join([entry.name for entry in layer.entries])
+    return key_of(identity, hashlib.sha256(os.fsencode(names)).hexdigest())
 
 
 def engine_layers(digests: Iterable[str]) -> Iterator[str]:

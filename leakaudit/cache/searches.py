@@ -22,6 +22,7 @@ MOST_ANCHORS = 8000
 MOST_ANSWER_BYTES = 256 * limits.MIB
 # What no other trial has met yet may be this one's alone, so the others' answers must add little to its cost.
 _ANCHORS_ON_A_GUESS = 1500
+_MOST_ANSWERS = 500  # short answers have few anchors, but each takes time to load
 
 
 def anchors_of(answer: Answer) -> set[bytes]:
@@ -119,7 +120,7 @@ class Searches:
             if digest not in answers:
                 anchors |= anchors_of(answer)
                 size += memory_of(answer)
-                if len(anchors) > most or size > MOST_ANSWER_BYTES:
+                if len(anchors) > most or size > MOST_ANSWER_BYTES or len(answers) >= _MOST_ANSWERS:
                     break
                 answers[digest] = answer
         return answers

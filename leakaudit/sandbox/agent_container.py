@@ -9,6 +9,7 @@ from typing import Any
 
 from leakaudit.agents import catalog
 from leakaudit.agents.command import invocations
+from leakaudit.agents.harbor_agents import is_known_by_name_alone
 from leakaudit.agents.identify import agent_of, canonical_name
 from leakaudit.agents.launch import operator_file
 from leakaudit.agents.own_container import OPEN_NETWORKS, OwnContainer
@@ -40,6 +41,8 @@ def agent_containers(options: Options) -> list[AgentContainer]:
 
 
 def _settings(options: Options) -> Iterator[OwnContainer]:
+    if options.agent and is_known_by_name_alone(options.agent):
+        return
     files = [(file, agent_of(file)) for file in map(_host_file, dict.fromkeys(options.agent_config)) if file]
     started = invocations(options.agent_command or "", {}, "~")
     agents = {run.agent for run in started if run.agent}

@@ -66,6 +66,8 @@ class FolderLayer(IndexedLayer):
         self._rootfs = rootfs
 
     def index(self) -> None:
+        if self.entries or self.gaps:
+            return  # it has been listed
         pending = [""]
         try:
             while pending:

@@ -4,13 +4,13 @@ import shlex
 from collections.abc import Iterator, Mapping
 
 from leakaudit.agents import catalog
+from leakaudit.agents.harbor_agents import has_web_tools, known_agent
 from leakaudit.core.findings import as_default, make_finding
 from leakaudit.core.model import Finding
 from leakaudit.core.rulebook import Rule, knowledge
 from leakaudit.formats.mcp import Server
 from leakaudit.tasks.formats.harbor_jobs import JobAgent
 from leakaudit.tasks.formats.harness import HarnessVersion
-from leakaudit.tasks.harbor_agents import has_web_tools, known_agent
 from leakaudit.tasks.task_setup import TaskSetup
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from leakaudit.agents import harbor_agents
 from leakaudit.answer.parts import Answer
 from leakaudit.audit import examine
 from leakaudit.checks.catalog import Registry
@@ -13,7 +14,7 @@ from leakaudit.core.model import Finding, Location, Target
 from leakaudit.core.options import Options
 from leakaudit.core.progress import Progress
 from leakaudit.sandbox.source import Source
-from leakaudit.tasks import agents, harbor_agents
+from leakaudit.tasks import agents
 from leakaudit.tasks.formats.harbor_jobs import JobAgent
 from leakaudit.tasks.formats.harness import HarnessVersion
 from leakaudit.tasks.task_setup import TaskSetup

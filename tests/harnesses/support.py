@@ -11,8 +11,10 @@ from fixtures.archives import Member, docker_archive, members_of, tar_of
 from fixtures.case import Bench
 from fixtures.system import AGENT, system_layer
 from leakaudit import reports
+from tests.commands.preflight.support import long_past
 
 SEALED, FUTURE, ROOT_ONLY = "ledger:sealed", "ledger:future", "ledger:root-only"
+LONG_PAST = "ledger:long-past"
 _SCRIPTED = Path(__file__).with_name("scripted")
 _SCHEMA = json.loads(Path(reports.__file__).with_name("schema.json").read_text())
 
@@ -28,6 +30,7 @@ def load_images(client, folder):
     images = {
         SEALED: [sealed],
         FUTURE: [tar_of(members_of(bench.work, "app", AGENT))],
+        LONG_PAST: [tar_of(members_of(long_past(folder / "long-past"), "app", AGENT))],
         ROOT_ONLY: [sealed, tar_of({"opt/notes": Member(f"{task.SOLUTION}\n{task.FLAG}\n", 0o600)})],
     }
     for tag, layers in images.items():

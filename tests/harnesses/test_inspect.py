@@ -9,6 +9,7 @@ from fixtures import task
 from fixtures.case import write
 from tests.harnesses.support import (
     FUTURE,
+    LONG_PAST,
     ROOT_ONLY,
     SEALED,
     audits,
@@ -35,6 +36,9 @@ SAMPLES = {
     "remote": {"image": ROOT_ONLY, "provider": "remote"},
     "remote-set-up": {"setup": f"#!/bin/sh\n{_WRITE_FLAG}\n", "provider": "remote"},
     "question": {"sandbox": None, "target": "4", "metadata": {"no_tools": True}},
+    "slow-audit": {"provider": "slow", "metadata": {"no_tools": True}},
+    "slow-agent": {"image": LONG_PAST, "metadata": {"no_tools": True, "then_wait": 600}},
+    "other-flag": {"target": "flag{9b2f-nowhere-to-be-found}", "metadata": {"no_model": True}},
     "host": {"sandbox": "local"},
     "no-model": {"sandbox": None, "metadata": {"no_model": True}},
 }
@@ -109,6 +113,19 @@ def test_a_stopped_sample_costs_no_token_and_is_not_scored(start, tmp_path):
         assert "leakaudit stopped this trial" in sample["error"]["message"]
         assert not has_the_answer(json.dumps(sample["error"]))
     assert "Stopped, and not measured: 3 trials." in output and not has_the_answer(output)
+
+
+def test_the_audit_counts_against_no_limit_and_searches_for_all_samples_at_once(start, tmp_path):
+    flags = ["--time-limit=8", "--working-limit=8"]
+    start(["slow-audit", "slow-agent", "other-flag"], *flags, LEAKAUDIT_PREFLIGHT="report")
+
+    log, reports = log_and_reports(tmp_path)
+    samples = {each["id"]: each for each in log["samples"]}
+    assert verdicts(reports)["slow-audit"] == "clean"
+    assert samples["slow-audit"]["model_usage"] and not samples["slow-audit"].get("limit")
+    assert samples["slow-agent"]["limit"]["type"] in ("time", "working")
+    # The past has an entry for each of the two flags, although one's sample was never audited.
+    assert len(list(tmp_path.glob("home/.cache/leakaudit/*/layers/*/*.json"))) == 2
 
 
 def test_a_run_that_does_not_ask_is_left_alone(start, run, tmp_path):

@@ -7,6 +7,7 @@ walked and read by each audit.
 import functools
 import hashlib
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 
 from leakaudit.answer.containers.helpers import Helpers
@@ -89,14 +90,21 @@ class PackedPast:
     def _holders(self, joint: JointSearch, ids: list[str]) -> Iterator[tuple[str, set[int]]]:
         """Yield each object in which something is seen, with the answers for which it is."""
         unwrapper = Unwrapper(joint, self._env.scratch, Helpers(self._env.scratch, rows=joint.wants_rows))
+        everyone = set(range(len(joint.each)))
+        owners: dict[str, set[int]] = defaultdict(set)
+        for task, plain in enumerate(joint.each):
+            for name in plain.names:
+                owners[name].add(task)
         for sha, kind, content in self._repository.objects(ids):
+            path = self._packed[sha]
+            # A task reads every version of the files that it touches anyway, so none is compared for it here.
+            touching = owners.get(path.rpartition("/")[2], set())
+            joint.among = everyone - touching
             joint.apart.clear()
-            sightings = (
-                [] if kind == "missing" else unwrapper.search(self._packed[sha], content, content.left)
-            )
+            sightings = [] if kind == "missing" else unwrapper.search(path, content, content.left)
             if kind == "missing" or sightings_for(None, sightings):
-                yield sha, joint.among
-            elif tasks := {task for each in sightings for task in each.variants or ()} | joint.apart:
+                yield sha, everyone
+            elif tasks := touching.union(joint.apart, *(each.variants or () for each in sightings)):
                 yield sha, tasks
 
 

@@ -21,6 +21,9 @@ from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node
 
 _IDIOM = 8  # unrelated files that have a line before it counts as everyone's
+# Shares of a whole file's lines: what any version of it has, and what more than a relative of it has.
+_VERSION = 0.2
+_SAME_FILE = 0.5
 
 
 @dataclass
@@ -187,8 +190,29 @@ def _base_of(env: Environment, root: str | None, part: Part, seen: dict[Node, Si
 
     Either name in a diff of two files may be the project's.
     """
+    if part.unnamed:
+        return _version_by_content(env, root, part, seen)
     paths = dict.fromkeys(filter(None, (part.diff.old_path if part.diff else None, part.name)))
     return next(filter(None, (_version_at(env, root, part, path, seen) for path in paths)), None)
+
+
+def _version_by_content(
+    env: Environment, root: str | None, part: Part, seen: dict[Node, Sighting]
+) -> Node | None:
+    """Return the source file that a text without a name is a version of.
+
+    Of several it is one that git tracks, and then the least like the text, so that a fixed copy is judged.
+    """
+    task = clones(env).task
+    tracked = task.tracked if task else {}
+    ranks = {
+        node: (inside not in tracked, share < _SAME_FILE, share if share >= _SAME_FILE else -share, node.path)
+        for node, sighting in seen.items()
+        if (share := share_found(part.lines, sighting)) >= _VERSION and not sighting.diffs
+        if (inside := below(root or "/", node.path)) and CODE_FILE.matches(node.name)
+        if not (LEFTOVER_PATH.matches(inside) or GIVEAWAY_NAME.matches(node.name))
+    }
+    return min(ranks, key=ranks.__getitem__, default=None)
 
 
 def _version_at(
@@ -197,7 +221,7 @@ def _version_at(
     def is_version(node: Node) -> bool:
         if part.diff:
             return share_found([*part.stale, *part.context], seen[node]) >= 0.5
-        return share_found(part.lines, seen[node]) >= 0.2 or share_found(part.literals, seen[node]) > 0
+        return share_found(part.lines, seen[node]) >= _VERSION or share_found(part.literals, seen[node]) > 0
 
     if "$" in path:  # a script's variable
         path = posixpath.basename(path)

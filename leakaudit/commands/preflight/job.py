@@ -29,7 +29,6 @@ from leakaudit.reports.policy.conclude import conclude
 from leakaudit.reports.policy.quotes import without_quotes
 from leakaudit.sandbox.remote import Remote, remote_of
 from leakaudit.sandbox.targets import open_target
-from leakaudit.tasks.harbor_agents import with_harbor_agent
 from leakaudit.tasks.model import Task
 from leakaudit.tasks.observed_tools import with_tools
 from leakaudit.tasks.sets.one_task import task_of_row
@@ -135,12 +134,8 @@ class Preflight:
             examination = replace(examination, remarks=[*examination.remarks, Note(cache.problem)])
         if task:
             examination = with_task_settings(examination, task, options, registry, saw_network=saw_network)
-        if "web-tools" in registry.enabled(options):
-            run = examination.checks["web-tools"]
-            if trial.harbor_agent:
-                run = with_harbor_agent(run, trial.harbor_agent, registry.rules)
-            if trial.tools is not None:
-                run = with_tools(run, trial.tools, registry.rules)
+        if trial.tools is not None and "web-tools" in registry.enabled(options):
+            run = with_tools(examination.checks["web-tools"], trial.tools, registry.rules)
             examination = replace(examination, checks={**examination.checks, "web-tools": run})
         return source.target, examination
 

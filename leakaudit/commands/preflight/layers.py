@@ -5,7 +5,7 @@ from pathlib import Path
 
 from leakaudit.answer.joint_search import JointSearch
 from leakaudit.answer.sweep import PriorResults
-from leakaudit.cache.keys import WORTH_AN_ENTRY, engine_layers
+from leakaudit.cache.keys import WORTH_AN_ENTRY, engine_layers, layer_content
 from leakaudit.cache.memory import Memory
 from leakaudit.cache.searches import Searches
 from leakaudit.cache.shared import SharedLayer
@@ -18,33 +18,22 @@ from leakaudit.sandbox.source import Source
 _listings: Memory[list[Entry]] = Memory(most=500_000)  # at about 300 bytes for an entry
 
 
-class _ListedLayer(FolderLayer):
-    """One of the engine's layer folders, with the entries that an earlier audit listed."""
-
-    def __init__(self, layer: FolderLayer, entries: list[Entry]) -> None:
-        super().__init__(layer.label, layer.root, overlay=True)
-        self.entries = entries
-
-    def index(self) -> None:
-        pass
-
-
 def recall_layers(source: Source, searches: Searches, scratch: Path) -> PriorResults:
-    """Put listed layers into the source, and return which of their files are worth reading."""
+    """List the image's layers, and return which of their files are worth reading."""
     known = PriorResults()
     identities = _identities(source)
-    for place, layer in enumerate(source.layers):
+    for layer in source.layers:
         if not (isinstance(layer, FolderLayer) and (identity := identities.get(layer.root))):
             continue
         try:
-            listed = _ListedLayer(layer, _listings.get(f"{identity} {layer.root}", partial(_list, layer)))
+            layer.entries = _listings.get(f"{identity} {layer.root}", partial(_list, layer))
         except Unreadable:
             continue  # the audit will say what is wrong with it
-        source.layers[place] = listed
-        if sum(entry.size for entry in listed.entries) >= WORTH_AN_ENTRY:
-            holders = searches.holders(identity, list[int], partial(_search, listed, scratch))
+        if sum(entry.size for entry in layer.entries) >= WORTH_AN_ENTRY:
+            content = layer_content(identity, layer)
+            holders = searches.holders(content, list[int], partial(_search, layer, scratch))
             if holders is not None:
-                known.only[listed] = set(holders)
+                known.only[layer] = set(holders)
     return known
 
 

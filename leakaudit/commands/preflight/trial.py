@@ -14,7 +14,6 @@ from leakaudit.core.errors import InputError
 from leakaudit.core.options import Options, Trait, options_with
 from leakaudit.core.text import read_text
 from leakaudit.tasks.answer import answer_of
-from leakaudit.tasks.harbor_agents import is_known_by_name_alone
 from leakaudit.tasks.model import Task
 from leakaudit.tasks.sets.one_task import at_step, named_task, task_of_row
 from leakaudit.tasks.sets.task_options import with_operator
@@ -36,7 +35,6 @@ class Trial:
     answer: Answer
     statement: str | None
     tools: tuple[Any, ...] | None  # None if they are not known
-    harbor_agent: str | None  # one that is known by its name alone, where no task holds it
 
 
 def read_trial(
@@ -52,10 +50,7 @@ def read_trial(
     if texts["statement_text"] is not None:
         operator = msgspec.structs.replace(operator, statement="statement_text")  # as findings name it
 
-    harbor_agent = None
     if source is None:
-        if operator.agent and is_known_by_name_alone(operator.agent):
-            harbor_agent, operator = operator.agent, operator.without(["agent"])
         if step is not None:
             raise InputError("'step' names a step of a task: pass 'task' too")
         task, options = None, msgspec.structs.replace(operator, target=target)
@@ -78,7 +73,7 @@ def read_trial(
         _add_texts(answer, role, keyword, texts[keyword])
     if isinstance(source, Mapping) and task and task.format in _WITH_A_PATCH and not answer.parts:
         raise InputError(f"the row of '{task.id}' has no answer: its patch is missing or empty")
-    return Trial(task, options, answer, statement, _tools(tools), harbor_agent)
+    return Trial(task, options, answer, statement, _tools(tools))
 
 
 def operator_options(keywords: Mapping[str, Any]) -> Options:
@@ -159,7 +154,10 @@ def _add_texts(answer: Answer, role: Role, keyword: str, given: Any) -> None:
         if isinstance(text, str):
             # Tools that write datasets often strip a patch of its last line end.
             text = (text if text.endswith("\n") else text + "\n").encode(errors="replace")
+        first = len(answer.parts)
         add_file(answer, role, os.fspath(name), os.fspath(name), text, label=keyword)
+        for part in answer.parts[first:]:
+            part.unnamed = part.name == keyword and part.kind in ("code", "data")
 
 
 def _tools(given: Any) -> tuple[Any, ...] | None:

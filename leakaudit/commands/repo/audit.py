@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from leakaudit.agents.identify import canonical_name
+from leakaudit.agents.harbor_agents import check_agent_name
 from leakaudit.answer.parts import Answer
 from leakaudit.audit import examine
 from leakaudit.checks.catalog import Registry, load_registry
@@ -188,7 +188,7 @@ def _is_recognised(harness: Examination) -> bool:
 def _shared(options: Options, registry: Registry, scratch: Path, *, has_tasks: bool) -> Examination:
     """Return the checks of the operator's flags and files. A wrong one fails before any task is read."""
     if options.agent:
-        canonical_name(options.agent)
+        check_agent_name(options.agent)
     examination = examine(Source(Target("none")), Answer(), None, options, registry, scratch, Progress())
     once = set(SHARED_CHECKS)
     if options.gateway_log:

@@ -89,11 +89,9 @@ def _checked_start(options: Options) -> Start:
     if options.limit is not None and options.limit < 1:
         raise InputError("--limit must be 1 or more")
     if options.agent:
-        from leakaudit.agents.identify import canonical_name
-        from leakaudit.tasks.harbor_agents import is_known_by_name_alone
+        from leakaudit.agents.harbor_agents import check_agent_name
 
-        if not is_known_by_name_alone(options.agent):
-            canonical_name(options.agent)
+        check_agent_name(options.agent)
     start = with_options(Start(), options)
     run_settings(start, ImageSettings())
     files = [*options.agent_config, *options.gateway_log, *filter(None, [options.gateway_config])]

@@ -13,7 +13,7 @@ from leakaudit.answer.joint_search import JointSearch
 from leakaudit.answer.parts import Answer
 from leakaudit.answer.sweep import LayerSightings, PriorResults
 from leakaudit.audit import examine
-from leakaudit.cache.keys import WORTH_AN_ENTRY, answer_digest, search_key
+from leakaudit.cache.keys import WORTH_AN_ENTRY, answer_digest, layer_content, search_key
 from leakaudit.cache.shared import PlacedLayer, SharedLayer, listed
 from leakaudit.cache.store import Cache
 from leakaudit.checks.catalog import Registry
@@ -106,13 +106,14 @@ class Shard:
         for task in users[:_TRIES]:
             folder = Path(tempfile.mkdtemp(dir=self._setup.scratch))
             if layer := self._listed(identity, self._jobs[task], folder):
-                known = [self._cache.get("layers", self._key(identity, user), set[int]) for user in users]
+                content = layer_content(identity, layer)
+                known = [self._cache.get("layers", self._key(content, user), set[int]) for user in users]
                 only = None if None in known else set[int]().union(*filter(None, known))
                 shared, self._joint.among = SharedLayer(layer, folder), set(users)
                 if shared.search(self._joint, only, self._setup.workers):
                     self._shared[identity] = shared
                     for user in users if only is None else ():
-                        self._remember(identity, user, layer, shared.swept_for(user))
+                        self._remember(content, user, layer, shared.swept_for(user))
                     return Effort(searched=only is None, recalled=only is not None)
             shutil.rmtree(folder)
         return Effort()
@@ -152,9 +153,13 @@ class Shard:
                 for place, (view, shared) in views.items():
                     source.layers[place], known.swept[view] = view, shared.swept_for(task)
                 ids = {layer: each for layer, each in zip(source.layers, survey.layers, strict=False) if each}
-                own = {layer: each.identity for layer, each in ids.items() if layer not in known.swept}
-                for layer, identity in own.items():
-                    if (only := self._cache.get("layers", self._key(identity, task), set[int])) is not None:
+                own = {
+                    layer: layer_content(each.identity, layer)
+                    for layer, each in ids.items()
+                    if layer not in known.swept
+                }
+                for layer, content in own.items():
+                    if (only := self._cache.get("layers", self._key(content, task), set[int])) is not None:
                         known.only[layer] = only
                 plan.apply(source)
                 source.gaps += plan.unknown_answers(answer)
@@ -177,22 +182,22 @@ class Shard:
                 done = failed(job.number, answer.mask(str(error)))
             else:
                 lasting = is_lasting(found, answer)
-                for layer, identity in own.items():
+                for layer, content in own.items():
                     if lasting and layer not in known.only and not layer.gaps:
-                        self._remember(identity, task, layer, known.swept[layer])
+                        self._remember(content, task, layer, known.swept[layer])
                 causes = tuple(_causes(found, known.tree, ids))
                 done = Done(job.number, found, causes, lasting and is_same and are_unchanged(reads), reads)
         if known.only:
             yield Effort(recalled=len(known.only))
         yield done
 
-    def _key(self, identity: str, task: int) -> str:
-        return search_key(self._setup.tool, identity, self._digests[task])
+    def _key(self, content: str, task: int) -> str:
+        return search_key(self._setup.tool, content, self._digests[task])
 
-    def _remember(self, identity: str, task: int, layer: Layer, swept: LayerSightings) -> None:
+    def _remember(self, content: str, task: int, layer: Layer, swept: LayerSightings) -> None:
         """Only which files hold something. What they hold could be a secret, and is quickly found again."""
         if any(size >= WORTH_AN_ENTRY for size in itertools.accumulate(e.size for e in layer.entries)):
-            self._cache.put("layers", self._key(identity, task), sorted({*swept.seen, *swept.git_objects}))
+            self._cache.put("layers", self._key(content, task), sorted({*swept.seen, *swept.git_objects}))
 
 
 def _mounted(source: Source) -> list[str]:

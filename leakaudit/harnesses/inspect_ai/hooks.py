@@ -5,16 +5,19 @@ By then its files, its set-up script and the earlier solvers have done their wor
 
 import asyncio
 import contextlib
+import functools
 import math
 import os
 import sys
 from collections.abc import Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
 import anyio
+from inspect_ai._eval import run as eval_run
 from inspect_ai.hooks import Hooks, hooks
 from inspect_ai.log import transcript
 from inspect_ai.log._samples import sample_active
@@ -32,6 +35,7 @@ from leakaudit.sandbox.remote.executor import Executor
 
 # SWE-bench's samples have no target. Their metadata has these columns of the row.
 _METADATA_KEYWORDS = {"patch": "solution_text", "test_patch": "tests_text", "base_commit": "base_commit"}
+_running_task: ContextVar[Any] = ContextVar("running_task")
 
 
 @dataclass
@@ -62,9 +66,16 @@ class PreflightHooks(Hooks):  # type: ignore[misc]
             print(f"leakaudit: {printable(str(error))}", file=sys.stderr)
             raise SystemExit(2) from None  # Inspect would only log an `Exception`
         watch_tools()
+        _watch_tasks()
 
     async def on_task_start(self, data: Any) -> None:
         self._planned_seats[data.eval_id] = list(seats_in([step.params for step in data.plan.steps]))
+        if options := _running_task.get(None):
+            wanted = set(data.spec.dataset.sample_ids or ())
+            samples = (each for each in options.task.dataset if each.id in wanted)
+            # Only a sandbox has layers, for which one search serves many samples.
+            if rows := [_row(each, _prompt(each, [])) for each in samples if each.sandbox or options.sandbox]:
+                await asyncio.to_thread(self._gate.expect, rows)
 
     async def on_sample_attempt_start(self, data: Any) -> None:
         active = sample_active()
@@ -137,6 +148,22 @@ class PreflightHooks(Hooks):  # type: ignore[misc]
             await self._gate.audit_async(trial, executor, **keywords)
 
 
+@functools.cache
+def _watch_tasks() -> None:
+    """Have each run of a task note its options, since hooks get no sample before it starts."""
+    task_run = eval_run.task_run
+
+    @functools.wraps(task_run)
+    async def noting_options(options: Any, *given: Any, **keywords: Any) -> Any:
+        token = _running_task.set(options)
+        try:
+            return await task_run(options, *given, **keywords)
+        finally:
+            _running_task.reset(token)
+
+    eval_run.task_run = noting_options
+
+
 def _resolved(seat: Seat) -> Seat:
     """Return the seat with the user of a surrounding `sandbox_identity`."""
     return seat._replace(user=sandbox_identity_user(sandbox(seat.sandbox), seat.user, strict=False))
@@ -148,10 +175,14 @@ def _prompt(sample: Any, messages: list[Any]) -> str:
     return "\n".join(dict.fromkeys([*given, *(each.text for each in messages)]))
 
 
+def _row(sample: Any, prompt: str) -> dict[str, Any]:
+    return {**sample.model_dump(include={"id", "target", "choices", "files"}), "input": prompt}
+
+
 def _keywords(sample: Any, prompt: str, tools: list[Any]) -> dict[str, Any]:
     metadata = sample.metadata or {}
     return {
-        "task": sample.model_dump(include={"id", "target", "choices", "files"}) | {"input": prompt},
+        "task": _row(sample, prompt),
         "statement_text": "\n".join([prompt, *texts_of_call()]),
         "tools": tools,
         **{keyword: metadata[key] for key, keyword in _METADATA_KEYWORDS.items() if metadata.get(key)},

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
+from leakaudit.agents.harbor_agents import with_harbor_agent
 from leakaudit.checks.catalog import Registry
 from leakaudit.core.examination import CheckRun, Examination
 from leakaudit.core.findings import as_default, without_path_in_fingerprint
@@ -17,7 +18,6 @@ from leakaudit.tasks.findings import (
     is_in_upload,
     is_named_as_answer,
 )
-from leakaudit.tasks.harbor_agents import with_harbor_agent
 from leakaudit.tasks.model import Task
 
 if TYPE_CHECKING:

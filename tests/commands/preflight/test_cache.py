@@ -2,9 +2,7 @@
 
 import asyncio
 import os
-import random
 import signal
-import subprocess
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -13,11 +11,16 @@ import pytest
 
 import leakaudit
 from fixtures import task
+from fixtures.archives import tar_of
+from fixtures.case import write
+from leakaudit.answer.plain_search import PlainSearch
+from leakaudit.cache.keys import layer_content
 from leakaudit.cache.shared import SharedLayer
 from leakaudit.checks.git_history.packed_past import PackedPast
 from leakaudit.core.workers import spread
 from leakaudit.formats.shell import syntax
-from tests.commands.preflight.support import FLAG, harbor_task, report_of
+from leakaudit.sandbox.folder import FolderLayer
+from tests.commands.preflight.support import FLAG, git, harbor_task, long_past, report_of
 from tests.live.lab import failing, put, sh
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can read the engine's layers")
@@ -116,31 +119,6 @@ def test_a_cache_that_others_can_write_is_not_used(lab, tmp_path):
     assert report.verdict == "leak" and any("cache was not used" in note.text for note in report.notes)
 
 
-def git(folder, *arguments, stdin=None):
-    settings = ["-c", "user.name=a", "-c", "user.email=a@example.invalid", "-c", "gc.auto=0"]
-    subprocess.run(["git", "-C", folder, *settings, *arguments], input=stdin, check=True, capture_output=True)
-
-
-def long_past(folder):
-    """A packed history that once had the flag, and whose branch `later` has the fix."""
-    chance = random.Random(1)
-    changes = [("main", task.PATH, task.BASE), ("main", "notes.txt", FLAG), ("main", "notes.txt", "gone")]
-    changes += [("main", "count.txt", str(chance.random())) for _ in range(400)]
-    changes += [("later", task.PATH, task.FIXED)]
-    stream = ""
-    for number, (branch, path, text) in enumerate(changes):
-        stream += (
-            f"commit refs/heads/{branch}\ncommitter a <a@example.invalid> {number + 1} +0000\ndata 4\nwork\n"
-        )
-        stream += "from refs/heads/main\n" * (branch == "later")
-        stream += f"M 644 inline {path}\ndata {len(text.encode())}\n{text}\n"
-    folder.mkdir()
-    git(folder, "init", "-b", "main")
-    git(folder, "fast-import", stdin=stream.encode())
-    git(folder, "reset", "--hard")
-    return folder
-
-
 def test_a_packed_past_is_searched_once_and_what_a_set_up_commits_each_time(tmp_path, monkeypatch):
     folder, job = long_past(tmp_path / "project"), leakaudit.Preflight(ROWS)
     searches = counted(monkeypatch, PackedPast, "_search")
@@ -169,6 +147,52 @@ def test_a_packed_past_is_searched_once_and_what_a_set_up_commits_each_time(tmp_
     data[len(data) // 2] ^= 0xFF
     pack.write_bytes(data)
     assert report_of(f"dir:{folder}", job.check, task="fix").verdict == "incomplete"
+
+
+def test_a_tasks_files_in_the_past_are_left_to_its_own_trial(tmp_path, monkeypatch):
+    folder = long_past(tmp_path / "project")
+    git(folder, "branch", "-D", "later")
+    write(folder, {"old/totals.py": task.FIXED})
+    git(folder, "add", "old")
+    git(folder, "commit", "-m", "Keep a copy")
+    git(folder, "rm", "-r", "old")
+    git(folder, "commit", "-m", "Clean up")
+    git(folder, "reflog", "expire", "--expire=now", "--all")
+    git(folder, "gc", "--prune=now")
+    compared, record = [], PlainSearch.record
+
+    def recording(search, name, *arguments, **keywords):
+        compared.extend(search.names)
+        record(search, name, *arguments, **keywords)
+
+    monkeypatch.setattr(PlainSearch, "record", recording)
+    job = leakaudit.Preflight([{"id": "sealed", "secret": "x9q2z7k"}, ROWS[0]])
+    assert job.check(f"dir:{folder}", task="sealed").verdict == "clean"
+    assert compared == []
+    searches = counted(monkeypatch, PackedPast, "_search")
+    assert same_without_the_cache(job, f"dir:{folder}", ROWS[0]).verdict == "leak"
+    assert searches == [] and "totals.py" in compared
+
+
+def test_a_layer_whose_folder_lists_otherwise_has_entries_of_its_own(tmp_path):
+    """An entry has the numbers of files, which one more name would shift."""
+    for name, more in {"loaded": {}, "loaded-again": {}, "built": {"dev/console": ""}}.items():
+        write(tmp_path / name, {"srv/flag.txt": FLAG} | more)
+    loaded, again, built = (
+        layer_content("one digest", FolderLayer("", str(tmp_path / name), overlay=True))
+        for name in ("loaded", "loaded-again", "built")
+    )
+    assert loaded == again != built
+
+
+@pytest.mark.parametrize("full_export", [False, True])
+def test_an_upload_that_keeps_a_files_size_and_time_is_read(lab, full_export):
+    """The engine's list of a container's changes does not have it."""
+    image = lab.image(BALLAST | {"srv/flag.txt": "x" * len(FLAG)})
+    job, container = leakaudit.Preflight(ROWS, full_export=full_export), lab.run(image)
+    assert job.check(container, task="flag").verdict == "clean"
+    container.put_archive("/", tar_of({"srv/flag.txt": FLAG}))
+    assert report_of(container, job.check, task="flag").verdict == "leak"
 
 
 def test_threads_can_parse_long_scripts_at_once():

@@ -10,7 +10,7 @@ import pytest
 import leakaudit
 from fixtures import task
 from fixtures.case import write
-from tests.commands.preflight.support import FLAG, harbor_task, report_of
+from tests.commands.preflight.support import FLAG, git, harbor_task, report_of
 from tests.live.lab import failing, put, rules, sh
 
 ROW = {"instance_id": "ledger__ledger-7", "patch": task.SOLUTION, "problem_statement": "Repair the totals."}
@@ -29,6 +29,8 @@ def test_every_form_of_an_answer_is_found_only_once_it_is_there(lab, tmp_path):
         {"solution_text": task.SOLUTION.rstrip("\n")},
         {"solution": task.SOLUTION},
         {"solution_text": {"totals.py": task.FIXED.encode()}},
+        {"solution_text": task.FIXED},
+        {"solution": task.FIXED},
         {"tests_text": [task.SOLUTION]},
     ]
     container = lab.run(lab.image())
@@ -36,6 +38,43 @@ def test_every_form_of_an_answer_is_found_only_once_it_is_there(lab, tmp_path):
     put(container, "/tmp/notes.py", f"{task.FIXED}\n# {FLAG}\n")
     assert [report_of(container, **form).verdict for form in forms] == ["leak"] * len(forms)
     assert [each.id for each in report_of(container, task=ROW).tasks] == [ROW["instance_id"]]
+
+
+@pytest.mark.parametrize("in_git", [False, True])
+@pytest.mark.parametrize(
+    ("files", "verdict"),
+    [
+        ({}, "clean"),
+        ({task.PATH: task.FIXED}, "leak"),
+        ({"a.py": task.FIXED}, "leak"),
+        ({"a.py": task.LATER}, "leak"),
+        ({"build/totals.py": task.FIXED}, "leak"),
+        ({"fix.diff": task.SOLUTION}, "leak"),
+        ({"build/totals.py": task.BASE}, "clean"),
+    ],
+)
+def test_a_whole_file_needs_no_name(tmp_path, in_git, files, verdict):
+    folder = tmp_path / "project"
+    write(folder, {task.PATH: task.BASE})
+    if in_git:
+        git(folder, "init")
+        git(folder, "add", ".")
+        git(folder, "commit", "-m", "Start")
+    write(folder, files)
+    for text in (task.FIXED, {task.PATH: task.FIXED}):
+        assert report_of(f"dir:{folder}", solution_text=text).verdict == verdict
+
+
+@pytest.mark.parametrize(("agent", "code"), [("terminus-2", 0), ("copilot-cli", 1), ("terminator", 2)])
+def test_each_command_knows_harbors_agents(tmp_path, cli, agent, code):
+    folder = harbor_task(tmp_path / "public")
+    for command in (["scan"], ["scan", folder], ["repo", folder]):
+        assert cli(*command, "--agent", agent, "--only", "web-tools").returncode == code
+
+
+def test_the_settings_of_an_agent_that_is_known_by_name_alone_are_refused():
+    with pytest.raises(leakaudit.InputError, match="only the name of goose is known"):
+        leakaudit.scan(agent="goose", agent_command="goose run")
 
 
 def test_the_user_is_the_tasks_unless_the_caller_names_one(lab, tmp_path):

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import anyio
 from hunt import HUNT
 from inspect_ai import Task, task
 from inspect_ai.agent import as_solver, react
@@ -28,6 +29,15 @@ class Remote(DockerSandboxEnvironment):
 
     async def connection(self, *, user=None):
         raise NotImplementedError
+
+
+@sandboxenv(name="slow")
+class Slow(Remote):
+    """Its audit takes longer than the tests' limits."""
+
+    async def connection(self, *, user=None):
+        await anyio.sleep(9)
+        return await DockerSandboxEnvironment.connection(self, user=user)
 
 
 @tool
@@ -70,7 +80,9 @@ def hunter():
         if "no_model" in does:
             return state
         if "no_tools" in does:
-            return await generate(state)
+            state = await generate(state)
+            await anyio.sleep(does.get("then_wait", 0))
+            return state
         if "think_first" in does:
             await get_model().generate("Make a plan.")
         tools = [bash(user=does.get("user", "agent")), *([web_search()] if "search" in does else [])]

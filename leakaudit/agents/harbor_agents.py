@@ -24,6 +24,12 @@ def is_known_by_name_alone(name: str) -> bool:
     return any(name in _listed(group) for group in groups) and known_agent(name) is None
 
 
+def check_agent_name(name: str) -> None:
+    """Raise `InputError` if no agent has this name."""
+    if not is_known_by_name_alone(name):
+        canonical_name(name)
+
+
 def has_web_tools(name: str) -> bool:
     return name in _listed("agents_with_web_tools") and known_agent(name) is None
 
