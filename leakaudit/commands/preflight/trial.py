@@ -22,6 +22,7 @@ from leakaudit.tasks.sets.task_options import with_operator
 _AS_TEXT = {"solution": "solution_text", "tests": "tests_text", "statement": "statement_text"}
 _ANSWER_TEXTS: dict[Role, str] = {"solution": "solution_text", "tests": "tests_text"}
 _ANSWERS = (*options_with(Trait.ANSWER), *_ANSWER_TEXTS.values())
+_ROW_ANSWERS = (*options_with(Trait.ANSWER), "patch", "test_patch")
 _WITH_A_PATCH = ("swe-bench", "swe-bench-pro", "multi-swe-bench")
 _ALSO_FOR_PREFLIGHT = ("harness", "samples", "cache_dir", "no_cache")
 
@@ -71,8 +72,8 @@ def read_trial(
             statement = task.statement if task.statement is not None else _statement(None, options)
     for role, keyword in _ANSWER_TEXTS.items():
         _add_texts(answer, role, keyword, texts[keyword])
-    if isinstance(source, Mapping) and task and task.format in _WITH_A_PATCH and not answer.parts:
-        raise InputError(f"the row of '{task.id}' has no answer: its patch is missing or empty")
+    if isinstance(source, Mapping) and task and not answer.parts:
+        _refuse_row_that_lost_its_answer(source, task)
     return Trial(task, options, answer, statement, _tools(tools))
 
 
@@ -97,7 +98,8 @@ def _with_texts_apart(keywords: Mapping[str, Any]) -> dict[str, Any]:
     given = dict(keywords)
     for name, text_name in _AS_TEXT.items():
         value = given.get(name)
-        if isinstance(value, str) and "\n" in value.strip() and text_name not in given:
+        items = value if isinstance(value, list | tuple) and value else [value]
+        if text_name not in given and all(isinstance(each, str) and "\n" in each.strip() for each in items):
             given[text_name] = given.pop(name)
     return given
 
@@ -109,6 +111,12 @@ def _refuse_empty_answers(given: Mapping[str, Any]) -> None:
             raise InputError(f"'{name}' is given, but is empty or None: pass the answer, or leave it out")
     if "task" in given and given["task"] is None and given.keys().isdisjoint(_ANSWERS):
         raise InputError("'task' is None, so there is no answer to search for: pass it, or leave it out")
+
+
+def _refuse_row_that_lost_its_answer(row: Mapping[str, Any], task: Task) -> None:
+    fields = ["patch"] if task.format in _WITH_A_PATCH else [name for name in _ROW_ANSWERS if name in row]
+    if fields:
+        raise InputError(f"the row of '{task.id}' has no answer: its {fields[0]} is missing or empty")
 
 
 def _is_empty(value: Any) -> bool:

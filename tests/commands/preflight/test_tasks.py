@@ -30,7 +30,7 @@ def test_every_form_of_an_answer_is_found_only_once_it_is_there(lab, tmp_path):
         {"solution": task.SOLUTION},
         {"solution_text": {"totals.py": task.FIXED.encode()}},
         {"solution_text": task.FIXED},
-        {"solution": task.FIXED},
+        {"solution": [task.FIXED]},
         {"tests_text": [task.SOLUTION]},
     ]
     container = lab.run(lab.image())
@@ -213,6 +213,9 @@ def test_an_empty_answer_is_an_error(name, empty):
         ({"task": {}}, "the row is no task"),
         ({"task": {"question": "?"}}, "the row is no task"),
         ({"task": ROW | {"patch": None}}, "has no answer"),
+        ({"task": {"id": "a", "secret": None}}, "its secret is missing or empty"),
+        ({"task": {"id": "a", "solution": []}}, "its solution is missing or empty"),
+        ({"task": {"id": "a", "patch": ""}}, "its patch is missing or empty"),
         ({"task": 7}, "must be a task's folder"),
         ({"task": "gone"}, "no such file or folder"),
         ({"task": "set"}, "several tasks"),
