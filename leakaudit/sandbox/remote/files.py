@@ -78,6 +78,8 @@ class RemoteFiles:
     def read(self) -> None:
         """Fill the layer. Raises `Unreadable` if the sandbox stops answering."""
         self._look(["/"])
+        # What is removed and made again during the look can seem closed.
+        self._look_again(self.of_kind("unlisted", "owned"))
         # Below a folder that cannot be listed, the agent still knows these.
         known = (
             self.facts.workdir,
@@ -89,11 +91,15 @@ class RemoteFiles:
         for _ in range(_ATTEMPTS):
             self._fetch(self._missing())
             # Those that have gone since they were listed are no longer missed.
-            missing = self._missing()
-            for path in missing:
-                del self.kinds[path]
-            self._look(_outermost(missing))
-        self.gaps += [Gap("tar did not send it", path) for path in _outermost(self._missing())[:_MOST_GAPS]]
+            self._look_again(self._missing())
+        # A folder hides nothing by itself: its files are listed too.
+        lost = [path for path in self._missing() if self.kinds[path] != "folder"]
+        self.gaps += [Gap("tar did not send it", path) for path in sorted(lost)[:_MOST_GAPS]]
+
+    def _look_again(self, paths: list[str]) -> None:
+        for path in paths:
+            del self.kinds[path]
+        self._look(_outermost(paths))
 
     def _missing(self) -> list[str]:
         return [path for path in self.of_kind(*_SENT) if path not in self._arrived]
