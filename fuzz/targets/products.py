@@ -1,6 +1,7 @@
 """Build products. The seeds come from whichever compilers this machine has."""
 
 import contextlib
+import io
 import marshal
 import shutil
 import struct
@@ -18,6 +19,7 @@ from leakaudit.answer.products import go
 from leakaudit.answer.products.budget import Budget, Spent
 from leakaudit.answer.products.change import Change, Place
 from leakaudit.answer.products.class_files import ClassFile
+from leakaudit.answer.products.elf import ELF, ElfFile
 from leakaudit.answer.products.java import by_operations
 from leakaudit.answer.products.paths import TouchedFiles
 from leakaudit.answer.products.python import is_undecidable
@@ -30,6 +32,7 @@ BUILDS = [
     (C, "cc -g -c frame.c -o out"),
     (C, "cc -gdwarf-4 -gz -c frame.c && ar rc out frame.o"),
     (C, "cc -gdwarf-4 -shared -fPIC -nostdlib frame.c -o out"),
+    (C, "cc -g -flto -c frame.c -o out"),
     (GO, "go tool compile -p main -o out frame.go"),
     (RUST, "rustc --crate-type lib --emit metadata=out src/lib.rs"),
     (JAVA, "javac acme/wire/Frame.java && mv acme/wire/Frame.class out"),
@@ -67,7 +70,8 @@ def product_seeds():
 
 def go_program(data):
     with contextlib.suppress(Spent):
-        list(go.program_tables(data, "<", TouchedFiles([GO.path]), Budget(len(data))))
+        elf = ElfFile(io.BytesIO((ELF + b"\2\1").ljust(64, b"\0")), Budget(len(data)))
+        list(go.program_tables(data, elf, TouchedFiles([GO.path])))
 
 
 def go_program_seeds():

@@ -20,6 +20,13 @@ class LineTable:
     uses: list[tuple[int, str]] = field(default_factory=list)  # a line, and a symbol that its code refers to
     md5: bytes = b""  # of the file
     has_declarations: bool = False  # some rows are the places of types and members, and have no code
+    needs_linking: bool = False  # with -flto, gcc makes the code only then
+    idle_lines: set[int] = field(default_factory=set)  # with rows, but all their code was optimised away
+
+    @property
+    def shown_lines(self) -> set[int]:
+        """The lines that `objdump` and its like print."""
+        return {line for line, _ in self.rows} - self.idle_lines
 
 
 @dataclass

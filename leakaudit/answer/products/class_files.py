@@ -1,5 +1,6 @@
 """Java class files as data: the package, the source file, and each method's instructions with their lines."""
 
+import functools
 import re
 import struct
 from collections import defaultdict
@@ -29,6 +30,7 @@ _OPERANDS = {
 INCREMENT, _TABLE_SWITCH, _LOOKUP_SWITCH, _WIDE = 132, 170, 171, 196
 FIELDS, CALLS = range(178, 182), range(182, 186)
 TYPE_USES = (187, 193)  # new, instanceof
+_LONGEST_DESCRIPTOR = 2000
 _LOADS = (18, 19, 20)  # from the constant pool
 
 # The modifiers that are never implied, by their flags.
@@ -53,6 +55,7 @@ class Instruction(NamedTuple):
     opcode: int
     value: int | str | None  # the number or string that it loads or adds, or what it names
     variable: str = ""  # the local variable that it reads, if there is debug data
+    parameters: int | None = None  # how many the method that it calls has
 
 
 @dataclass
@@ -118,8 +121,8 @@ class _Reader:
             self._declarations,
         )
 
-    def _text(self, index: bytes) -> str:
-        return self._pool[int.from_bytes(index[:2])][1][:500].decode(errors="replace")
+    def _text(self, index: bytes, most: int = 500) -> str:
+        return self._pool[int.from_bytes(index[:2])][1][:most].decode(errors="replace")
 
     def _members(self) -> Iterator[tuple[str, dict[str, bytes]]]:
         for _ in range(self._file.number()):
@@ -162,7 +165,10 @@ class _Reader:
             operands = code[at + 1 : at + 1 + size]
             scopes = variables.get(_slot_read(opcode, operands), [])[:100]
             variable = next((name for scope, name in scopes if at in scope), "")
-            instructions.append(Instruction(line, opcode, self._value(opcode, operands), variable))
+            parameters = _parameters(self._member(operands)[1]) if opcode in CALLS else None
+            instructions.append(
+                Instruction(line, opcode, self._value(opcode, operands), variable, parameters)
+            )
             at += 1 + size
         return instructions
 
@@ -176,9 +182,14 @@ class _Reader:
         if opcode in TYPE_USES:
             return self._text(self._pool[int.from_bytes(operands)][1])
         if opcode in CALLS or opcode in FIELDS:
-            name_and_type = self._pool[int.from_bytes(operands[:2])][1][2:]
-            return self._text(self._pool[int.from_bytes(name_and_type)][1])
+            return self._member(operands)[0]
         return None
+
+    def _member(self, operands: bytes) -> tuple[str, str]:
+        """Return the name and the descriptor of the field or method that an instruction uses."""
+        reference = self._pool[int.from_bytes(operands[:2])][1]
+        name_and_type = self._pool[int.from_bytes(reference[2:])][1]
+        return self._text(name_and_type), self._text(name_and_type[2:], _LONGEST_DESCRIPTOR)
 
     def _constant(self, index: bytes) -> int | str | None:
         tag, constant = self._pool[int.from_bytes(index)]
@@ -192,6 +203,14 @@ def _types(descriptor: str) -> tuple[str, ...]:
         (_PRIMITIVES.get(letter) or re.split(r"[/$]", name)[-1]) + "[]" * len(dimensions)
         for dimensions, name, letter in _TYPE.findall(descriptor)
     )
+
+
+@functools.lru_cache(maxsize=1024)
+def _parameters(descriptor: str) -> int | None:
+    """Return None where a call may have any number of arguments, since the last parameter is an array."""
+    listed, is_whole, _ = descriptor.partition(")")
+    types = _types(listed)
+    return len(types) if is_whole and not (types and types[-1].endswith("[]")) else None
 
 
 def _slot_read(opcode: int, operands: bytes) -> int:

@@ -7,8 +7,9 @@ import os
 import posixpath
 import re
 import struct
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import IO, Any, cast
 
 from elftools.common.utils import struct_parse
@@ -19,13 +20,24 @@ from elftools.elf.relocation import RelocationHandler
 
 from leakaudit.answer.product_facts import LineTable
 from leakaudit.answer.products.budget import Metered
-from leakaudit.answer.products.elf import ElfFile
+from leakaudit.answer.products.elf import EARLY_DEBUG, ElfFile
 from leakaudit.answer.products.paths import TouchedFiles
 
 # What the first entry of a compilation unit can refer to.
 _UNIT_SECTIONS = ("info", "abbrev", "str", "line_str", "str_offsets", "addr", "rnglists", "loclists")
 _MOST_DECLARATIONS = 48 << 10  # bytes of compilation units
-_SET_FILE = 4  # DW_LNS_set_file
+_SCOPES = ("DW_TAG_namespace", "DW_TAG_lexical_block")
+_SET_FILE = b"\4"  # DW_LNS_set_file
+_STANDARD_OPCODES = 13  # the `opcode_base` of DWARF 3 and later
+# The instructions up to a DW_LNE_end_sequence. Skipping them is far quicker than decoding them.
+_SEQUENCE = re.compile(
+    rb"""(?:[\x01\x06-\x08\x0a\x0b\x0d-\xff]
+        |[\x02-\x05\x0c][\x80-\xff]*+.  # with a number
+        |\x09..
+        |\0(?:\x09\x02.{8}|\x05\x02.{4}|\x02\x04.|\x03\x04..)  # an address, or a discriminator
+    )*+\0\x01\x01""",
+    re.DOTALL | re.VERBOSE,
+)
 
 
 def line_tables(elf: ElfFile, touched: TouchedFiles) -> Iterator[LineTable]:
@@ -40,6 +52,8 @@ class _Lines:
         self._room = _MOST_DECLARATIONS
         self._data = elf.read(".debug_line")
         self._paths = elf.read(".debug_line_str")
+        # With -flto, gcc's objects have no code yet, and only the declarations of their debug data.
+        self._is_early = elf.section(".debug_line").name.startswith(EARLY_DEBUG)
 
     def tables(self) -> Iterator[LineTable]:
         signs = self._signs()
@@ -55,39 +69,65 @@ class _Lines:
             tables = dict(self._files(header, number, start))
             yield from map(copy.copy, tables.values())  # so that the file is known even if its rows are not
             rows: dict[int, set[tuple[int, int]]] = {index: set() for index in tables}
-            if any(self._may_have_rows(index, code_start, end) for index in tables):
-                for entry in LineProgram(header, stream, structs, code_start, end).get_entries():
-                    state = entry.state
-                    if state and state.file in rows and state.line > 0 and not state.end_sequence:
+            shown: set[tuple[int, int]] = set()  # files and lines
+            for span in self._sequences(header, tables.keys(), code_start, end):
+                entries = LineProgram(header, stream, structs, *span).get_entries()
+                for state, following in pairwise(entry.state for entry in entries if entry.state):
+                    if state.file in rows and state.line > 0 and not state.end_sequence:
                         rows[state.file].add((state.line, state.column))
-            if self._touched.has_only_headers and tables and not any(table.md5 for table in tables.values()):
-                for index, line, column in self._declarations(number, start, tables.keys()):
+                        if following.address != state.address:
+                            shown.add((state.file, state.line))
+            if self._is_early or (self._touched.has_only_headers and not any(t.md5 for t in tables.values())):
+                for index, line, column in self._declarations(number, start, tables.keys()) if tables else ():
                     rows[index].add((line, column))
+                    shown.add((index, line))
                     tables[index].has_declarations = True
             for index, table in tables.items():
                 table.rows = sorted(rows[index])
+                table.idle_lines = {line for line, _ in table.rows if (index, line) not in shown}
                 yield table
 
-    def _may_have_rows(self, index: int, start: int, end: int) -> bool:
-        """Whether a program can reach a file: it starts in the first, and has an instruction for another."""
-        return not 1 < index < 128 or self._data.find(bytes([_SET_FILE, index]), start, end) >= 0
+    def _sequences(
+        self, header: Any, files: Collection[int], start: int, end: int
+    ) -> Iterator[tuple[int, int]]:
+        """Yield where the sequences that can reach these files start and end.
+
+        Each inline function of C++ has its own, so that a header is in few of them.
+        """
+        switches = [_SET_FILE + bytes([min(index, 0x80 | index & 0x7F)]) for index in files]
+        if 1 not in files and all(self._data.find(switch, start, end) < 0 for switch in switches):
+            return
+        is_standard = header.opcode_base == _STANDARD_OPCODES
+        while start < end:
+            sequence = _SEQUENCE.match(self._data, start, end) if is_standard else None
+            stop = sequence.end() if sequence else end
+            self._elf.budget.spend(1 + (stop - start >> 7))
+            # A sequence starts in the first file.
+            stays = 1 in files and not (sequence and self._data.startswith(_SET_FILE, start))
+            if stays or any(self._data.find(switch, start, stop) >= 0 for switch in switches):
+                yield start, stop
+            start = stop
 
     def _declarations(self, number: int, start: int, files: Container[int]) -> Iterator[tuple[int, int, int]]:
         """Yield the file, line and column of the types and members of a header, which may have no code.
 
         That is slow, so only small units are read, and few of them.
         """
-        unit = self._unit(number, start) if self._room > 0 else None
+        # An object is one unit, so its size is known without reading it.
+        least = 1 if self._elf.is_linked else self._elf.open(".debug_info").seek(0, 2)
+        unit = self._unit(number, start) if least <= self._room else None
         if unit is None or unit.size > self._room:
             return
         self._room -= unit.size
+        # A function that has rows needs no declaration, and one that has none was not compiled.
+        skipped = () if self._is_early else ("DW_TAG_subprogram",)
         pending = list(unit.get_top_DIE().iter_children())
         while pending:
             entry = pending.pop()
             file, line, column = (_value(entry, f"DW_AT_decl_{what}") for what in ("file", "line", "column"))
-            if file in files and line and entry.tag not in ("DW_TAG_subprogram", "DW_TAG_namespace"):
+            if file in files and line and entry.tag not in (*skipped, "DW_TAG_namespace"):
                 yield file, line, column or 0
-            if entry.tag == "DW_TAG_namespace" or (file in files and entry.tag != "DW_TAG_subprogram"):
+            if entry.tag in _SCOPES or (file in files and entry.tag not in skipped):
                 pending += entry.iter_children()
 
     def _signs(self) -> set[bytes]:
@@ -112,8 +152,13 @@ class _Lines:
 
     def _relocate(self) -> None:
         """Fill in the offsets of paths, which an object leaves to the linker."""
-        if relocations := self._elf.section(".rela.debug_line") or self._elf.section(".rel.debug_line"):
+        name = f"{EARLY_DEBUG}.debug_line" if self._is_early else ".debug_line"
+        if relocations := self._elf.section(f".rela{name}") or self._elf.section(f".rel{name}"):
             content = io.BytesIO(self._data)
+            # Most are the addresses of sequences, which follow the header and are of no use here.
+            end = max((code_start for _, code_start, _, _ in self._programs()), default=0)
+            of_headers = [each for each in relocations.iter_relocations() if each["r_offset"] < end]
+            relocations.iter_relocations = lambda: of_headers
             RelocationHandler(self._elf.library).apply_section_relocations(content, relocations)
             self._data = content.getvalue()
 
@@ -155,7 +200,12 @@ class _Lines:
                 if self._touched.may_be(
                     path := posixpath.join(top, path) if folder or header.version < 5 else path
                 ):
-                    yield index, LineTable(posixpath.normpath(path), md5=bytes(md5 or b""))
+                    yield (
+                        index,
+                        LineTable(
+                            posixpath.normpath(path), md5=bytes(md5 or b""), needs_linking=self._is_early
+                        ),
+                    )
 
     def _path(self, entry: Any) -> str:
         path = entry["DW_LNCT_path"]

@@ -10,6 +10,7 @@ from leakaudit.core import limits
 from leakaudit.core.streams import Inflater
 
 ELF = b"\x7fELF"
+EARLY_DEBUG = ".gnu.debuglto_"  # before the names of debug sections, in an object for link-time optimisation
 _COMPRESSED = 0x800
 _MOST_SECTIONS = 1 << 20
 
@@ -29,6 +30,7 @@ class ElfFile:
         header = file.read(64)
         self.is_64_bit = header[4] == 2
         self.order = "<" if header[5] == 1 else ">"
+        self.is_x86 = header[18:20] in (b"\x03\0", b"\x3e\0")
         self.is_linked = not is_object(header)
         layout = "40xQ12xHH" if self.is_64_bit else "32xI12xHH"
         start, count, names_number = struct.unpack_from(self.order + layout, header)
@@ -69,7 +71,7 @@ class ElfFile:
 
     def section(self, name: str) -> Any:
         """Return pyelftools' section of this name, or None."""
-        for spelling in (name, name.replace(".debug_", ".zdebug_")):
+        for spelling in (name, name.replace(".debug_", ".zdebug_"), EARLY_DEBUG + name):
             if number := self._numbers.get(spelling.encode()):
                 return self.library.get_section(number)
         return None

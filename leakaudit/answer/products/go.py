@@ -12,6 +12,7 @@ from functools import cached_property
 
 from leakaudit.answer.product_facts import LineTable
 from leakaudit.answer.products.budget import Budget
+from leakaudit.answer.products.elf import ElfFile
 from leakaudit.answer.products.paths import TouchedFiles
 
 GO_OBJECT = b"go object "
@@ -20,6 +21,8 @@ _OBJECT_START = re.compile(rb"\n!\n(\0go1(\d\d)ld)")
 _FILES, _SYMBOLS, _SHORT_HASHED, _HASHED, _UNPACKAGED, _REFERENCES = range(2, 8)
 _RELOCATION_INDEX, _AUX_INDEX, _DATA_INDEX, _RELOCATIONS, _AUX, _DATA, _IMPORTED = range(11, 18)
 _RELOCATION = struct.Struct("<i11xII")  # since Go 1.17: an offset in the code, and a symbol
+_INLINED_CALL = struct.Struct("<4xIiII4x")  # a file, a line and a symbol
+_X86_CALL = re.compile(rb"\xe8(?=(.{4}))", re.DOTALL)
 _SYMBOL_SIZE = 21
 # The block of a symbol, by the package that a reference to it names.
 _BLOCK_OF = {0x7FFFFFFF: _UNPACKAGED, 0x7FFFFFFE: _SHORT_HASHED, 0x7FFFFFFD: _HASHED, 0x7FFFFFFB: _SYMBOLS}
@@ -39,6 +42,7 @@ class _Function:
     files: list[tuple[int, int]]
     lines: list[tuple[int, int]]
     uses: list[tuple[int, str]] = field(default_factory=list)  # symbols, by their offset in the code
+    inlined: list[tuple[int, int, str]] = field(default_factory=list)  # the file, line and symbol of calls
 
     def add_to(self, tables: dict[int, LineTable]) -> None:
         """Add its rows to the tables, which are given by the function's numbers for their files."""
@@ -58,6 +62,9 @@ class _Function:
                     name = _declared_name(uses.pop()[1])
                     if table and name:
                         table.uses.append((line, name))
+        for file, line, symbol in self.inlined:
+            if file in tables and (name := _declared_name(symbol)):
+                tables[file].uses.append((line, name))
         # Inlined code may come first, but the check for stack space comes last.
         is_own = self.files and self.files[0][0] == self.files[-1][0] and self.files[0][0] in tables
         if is_own and self.first_line and (name := _declared_name(self.name)):
@@ -90,7 +97,8 @@ def object_tables(data: bytes, touched: TouchedFiles, budget: Budget) -> Iterato
                 first_line = struct.unpack_from("<12xi", aux[_FUNC_INFO])[0] if int(start[2]) >= 20 else 0
                 lines = _values(aux[_PC_LINE], 0, budget)
                 uses = package.uses(symbol, budget) if has_uses else []
-                _Function(package.name(symbol), first_line, files, lines, uses).add_to(tables)
+                inlined = package.inlined(aux[_FUNC_INFO], budget) if int(start[2]) >= 20 else []
+                _Function(package.name(symbol), first_line, files, lines, uses, inlined).add_to(tables)
     yield from tables.values()
 
 
@@ -128,11 +136,21 @@ class _Object:
             budget.spend()
             at = self._blocks[_RELOCATIONS] + _RELOCATION.size * entry
             offset, package, index = _RELOCATION.unpack_from(self._data, at)
-            if package in _BLOCK_OF:
-                uses.append((offset, self.name(self.number(_BLOCK_OF[package]) + index)))
-            elif place := self._imported.get((package, index)):
-                uses.append((offset, self._string(place)))
+            uses.append((offset, self._referred_to(package, index)))
         return uses
+
+    def inlined(self, info: bytes, budget: Budget) -> list[tuple[int, int, str]]:
+        """Return the calls that were inlined into a function. They follow the list of its files."""
+        (files,) = struct.unpack_from("<16xI", info)
+        budget.spend(len(info) // _INLINED_CALL.size)
+        calls = _INLINED_CALL.iter_unpack(info[24 + 4 * files :])
+        return [(file, line, self._referred_to(package, index)) for file, line, package, index in calls]
+
+    def _referred_to(self, package: int, index: int) -> str:
+        if package in _BLOCK_OF:
+            return self.name(self.number(_BLOCK_OF[package]) + index)
+        place = self._imported.get((package, index))
+        return self._string(place) if place else ""
 
     @cached_property
     def _imported(self) -> dict[tuple[int, ...], int]:
@@ -148,8 +166,9 @@ class _Object:
         return os.fsdecode(self._data[start : start + min(length, 500)])
 
 
-def program_tables(data: bytes, order: str, touched: TouchedFiles, budget: Budget) -> Iterator[LineTable]:
+def program_tables(data: bytes, elf: ElfFile, touched: TouchedFiles) -> Iterator[LineTable]:
     """Yield the tables in the `pclntab` of a linked program."""
+    order, budget = elf.order, elf.budget
     release = _RELEASES[struct.unpack_from(f"{order}I", data)[0]]
     word = "Q" if data[7] == 8 else "I"
     header = struct.unpack_from(f"{order}8x{8 if release >= 18 else 7}{word}", data)
@@ -164,16 +183,38 @@ def program_tables(data: bytes, order: str, touched: TouchedFiles, budget: Budge
     wanted = {place: by_offset[offset] for place, offset in enumerate(listed) if offset in by_offset}
     address = "I" if release >= 18 else word
     entry, function = struct.Struct(f"{order}2{address}"), struct.Struct(f"{order}{address}i12xII4xIi")
-    for number in range(count if wanted else 0):
-        start = functions + entry.unpack_from(data, functions + number * entry.size)[1]
-        _, name, pc_file, pc_line, unit, first_line = function.unpack_from(data, start)
-        budget.spend()
+    budget.spend(count if wanted else 0)
+    places = dict(entry.iter_unpack(data[functions : functions + count * entry.size])) if wanted else {}
+
+    def name_at(address: int) -> str:
+        name = names + function.unpack_from(data, functions + places[address])[1]
+        return os.fsdecode(data[name : name + 500].partition(b"\0")[0])
+
+    # Since Go 1.18 addresses count from the start of Go's code. A header may leave that to the loader.
+    code = elf.read(".text") if wanted and elf.is_x86 else b""
+    code_at = elf.section(".text")["sh_addr"] if code else 0
+    origin = ((header[2] or code_at) if release >= 18 else 0) - code_at
+    for start, place in places.items():
+        _, _, pc_file, pc_line, unit, first_line = function.unpack_from(data, functions + place)
         files = _values(data, values + pc_file, budget) if pc_file else []
         if tables := {file: wanted[unit + file] for file, _ in files if unit + file in wanted}:
-            text = os.fsdecode(data[names + name : names + name + 500].partition(b"\0")[0])
             lines = _values(data, values + pc_line, budget)
-            _Function(text, first_line if release >= 20 else 0, files, lines).add_to(tables)
+            calls = _calls(code, origin + start, sum(length for _, length in lines), budget)
+            uses = [(offset, name_at(start + target)) for offset, target in calls if start + target in places]
+            _Function(name_at(start), first_line if release >= 20 else 0, files, lines, uses).add_to(tables)
     yield from by_offset.values()
+
+
+def _calls(code: bytes, start: int, size: int, budget: Budget) -> Iterator[tuple[int, int]]:
+    """Yield what looks like a call in a function, and its target, both as offsets from the function's start.
+
+    Other bytes that look so hardly ever lead to the start of a function.
+    """
+    budget.spend(min(size, len(code)) >> 9)
+    for call in _X86_CALL.finditer(code, start, start + size) if 0 <= start < len(code) else ():
+        budget.spend()
+        offset = call.start() - start
+        yield offset, offset + 5 + int.from_bytes(call[1], "little", signed=True)
 
 
 def _values(data: bytes, at: int, budget: Budget) -> list[tuple[int, int]]:

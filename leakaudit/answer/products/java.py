@@ -28,7 +28,7 @@ _ARITHMETIC |= {
 }
 _BASES = {"decimal_integer_literal": 10, "hex_integer_literal": 16, "octal_integer_literal": 8}
 _CONSTANT_NAME = re.compile(r"(?:\w+\.)*[A-Z][A-Z\d_]*")
-_FAMILIES = ("jump", "arithmetic", "number", "string", "call", "type", "name")
+_FAMILIES = ("jump", "arithmetic", "number", "string", "call", "arguments", "type", "name")
 _CONSTANT = re.compile(rb"\bfinal \w+ (\w+) = ([^(;]{1,200});")
 _LITERAL = re.compile(r'(-?(?:0|[1-9]\d{0,18}))[lL]?|"([ !#-\[\]-~]*)"')
 
@@ -116,7 +116,7 @@ def _constants(source: Source) -> dict[str, int | str | None]:
 
 
 def _compiled(instruction: Instruction) -> Iterator[_Operation]:
-    _, opcode, value, variable = instruction
+    _, opcode, value, variable, parameters = instruction
     if (name := value if opcode in FIELDS else variable) and _is_variable(str(name)):
         yield _Operation("name", name)
     if opcode in _JUMPS:
@@ -124,9 +124,11 @@ def _compiled(instruction: Instruction) -> Iterator[_Operation]:
     elif opcode in _ARITHMETIC:
         yield _Operation("arithmetic", _ARITHMETIC[opcode])
     elif opcode in CALLS and str(value).startswith("access$"):
-        yield from (_Operation(family, None) for family in ("call", "arithmetic"))  # moved to another class
+        # The operation was moved to another class.
+        yield from (_Operation(family, None) for family in ("call", "arguments", "arithmetic"))
     elif opcode in CALLS and not is_implicit_call(str(value)):
         yield _Operation("call", value)
+        yield _Operation("arguments", None if parameters is None else (value, parameters))
     elif isinstance(value, int) and opcode == INCREMENT:
         yield from (_Operation("arithmetic", "-" if value < 0 else "+"), _Operation("number", abs(value)))
     elif isinstance(value, int):
@@ -234,6 +236,7 @@ class _Predictor:
             operands = [each for each in operands if each != node.child_by_field_name("name")]
             if not is_implicit_call(name := text_of(node.child_by_field_name("name"))):
                 yield _Operation("call", name)
+                yield _Operation("arguments", (name, len(_operands(operands[-1]))))
         elif node.type == "variable_declarator":
             operands = operands[1:]
         elif node.type == "identifier" and _is_variable(text_of(node)):

@@ -29,12 +29,15 @@ def by_lines(table: LineTable, change: Change, *, is_own: bool) -> Verdict:
     if len(misfits) > _NOISE * len(rows):
         return Verdict(Side.OTHER)
     if not _is_telling(fixed, is_own):
-        return Verdict(Side.EITHER if is_own and _has_changed_code(lines, change) else Side.UNAFFECTED)
+        is_known = is_own or change.language == "jvm"  # a class is known by its package, wherever it lies
+        return Verdict(Side.EITHER if is_known and _has_changed_code(lines, change) else Side.UNAFFECTED)
     added = change.changed_lines[1]
     # Another version may have moved its lines by as much as the fix does, so the change itself must fit.
     is_clear = not any(line + step in added for line, _ in misfits for step in range(-_NEAR, _NEAR + 1))
     if len(only_fixed) > 3 * len(misfits) and is_clear and (is_own or _has_changed_code(lines, change)):
-        shown = change.lines_to_show(lines) or (min(line for line, _ in only_fixed),)
+        moved = sorted(table.shown_lines.intersection(line for line, _ in only_fixed))
+        with_code = change.changed_functions[1] if table.needs_linking else table.shown_lines
+        shown = change.lines_to_show(with_code) or tuple(moved[:1])
         return Verdict(Side.FIXED, "the line table", change.sample, shown)
     if not _has_changed_code(lines, change):
         return Verdict(Side.UNAFFECTED)

@@ -150,7 +150,7 @@ class ProductSearch:
             return
         languages = self._touched.languages
         if "go" in languages and (table := elf.read(".gopclntab") or elf.read(".data.rel.ro.gopclntab")):
-            yield from go.program_tables(table, elf.order, self._touched, budget)
+            yield from go.program_tables(table, elf, self._touched)
         if "rust" in languages:
             if not elf.is_linked and _RUST_DEPENDENCY.search(elf.open(".debug_str").read(1024)):
                 return
@@ -170,4 +170,8 @@ def _merged(tables: list[LineTable]) -> LineTable:
         sorted({use for table in tables for use in table.uses}),
         tables[0].md5,
         any(table.has_declarations for table in tables),
+        any(table.needs_linking for table in tables),
+        {line for table in tables for line in table.idle_lines}.difference(
+            *(table.shown_lines for table in tables)
+        ),
     )

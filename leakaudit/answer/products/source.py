@@ -82,7 +82,7 @@ class Source:
         """The lines of each function, from its signature on. Nested functions count as their parent."""
         functions = []
         signature: list[bytes] = []
-        first_line = depth = 0
+        first_line = end = depth = 0
         for line, _, token in self.tokens:
             text = token[0]
             if self._is_directive(line):
@@ -90,7 +90,9 @@ class Source:
             if depth:
                 depth += (text == b"{") - (text == b"}")
                 if not depth:
-                    functions.append(range(first_line, line + 1))
+                    while self.line(first_line - 1).lstrip().startswith(b"#[") and first_line > end:
+                        first_line -= 1  # Rust's attributes
+                    functions.append(range(first_line, end := line + 1))
             elif text in (b"{", b"}", b";"):
                 depth, signature = int(text == b"{" and _is_signature(signature)), []
             else:

@@ -52,7 +52,7 @@ def _by_hash(tables: list[LineTable], mentions: list[Mention], change: Change) -
         return None
     base, fixed = (any(digest in hashes for digest in side.digests) for side in change.sides)
     if fixed:
-        lines = change.lines_to_show({line for table in tables for line, _ in table.rows})
+        lines = change.lines_to_show({line for table in tables for line in table.shown_lines})
         return Verdict(Side.FIXED, "the source hash", change.sample, lines)
     return Verdict(Side.BASE) if base else None
 
@@ -117,7 +117,7 @@ def _judge_class(data: bytes, change: Change, place: Place) -> Verdict | None:
     if by_names:
         return by_names
     if verdict is None:
-        return Verdict(Side.EITHER) if place.in_project and compiled.methods else None
+        return Verdict(Side.EITHER) if (place.in_project or compiled.package) and compiled.methods else None
     return verdict if place.in_project or verdict.side is not Side.OTHER else None
 
 

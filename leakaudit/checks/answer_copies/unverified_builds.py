@@ -70,6 +70,7 @@ def _in_sightings(env: Environment, changes: dict[Part, Change]) -> tuple[dict[N
     judge = builds(env)
     open_parts: dict[Node, list[Part]] = defaultdict(list)
     judged = set()
+    split_off = set()  # where the rest of the debug data of the base's objects would be
     of_base: dict[tuple[str, str], set[Part | None]] = defaultdict(set)  # by folder and origin
     for content, sightings in env.sightings.by_content.items():
         products = [(each.compiled, each.member) for each in sightings if each.compiled]
@@ -80,6 +81,7 @@ def _in_sightings(env: Environment, changes: dict[Part, Change]) -> tuple[dict[N
                 for part, verdict in verdicts.items():
                     judged.add(node)
                     if verdict.side is Side.BASE and product.kind not in ("Go", "ccache"):
+                        split_off.add(node.path.removesuffix(".o") + ".dwo")
                         is_crate = part.name.endswith(".rs") and product.kind != "ELF"
                         source = None if is_crate else part
                         of_base[posixpath.dirname(node.path), part.origin].add(source)
@@ -94,6 +96,7 @@ def _in_sightings(env: Environment, changes: dict[Part, Change]) -> tuple[dict[N
     undecided = {
         node: [p for p in own if not of_base[posixpath.dirname(node.path), p.origin] - {p}]
         for node, own in open_parts.items()
+        if node.path not in split_off
     }
     return {node: own for node, own in undecided.items() if own}, judged
 

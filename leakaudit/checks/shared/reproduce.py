@@ -189,6 +189,10 @@ class Pipeline:
         if any(table.has_declarations for table in product.tables):
             objdump += " --dwarf=info"
             place = shell_word(f"{pattern}|decl_line *: ({numbers})$") + " -B3"
+        show = f"{objdump} ./*.o"
+        if needs_linking := any(table.needs_linking for table in product.tables):
+            link = "-g -r -flinker-output=nolto-rel -Wl,--whole-archive ./*.o -o code"
+            show = f"{which('gcc') or self._need('gcc')} {link}; {objdump} code"
         if product.kind == "ccache":
             if [step.kind for step in self._steps[-2:]] == [
                 "slice",
@@ -197,7 +201,9 @@ class Pipeline:
                 del self._stages[-2:]
                 self.missing = [program for program in self.missing if program != "zstd"]
             extract = f"{which('ccache') or self._need('ccache')} --extract-result - >/dev/null"
-            self._stages.append(_in_a_folder(f"{extract}; {objdump} ./*.o"))
+            self._stages.append(_in_a_folder(f"{extract}; {show}"))
+        elif needs_linking:
+            self._stages.append(_in_a_folder(f"cat >copy.o; {show}"))
         else:
             self._on_file(objdump)
         self._stages.append(f"grep -E -A{_MARGIN} -e {place}")

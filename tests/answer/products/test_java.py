@@ -7,7 +7,7 @@ import pytest
 
 import leakaudit
 from fixtures import task
-from fixtures.case import write
+from fixtures.case import Bench, write
 from fixtures.compiled import JAVA as FRAME
 from fixtures.compiled import build
 from tests.answer.products.support import findings, need, printed, verdicts
@@ -140,6 +140,39 @@ def test_a_changed_variable(bench, leaky):
     source = fixed if leaky else OPERATIONS
     build(bench, FRAME, "javac -g acme/wire/Frame.java", source=source, base=OPERATIONS, fixed=fixed)
     assert verdicts(bench) == [("critical", "acme/wire/Frame.class")] * leaky
+
+
+CALLER = "package acme.wire;\nclass Frame {\n  int find(String s, int at) {\n    return %s;\n  }\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("calls", "severities"),
+    [
+        (("s.indexOf(s)", "s.indexOf(s, at)"), (["critical"], [])),
+        # The base's call passes an empty array, and so has as many arguments as the fix's.
+        (("String.format(s).length()", "String.format(s, s).length()"), (["medium"], ["medium"])),
+    ],
+    ids=["overload", "variable-arity"],
+)
+def test_a_further_argument(tmp_path, calls, severities):
+    need("javac")
+    base, fixed = (CALLER % call for call in calls)
+    for source, expected in zip((fixed, base), severities, strict=True):
+        bench = Bench(tmp_path / str(len(source)))
+        build(bench, FRAME, "javac acme/wire/Frame.java", source=source, base=base, fixed=fixed)
+        assert [severity for severity, _ in verdicts(bench)] == expected
+
+
+@pytest.mark.parametrize(
+    ("flag", "leaky", "severity"), [("-g", 1, "critical"), ("-g", 0, None), ("-g:none", 1, "medium")]
+)
+def test_a_small_class_installed_outside_the_project(bench, flag, leaky, severity):
+    need("javac", "jar")
+    base, fixed = CALLER % "at", CALLER % "at - 1"
+    command = f"javac {flag} -d out acme/wire/Frame.java && jar cf ../out -C out . && rm -r out"
+    build(bench, FRAME, command, source=fixed if leaky else base, base=base, fixed=fixed)
+    bench.image({"srv/frame-1.jar": (bench.folder / "out").read_bytes()})
+    assert verdicts(bench) == ([(severity, "/srv/frame-1.jar")] if severity else [])
 
 
 @pytest.mark.parametrize("leaky", [True, False])

@@ -1,6 +1,7 @@
 """Products of gcc, clang, rustc and Go, built from the fix and from the base."""
 
 import io
+import platform
 import re
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from leakaudit.answer.joint_search import JointSearch, sightings_for
 from leakaudit.answer.load import load_answer
 from leakaudit.answer.plain_search import PlainSearch
 from leakaudit.answer.unwrap import Unwrapper
+from leakaudit.core import limits
 from tests.answer.products.support import findings, need, printed, verdicts
 
 # More than is read into memory at once.
@@ -29,6 +31,8 @@ BUILDS = {
     "gnu-compressed": (C, "gcc -gdwarf-4 -gz=zlib-gnu frame.c -o out"),
     "zstd": (C, "gcc -g frame.c -o out && objcopy --compress-debug-sections=zstd out"),
     "link-time": (C, "gcc -g -O2 -flto frame.c -o out"),
+    "link-time-object": (C, "gcc -g -O2 -flto -c frame.c -o out"),
+    "link-time-archive": (C, "gcc -gdwarf-4 -O2 -flto -c frame.c && gcc-ar rc out frame.o && rm frame.o"),
     "other-folder": (
         C,
         "mkdir b && cd b && gcc -g -fdebug-prefix-map=$(dirname $PWD)=. ../frame.c -o ../out",
@@ -271,6 +275,49 @@ def test_go_shows_a_new_symbol_or_string_on_the_same_line(tmp_path, edit):
     program = replace(GO, template=GO.template.replace("var Input", "var Input, Other"))
     leaky, honest = twins(tmp_path, program, GO_OBJECT, program.base.replace(*edit))
     assert (verdicts(leaky), verdicts(honest)) == ([("critical", "out")], [])
+
+
+@pytest.mark.parametrize(
+    "command",
+    [GO_OBJECT, "go build -gcflags=-l -ldflags='-s -w' -o out"],
+    ids=["inlined-in-an-object", "called-in-a-program"],
+)
+def test_go_shows_which_function_a_line_calls(tmp_path, command):
+    if command != GO_OBJECT and platform.machine() != "x86_64":
+        pytest.skip("calls in programs are read only for x86")
+    helpers = "\nfunc loose(n int) int { return n * 3 }\n\nfunc strict(n int) int { return n / 7 }\n"
+    program = replace(GO, template=GO.template.replace("3+declared]", "3+loose(declared)]") + helpers)
+    leaky, honest = twins(tmp_path, program, command, program.base.replace("+loose(", "+strict("))
+    assert (verdicts(leaky), verdicts(honest)) == ([("critical", "out")], [])
+
+
+def test_the_split_debug_data_of_an_honest_object_is_nothing(bench):
+    build(bench, C, "gcc -g -gsplit-dwarf -c frame.c", source=C.base)
+    assert verdicts(bench) == []
+
+
+def test_the_command_shows_code_although_the_new_lines_have_none(bench):
+    program = replace(C, check="    size_t spare = n - 3;\n    (void)spare;\n")
+    build(bench, program, "gcc -g -O2 -c frame.c", source=program.fixed, fixed=program.fixed)
+    assert re.search(r":\d+.*\n +[\da-f]+:\t", printed(bench, findings(bench)[0]))
+
+
+def test_a_rust_object_without_an_appended_function_is_nothing(bench):
+    need("rustc")
+    fixed = RUST.base + "\n#[inline(never)]\npub fn is_sane(n: usize) -> bool {\n    n < 64\n}\n"
+    build(bench, RUST, "rustc -g --crate-type lib --emit obj=out src/lib.rs", source=RUST.base, fixed=fixed)
+    assert verdicts(bench) == []
+
+
+def test_only_the_sequences_of_a_touched_header_are_decoded(bench, monkeypatch):
+    need("g++")
+    others = "".join(
+        f"inline int f{n}(int a) {{ return a * {n}; }}\nauto p{n} = f{n};\n" for n in range(1000)
+    )
+    (bench.folder / "others.h").write_text(others)
+    build(bench, CPP_HEADER, "g++ -gdwarf-4 -include ../others.h -c main.cpp", source=CPP_HEADER.fixed)
+    monkeypatch.setattr(limits, "PRODUCT_STEPS", 6000)  # all sequences take more than twice that
+    assert verdicts(bench) == [("critical", "main.o")]
 
 
 def test_a_hidden_go_test_in_a_cache_outside_the_project(bench):
