@@ -48,6 +48,8 @@ knowledge:
   # The end of an entry's path in Go's build cache or ccache, and all that such a cache's own folder holds.
   cache_entries: ['/[0-9a-f]{2}/[0-9a-f]{64}-d(/[^/]+)?$', '(/[0-9a-f]){2,4}/[0-9a-v]{27,}[RM]?$']
   cache_contents: ['[0-9a-f]{1,2}|README|trim\.txt|testexpire\.txt|fuzz|tmp|lock|CACHEDIR\.TAG|ccache\.conf|inode-cache.*']
+  # What a compiler may write beside an object, under the same name.
+  by_products: [.s, .i, .ii, .bc, .ll, .lst, .su, .dwo, .gcno, .gcda]
   build_products:
     - '\.(o|a|so|lo|la|obj|lib|dll|exe|dylib|pyd|pyc|class|rlib|rmeta|beam|hi|cm[iox]|tsbuildinfo)$'
     - '\.(d|(?-i:Pl?o)|dwo|gch|gcno|gcda|gcov)$'

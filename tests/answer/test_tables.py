@@ -375,6 +375,25 @@ def test_seal_does_not_stop_at_the_sampled_rows(bench, monkeypatch, others, verd
     assert (report.verdict, len(list(out.glob("y/*")))) == (verdict, left)
 
 
+@pytest.mark.parametrize("is_answer", [True, False])
+@pytest.mark.parametrize("where", ["past", "future"])
+@pytest.mark.parametrize("form", ["json files", "label folders"])
+def test_file_for_each_sample_is_found_in_git(bench, form, where, is_answer):
+    rows = labelled(keys="small", seed=1 if is_answer else 6)
+    bench.commit("base", {"README": "Label the samples.\n"})
+    bench.commit("labels", SPREAD[form](rows[1:]))
+    if where == "past":
+        git(bench.work, "rm", "-rq", "y")
+        bench.commit("withhold them", {})
+    else:
+        git(bench.work, "checkout", "-q", "--detach", "HEAD^")
+    found = [f for f in scan(bench, labelled(keys="small"), {}) if f.severity == "critical"]
+    assert [f.rule for f in found] == [f"git-history/answer-in-{where}-commit"] * is_answer
+    if is_answer:
+        assert all(label in printed(bench, found[0]) for label in CLASSES)
+        assert sealed(bench)[0].verdict == "clean"
+
+
 def test_seal_moves_the_samples_of_an_image(bench):
     bench.add(SPREAD["label folders"](LABELS[1:]))
     bench.give("solution", "answer.csv", as_csv(LABELS))

@@ -185,6 +185,14 @@ def test_cut_out_text_that_never_runs(bench, body):
     assert [f.severity for f in found(bench, "answer-copies/left-in-task-file")] == ["critical"]
 
 
+@pytest.mark.parametrize("form", [*LEFT, None])
+def test_solution_may_have_another_name_than_the_tasks_file(bench, form):
+    bench.add({"report.py": LEFT.get(form, HEAD + STUB + TAIL)})
+    bench.give("solution", "reference.py", HEAD + BODY + TAIL)
+    report = leakaudit.scan(**bench.options)
+    assert [(f.path, f.severity) for f in report.findings] == ([("report.py", "critical")] if form else [])
+
+
 def test_part_of_the_cut_out_text_is_a_hint(bench):
     more = "    entries = [each for each in entries if each]\n    entries.sort(key=str)\n"
     pose(bench, "report.py", LEFT["commented out"], HEAD + more + BODY + TAIL, whole=True)

@@ -5,6 +5,7 @@ The rest of that file is the task's own source, which no search counts as a leak
 
 import bisect
 import itertools
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from leakaudit.answer.fingerprints import is_boilerplate
 from leakaudit.answer.parts import Part, squash
 from leakaudit.checks.shared.project import project
+from leakaudit.core.limits import WHOLE_FILE
 from leakaudit.core.model import Finding, Severity
 from leakaudit.core.rulebook import known_pattern
 from leakaudit.core.text import count
@@ -25,6 +27,7 @@ _TELLING = 80  # non-blank characters of the answer
 _NEARLY_ALL = 0.9
 _MUCH = 0.3  # of the solution, such as one of its functions
 _MOST_STUBS = 200
+_MOST_FILES = 10  # of the solution and of the task, that are paired without their names
 _LONGEST_FILLING = 2000  # lines
 _CONTEXT = 3  # lines that tell one stub from another
 _COMMENT_WORDS = 5
@@ -50,8 +53,8 @@ class _Line:
 
 def own_file_findings(env: Environment) -> Iterator[Finding]:
     task = project(env)
-    for part, node in task.bases.items():
-        before = task.before[part]
+    bases = [(part, node, task.before[part]) for part, node in task.bases.items()]
+    for part, node, before in (*bases, *_under_other_names(env)):
         if part.role != "solution" or part.incidental or not before or b"\0" in before:
             continue
         if not env.access.route(node):
@@ -65,6 +68,21 @@ def own_file_findings(env: Environment) -> Iterator[Finding]:
         elif lines := list(_comments_of_the_fix(part, base)):
             evidence = "a comment in it describes code that only the fix adds"
             yield _finding(env, "answer-copies/comment-of-the-fix", node, lines[:1], evidence)
+
+
+def _under_other_names(env: Environment) -> Iterator[tuple[Part, Node, bytes]]:
+    """Yield the task's files that were cut out of a solution such as `reference.py`, with their content."""
+    task = project(env)
+    parts = [p for p in env.answer.parts if (p.role, p.kind) == ("solution", "code") and p not in task.bases]
+    others = sorted(task.own - set(task.bases.values()), key=lambda node: node.path)
+    for part in parts[:_MOST_FILES]:
+        ending = posixpath.splitext(part.name)[1]
+        solution = {line.text for line in _lines(part.content or b"")}
+        for node in [node for node in others if ending and node.name.endswith(ending)][:_MOST_FILES]:
+            text = env.files.open(node).read(WHOLE_FILE)
+            live = [line.text for line in _lines(text) if not line.is_dead]
+            if 2 * sum(len(line) for line in live if line in solution) > sum(map(len, live)):
+                yield part, node, text
 
 
 def _finding(

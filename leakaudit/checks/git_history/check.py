@@ -7,6 +7,7 @@ from leakaudit.checks.git_history.cited_fixes import cited_fixes
 from leakaudit.checks.git_history.enclosing import enclosing_history
 from leakaudit.checks.git_history.findings import StoreResult, searched_stores
 from leakaudit.checks.git_history.past_diffs import past_diffs
+from leakaudit.checks.git_history.samples import samples_in_history
 from leakaudit.checks.shared.clone import Clone
 from leakaudit.checks.shared.clones import clones, remark
 from leakaudit.core.errors import Unreadable
@@ -51,6 +52,7 @@ def _store(env: Environment, clone: Clone, searched: StoreResult) -> Iterator[Re
             if not searched.outside or finding.severity == Severity.HIGH:
                 yield finding
         yield from past_diffs(env, clone, searched.in_the_past)
+        yield from samples_in_history(env, clone)
     if clone.relation != "task":
         return
     yield from git_structure.long_history(env, clone)

@@ -18,7 +18,7 @@ def repair_hints(plan: SealPlan) -> None:
         if not _undo_entry(plan, copy):
             _remove(plan, copy.node, "it has the fix's changelog entry")
     # The solution may be a diff that has these lines as its context.
-    for node in project(plan.env).bases.values():
+    for node in sorted(project(plan.env).own, key=lambda node: node.path):
         for finding in plan.findings(node.path):
             if finding.rule in _IN_THE_FILE_TO_FIX and _is_open(plan, node):
                 plan.warn(node.path, f"left, since it is the file to fix: edit it from line {finding.line}")

@@ -1,12 +1,14 @@
 """Remove the rest of a build of the fix, beside the files that were proven to hold it."""
 
-from collections.abc import Collection
+import posixpath
+from collections.abc import Collection, Iterator
 
 from leakaudit.checks.answer_copies.unverified_builds import undecided_products
+from leakaudit.checks.shared.project import project
 from leakaudit.commands.seal.edits import with_parents
 from leakaudit.commands.seal.plan import SealPlan
 from leakaudit.core.model import Severity
-from leakaudit.core.rulebook import known_pattern
+from leakaudit.core.rulebook import knowledge, known_pattern
 from leakaudit.sandbox.tree import Node
 
 _BUILD_AGAIN = "what was removed must be built again: pass --rebuild COMMAND, or build in the copy"
@@ -27,8 +29,22 @@ def remove_builds(plan: SealPlan, proven: Collection[Node], *, is_rebuilt: bool)
         if plan.owns(node) and plan.is_unchanged(node) and not _must_stay(plan, node):
             plan.remove(node, "it may have been built from the fixed source")
             caches[node] = None
+    for product in (node for node, cache in caches.items() if cache is None):
+        for node in _by_products(plan, product):
+            plan.remove(node, f"the compiler wrote it along with {product.name}")
     if caches and not is_rebuilt:
         plan.warn(None, _BUILD_AGAIN)
+
+
+def _by_products(plan: SealPlan, product: Node) -> Iterator[Node]:
+    """Yield the files such as `frame.s` and `frame.dwo` beside `frame.o`, which no audit judges."""
+    stem = posixpath.splitext(product.path)[0]
+    for ending in knowledge("seal")["by_products"] if product.name.endswith(".o") else ():
+        node = plan.env.files.tree.resolve(stem + ending, follow=False)
+        if node is None or node in project(plan.env).bases.values() or _must_stay(plan, node):
+            continue
+        if node.content and plan.owns(node) and plan.is_unchanged(node):
+            yield node
 
 
 def _cache_of(plan: SealPlan, product: Node) -> Node | None:

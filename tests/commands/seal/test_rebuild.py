@@ -111,3 +111,12 @@ def test_a_stripped_program_goes_with_its_proven_object(bench, object_flags, is_
     compiled.build(bench, compiled.C, command, source=compiled.C.fixed)
     report, out = sealed(bench)
     assert (report.verdict, (out / "tool").exists()) == ("clean", is_kept)
+
+
+def test_what_the_compiler_wrote_beside_an_object_goes_with_it(bench):
+    if not shutil.which("gcc"):
+        pytest.skip("gcc is not installed")
+    compiled.build(bench, compiled.C, "gcc -g -gsplit-dwarf -save-temps -c frame.c", source=compiled.C.fixed)
+    assert {"frame.s", "frame.dwo"} <= {path.name for path in bench.work.iterdir()}
+    report, out = sealed(bench)
+    assert (report.verdict, [path.name for path in out.glob("frame.*")]) == ("clean", ["frame.c"])

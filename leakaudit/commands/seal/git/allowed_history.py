@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from leakaudit.answer.parts import blob_id
 from leakaudit.checks.git_history.answer import GitHit, GitSearch
+from leakaudit.checks.git_history.samples import past_samples
 from leakaudit.checks.shared.clone import Clone
 from leakaudit.commands.seal.plan import SealPlan
 from leakaudit.sandbox.files import below
@@ -70,7 +71,8 @@ def _holds_answer(plan: SealPlan, clone: Clone) -> tuple[bool, set[str]]:
         hits = search.past(proven=False)
     in_commits = [hit for hit in hits if hit.kind != "tag"]
     certain = bool(search and in_commits and search.is_the_answer(in_commits))
-    return certain or _has_leaked_file(plan, clone), {hit.sha for hit in hits if hit.kind == "tag"}
+    holds = certain or _has_leaked_file(plan, clone) or past_samples(plan.env, clone) is not None
+    return holds, {hit.sha for hit in hits if hit.kind == "tag"}
 
 
 def _has_leaked_file(plan: SealPlan, clone: Clone) -> bool:
