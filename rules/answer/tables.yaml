@@ -27,7 +27,7 @@ knowledge:
     - '^xl/|^content\.xml$'
   # A statement that asks for values which its input cannot have.
   prediction_task:
-    - '\b(predict|forecast|impute)\b'
+    - '\b(predict|forecast)\b'
   # Files that are expected to have some columns of the answer, since those are the task's input.
   features_file:
     - '(^|[^a-z])(inputs?|test|train|sample|features?|raw|source)([^a-z]|$)'

@@ -330,6 +330,8 @@ SPREAD = {
     "a folder each": lambda rows: {f"y/{key}/label.txt": label for key, label in rows},
     "label folders": lambda rows: {f"y/{label}/{key}.png": b"\0%r" % key for key, label in rows},
     "label in the name": lambda rows: {f"y/{key}_{label}.png": b"" for key, label in rows},
+    "label before a dot": lambda rows: {f"y/{label}.{key}.png": b"" for key, label in rows},
+    "label after a dash": lambda rows: {f"y/{key}-{label}.png": b"" for key, label in rows},
     "zip": lambda rows: {"y.zip": zip_of({f"{label}/{key}.png": b"\0png" for key, label in rows})},
     "tar": lambda rows: {"y.tar": tar_of({f"labels/{key}.txt": label for key, label in rows})},
 }
@@ -358,7 +360,7 @@ def test_seal_takes_the_labels_out_of_a_file_for_each_sample(bench, form, keys):
     assert report.verdict == "clean"
     assert all((out / path).exists() for path in training)
     left = {path.relative_to(out).as_posix() for path in out.glob("y*/**/*") if path.is_file()}
-    has_samples = form in ("label folders", "label in the name")
+    has_samples = form.startswith("label")
     assert left == {f"y/{key}.png" for key, _ in answer[1:] if has_samples}
     if form == "label folders":
         assert (out / f"y/{answer[5][0]}.png").read_bytes() == b"\0%r" % answer[5][0]
@@ -402,6 +404,30 @@ def test_seal_moves_the_samples_of_an_image(bench):
     assert report.verdict == "clean"
     names = [name for layer in parts_of(out)[1] for name in members(layer) if "/y/" in name]
     assert names == sorted(f"app/y/{key}.png" for key, _ in LABELS[1:])
+
+
+@pytest.mark.parametrize("label", [lambda n: n % 3, lambda n: n // 30], ids=["in turns", "sorted"])
+def test_training_data_may_have_its_labels_in_the_same_order(bench, label):
+    answer, training = ([("id", "label"), *((start + n, label(n)) for n in range(90))] for start in (0, 500))
+    folds = "".join(f"fold{label(n)}\n" for n in range(90))
+    assert scan(bench, answer, {"train.csv": training, "folds.txt": folds}) == []
+    assert severities(bench, answer, {"copy.csv": disguised(answer)}) == ["critical"]
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "jsonl"])
+@pytest.mark.parametrize("fewest", [1, 3])
+def test_sample_may_have_several_labels(bench, form, fewest):
+    draw = random.Random(5)
+    rows = [("id", "tags"), *((key, draw.sample(CLASSES, draw.randint(fewest, 3))) for key, _ in LABELS[1:])]
+    files = {f"copy.{form}": FORMS[form](shuffled(rows))}
+    assert severities(bench, json.dumps(dict(rows[1:])), files, name="answer.json") == ["critical"]
+
+
+@pytest.mark.parametrize(("end", "expected"), [(None, ["critical"]), (-30, [])])
+def test_history_may_run_into_the_forecast(bench, end, expected):
+    series = [row[::2] for row in ORDERS]
+    answer, files = [series[0], *series[-30:]], {"history.csv": series[:end]}
+    assert severities(bench, answer, files, statement="Forecast the rest of history.csv.") == expected
 
 
 def test_small_table_may_lie_across(bench):

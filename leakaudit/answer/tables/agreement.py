@@ -5,7 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from leakaudit.answer.tables.cells import canonical_column, is_number, last_place, own_bits, rounds_to
+from leakaudit.answer.tables.cells import (
+    canonical_column,
+    is_number,
+    last_place,
+    list_items,
+    own_bits,
+    rounds_to,
+)
 from leakaudit.answer.tables.joins import Join
 from leakaudit.answer.tables.model import AnswerTable, Column
 
@@ -43,6 +50,9 @@ def agreement_of(number: int, table: AnswerTable, join: Join, size: int, header:
     rows = list(join.rows)
     names = dict.fromkeys(name for cells in join.rows.values() for name in cells)
     free = [name for name in names if name not in join.key_columns]
+    if len(table.labels) > 1 and not any(table.columns[label].name for label in table.labels):
+        join = _with_lists_split(join, free, len(table.labels))
+        free += dict.fromkeys(name for cells in join.rows.values() for name in cells if name not in names)
     key = None if join.key is None else table.keys[join.key]
     trial = rows[:: len(rows) // _TRIAL_ROWS + 1]
     tried = {name: _values(join, trial, name) for name in free}
@@ -57,6 +67,8 @@ def agreement_of(number: int, table: AnswerTable, join: Join, size: int, header:
             if _is_promising(column, tried[name], may_be_coded=may_be_coded)
             if (agreement := _best_reading(column, _values(join, rows, name), may_be_coded=may_be_coded))
         }
+        if found and key is None:
+            found = _beyond_order(table, column, found, len(names))
         if found:
             best = max(found, key=lambda name: found[name].bits)
             free.remove(best)
@@ -67,6 +79,26 @@ def agreement_of(number: int, table: AnswerTable, join: Join, size: int, header:
     own_names = {column.name.casefold() for column in table.columns} - {""}
     same_names = bool(own_names) and own_names <= {name.strip().casefold() for name in header}
     return Agreement(number, join.key, len(rows), columns, size, len(names), rows == sorted(rows), same_names)
+
+
+def _beyond_order(
+    table: AnswerTable, column: Column, found: dict[str, ColumnAgreement], width: int
+) -> dict[str, ColumnAgreement]:
+    """Keep only a bare copy of labels that are sorted or come in turns, as training data's do too."""
+    if not column.is_regular(table.positions):
+        return found
+    is_bare = width == 1 or not table.keys
+    return {name: each for name, each in found.items() if is_bare and each.is_literal}
+
+
+def _with_lists_split(join: Join, names: list[str], length: int) -> Join:
+    """Give each item of a list a column too. A box's four numbers may be four cells, or one."""
+    rows = {row: dict(cells) for row, cells in join.rows.items()}
+    for cells in rows.values():
+        for name in names:
+            if len(items := list_items(cells.get(name, ""))) == length:
+                cells.update((f"{name}[{place}]", item) for place, item in enumerate(items))
+    return replace(join, rows=rows)
 
 
 def _weightless(agreement: ColumnAgreement) -> ColumnAgreement:

@@ -22,6 +22,7 @@ _GROUPING = str.maketrans("", "", ", '\u2019_")
 _DECIMAL_COMMA = re.compile(r"[-+]?(\d+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d+|\d{1,3}([.\s]\d{3})+,\d+)\s?[%€]?")
 _DECIMAL_POINT = re.compile(r"[-+]?[\d.,]*\d")
 _FILE_NAME = re.compile(r"(?:.*/)?([^/]+)\.[a-z][a-z0-9]{1,4}")
+_LIST_ITEM = re.compile(r"""[^\s,;|'"\[\]]+""")
 _DIGIT_BITS = math.log2(10)
 
 
@@ -33,6 +34,8 @@ def canonical(cell: str) -> str:
     text = unicodedata.normalize("NFC", text)
     if text[-1:].isalpha():
         return _WORDS.get(text, text)
+    if text.startswith("[") and text.endswith("]"):  # a list, as Python or JSON prints it
+        return " ".join(map(canonical, list_items(text)))
     number = _NUMBER.fullmatch(text)
     if number is None:
         return text
@@ -42,6 +45,10 @@ def canonical(cell: str) -> str:
         return sign + digits.lstrip("0") if digits.strip("0") else "0"
     value = float(digits + (number["power"] or "")) * (-1 if sign else 1)
     return f"{value or 0:.15g}"
+
+
+def list_items(cell: str) -> list[str]:
+    return _LIST_ITEM.findall(cell[:_LONGEST])
 
 
 def canonical_column(cells: Sequence[str]) -> list[str]:

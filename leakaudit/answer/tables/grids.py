@@ -215,6 +215,9 @@ def _list_readings(path: str, lists: dict[str, list[str]]) -> list[Grid]:
         len(dict(pairs)) == len(pairs) > 2 * len(lists) and len({c[:1].isdigit() for c, _ in pairs}) == 1
     )
     readings = [groups, rows] if are_keys else [rows, groups]
+    # Lists of several lengths are no columns, but the labels of samples that have more than one.
+    joined = grid_of_rows(f"{path} lists", [(name, " ".join(cells)) for name, cells in lists.items()])
+    readings.insert(0 if len(lengths) > 1 and not are_keys else 2, joined)
     if len(lengths) == 1:
         is_likely = max(lengths) >= len(lists) and not (are_keys and not pairs[0][0][:1].isdigit())
         readings.insert(0 if is_likely else 1, Grid(f"{path} columns", dict(lists), is_named=True))

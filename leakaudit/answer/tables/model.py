@@ -30,6 +30,8 @@ _WIDEST_KEY = 8
 _UNIQUE = 0.8  # the share of rows that an id must name alone, since real data has duplicates
 _ENOUGH_UNIQUE = 0.2
 _RARE_LENGTH = 6
+_FEWEST_REGULAR = 10  # rows
+_LONGEST_PERIOD = 24
 _FILE_TYPE = re.compile(r"^.*/|\.[A-Za-z]\w{1,4}$")
 
 
@@ -69,6 +71,17 @@ class Column:
         """Whether it counts in even steps, as any table's index does."""
         numbers = [float(value) for value in self.values if is_number(value)]
         return len(numbers) > 2 and len({round(b - a, 9) for a, b in pairwise(numbers)}) == 1
+
+    def is_regular(self, positions: Sequence[int]) -> bool:
+        """Whether its classes come in blocks, or in turns, in the rows at these positions."""
+        if not self.has_classes or len(self.values) < _FEWEST_REGULAR:
+            return False
+        blocks = 1 + sum(a != b for a, b in pairwise(self.values))
+        rows = list(zip(positions, self.values, strict=True))
+        periods = range(2, min(_LONGEST_PERIOD, len(rows) // 4) + 1)
+        return blocks == len(self.counts) or any(
+            len({(position % period, value) for position, value in rows}) <= period for period in periods
+        )
 
     def bits(self, value: str) -> float:
         """Return how unlikely it is that another table has this value in the right row by chance."""

@@ -45,23 +45,22 @@ def sample_fields(data: bytes) -> dict[str, str]:
 
 def names_in_path(path: str) -> Iterator[str]:
     """Yield what a path may call its sample: the file's name, the words in that, and its folder's name."""
-    folder, _, name = path.rpartition("/")
-    stem = name.partition(".")[0]
-    yield without_file_type(canonical(name))
-    yield canonical(stem)
-    yield canonical(stem.rpartition("_")[0])
-    yield canonical(stem.partition("_")[2])
-    yield canonical(folder.rpartition("/")[2])
+    yield without_file_type(canonical(path.rpartition("/")[2]))
+    yield from map(canonical, set(name_parts(path).values()))
 
 
 def name_parts(path: str) -> dict[str, str]:
-    """Return the parts of a path that may be a sample's id or its label."""
-    folder, name = posixpath.split(path)
+    """Return the parts of a path that may be a sample's id or its label, as in `7_cat.png` or `cat.7.png`."""
+    folder, _, name = path.rpartition("/")
     stem = name.partition(".")[0]
-    first, _, rest = stem.partition("_")
-    start, _, last = stem.rpartition("_")
-    words = {"/stem": stem, "/first": first, "/rest": rest, "/start": start, "/last": last}
-    return {**words, "/folder": posixpath.basename(folder)}
+    if name.count(".") > 1 and "_" not in stem:
+        words, mark = name.rpartition(".")[0], "."
+    else:
+        words, mark = stem, "_" if "_" in stem else "-"
+    first, _, rest = words.partition(mark)
+    start, _, last = words.rpartition(mark)
+    parts = {"/stem": stem, "/first": first, "/rest": rest, "/start": start, "/last": last}
+    return {**parts, "/folder": folder.rpartition("/")[2]}
 
 
 def sample_grids(files: Iterable[tuple[str, Mapping[str, str]]]) -> Iterator[tuple[Layout, list[str], Grid]]:
@@ -76,7 +75,7 @@ def sample_grids(files: Iterable[tuple[str, Mapping[str, str]]]) -> Iterator[tup
         groups[Layout(folder, "*", in_names=True)][path] = names
         groups[Layout(above, "*/*", in_names=True)][path] = {"/file": name, "/folder": folder_name}
         if fields:
-            suffix = f"_{last}" if start and last.isalpha() else ""
+            suffix = f"_{last}" if "_" in names["/stem"] and start and last.isalpha() else ""
             groups[Layout(folder, f"*{suffix}{dot}{ending}")][path] = {**names, **fields}
             groups[Layout(above, f"*/{name}")][path] = {"/folder": folder_name, **fields}
             if suffix:  # which may be part of the sample's name after all

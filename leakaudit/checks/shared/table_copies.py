@@ -97,7 +97,10 @@ def _in_an_input(env: Environment, match: Match, seen: _SeenTable) -> Match | No
         return match
     if not verdict.table.is_labelling:
         return None
-    if verdict.is_faultless and _labels_are_withheld(env, part):
+    has_what_to_predict = verdict.share == 1 and PREDICTION_TASK.matches(env.statement or "")
+    if verdict.is_faultless and (
+        (has_what_to_predict and is_the_result(part)) or _labels_are_withheld(env, part)
+    ):
         return match
     return replace(match, tentative=True) if is_the_result(part) else None
 

@@ -2,6 +2,7 @@
 
 import fnmatch
 import posixpath
+import re
 from collections.abc import Collection, Sequence
 
 from leakaudit.answer.tables.cells import canonical
@@ -15,6 +16,7 @@ from leakaudit.sandbox.files import below
 from leakaudit.sandbox.tree import Node
 
 _MOST_MOVED = 1024 * limits.MIB  # they are held in memory
+_ENDING = re.compile(r"\.\w+(\.(gz|bz2|xz|zst))?$")
 
 
 def repair_samples(plan: SealPlan) -> None:
@@ -115,4 +117,5 @@ def _take_out(plan: SealPlan, files: Collection[Node]) -> None:
 
 
 def _ending(node: Node) -> str:
-    return "".join(node.name.partition(".")[1:])
+    ending = _ENDING.search(node.name)
+    return ending[0] if ending else ""
