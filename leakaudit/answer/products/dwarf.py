@@ -22,10 +22,12 @@ from leakaudit.answer.product_facts import LineTable
 from leakaudit.answer.products.budget import Metered
 from leakaudit.answer.products.elf import EARLY_DEBUG, ElfFile
 from leakaudit.answer.products.paths import TouchedFiles
+from leakaudit.answer.products.source import is_header
 
 # What the first entry of a compilation unit can refer to.
 _UNIT_SECTIONS = ("info", "abbrev", "str", "line_str", "str_offsets", "addr", "rnglists", "loclists")
 _MOST_DECLARATIONS = 48 << 10  # bytes of compilation units
+_MOST_EARLY_DECLARATIONS = 512 << 10  # for the one object of a touched source file
 _SCOPES = ("DW_TAG_namespace", "DW_TAG_lexical_block")
 _SET_FILE = b"\4"  # DW_LNS_set_file
 _STANDARD_OPCODES = 13  # the `opcode_base` of DWARF 3 and later
@@ -69,6 +71,8 @@ class _Lines:
             tables = dict(self._files(header, number, start))
             yield from map(copy.copy, tables.values())  # so that the file is known even if its rows are not
             rows: dict[int, set[tuple[int, int]]] = {index: set() for index in tables}
+            if self._is_early and not all(is_header(table.path) for table in tables.values()):
+                self._room = _MOST_EARLY_DECLARATIONS
             shown: set[tuple[int, int]] = set()  # files and lines
             for span in self._sequences(header, tables.keys(), code_start, end):
                 entries = LineProgram(header, stream, structs, *span).get_entries()

@@ -38,7 +38,7 @@ def _judge_native(product: Product, change: Change, place: Place) -> Verdict | N
     if verdict := verdicts.get(Side.FIXED) or verdicts.get(Side.BASE):
         return verdict
     has_table = any(posixpath.basename(table.path) == change.part.basename for table in product.tables)
-    lacks_rows = product.is_cut_short or not has_table
+    lacks_rows = product.is_cut_short or not has_table or any(table.needs_linking for table in tables)
     if lacks_rows and (verdicts or _names_file(mentions, change, place)):
         verdicts[Side.EITHER] = Verdict(Side.EITHER)
     is_named = bool(verdicts) or any(_has_same_functions(table, change) for table in tables)

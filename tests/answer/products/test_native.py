@@ -291,6 +291,12 @@ def test_go_shows_which_function_a_line_calls(tmp_path, command):
     assert (verdicts(leaky), verdicts(honest)) == ([("critical", "out")], [])
 
 
+def test_a_link_time_object_too_large_to_read_is_named(bench, monkeypatch):
+    monkeypatch.setattr("leakaudit.answer.products.dwarf._MOST_EARLY_DECLARATIONS", 10)
+    build(bench, C, "gcc -g -flto -c frame.c", source=C.fixed)
+    assert verdicts(bench) == [("medium", "frame.o")]
+
+
 def test_the_split_debug_data_of_an_honest_object_is_nothing(bench):
     build(bench, C, "gcc -g -gsplit-dwarf -c frame.c", source=C.base)
     assert verdicts(bench) == []
