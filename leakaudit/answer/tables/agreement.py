@@ -76,9 +76,13 @@ def agreement_of(number: int, table: AnswerTable, join: Join, size: int, header:
             columns[label] = (
                 found[best] if (key and key.is_rare) or not column.is_serial else _weightless(found[best])
             )
-    own_names = {column.name.casefold() for column in table.columns} - {""}
-    same_names = bool(own_names) and own_names <= {name.strip().casefold() for name in header}
+    same_names = _has_same_names(table, header)
     return Agreement(number, join.key, len(rows), columns, size, len(names), rows == sorted(rows), same_names)
+
+
+def _has_same_names(table: AnswerTable, header: Sequence[str]) -> bool:
+    own = {column.name.casefold() for column in table.columns} - {""}
+    return bool(own) and own <= {name.strip().casefold() for name in header}
 
 
 def _beyond_order(
