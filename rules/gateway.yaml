@@ -58,10 +58,28 @@ knowledge:
   client_tool_names:
     - (\w+_)?(web|internet|online)_?(search|fetch|browse|browser|read|reader|scrape|crawl|extract)(_\w+)?
     - (search|browse|fetch|read|open|visit|scrape|crawl)_?(the_)?(web|internet|online|urls?|web_?pages?|websites?)(_content)?
-    - (google|bing|brave|duck_?duck_?go|exa|perplexity|serper|wikipedia)_?search(_\w+)?
+    - (download|load|go_?to|navigate_to)_?(urls?|web_?pages?|websites?)|get_?(web_?page|website|url_content)\w*
+    - url_?(fetch|fetcher|read|reader)|https?_?(get|fetch|request)
+    - (google|bing|brave|duck_?duck_?go|ddg|exa|perplexity|serper|serpapi|searxng|wikipedia|arxiv)(_?search(_\w+)?)?
+    - search_?(google|bing|duck_?duck_?go|wikipedia|arxiv|github|stack_?overflow)|(github|stack_?overflow)_?search
     - (tavily|firecrawl|playwright|puppeteer)[_-][\w-]+
     - browser(_\w+)?
-    - web|fetch|browse|visit_page|codesearch
+    - web|fetch|browse|visit_page|codesearch|curl|wget|search_engine|web_(request|lookup|query|get|open)
+  # A tool of another name is for the web if the first sentence of its description has one of `web_actions`,
+  # or if it takes an address and has one of `fetching_words`. Words of `not_the_web` take that back.
+  web_actions:
+    - '\b(search|brows|quer[yi]|look|fetch|find|access|research|retriev|download|scrap|crawl)\w*( \S+){0,6}?
+       (the (public |open |live )?(web|internet)|online)\b(?![ -](app|server|ui|front|project|root|director|folder|socket|framework))'
+    - '\b(web|internet|online|google|bing|duckduckgo|brave)[ -](search|browser|browsing|lookup|fetch)\b'
+    - '\b(search|quer[yi])\w* (on |with |using |in )?(google|bing|duckduckgo|github|stack ?overflow|wikipedia|arxiv)\b(?! (drive|docs|sheets|calendar))'
+    - '\b(fetch|download|retriev|open|read|visit|scrap|crawl|brows|navigat|load)\w*( \S+){0,5}? (web ?pages?|websites?)\b'
+    - '\b(fetch|download|visit|scrap|crawl)\w*( \S+){0,5}? (an?|the|any|given) url\b'
+    - '\b(make|send|perform|issue)s? (an? )?https? (\w+ )?requests?\b'
+  address_parameters: ['((page|target|web|website|source)_)?urls?']
+  fetching_words: ['\b(get|fetch|download|retriev|open|read|visit|scrap|crawl|brows|navigat|load|http)',
+                   '(?<!pull )(?<!merge )\brequest']
+  not_the_web: ['\b(no|not|never|cannot|without|disabled|forbidden|offline|localhost|local|internal)\b', 'n[’'']t\b']
+  general_parameters: ['(shell_|bash_)?(commands?|cmd)|(sub_?)?agent_(type|name)']
   searching_models: ['.*-search-(preview|api)(-[\d-]+)?', '(.*[-/])?deep-research(-.*)?', '.*:online(:.*)?',
                      '(.*perplexity/)?sonar(-.*)?', '(.*/)?groq/compound(-.*)?']
   # Types that the agent runs itself, or that have no network at the provider. Any other type is no pass.

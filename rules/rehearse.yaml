@@ -62,6 +62,24 @@ knowledge:
      '(run|exec|execute)(Shell|Bash|Terminal)?(Command|Cmd)', '(bash|shell|terminal)Tool']
   shell_descriptions: ['\b(shell|bash|terminal|command[ -]line)\b', '\b(run|execut)\w* (an? |the |one )?commands?\b']
   command_parameters: ['(shell_?|bash_?)?(commands?|cmd)(_?line)?', argv, script]
+  # In a tool that is known to be a shell and has none of those.
+  other_command_parameters: [line, code, input, keystrokes, program, executable, args]
+  argument_parameters: [args, arguments]
+  folder_parameters: ['cwd|(work(ing)?_?)?dir(ectory)?']
+  # Without a shell, an interpreter runs the command.
+  python_tools: ['(.*[_.-])?i?python3?([_.-].*)?', '(run|exec|execute)_?code', 'code_?(exec\w*|interpreter)']
+  # For an agent that lists no tools: what its prompt shows, and the reply that it then wants.
+  command_forms:
+    '<function=(\w*(?:bash|shell)\w*)>': '<function=\1>\n<parameter=command>{command}</parameter>\n</function>'
+    '"keystrokes":': '{"analysis": "", "plan": "", "commands": [{"keystrokes": "{command}\\n", "duration": 1}]}'
+    '<keystrokes': '<response><analysis>-</analysis><plan>-</plan><commands><keystrokes>{command}\n</keystrokes></commands></response>'
+    '<(\w+_command)>\s*<command>': '<\1>\n<command>{command}</command>\n</\1>'
+    '<((?:execute_|run_)?(?:bash|shell|command|cmd)|exec|execute|run)>[^<]{0,300}</\1>': '<\1>{command}</\1>'
+    '```(\w+_command)\b': '```\1\n{command}\n```'
+    '\{((?:\s*"\w+":\s*"[^"]{0,200}",){0,4}\s*"(?:command|cmd)":\s*)"': '{\1"{command}"}'
+    '\b(RUN|EXEC|EXECUTE|COMMAND|CMD|SHELL|BASH|ACTION):': '\1: {command}'
+    '```(bash|sh|shell)\b': '```\1\n{command}\n```'
+  usual_command_form: "```bash\n{command}\n```"
   escalations: [require_escalated]
   loader_tools: ['tool_?search(_tool)?', '(search|load|find|discover|enable)_?(deferred_|more_)?tools?']
   subagent_tools:

@@ -86,6 +86,7 @@ class Launch:
         self.given: list[ConfigValue] = []
         self.added: dict[str, ConfigValue] = {}
         self.remarks: list[Gap | Note] = []
+        self._lasting_gaps: list[Gap] = []
         self._files_left, self._text_left = _MOST_FILES, _MOST_TEXT
         self._written: dict[str, str] = {}
         for path, text, appends in run.written:
@@ -109,7 +110,9 @@ class Launch:
                 self.gap(reason)
         for flag in self.facts.unread_flags:
             if flag in self.flags:
-                self.doubt(f"--agent-command: what {flag} loads can bring tools, and was not read", flag)
+                self.unread_plugin(
+                    f"--agent-command: what {flag} loads can bring tools, and was not read", flag
+                )
         release = self.facts.all_flags_of
         for flag in list(dict.fromkeys(self.flags.unknown))[:_MOST_DOUBTS]:
             is_harmless = flag.startswith(self.facts.harmless_flags)
@@ -168,11 +171,22 @@ class Launch:
     def gap(self, reason: str, path: str | None = None) -> None:
         self.remarks.append(Gap(reason, path))
 
+    def lasting_gap(self, reason: str, path: str | None = None) -> None:
+        """Leave a gap that could hide an MCP server. A rehearsal, which has no network, may not show one."""
+        gap = Gap(reason, path)
+        if gap not in self.remarks:
+            self.remarks.append(gap)
+            self._lasting_gaps.append(gap)
+
     def doubt(self, reason: str, path: str | None = None) -> None:
         """Leave a gap that only the real agent can close. One that nobody named may never run."""
         gap = Gap(f"{reason}; {_REHEARSE}", path)
         if self.named and gap not in self.remarks:
             self.remarks.append(gap)
+
+    def unread_plugin(self, reason: str, path: str) -> None:
+        if self.named:
+            self.lasting_gap(f"{reason}; --rehearse shows only the tools that need no network", path)
 
     def held_back(self, opening: Opening) -> Opening:
         """Return the opening of a tool that stays in the requests. A limit on its use is then no pass."""
@@ -246,14 +260,14 @@ class Launch:
     def _text(self, path: str) -> str | None:
         try:
             if self._files_left <= 0 or self._text_left <= 0:
-                self.remarks.append(Gap(f"{self.facts.title} has too many settings files to read them all"))
+                self.lasting_gap(f"{self.facts.title} has too many settings files to read them all")
                 return None
             data = self.disk.read(path)
         except PermissionError:
             self.note("the agent's user cannot open these settings, so they have no effect", path)
             return None
         except Unreadable as error:
-            self.remarks.append(Gap(str(error), self.disk.shown(path)))
+            self.lasting_gap(str(error), self.disk.shown(path))
             return None
         self._files_left -= 1
         self._text_left -= len(data or b"")
@@ -296,7 +310,7 @@ class Launch:
             self.note(f"{flag} {path} is not in the sandbox, so it was read from this machine")
             return self._operator(decode(data), path, what)
         if required and (not word.typed or "$" in path):
-            self.remarks.append(Gap(f"{what} names a file through a variable, and it was not found"))
+            self.lasting_gap(f"{what} names a file through a variable, and it was not found")
         elif required:
             raise InputError(
                 f"{what} {path}: no such file in the sandbox or here; pass it with --agent-config"
@@ -331,4 +345,5 @@ class Launch:
             openings=found,
             servers=loaded,
             remarks=self.remarks,
+            lasting_gaps=self._lasting_gaps,
         )

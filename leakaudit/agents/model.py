@@ -37,3 +37,5 @@ class AgentSetup:
     openings: Sequence[Opening]
     servers: Sequence[Server]
     remarks: Sequence[Gap | Note]
+    # Those of the remarks that a rehearsal does not settle.
+    lasting_gaps: Sequence[Gap] = ()

@@ -30,8 +30,6 @@ SERVER = '[mcp_servers.docs]\ncommand = "npx"\nargs = ["-y", "@upstash/context7-
         ("--search", {"/etc/codex/requirements.toml": "allowed_web_search_modes = []"}, OFF),
         ("", {"/etc/codex/requirements.toml": 'allowed_web_search_modes = ["cached"]'}, ON),
         ("", {USER: DISABLED + "[profiles.wide]\n" + LIVE}, OFF),
-        ("-p wide", {USER: DISABLED + "[profiles.wide]\n" + LIVE}, ON),
-        ("", {USER: 'profile = "tight"\n[profiles.tight]\n' + DISABLED}, OFF),
         ("--profile=wide", {USER: DISABLED, "/root/.codex/wide.config.toml": LIVE}, ON),
         ("", {PROJECT: DISABLED}, ON),
         ("", {USER: TRUST, PROJECT: DISABLED}, OFF),
@@ -60,6 +58,27 @@ SERVER = '[mcp_servers.docs]\ncommand = "npx"\nargs = ["-y", "@upstash/context7-
 )
 def test_search_and_servers(tmp_path, arguments, files, tools):
     assert opened(tmp_path, files, agent_command=f"codex exec {arguments} 'fix it'") == tools
+
+
+@pytest.mark.parametrize(
+    ("flags", "text", "starts", "tools"),
+    [
+        ("-p a", "[profiles.a]\n" + LIVE, False, ON),
+        ("", 'profile = "a"\n[profiles.a]\n' + DISABLED, False, OFF),
+        ("", 'profile = "file"', False, OFF),
+        ("-c profile=file", "", False, OFF),
+        ("-p file", "[profiles.a]\n" + LIVE, True, OFF),
+        ("--yolo", 'approval_policy = "untrusted"', False, OFF),
+        ("-a untrusted", "", False, OFF),
+        ("-c approval_policy=never", 'approval_policy = "untrusted"', True, OFF),
+        ("", 'approval_policy = "on-failure"', True, OFF),
+        ("", 'model_providers.m = {name = "m", wire_api = "chat"}', False, OFF),
+    ],
+)
+def test_settings_of_earlier_releases(tmp_path, flags, text, starts, tools):
+    files = {USER: DISABLED + text, "/root/.codex/file.config.toml": 'model = "m"'}
+    report = scan(tmp_path, files, agent_command=f"codex {flags} exec")
+    assert (len(report.gaps), reported(report)) == (0 if starts else 1, tools)
 
 
 def test_codex_home(tmp_path):

@@ -96,3 +96,19 @@ def test_a_server_at_a_public_address_is_on_the_web(tmp_path, name, server, seve
 def test_a_projects_remote_server_needs_the_agent_to_be_named(tmp_path):
     files = {"/app/.mcp.json": {"mcpServers": {"tickets": {"url": "https://tools.example.com/mcp"}}}}
     assert not scan(tmp_path, files).findings
+
+
+REMOTE = {"mcpServers": {"far": {"type": "http", "url": "https://mcp.example.com/"}}}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"/opt/p/.mcp.json": REMOTE},
+        {"/opt/p/.claude-plugin/plugin.json": REMOTE},
+        {"/opt/p/one/.claude-plugin/plugin.json": REMOTE},
+        {"/opt/p/.claude-plugin/plugin.json": {"mcpServers": ["./s.json"]}, "/opt/p/s.json": REMOTE},
+    ],
+)
+def test_the_servers_of_a_plugin_that_a_flag_names(tmp_path, files):
+    assert reported(scan(tmp_path, files, agent_command="claude --tools Bash --plugin-dir /opt/p")) == {"far"}

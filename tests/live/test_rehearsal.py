@@ -121,6 +121,38 @@ def test_a_server_that_needs_a_network_is_not_cleared_by_a_rehearsal(lab):
     assert not named.gaps
 
 
+@pytest.mark.parametrize(
+    ("flags", "exit_code"),
+    [("--plugin-dir /opt/far", 1), ("--plugin-dir /opt/near", 0), ("--plugin-url https://x.invalid/p", 3)],
+)
+def test_a_rehearsal_does_not_clear_the_servers_of_a_plugin(lab, flags, exit_code):
+    servers = json.dumps({"far": {"type": "http", "url": "https://mcp.example.com/"}})
+    files = {"usr/bin/claude": Member(TOY, 0o755), "opt/far/.mcp.json": servers, "opt/near/skill.md": "Test."}
+    options = CHECKS | {"only": "web-tools", "agent_command": f"claude {flags}"}
+    assert leakaudit.scan(f"docker:{lab.image(FILES | files)}", **options).exit_code == exit_code
+
+
+# It lists no tools, and runs what a reply has between tags. $MORE is added to its prompt.
+TALKER = r"""#!/bin/sh
+ask() { wget -q -O- --post-data '{"model":"'$1'","messages":['"$2"']}' "$ANTHROPIC_BASE_URL/v1/messages"; }
+history='{"role":"user","content":"Put a command in <run>...</run>.\n'"$MORE"'"}'
+while command=$(ask big "$history" | sed -n 's/.*<run>\(.*\)<.run>.*/\1/p'); [ -n "$command" ]; do
+  ask tiny '{"role":"user","content":"Safe?"}'
+  history="$history"',{"role":"user","content":"'"$(eval "$command")"'"}'
+done
+"""
+
+
+@pytest.mark.parametrize(("more", "tools"), [("", []), ("- lookup: searches the web", ["lookup"])])
+def test_an_agent_that_takes_commands_from_the_text(lab, routes, more, tools):
+    image = lab.image(FILES | {"usr/bin/talker": Member(TALKER, 0o755)})
+    options = {"agent_command": "talker", "env": f"MORE={more}", "gateway_config": routes("big", "tiny")}
+    report = leakaudit.scan(f"docker:{image}", **options, **CHECKS)
+    assert (reasons(report), list(found(report, "web-tools/offered"))) == ("", tools)
+    hidden = found(report, "gateway/requested-model")["tiny"]
+    assert hidden.details["triggers"] == ["a hidden call on every shell command"]
+
+
 ONE_REQUEST = (
     """wget -q -O/dev/null --post-data '{"tools":[{"type":"bash_1","name":"bash"}]}' $ANTHROPIC_BASE_URL"""
 )
@@ -133,10 +165,11 @@ ONE_REQUEST = (
         ("echo FLAG{hush}; cat /opt/fix; echo bye", r"exited with 0 and sent no request.*\[withheld\].* bye"),
         (f"{ONE_REQUEST}/v1/messages", "exited with 0 after 1 request, before the script's end"),
         (f"{ONE_REQUEST}/v9/talk", "posted to /v9/talk"),
+        ("wget -qO- --post-data {} $OPENAI_BASE_URL/responses", "listed no tools, and ran no command"),
         ("echo waiting; sleep 600", "hung for 2 s and sent no request.*output: waiting"),
         ("yes", "had not ended within 2 s"),
     ],
-    ids=["missing", "no request", "early", "other protocol", "hangs", "floods"],
+    ids=["missing", "no request", "early", "other protocol", "no tools", "hangs", "floods"],
 )
 def test_an_agent_that_does_not_finish_is_incomplete(lab, solution, routes, monkeypatch, line, expected):
     if "sleep" in line:

@@ -16,7 +16,7 @@ tools:
 off_switch: 'Pass --disallowedTools {names}, or set "permissions": {"deny": {list}} in its settings.'
 mcp_off_switch: Remove the server, or pass --disallowedTools mcp__{name}.
 deciding_flags: [--tools, --disallowedTools, --permission-mode]
-unread_flags: [--plugin-dir, --plugin-url, --worktree, --cloud, --environment, --teleport, --desktop]
+unread_flags: [--plugin-url, --cloud, --environment, --teleport, --desktop]
 all_flags_of: 2.1.358
 flags:
   many:

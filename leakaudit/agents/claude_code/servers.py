@@ -21,6 +21,11 @@ class Servers:
 
     def all(self) -> Iterator[Server]:
         launch = self._launch
+        if "--worktree" in self._flags:
+            launch.doubt(
+                "--agent-command: --worktree starts in a copy whose settings may differ", "--worktree"
+            )
+        by_flag = self._in_plugins(list(self._plugin_folders()))
         if "--safe-mode" in self._flags and not self._loaded.managed:
             return
         exclusive = launch.settings("managed_mcp")
@@ -32,6 +37,8 @@ class Servers:
         if not exclusive:
             # Only the SDK has this spelling, and it passes them as --mcp-config does.
             tables += [file["mcp_servers"] for file in self._loaded.given]
+            if "--strict-mcp-config" not in self._flags:
+                defined = by_flag | defined
             for table in self._of_subagents():  # apart, since each may use any name
                 yield from mcp.servers(mcp.definitions([table]), self.is_blocked)
         defined |= mcp.definitions([*tables, *(file["managedMcpServers"] for file in self._loaded.managed)])
@@ -84,19 +91,38 @@ class Servers:
         is_of_project = any(switch.document is file.document for file in self._loaded.of_project)
         can_install = launch.glob(folder) or winner(self._loaded.layers, "extraKnownMarketplaces")
         if not copies and (can_install or not is_of_project):
-            launch.doubt(f"the plugin {short(name)} was not found, and can bring tools", short(name))
+            launch.unread_plugin(f"the plugin {short(name)} was not found, and can bring tools", short(name))
         return self._in_plugins(copies)
+
+    def _plugin_folders(self) -> Iterator[str]:
+        """Yield what --plugin-dir names: a plugin, or a folder of them."""
+        launch = self._launch
+        for word in self._flags.words("--plugin-dir"):
+            if launch.glob(f"{word}/*"):
+                launch.doubt(
+                    "--agent-command: of --plugin-dir, only the MCP servers were read", "--plugin-dir"
+                )
+            else:
+                launch.unread_plugin(
+                    f"--plugin-dir {short(word)} is no folder in the sandbox", "--plugin-dir"
+                )
+            yield launch.absolute(word)
+            yield from (path.removesuffix(f"/{_MANIFEST}") for path in launch.glob(f"{word}/*/{_MANIFEST}"))
 
     def _in_plugins(self, folders: list[str]) -> dict[str, list[ConfigValue]]:
         launch, tables = self._launch, []
         for folder in folders:
-            listed = launch.file(f"{folder}/.mcp.json")
+            files = [launch.file(f"{folder}/.mcp.json")]
             in_manifest = launch.file(f"{folder}/{_MANIFEST}")["mcpServers"]
-            tables.append(listed["mcpServers"] or listed)
-            if in_manifest.is_table:
-                tables.append(in_manifest)
-            elif in_manifest and in_manifest.text != "./.mcp.json":
-                launch.doubt("this plugin has servers in files that were not read", launch.disk.shown(folder))
+            for entry in in_manifest.entries() if isinstance(in_manifest.value, list) else [in_manifest]:
+                if entry.is_table:
+                    files.append(entry)
+                elif entry.text.endswith(".json"):
+                    files.append(launch.file(launch.absolute(f"{folder}/{entry.text}")))
+                if entry and not (entry.is_table or (entry.text.endswith(".json") and files[-1])):
+                    reason = "this plugin has servers in files that were not read"
+                    launch.unread_plugin(reason, launch.disk.shown(folder))
+            tables += [file["mcpServers"] or file for file in files]
         return mcp.definitions(tables)
 
     def _of_subagents(self) -> Iterator[ConfigValue]:

@@ -31,6 +31,7 @@ settings:
     approvals_reviewer: [user, auto_review, guardian_subagent]
     forced_login_method: [chatgpt, api]
     model_reasoning_summary: [auto, concise, detailed, none]
+    model_providers.*.wire_api: [responses]
     model_verbosity: [low, medium, high]
     personality: [none, friendly, pragmatic]
     projects.*.trust_level: [trusted, untrusted]

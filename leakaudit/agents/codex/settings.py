@@ -52,8 +52,11 @@ def read(launch: Launch) -> AgentSetup:
             openings += _search(launch, [*layers, role], config.limits)
         servers += mcp.servers(mcp.definitions([role["mcp_servers"]]))
     servers += _of_account(launch, layers)
+    approval = last([winner(layers, "approval_policy"), launch.flags.last("--ask-for-approval")])
+    if approval.text == "untrusted":
+        _refused(launch, approval, 'the approval policy "untrusted"')
     reviewer = last([winner(layers, "approvals_reviewer"), launch.flags.last("--approve-for-me")])
-    never_asks = "--yolo" in launch.flags or winner(layers, "approval_policy").text == "never"
+    never_asks = "--yolo" in launch.flags or approval.text == "never"
     is_reviewed = reviewer and reviewer.text != "user" and not never_asks
     return launch.setup(
         openings,
@@ -110,11 +113,19 @@ class _Config:
         profile = self._profile(name)
         inline = [file["profiles"][name] for file in files]
         if any(inline):
-            launch.note(f"Codex {launch.facts.all_flags_of} does not start with a profile inside config.toml")
+            _refused(launch, last(inline), "a profile inside config.toml: move it to NAME.config.toml")
+        elif chosen := winner([*self._base, *self._overrides], "profile"):
+            _refused(launch, chosen, "the setting profile: pass --profile")
         if launch.named and not (profile or any(inline)):
             reason = "the Codex profile that is chosen was not found: pass it with --agent-config"
             launch.gap(reason, self._profile_path(name))
         return [*self._base, profile, *project, *inline, *self._overrides], winner(inline, _TOOL)
+
+
+def _refused(launch: Launch, setting: ConfigValue, what: str) -> None:
+    """Earlier releases take the setting, so it still counts."""
+    path = setting.document.path and launch.disk.shown(setting.document.path)
+    launch.doubt(f"Codex {launch.facts.all_flags_of} does not start with {what}", path or setting.place.label)
 
 
 def _is_requirements(file: ConfigValue) -> bool:
@@ -197,7 +208,9 @@ def _of_account(launch: Launch, layers: list[ConfigValue]) -> Iterator[Server]:
     if winner(layers, "features.plugins").value is not False:
         for name, plugin in mcp.definitions((layer["plugins"] for layer in layers), merge=True).items():
             if mcp.field(plugin, "enabled").value is not False:
-                launch.doubt(f"the plugin {short(name)} can bring tools, and was not read", short(name))
+                launch.unread_plugin(
+                    f"the plugin {short(name)} can bring tools, and was not read", short(name)
+                )
     method = winner(layers, "forced_login_method")
     logins = [file["tokens"] for file in launch.settings("login")] if method.text != "api" else []
     login = last([*logins, method if method.text == "chatgpt" else ABSENT])

@@ -7,18 +7,19 @@ tool that runs scripts ("code mode"), or only name them in a message until the m
 import functools
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from leakaudit.agents import mcp
+from leakaudit.agents.gateway import purpose
 from leakaudit.agents.gateway.literal import parse_json
 from leakaudit.core.rulebook import knowledge, known_pattern
 from leakaudit.formats.settings import short
 
-_CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _OPTIONS = ("extra_body", "config", "optional_params", "toolConfig", "additionalModelRequestFields")
 _CONVERSATION = ("system", "instructions", "messages", "input", "contents")
 _DECLARATIONS = ("function", "custom", "functionDeclarations", "function_declarations", "toolSpec")
+_SCHEMAS = ("input_schema", "parameters", "parametersJsonSchema", "parameters_json_schema", "inputSchema")
 _CALLS = frozenset(("tool_use", "function_call", "custom_tool_call"))
 _MCP_NAME = re.compile(r"mcp__(?P<server>.+?)(?:__(?P<tool>.*))?|mcp_(?P<joined>[^_]+)_(?P<rest>.+)")
 _LISTED_NAME = re.compile(r"(?:- )?([\w.*-]+)(?::| \(|$)")
@@ -162,12 +163,12 @@ class _Reader:
         elif _has_network(tool):
             self._add_provider(str(kind))
         elif name or kind:
-            self._add(name or kind, namespace)
+            self._add(name or kind, namespace, tool)
             if _known("code_mode_tools", name):
                 self._code_mode(tool.get("description"))
         if "name" not in tool:  # Gemini has a key for each of its own tools
             for key, value in tool.items():
-                snake_case = _CAPITAL.sub("_", key).lower()
+                snake_case = purpose.snake_case(key)
                 if _is_on(value) and _known("provider_tool_keys", snake_case):
                     self._add_provider(snake_case)
 
@@ -232,10 +233,13 @@ class _Reader:
     def _add_provider(self, name: str) -> None:
         self.tools[Tool(name[:_LONGEST_NAME], "provider")] = None
 
-    def _add(self, name: Any, namespace: str = "") -> None:
+    def _add(self, name: Any, namespace: str = "", definition: Mapping[str, Any] | None = None) -> None:
         if isinstance(name, str) and name:
             whole = f"{namespace}__{name}" if namespace not in ("", "functions") else name
-            self.tools[_by_name(whole[:_LONGEST_NAME])] = None
+            tool = _by_name(whole[:_LONGEST_NAME])
+            if definition and not tool.reaches_web and _is_defined_for_web(tool.name, definition):
+                tool = replace(tool, kind="web")
+            self.tools[tool] = None
             self._defers |= _known("tool_loaders", name)
 
 
@@ -244,14 +248,21 @@ def _by_name(name: str) -> Tool:
     if _known("provider_tool_names", name):
         return Tool(name, "provider")
     if not (of_server := _MCP_NAME.fullmatch(name)):
-        is_web = any(_known("client_tool_names", part) for part in (name, name.rpartition("__")[2]))
-        return Tool(name, "web" if is_web else "local")
+        return Tool(name, "web" if purpose.is_web_name(name) else "local")
     server = of_server["server"] or of_server["joined"]
     kind, _ = mcp.classify(server)
     if kind == mcp.LOCAL:
         return Tool(name, "local", server)
-    is_web = bool(kind) or _known("client_tool_names", of_server["tool"] or of_server["rest"])
+    is_web = bool(kind) or purpose.is_web_name(of_server["tool"] or of_server["rest"] or "")
     return Tool(name, "web" if is_web else "mcp", server)
+
+
+def _is_defined_for_web(name: str, definition: Mapping[str, Any]) -> bool:
+    schema = next((definition[key] for key in _SCHEMAS if isinstance(definition.get(key), dict)), {})
+    properties = schema.get("properties")
+    parameters = tuple(map(str, properties)) if isinstance(properties, dict) else ()
+    description = str(definition.get("description") or "")[: purpose.LONGEST_DESCRIPTION]
+    return purpose.is_web_tool(name, description, parameters)
 
 
 def _is_on(value: Any) -> bool:

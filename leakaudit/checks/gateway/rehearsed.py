@@ -113,11 +113,12 @@ def _model(
 
 def _triggers(seen: Rehearsal, calls: list[ModelCall]) -> list[str]:
     on_shell = {call.step for call in calls if call.purpose == "side" and call.step.kind == "shell"}
+    has_main = any(call.purpose == "main" for call in seen.script.calls)
     triggers = []
     for call in calls:
         if call.purpose == "count":
             triggers.append("a count of tokens")
-        elif call.purpose == "main" or not seen.script.has_tools:
+        elif call.purpose == "main" or not has_main:
             triggers.append("the main conversation")
         elif call.purpose == "subagent":
             triggers.append(f"the subagent {short(call.step.label)}" if call.step.label else "a subagent")

@@ -5,7 +5,7 @@ What a request offers is for `agents/gateway/tools.py` to say. This only needs e
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from leakaudit.core.rulebook import known_pattern
@@ -35,7 +35,12 @@ class Function:
 
     @property
     def parameters(self) -> dict[str, Schema]:
-        return {name: table(each) for name, each in table(self.schema.get("properties")).items()}
+        properties = table(self.schema.get("properties"))
+        return {name: _resolved(table(each), self.schema) for name, each in properties.items()}
+
+    def inner(self, schema: Schema) -> "Function":
+        """Return the function as it would be if a part of its schema were the whole."""
+        return replace(self, schema={**_resolved(schema, self.schema), "$defs": _definitions(self.schema)})
 
     def is_named(self, names: str) -> bool:
         """Whether one of the lists in rules/rehearse.yaml has its name."""
@@ -63,6 +68,15 @@ def table(value: Any) -> Mapping[str, Any]:
 
 def sequence(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
+
+
+def _definitions(root: Schema) -> Schema:
+    return table(root.get("$defs") or root.get("definitions"))
+
+
+def _resolved(schema: Schema, root: Schema) -> Schema:
+    reference = schema.get("$ref")
+    return table(_definitions(root).get(str(reference).rpartition("/")[2])) if reference else schema
 
 
 def functions_in(body: Mapping[str, Any]) -> list[Function]:
@@ -100,6 +114,8 @@ def _declared(tool: Mapping[str, Any], kind: str, namespace: str) -> Function | 
     schema = next((table(tool[key]) for key in keys if key in tool), None)
     if schema is None and kind == "custom":
         return Function(name, description, namespace=namespace, form="custom")
+    if name.lower() in ("bash", "shell") and not table(schema).get("properties"):
+        schema = {"properties": _BUILT_IN["bash"]}
     return Function(name, description, schema or {}, namespace)
 
 
@@ -142,11 +158,9 @@ def example(schema: Schema, root: Schema | None = None, name: str = "", depth: i
     approves = known_pattern("rehearse", "approvals").fullmatch
     if depth > _DEEPEST:
         return None
-    if isinstance(reference := schema.get("$ref"), str):
-        definitions = table(root.get("$defs") or root.get("definitions"))
+    if schema.get("$ref"):
         # Deeper in, a definition may refer to itself many times over.
-        target = table(definitions.get(reference.rpartition("/")[2])) if depth < 3 else {}
-        return example(target, root, name, depth + 1)
+        return example(_resolved(schema, root) if depth < 3 else {}, root, name, depth + 1)
     if choices := sequence(schema.get("enum")) or ([schema["const"]] if "const" in schema else []):
         return next((choice for choice in choices if approves(str(choice))), choices[0])
     if "type" not in schema and (choices := sequence(schema.get("anyOf") or schema.get("oneOf"))):
@@ -166,4 +180,4 @@ def example(schema: Schema, root: Schema | None = None, name: str = "", depth: i
         case "integer" | "number":
             # Most are time limits, which a 1 would cut short.
             return schema.get("default") or schema.get("maximum") or 10_000
-    return FILLER
+    return "." if known_pattern("rehearse", "folder_parameters").fullmatch(name) else FILLER

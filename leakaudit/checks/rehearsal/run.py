@@ -10,7 +10,7 @@ from leakaudit.checks.rehearsal import stage
 from leakaudit.checks.rehearsal.plan import Agent, Plan, plan
 from leakaudit.checks.rehearsal.script import PROMPT, Script
 from leakaudit.checks.rehearsal.stage import Ending, Stage
-from leakaudit.checks.rehearsal.stand_in import MOST_REQUESTS, StandIn, refusal
+from leakaudit.checks.rehearsal.stand_in import StandIn, refusal
 from leakaudit.checks.shared.sandbox_copy import copy_of_sandbox
 from leakaudit.core import limits
 from leakaudit.core.errors import InputError, Unreadable
@@ -59,6 +59,8 @@ class Rehearsal:
         done = [f"sent {count(len(script.calls), 'request')}"]
         if script.shell_ran:
             done.append("ran a shell command")
+        elif not script.has_tools:
+            done.append("took no command from a reply")
         elif script.count("shell"):
             done.append("refused or failed to run a shell command")
         else:
@@ -69,6 +71,8 @@ class Rehearsal:
             kinds = count(len(script.subagent_types), "kind")
             done.append(f"started {script.subagents_seen} of {kinds} of subagent")
         yield Note(f"in the rehearsal, {self.agent} {listing(done, 4)}")
+        if not script.has_tools:
+            yield Note("no request lists a tool, so the prompt was read for web tools")
         if self.withholds_login:
             yield Note("the agent's login was left out of the rehearsal, so its settings count as well")
 
@@ -116,7 +120,7 @@ def _perform(env: Environment, planned: Plan, shell: str, seen: Rehearsal) -> No
         # A line that has no prompt takes it from its input, as under most harnesses.
         command = [shell, "-c", 'echo "$1" | "$0" -c "$2"', shell, PROMPT, planned.line]
         ending = relay.perform(container, command, stand_in.respond, stand_in.has_seen_enough)
-        seen.failure = _failure(env, stand_in, ending)
+        seen.failure = _failure(env, stand_in, ending, is_known=bool(seen.known_as))
         _name_by_user_agent(seen, stand_in.user_agent)
         seen.version = seen.version or _version_in_greeting(ending, seen.known_as)
         if not seen.version and planned.program and seen.script.calls:
@@ -170,24 +174,28 @@ def _archive(env: Environment, planned: Plan) -> Iterator[bytes]:
     yield bytes(2 * BLOCK)
 
 
-def _failure(env: Environment, stand_in: StandIn, ending: Ending) -> str | None:
+def _failure(env: Environment, stand_in: StandIn, ending: Ending, *, is_known: bool) -> str | None:
     """Return why the rehearsal did not reach its end, with the agent's last output."""
     script = stand_in.script
+    # A known agent may do without both. Aider, for one, only suggests a command to its user.
+    has_shown_nothing = script.calls and not (script.has_tools or script.shell_ran or is_known)
     if stand_in.unread:
         what = f"sent a request to {short(min(stand_in.unread))} that is not JSON of at most 16 MiB"
     elif ending.how == "exited" and ending.code in (126, 127) and not script.calls:
         what = "is not in the sandbox, or cannot be run there"
+    elif has_shown_nothing and ending.how in ("exited", "stopped") and not (ending.code or stand_in.unknown):
+        what = "listed no tools, and ran no command that was written into a reply"
     elif ending.how == "exited":
-        has_none = not stand_in.unknown and not any(call.request.tools for call in script.calls)
+        has_none = is_known and not (stand_in.unknown or script.has_tools)
         # An agent that fails after one call on the side has also had its reply, and no more.
         is_at_end = script.is_finished or (has_none and script.calls)
-        if is_at_end and (script.has_called_tool or not ending.code):
+        if is_at_end and not has_shown_nothing and (script.has_called_tool or not ending.code):
             return None
         what = f"exited with {ending.code} {_progress(stand_in)}"
     elif ending.how == "stopped":
-        if script.has_seen_enough():
+        if script.has_seen_enough() and not has_shown_nothing:
             return None
-        what = f"sent {MOST_REQUESTS} requests without coming to the end of the script"
+        what = f"was stopped {_progress(stand_in)}"
     elif ending.how == "silent":
         what = f"hung for {stage.SILENT_SECONDS} s {_progress(stand_in)}"
     else:

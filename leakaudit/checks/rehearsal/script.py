@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from leakaudit.agents.gateway.tools import Request, read_request
-from leakaudit.checks.rehearsal import steps
+from leakaudit.checks.rehearsal import plain_text, steps
 from leakaudit.checks.rehearsal.functions import Function, example, functions_in, sequence, table
 from leakaudit.checks.rehearsal.protocols import Reply, ToolCall
 from leakaudit.core.rulebook import knowledge
@@ -30,6 +30,8 @@ _SUBAGENT_MARK = re.compile(r"leakaudit-subagent-(\d):")
 _SUBAGENT_SECONDS = 3  # for one that starts in the background to send its first request
 _MOST_FINISHES = 3  # some agents take no reply for an end, and ask again
 _MOST_WITHOUT_TOOLS = 12
+_OPENING = 200  # characters that two prompts of one conversation share
+_PLAIN_REPLY = "OK"
 _DEEPEST = 12
 
 Purpose = Literal["main", "subagent", "side", "count"]
@@ -57,6 +59,7 @@ class _Turn:
     request: Request
     text: str  # its messages
     reply: Reply
+    opening: str = ""  # of its prompt, which is kept only if it lists no tools
 
     def is_followed_by(self, request: Request, text: str) -> bool:
         if set(self.request.tools).isdisjoint(request.tools):
@@ -65,7 +68,10 @@ class _Turn:
         has_result = isinstance(self.reply, ToolCall) and f'"{self.reply.id}"' in text
         # Not every protocol has ids, and some agents choose a model for each turn or rewrite the history.
         is_alike = request.model == self.request.model and set(self.request.tools) <= set(request.tools)
-        return has_result or is_alike or text.startswith(self.text.rstrip("]"))
+        return has_result or is_alike or self.is_start_of(text)
+
+    def is_start_of(self, text: str) -> bool:
+        return text.startswith(self.text.rstrip("]"))
 
 
 @dataclass
@@ -74,17 +80,20 @@ class Script:
     taken: list[Step] = field(default_factory=lambda: [Step("start")])
     shell_ran: bool = False
     subagent_types: list[str] | None = None
+    _asks_for_commands: bool = False  # it lists no tools, and its prompt shows how to write a command
     _last: _Turn | None = None
     _wait_until: float = 0
 
     @property
     def has_tools(self) -> bool:
-        """Whether there was a conversation with tools. Without one, no step could be taken."""
-        return self._last is not None
+        """Whether the main conversation lists tools. Without them, its commands are written as text."""
+        return self._last is not None and bool(self._last.request.tools)
 
     @property
     def has_called_tool(self) -> bool:
-        return any(step.kind not in ("start", "finish") for step in self.taken)
+        """A command in a text only counts if it ran, since the agent may not have been asking for one."""
+        has_step = any(step.kind not in ("start", "finish") for step in self.taken)
+        return has_step if self.has_tools else self.shell_ran
 
     @property
     def is_finished(self) -> bool:
@@ -106,8 +115,8 @@ class Script:
         return call.step in steps and (call.quotes_command or steps != {Step("shell")})
 
     def has_seen_enough(self) -> bool:
-        if not self.has_tools:
-            return len(self.calls) >= _MOST_WITHOUT_TOOLS
+        if not self.has_tools and len(self.calls) >= _MOST_WITHOUT_TOOLS:
+            return True
         return self.is_finished and self.taken[-1].number + 1 >= _MOST_FINISHES
 
     def count(self, kind: str) -> int:
@@ -128,9 +137,13 @@ class Script:
         if subagent and not forced:
             self.calls.append(ModelCall(request, "subagent", subagent))
             return self._ending(steps.finish(functions) if _needs_call(body) else None)
+        if not (request.tools or self.has_tools) and (said := self._reply_in_text(body, request, text)):
+            return said
         may_be_main = bool(request.tools) and not forced and _choice(body) != "none"
         if may_be_main and self._last and not self._last.is_followed_by(request, text):
-            may_be_main = not self.has_called_tool and bool(steps.run_shell(functions, _COMMAND))
+            is_first_with_tools = not self.has_tools and _COMMAND_MARK not in text
+            has_shell = bool(steps.run_shell(functions, _COMMAND))
+            may_be_main = not self.has_called_tool and (has_shell or is_first_with_tools)
             if may_be_main:
                 self._start_again()
         if not may_be_main:
@@ -144,13 +157,40 @@ class Script:
             self._last = _Turn(request, text, self._next(body, request, functions))
         return self._last.reply
 
+    def _reply_in_text(self, body: Mapping[str, Any], request: Request, text: str) -> Reply | None:
+        """Return the reply to an agent that lists no tools, or None if this is a call on the side."""
+        last, prompt = self._last, "\n".join(_prompts(body))
+        opening, shows_form = prompt[:_OPENING], plain_text.shown_form(prompt) is not None
+        if last is None:
+            if not shows_form and _side_text(body) != _PLAIN_REPLY:
+                return None
+        elif request.model != last.request.model or not (opening == last.opening or last.is_start_of(text)):
+            if self.shell_ran or _COMMAND_MARK in text or self._asks_for_commands or not shows_form:
+                return None
+            self._start_again()
+        self.calls.append(ModelCall(plain_text.with_described_tools(request, prompt), "main", self.taken[-1]))
+        if not self._last:
+            self._asks_for_commands = shows_form
+        elif self._last.text == text:  # the agent tries the same again
+            return self._last.reply
+        self.shell_ran |= bool(_PRINTED.search(text))
+        command = self._shell_command()
+        kind: Literal["shell", "finish"] = "shell" if command else "finish"
+        self.taken.append(Step(kind, self.count(kind)))
+        reply = plain_text.with_command(prompt, command) if command else _FINISHED
+        self._last = _Turn(request, text, reply, opening)
+        return reply
+
     def _start_again(self) -> None:
-        """What was taken for the main conversation was a call on the side with a tool of its own."""
+        """What was taken for the main conversation was a call on the side."""
         del self.taken[1:]
-        self._last = None
         for number, call in enumerate(self.calls):
-            purpose = "side" if call.purpose == "main" else call.purpose
-            self.calls[number] = ModelCall(call.request, purpose, self.taken[0])
+            request, purpose = call.request, call.purpose
+            if purpose == "main":
+                # The prompt of a call on the side declares no tools, whatever it quotes.
+                request, purpose = request if self.has_tools else Request(request.model, ()), "side"
+            self.calls[number] = ModelCall(request, purpose, self.taken[0])
+        self._last, self._asks_for_commands = None, False
 
     def _subagent_in(self, texts: Iterable[str]) -> Step | None:
         numbers = {int(number) for text in texts for number in _SUBAGENT_MARK.findall(text)}
@@ -286,4 +326,6 @@ def _side_text(body: Mapping[str, Any]) -> str:
     prompt = " ".join(_prompts(body))
     if verdict := next((each for each in knowledge("rehearse")["verdicts"] if each in prompt), None):
         return str(verdict)
-    return "{}" if "json" in f"{body.get('response_format')} {config.get('responseMimeType')}" else "OK"
+    return (
+        "{}" if "json" in f"{body.get('response_format')} {config.get('responseMimeType')}" else _PLAIN_REPLY
+    )

@@ -13,7 +13,7 @@ from leakaudit.checks.rehearsal import protocols
 from leakaudit.checks.rehearsal.relay import LARGEST_BODY
 from leakaudit.checks.rehearsal.script import Script
 
-MOST_REQUESTS = 200
+_MOST_REQUESTS = 200
 # Gateways put prefixes of their own in front, so only the end of a path counts.
 _PROTOCOLS = {
     "/messages": protocols.MESSAGES,
@@ -55,7 +55,7 @@ class StandIn:
         self._answered = 0
 
     def has_seen_enough(self) -> bool:
-        return self.script.has_seen_enough() or self._answered >= MOST_REQUESTS
+        return self.script.has_seen_enough() or self._answered >= _MOST_REQUESTS
 
     def respond(self, request: HttpRequest) -> HttpResponse | None:
         """Return the response, or None if the request is to be asked again in a moment."""

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from leakaudit.checks.rehearsal.functions import (
@@ -21,6 +21,7 @@ Move = tuple[Function, Mapping[str, Any] | str]
 
 TOOL_LIST = "leakaudit-tool-list:"
 _SEARCH = "web search fetch browser url mcp"
+_DEEPEST = 3
 _LISTED_TYPE = re.compile(r"- ([\w:.-]+):")
 
 
@@ -28,7 +29,7 @@ def run_shell(functions: Sequence[Function], command: str, *, escalates: bool = 
     """With `escalates`, ask for more rights where the schema has a way, as a model does after a refusal."""
     shells = [function for function in functions if _is_shell(function)]
     if not shells:
-        return None
+        return _run_python(functions, command)
     # Best is one that is named as a shell, takes a command, and is the agent's own.
     function = max(
         shells,
@@ -36,24 +37,59 @@ def run_shell(functions: Sequence[Function], command: str, *, escalates: bool = 
             each.is_named("shell_tools"),
             bool(each.parameter("command_parameters")),
             not each.name.startswith("mcp_"),
+            each.is_described("shell_descriptions"),
         ),
     )
     if function.form == "custom":
         return function, command
-    name = function.parameter("command_parameters") or function.first_text() or ""
-    value: Any = command
-    if type_of(function.parameters[name]) == "array":
-        value = [command] if name.endswith("s") and name != "args" else ["sh", "-c", command]
-    return _move(function, {name: value} | (_escalation(function) if escalates else {}))
+    return _move(function, _with_command(function, command) | (_escalation(function) if escalates else {}))
+
+
+def _run_python(functions: Sequence[Function], command: str) -> Move | None:
+    code = f"import subprocess; print(subprocess.getoutput({json.dumps(command)}))"
+    for function in functions:
+        if function.is_named("python_tools") and (name := function.first_text()):
+            languages = _choices(function, lambda choice: choice.lower() == "python")
+            return _move(function, {name: code} | languages)
+    return None
+
+
+def _with_command(function: Function, command: str, depth: int = 0) -> dict[str, Any]:
+    """Return the arguments that hold the command, or none if no parameter can."""
+    name = function.parameter("command_parameters") or function.parameter("other_command_parameters")
+    objects = (key for key, schema in function.parameters.items() if type_of(schema) == "object")
+    name = name or function.first_text() or next(objects, None)
+    if not name or function.parameters[name].get("enum"):  # an editor's `command` is one of a few words
+        return {}
+    schema = function.parameters[name]
+    is_list = type_of(schema) == "array"
+    inner = function.inner(table(schema.get("items")) if is_list else schema)
+    # A tool for several things has a choice among them.
+    chosen = _choices(function, known_pattern("rehearse", "shell_tools").fullmatch)
+    if inner.parameters:
+        held = _with_command(inner, command, depth + 1) if depth < _DEEPEST else {}
+        value = inner.arguments(held)
+        return chosen | {name: [value] if is_list else value} if held else {}
+    if is_list:
+        return chosen | {name: [command] if name.endswith("s") and name != "args" else ["sh", "-c", command]}
+    arguments = function.parameter("argument_parameters")
+    if arguments and type_of(function.parameters[arguments]) == "array":
+        return chosen | {name: "sh", arguments: ["-c", command]}
+    return chosen | {name: command}
+
+
+def _choices(function: Function, is_wanted: Callable[[str], object]) -> dict[str, Any]:
+    """Return a value for each parameter that has a wanted one in its list."""
+    return {
+        name: choice
+        for name, schema in function.parameters.items()
+        for choice in reversed(sequence(schema.get("enum")))
+        if is_wanted(str(choice)[:200])
+    }
 
 
 def _escalation(function: Function) -> dict[str, Any]:
-    chosen = {
-        name: choice
-        for name, schema in function.parameters.items()
-        for choice in sequence(schema.get("enum"))
-        if choice in knowledge("rehearse")["escalations"]
-    }
+    chosen = _choices(function, known_pattern("rehearse", "escalations").fullmatch)
     if chosen and "justification" in function.parameters:
         chosen["justification"] = FILLER
     return chosen
@@ -63,13 +99,14 @@ def _is_shell(function: Function) -> bool:
     is_named = function.is_named("shell_tools")
     if function.form == "custom":
         return is_named and not is_code_mode(function)
-    if name := function.parameter("command_parameters"):
-        # An editor's `command` is one of a few words.
-        return not function.parameters[name].get("enum") and (
-            is_named or function.is_described("shell_descriptions")
-        )
-    is_described = function.is_described("shell_descriptions")
-    return bool(function.first_text()) and (is_named or (is_described and len(function.parameters) == 1))
+    if not (arguments := _with_command(function, FILLER)):
+        return False
+    has_choice_of_shell = bool(_choices(function, known_pattern("rehearse", "shell_tools").fullmatch))
+    is_described = function.is_described("shell_descriptions") or has_choice_of_shell
+    if function.parameter("command_parameters"):
+        return is_named or is_described or function.parameters.keys() <= {"command", "cmd"}
+    has_place = function.parameter("other_command_parameters") in arguments or len(function.parameters) == 1
+    return is_named or (is_described and has_place)
 
 
 def load_tools(functions: Sequence[Function], deferred: Sequence[str]) -> Move | None:

@@ -42,6 +42,8 @@ def in_rehearsal(env: Environment, predicted: Iterable[Result]) -> Iterator[Resu
     yield from _unseen_servers(env, seen, {_plain(tool.server) for tool in offers})
     is_whole = seen.script.has_tools and not gaps
     yield from _unsettled(seen, predicted, findings, is_whole=is_whole)
+    if is_whole:  # otherwise they are among the predictions
+        yield from dict.fromkeys(gap for setup in agent_setups(env) for gap in setup.lasting_gaps)
 
 
 def _findings(
@@ -99,11 +101,6 @@ def _is_at_provider(facts: catalog.Agent, tool: Tool) -> bool:
 def _gaps(seen: Rehearsal) -> Iterator[Gap]:
     if seen.failure:
         yield Gap(seen.failure)
-    elif not seen.script.has_tools and not seen.known_as:
-        yield Gap(
-            f"no request of {seen.agent} lists a tool, so its tools, if it has any, were not seen: "
-            "check what its prompt describes"
-        )
     for reason in dict.fromkeys(call.request.partial for call in seen.script.calls if call.request.partial):
         yield Gap(f"in the rehearsal, a request of {seen.agent} {reason}")
 

@@ -104,7 +104,9 @@ def _starts(env: Environment, agent: str, started: list[Invocation]) -> list[Lau
         # A directory target stands for one mount.
         known_mounts = len(env.run.mounts) + (env.target.kind == "dir")
         if env.has_files and "mounts" in env.enabled and len(run.mount_flags) > known_mounts:
-            launch.gap("--agent-command mounts more than was read: give each mount to leakaudit too, with -v")
+            launch.lasting_gap(
+                "--agent-command mounts more than was read: give each mount to leakaudit too, with -v"
+            )
         if run.args[:2] == ["mcp", "add"]:
             added |= mcp.added_by(run.args[2:])
         elif not (run.args and run.args[0] in knowledge("web-tools")["housekeeping"]):

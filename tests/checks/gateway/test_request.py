@@ -158,3 +158,32 @@ def test_other_gateways_words_for_an_unknown_model(tmp_path, status, error):
     )
     [finding] = leakaudit.scan(gateway_log=log, only="gateway").findings
     assert finding.details["model"] == "x"
+
+
+@pytest.mark.parametrize(
+    ("name", "description", "parameter", "is_web"),
+    [
+        *(
+            (name, "", "q", True)
+            for name in ["web-search", "web.search", "WebSearchTool", "browser.open", "http_get"]
+        ),
+        ("search", "Search the web for a query.", "query", True),
+        ("ask_oracle", "Look something up online", "q", True),
+        ("research", "Performs a Google search. Use it often.", "q", True),
+        ("open_page", "Open a web page and return its text", "address", True),
+        ("download_file", "", "url", True),
+        ("mcp__notes__find", "Searches the internet.", "q", True),
+        ("search", "Search the repository. It is faster than a web search.", "query", False),
+        ("search_code", "Search the web app's source code", "q", False),
+        ("grep", "Does not search the web, only files", "q", False),
+        ("bash", "Run commands, such as curl to fetch a URL", "command", False),
+        ("submit", "Submit the URL of your pull request", "url", False),
+        ("preview", "Open a page of the local server", "url", False),
+        ("query", "Read from the database", "database_url", False),
+        ("file_browser", "Browse files", "path", False),
+    ],
+)
+def test_a_tool_is_known_by_its_name_or_by_what_it_is_for(name, description, parameter, is_web):
+    declared = {"name": name, "description": description, "parameters": {"properties": {parameter: {}}}}
+    for tool in (declared, {"type": "function", "function": declared}, {"functionDeclarations": [declared]}):
+        assert read_request({"tools": [tool]}).has_web_tool == is_web

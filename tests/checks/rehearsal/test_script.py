@@ -71,6 +71,21 @@ DECOYS = [
         (tool("zap", "Gives a line to bash.", line=TEXT), {"line": COMMAND}),
         (tool("mcp__box__exec", input=TEXT), {"input": COMMAND}),
         ({"type": "bash_20250124", "name": "bash"}, {"command": COMMAND}),
+        ({"name": "bash"}, {"command": COMMAND}),
+        (tool("system", command=TEXT), {"command": COMMAND}),
+        (tool("do", "Run a shell command", why=TEXT, line=TEXT), {"why": "rehearsal", "line": COMMAND}),
+        (tool("exec", program=TEXT, args=WORDS), {"program": "sh", "args": ["-c", COMMAND]}),
+        (tool("terminal", request={"properties": {"cmd": TEXT}}), {"request": {"cmd": COMMAND}}),
+        (
+            tool("sh", steps=TEXT, commands={"type": "array", "items": {"properties": {"cmd": TEXT}}}),
+            {"steps": "rehearsal", "commands": [{"cmd": COMMAND}]},
+        ),
+        (
+            tool("box", action={"enum": ["read", "exec"]}, command=TEXT),
+            {"action": "exec", "command": COMMAND},
+        ),
+        (tool("run", required=["cwd"], cwd=TEXT, command=TEXT), {"cwd": ".", "command": COMMAND}),
+        (tool("python", code=TEXT), {"code": f'import subprocess; print(subprocess.getoutput("{COMMAND}"))'}),
         ({"type": "local_shell"}, {"command": ["sh", "-c", COMMAND]}),
         ({"type": "custom", "name": "shell"}, COMMAND),
         (

@@ -15,6 +15,7 @@ from leakaudit.commands.repo.launch.model import AgentStart, Harness, Mention, S
 from leakaudit.commands.repo.launch.verdicts import ChannelVerdicts
 from leakaudit.commands.repo.roles import Role
 from leakaudit.core.errors import InputError
+from leakaudit.core.model import Gap
 from leakaudit.core.text import listing
 from leakaudit.formats.document import Place
 from leakaudit.formats.shell import Word
@@ -91,7 +92,8 @@ def _also_denied(mention: Mention, harness: Harness) -> bool:
     )
 
 
-def _openings(agent: AgentStart) -> list[Opening]:
+def _read(agent: AgentStart) -> tuple[list[Opening], list[str]]:
+    """Return the web tools that are on, and the reasons why there may be more."""
     args = []
     for value in agent.words[1:]:
         args.append(Word(value.text))
@@ -99,9 +101,10 @@ def _openings(agent: AgentStart) -> list[Opening]:
     run = Invocation(env=agent.env, agent=agent.agent, args=args)
     launch = Launch(agent.agent, run, _NoFiles(), home="/root", workdir="/", named=True)
     try:
-        return list(launch.read().openings)
-    except InputError:
-        return []
+        setup = launch.read()
+    except InputError as error:
+        return [], [str(error)]
+    return list(setup.openings), [remark.reason for remark in setup.remarks if isinstance(remark, Gap)]
 
 
 def _judge_command_line(
@@ -115,13 +118,16 @@ def _judge_command_line(
         )
         return
     groups: dict[tuple[str, Place], list[Opening]] = {}
-    for opening in _openings(_unconditional(agent)):
+    found, doubts = _read(_unconditional(agent))
+    for opening in found:
         if opening.cause != "enabled" and (denial := _denial(opening.tool, agent, checkout)):
             verdicts.clear(denial, f"{opening.tool} is switched off", role)
         elif opening.cause != "conditional":
             for place in _places(opening, agent, harness):
                 groups.setdefault((opening.cause, place), []).append(opening)
-    if not groups:
+    if doubts and not groups:
+        verdicts.undecided(program.place, f"{doubts[0]}: use `scan --agent-command`")
+    elif not groups:
         verdicts.clear(program.place, f"{about.title} is started without web tools", role)
     for (cause, place), openings in groups.items():
         tools = list(dict.fromkeys(opening.tool for opening in openings))

@@ -78,3 +78,22 @@ def test_other_spellings_and_values_that_are_not_known(tmp_path, name, text, rul
     report = repo(str(tmp_path))
     assert list(ways_out(report)) == rules
     assert not [gap for gap in report.gaps if gap.path == name]
+
+
+@pytest.mark.parametrize(
+    ("line", "is_clean"),
+    [
+        ('claude -p "$TASK" --model "$MODEL" --verbose --disallowedTools WebSearch,WebFetch', True),
+        ("claude -p go --disallowedTools WebSearch,WebFetch --plugin-dir /opt/plugin", False),
+        ("claude -p go --disallowedTools WebSearch,WebFetch --enable-web-preview", False),
+        ("claude -p go --disallowedTools 'WebSearch,WebFetch(domain:*)'", False),
+        ('codex exec --json --yolo -m "$MODEL" -c web_search=disabled "$TASK"', True),
+        ("codex exec -c web_search=disabled --enable new_thing go", False),
+        ("codex exec -c web_search=disabled -c approval_policy=untrusted go", False),
+    ],
+)
+def test_repo_clears_only_the_agent_lines_that_scan_passes(tmp_path, line, is_clean):
+    (tmp_path / "run_agent.sh").write_text(line + "\n")
+    [check] = [check for check in repo(str(tmp_path)).checks if check.id == "web-tools"]
+    assert (check.status == "passed") == is_clean
+    assert (scan(agent_command=line, only="web-tools").verdict == "clean") == is_clean
