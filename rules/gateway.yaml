@@ -64,21 +64,24 @@ knowledge:
     - search_?(google|bing|duck_?duck_?go|wikipedia|arxiv|github|stack_?overflow)|(github|stack_?overflow)_?search
     - (tavily|firecrawl|playwright|puppeteer)[_-][\w-]+
     - browser(_\w+)?
-    - web|fetch|browse|visit_page|codesearch|curl|wget|search_engine|web_(request|lookup|query|get|open)
+    - web|fetch|browse|visit_page|codesearch|curl|wget|search_engine|(web|internet|online)_(request|lookup|query|get|open)
+    - search_(online|internet)_\w+|(ask|query)_(the_)?(web|internet)
   # A tool of another name is for the web if the first sentence of its description has one of `web_actions`,
   # or if it takes an address and has one of `fetching_words`. Words of `not_the_web` take that back.
   web_actions:
-    - '\b(search|brows|quer[yi]|look|fetch|find|access|research|retriev|download|scrap|crawl)\w*( \S+){0,6}?
-       (the (public |open |live )?(web|internet)|online)\b(?![ -](app|server|ui|front|project|root|director|folder|socket|framework))'
-    - '\b(web|internet|online|google|bing|duckduckgo|brave)[ -](search|browser|browsing|lookup|fetch)\b'
+    # At the end of its phrase, unlike in "the web server" or "an online store".
+    - '(\bthe (public |open |live |world wide )?(web|internet)|\b(search|brows|look|find|research)\w*( \S+){0,6}?(?<!ed)(?<! is)(?<! are) online)(?![\w-])(?! (?!(for|and|or|to|with|using|via|about|by|when|if|in|on|through)\b)\w)'
+    - '\b(web|internet|online|google|bing|duckduckgo|brave)[ -](search(es)?|browser|browsing|lookup|fetch|results|sources)\b'
     - '\b(search|quer[yi])\w* (on |with |using |in )?(google|bing|duckduckgo|github|stack ?overflow|wikipedia|arxiv)\b(?! (drive|docs|sheets|calendar))'
-    - '\b(fetch|download|retriev|open|read|visit|scrap|crawl|brows|navigat|load)\w*( \S+){0,5}? (web ?pages?|websites?)\b'
-    - '\b(fetch|download|visit|scrap|crawl)\w*( \S+){0,5}? (an?|the|any|given) url\b'
+    - '\b(quer[yi]|us|ask)\w* (an?|the) (\w+ )?search engine\b'
+    - '\b(fetch|download|retriev|open|read|visit|scrap|crawl|brows|navigat|load)\w*( \S+){0,5}? (web ?pages?|websites|(an?|any) website)\b'
+    - '\b((fetch|download|visit|scrap|crawl)\w*( \S+){0,5}?|(contents?|text|html) (of|at|from)) (an?|the|any|given) url\b'
     - '\b(make|send|perform|issue)s? (an? )?https? (\w+ )?requests?\b'
   address_parameters: ['((page|target|web|website|source)_)?urls?']
   fetching_words: ['\b(get|fetch|download|retriev|open|read|visit|scrap|crawl|brows|navigat|load|http)',
                    '(?<!pull )(?<!merge )\brequest']
-  not_the_web: ['\b(no|not|never|cannot|without|disabled|forbidden|offline|localhost|local|internal)\b', 'n[’'']t\b']
+  not_the_web: ['\b(no|not|never|cannot|without|disabled|forbidden|offline|localhost|local|internal)\b', 'n[’'']t\b',
+                '\b(such as|instead of|rather than|unlike|whether)\b']
   general_parameters: ['(shell_|bash_)?(commands?|cmd)|(sub_?)?agent_(type|name)']
   searching_models: ['.*-search-(preview|api)(-[\d-]+)?', '(.*[-/])?deep-research(-.*)?', '.*:online(:.*)?',
                      '(.*perplexity/)?sonar(-.*)?', '(.*/)?groq/compound(-.*)?']

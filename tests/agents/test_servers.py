@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.agents.support import scan
+from tests.agents.support import reported, scan
 
 
 def judge(tmp_path, name, server):

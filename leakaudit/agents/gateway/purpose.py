@@ -7,6 +7,7 @@ from leakaudit.core.rulebook import known_pattern
 
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 _SENTENCE_END = re.compile(r"[.!?;](?:\s|$)|\n\s*\n")
+_TITLE_WORDS = 2
 LONGEST_DESCRIPTION = 400
 
 
@@ -27,7 +28,9 @@ def is_web_tool(name: str, description: str, parameters: tuple[str, ...]) -> boo
     if any(map(known_pattern("gateway", "general_parameters").fullmatch, words)):
         return False
     # Later sentences compare it with other tools.
-    summary = _SENTENCE_END.split(description.strip(), 1)[0]
+    summary, *later = _SENTENCE_END.split(description.strip(), 2)
+    if later and len(summary.split()) <= _TITLE_WORDS:
+        summary += f". {later[0]}"
     if speaks_of_web(summary):
         return True
     takes_address = any(map(known_pattern("gateway", "address_parameters").fullmatch, words))

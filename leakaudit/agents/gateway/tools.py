@@ -258,8 +258,8 @@ def _by_name(name: str) -> Tool:
 
 
 def _is_defined_for_web(name: str, definition: Mapping[str, Any]) -> bool:
-    schema = next((definition[key] for key in _SCHEMAS if isinstance(definition.get(key), dict)), {})
-    properties = schema.get("properties")
+    schemas = (definition[key] for key in _SCHEMAS if isinstance(definition.get(key), dict))
+    properties = next((schema.get("properties") for schema in schemas), None)
     parameters = tuple(map(str, properties)) if isinstance(properties, dict) else ()
     description = str(definition.get("description") or "")[: purpose.LONGEST_DESCRIPTION]
     return purpose.is_web_tool(name, description, parameters)

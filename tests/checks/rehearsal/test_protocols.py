@@ -106,4 +106,4 @@ def test_other_requests(gateway):
     status, body = gateway.ask("POST", "/v1beta/models/g%2F1:streamGenerateContent", b"{}")
     assert (status, type(json.loads(body))) == (200, list)
     calls = [(call.request.model, call.purpose) for call in gateway.stand_in.script.calls]
-    assert calls == [("m", "count"), ("e", "side"), ("g/1", "side")]
+    assert calls == [("m", "count"), ("e", "side"), ("g/1", "main")]
