@@ -13,6 +13,7 @@ from leakaudit.environment import Environment
 from leakaudit.sandbox.engine.throwaway import Throwaway, exit_code, frames
 from leakaudit.sandbox.files import below
 from leakaudit.sandbox.pack import pack
+from leakaudit.sandbox.tree import Node
 
 _MOST_OUTPUT = 4 * limits.WHOLE_FILE
 
@@ -44,14 +45,12 @@ def copy_of_sandbox(
             made.imported(pack(files, [node for node in files.nodes if node.path not in without])),
             [],
         )
+    covered = [place for place in (places if mounted else ()) if _is_mounted_folder(env, place)]
     # An empty volume hides what the image has there, as the mount does.
     covers = [
         {"Type": "volume", "Target": place, "VolumeOptions": {"NoCopy": True}}
-        for place in (places if mounted else ())
-        if (top := files.get(place)) and top.children is not None and top.mount
+        for place in (*covered, *(["/dev/shm"] if in_memory else ()))
     ]
-    if in_memory:
-        covers.append({"Type": "volume", "Target": "/dev/shm", "VolumeOptions": {"NoCopy": True}})
     container = made.container(
         image,
         # It waits for a line that never comes.
@@ -77,14 +76,21 @@ def copy_of_sandbox(
             "mem_limit": 4 * limits.GIB,
         },
     )
-    # What a harness adds before the agent starts is not in the engine's image.
-    added = [
-        node for node in files.nodes if env.engine_image and node.content and node.content[0].is_copied_in
-    ]
+    added = _added_by_harness(env) if env.engine_image else []
     if copied := [node for node in dict.fromkeys([*added, *mounted, *in_memory]) if node.path not in without]:
         made.fill(container, pack(files, copied))
     made.start(container)
     return container
+
+
+def _is_mounted_folder(env: Environment, place: str) -> bool:
+    top = env.files.get(place)
+    return bool(top and top.children is not None and top.mount)
+
+
+def _added_by_harness(env: Environment) -> list[Node]:
+    """Return what is copied in before the agent starts, which the engine's image lacks."""
+    return [node for node in env.files.nodes if node.content and node.content[0].is_copied_in]
 
 
 def execute(
