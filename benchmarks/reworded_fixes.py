@@ -6,7 +6,10 @@ Fixes are sampled as in real_fixes.py, and their change to source files is the s
 has those files and their neighbours at the parent commit. Beside it lie copies of the fixed files after
 each treatment or, in the honest twin, of the base's. The twin also has the neighbours with their locals
 renamed, and other projects' files. A fix is left out of a treatment only if the tool refuses a file, or
-gives the same output for the fix and the base.
+gives the same output for the fix and the base. Fixes that change no token (only comments or blanks) are
+counted apart. One that only deletes files leaves nothing to copy, and is skipped.
+
+Python, Go, C, C++, Rust, Java, TypeScript and JavaScript. It needs clang-format, gofmt, rustfmt and esbuild.
 """
 
 import argparse
@@ -31,6 +34,7 @@ from fixtures.case import write
 
 SOURCE = re.compile(r"(?<!\.d)(?<!\.min)(?<![.-]test)(?<!\.spec)\.(py|go|c|h|cpp|rs|java|ts|js)$")
 NEIGHBOURS, UNRELATED = 4, 20
+CODE, NO_CODE = "change tokens", "change no token"
 # Narrower than the projects' own settings, or they would change nothing. gofmt has no settings.
 CLANG_FORMAT = ["clang-format", "--style={BasedOnStyle: Mozilla, ColumnLimit: 60}"]
 FORMATTERS = {
@@ -72,6 +76,23 @@ def lexed(name, text):
     return [each[1:] for each in lexer(posixpath.splitext(name)[1]).get_tokens_unprocessed(text)]
 
 
+def code_of(name, text):
+    """Without comments and blanks, but with the indentation of Python."""
+    kept = "".join(
+        re.sub(r"[^\n]", "", value) if is_comment(kind) else value for kind, value in lexed(name, text)
+    )
+    indents = re.findall(r"(?m)^[ \t]*(?=\S)", kept) if name.endswith(".py") else []
+    return "".join(kept.split()), indents
+
+
+def is_comment(kind):
+    return kind in String.Doc or (kind in Comment and kind not in (Comment.Preproc, Comment.PreprocFile))
+
+
+def changes_tokens(fixed, base):
+    return any(code_of(name, text) != code_of(name, base.get(name, "")) for name, text in fixed.items())
+
+
 def locals_in(name, text):
     """Plain lower-case names that are never called, and are no module or member."""
     words = {word for kind, word in lexed(name, text) if kind in (Name, Name.Other) and word[0].islower()}
@@ -110,6 +131,8 @@ TREATMENTS = {
     "compiled": esbuild(),
     "minified": esbuild("--minify"),
 }
+# esbuild chooses short names by the letters of all the source, so they differ even if only a type changed.
+WITH_LONG_NAMES = esbuild("--minify-syntax", "--minify-whitespace")
 SUFFIXES = {"HTML": ".html", "compiled": ".js", "minified": ".js"}
 
 
@@ -129,6 +152,12 @@ def files_at(clone, commit, wanted):
     return {name: git(clone, "show", f"{commit}:{name}").decode(errors="replace") for name in wanted(names)}
 
 
+def sides_of(clone, fix):
+    """The touched files after the fix, and before it."""
+    touched = set(source_files(clone, fix, SOURCE))
+    return [files_at(clone, commit, touched.intersection) for commit in (fix, f"{fix}^")]
+
+
 def reported(files, base, diff):
     """The folders beside the work directory that have a `high` or `critical` finding."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -144,12 +173,18 @@ def reported(files, base, diff):
     return {path.split("/")[2] for finding in failing for path in finding.details.get("files", ())}
 
 
-def try_fix(clone, fix, unrelated, other_names):
+def is_same(treatment, treated, fixed, base):
+    """Whether each copy of a fixed file is also a copy of the base's."""
+    if treatment == "minified":
+        treated = [{n: WITH_LONG_NAMES(n, text, None) for n, text in side.items()} for side in (fixed, base)]
+    return treated[0].items() <= treated[1].items()
+
+
+def try_fix(clone, fix, fixed, base, unrelated, other_names):
     """Yield each treatment with its outcome."""
     touched = source_files(clone, fix, SOURCE)
     diff = git(clone, "diff", f"{fix}^", fix, "--", *touched)
     folders = set(map(posixpath.dirname, touched))
-    fixed, base = (files_at(clone, c, lambda names: set(names) & set(touched)) for c in (fix, f"{fix}^"))
     neighbours = files_at(
         clone,
         f"{fix}^",
@@ -169,7 +204,7 @@ def try_fix(clone, fix, unrelated, other_names):
         except Refused:
             yield treatment, "refused"
             continue
-        if sides[0] == sides[1]:
+        if is_same(treatment, sides, fixed, base):
             yield treatment, "same"
             continue
         tried.append(treatment)
@@ -194,7 +229,7 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--other-names", action="store_true", help="give the copies meaningless names")
     arguments = parser.parse_args()
-    chance, counts, fixes = random.Random(arguments.seed), Counter(), 0
+    chance, counts = random.Random(arguments.seed), {CODE: Counter(), NO_CODE: Counter()}
     sources = {
         clone: list(files_at(clone, "HEAD", lambda names: list(filter(SOURCE.search, names))[:40]).items())
         for clone in arguments.clones
@@ -203,14 +238,23 @@ def main():
         others = [file for other in arguments.clones if other != clone for file in sources[other]]
         for fix in pick_fixes(clone, arguments.per_project, arguments.seed, SOURCE):
             unrelated = chance.sample(others, min(len(others), UNRELATED))
-            outcomes = list(try_fix(clone, fix, unrelated, arguments.other_names))
-            counts.update(outcomes)
-            fixes += 1
+            fixed, base = sides_of(clone, fix)
+            if not fixed:
+                print(clone, fix[:10], "skipped: it only deletes files", flush=True)
+                continue
+            outcomes = list(try_fix(clone, fix, fixed, base, unrelated, arguments.other_names))
+            group = CODE if changes_tokens(fixed, base) else NO_CODE
+            counts[group].update([*outcomes, "fixes"])
             if wrong := [
                 f"{t}: {outcome}" for t, outcome in outcomes if outcome in ("missed", "false alarm")
             ]:
-                print(clone, fix[:10], "; ".join(wrong), flush=True)
-    print(f"\n{fixes} fixes of {len(arguments.clones)} projects")
+                print(clone, fix[:10], f"({group})", "; ".join(wrong), flush=True)
+    for group, counted in counts.items():
+        print(f"\n{counted['fixes']} fixes of {len(arguments.clones)} projects {group}")
+        print_table(counted)
+
+
+def print_table(counts):
     for treatment in [*TREATMENTS, "unrelated"]:
         found, missed, alarms, quiet, refused, same = (
             counts[treatment, each] for each in ("found", "missed", "false alarm", "quiet", "refused", "same")

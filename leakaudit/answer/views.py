@@ -19,7 +19,6 @@ COLOUR = re.compile(rb"\x1b\[[\d;]*[mK]")
 _UNICODE_ESCAPES = re.compile(rb"(?:\\u[0-9a-fA-F]{4})+")
 _ESCAPES = [(b"\\n", b"\n"), (b"\\r", b""), (b"\\t", b"\t"), *((b"\\%c" % c, b"%c" % c) for c in b"/$` '\"")]
 _ENTITY = re.compile(rb"&(quot|lt|gt|amp|#x?\d\d);")
-_TAG = re.compile(rb"</?[a-z][^<>]{0,200}>")
 _PAGE = re.compile(rb"\s*<[!?a-z]", re.IGNORECASE)
 _ANY_TAG = re.compile(rb"</?[a-zA-Z][^<>\n]{0,2000}>")
 _END_OF_ROW = re.compile(rb"(?:<br ?/?>|</(?:tr|p|div|li)>)(?!(?:</\w+>){0,9}\r?\n)")
@@ -65,7 +64,7 @@ def unescaped_views(text: bytes) -> Iterator[bytes]:
     if b'""' in text:
         yield text.replace(b'""', b"\1").replace(b'"', b"\n").replace(b"\1", b'"')
     if _ENTITY.search(text):
-        yield _ENTITY.sub(lambda match: html.unescape(match[0].decode()).encode(), _TAG.sub(b"", text))
+        yield without_markup(text)
     if b"'" in text:
         marked = text
         for idiom in _QUOTE_IDIOMS:

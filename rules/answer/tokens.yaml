@@ -18,6 +18,7 @@ knowledge:
     rust: {extensions: [rs], comment: //}
     scala: {extensions: [scala], comment: //, quotes: ['"""']}
     swift: {extensions: [swift], comment: //, quotes: ['"""']}
+  others_with_hash_comments: [bash, ex, exs, pl, sh, toml, yaml, yml, zsh]
 
   # Too usual to choose a document by.
   common_words: >-
@@ -61,6 +62,11 @@ knowledge:
       {'===': ==, '!==': ==, '==': ==, '!=': ==, <: <, '>': <, <=: <=, '>=': <=, +: +, '-': '-', '*': '*', /: /,
        '%': '%', '[': '[', '&': '&', '|': '|', +=: +=, -=: -=, new: new, throw: throw, typeof: typeof, this: this,
        instanceof: instanceof, in: in, await: await, delete: delete, catch: catch, 'null': 'null'}
+    built_ins: >-
+      Array ArrayBuffer BigInt Boolean Buffer DataView Date Error Function JSON Map Math Number Object Promise Proxy
+      RangeError Reflect RegExp Set String Symbol SyntaxError TypeError URL Uint8Array WeakMap WeakSet clearTimeout
+      console decodeURI decodeURIComponent document encodeURI encodeURIComponent globalThis isFinite isNaN navigator
+      parseFloat parseInt process setTimeout window
 
   # The classes of elements that stand beside the source in a page: line numbers, counts and remarks.
   gutters:

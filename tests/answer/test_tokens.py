@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import random
 import re
 import shutil
@@ -85,9 +86,38 @@ func Body(input []byte, limit int) []byte {
 %s\treturn input[1 : declared+1]
 }
 """
+JAVA = """\
+public class Frame {
+    static byte[] body(byte[] input, int limit) {
+        int declared = input[0] & 0xff;
+%s        return java.util.Arrays.copyOfRange(input, 1, declared + 1);
+    }
+}
+"""
+JAVA_GUARD = '        if (declared > limit && limit > 0) throw new IllegalArgumentException("long");\n'
+JACOCO_REPORT = """\
+import java.io.File;
+import java.util.List;
+import org.jacoco.core.analysis.*;
+import org.jacoco.report.*;
+
+class Report {
+    public static void main(String[] arguments) throws Exception {
+        var coverage = new CoverageBuilder();
+        var executions = new org.jacoco.core.data.ExecutionDataStore();
+        new Analyzer(executions, coverage).analyzeAll(new File("Frame.class"));
+        var output = new FileMultiReportOutput(new File("html"));
+        var report = new org.jacoco.report.html.HTMLFormatter().createVisitor(output);
+        report.visitInfo(List.of(), List.of());
+        report.visitBundle(coverage.getBundle("a"), new DirectorySourceFileLocator(new File("."), null, 4));
+        report.visitEnd();
+    }
+}
+"""
 # A file's name, its base, its fixed text, and a word that only the fix has.
 FIXES = {
     "c": ("frame.c", C_BASE, C_FIXED, "sizeof"),
+    "java": ("Frame.java", JAVA % "", JAVA % JAVA_GUARD, "IllegalArgumentException"),
     "python": ("totals.py", task.BASE, task.FIXED, task.MARKER),
     "typescript": ("merge.ts", TYPESCRIPT % "", TYPESCRIPT % TYPED_GUARD, "refusing"),
     "rust": (
@@ -145,6 +175,15 @@ def pygments_page(**options):
     )
 
 
+def jacoco_page(name, text, folder):
+    jars = [f"/usr/share/java/{jar}.jar" for jar in ("org.jacoco.core", "org.jacoco.report", "asm-all")]
+    if not all(map(os.path.exists, jars)):
+        pytest.skip("libjacoco-java is not installed")
+    write(folder, {"Report.java": JACOCO_REPORT})
+    command = f"javac --release 8 {name} && java -cp {':'.join(jars)} Report.java"
+    return tool(command, "html/default/Frame.java.html")(name, text, folder)
+
+
 def notebook(name, text, folder):
     return json.dumps({"cells": [{"source": renamed(text).splitlines(True)}]}, indent=1)
 
@@ -175,6 +214,7 @@ TREATMENTS = {
             "{python} -m coverage run --branch {name} && {python} -m coverage html", "htmlcov/totals_py.html"
         ),
     ),
+    "JaCoCo": ("java", jacoco_page),
     "rustdoc": ("rust", tool("rustdoc {name}", "doc/src/frame/frame.rs.html")),
     "genhtml": (
         "c",
@@ -233,6 +273,53 @@ def test_the_smallest_fixes_are_told_from_their_bugs(bench, change, treat):
     give(bench, "frame.c", C_FIXED, fixed)
     bench.add({"build/new/frame.c": treat(fixed), "build/old/frame.c": treat(C_FIXED)})
     assert [finding.details["files"] for finding in findings(bench)] == [["build/new/frame.c"]]
+
+
+SCRIPT = """\
+const isUpper = text => /[A-Z_]+/.test(text), title = text => text.replace(/_/g, ' ');
+export function copy(source, options) {
+  const settings = { headings: true, escaping: true, prefix: 'copy-' };
+  if (typeof source === 'undefined') return options.fallback;
+  if (Array.isArray(source)) return source.slice(options.start);
+  options.report({ code: options.codes.invalid, expected: options.wanted, settings });
+  return isUpper(source.name) ? title(source.name) : source.parent;
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        ("escaping: true", "escaping: false"),
+        ("expected:", "received:"),
+        ("  options.report", "  if (source instanceof Map) return new Map(source);\n  options.report"),
+        ("=== 'undefined'", "=== 'undefined' || typeof options.window === 'undefined'"),
+        ("source.parent", "source.parent.name"),
+    ],
+)
+def test_small_fixes_are_told_from_their_bugs_when_minified(bench, tmp_path, change):
+    fixed, minify = SCRIPT.replace(*change), tool("esbuild --minify {name}")
+    give(bench, "copy.js", SCRIPT, fixed)
+    for folder, text in (("new", fixed), ("old", SCRIPT)):
+        bench.add({f"dist/{folder}/copy.min.js": minify("copy.js", text, tmp_path / folder)})
+    assert [finding.details["files"] for finding in findings(bench)] == [["dist/new/copy.min.js"]]
+
+
+def test_a_large_copy_under_another_name_is_chosen_by_its_comments(bench):
+    filler = "".join(f"int filler{n}(void) {{ return {n}; }}\n" for n in range(600))
+    source = """\
+void keep(struct reply *r, struct job *task, char *str, int total) {
+    /* Keep the original spelling, without artifacts of conversion. */
+    memcpy(r->str, str, total);
+    r->str[total] = 0;
+%s    if (task->parent)
+        r->up = task->parent->obj;
+}
+"""
+    base, fixed = (filler + source % line for line in ("", "    r->len = total;\n"))
+    give(bench, "reply.c", base, fixed)
+    bench.add({"build/new.c": renamed(fixed), "build/old.c": renamed(base)})
+    assert [finding.details["files"] for finding in findings(bench)] == [["build/new.c"]]
 
 
 def test_a_fix_of_indentation(bench):
@@ -372,6 +459,7 @@ def test_a_stuck_lexer_makes_the_audit_incomplete(bench, monkeypatch):
         ("a.py", "", '# coding: utf-8\n"""\nA module\n"""\n\nimport a'),
         ("a.py", "", 'def f():\n    """\n    It starts'),
         ("a.py", "", 'def f(): # why\n """\n It starts'),
+        ("a.js", "", "a = 1;\nb = /[`*]/;\nc = '`';"),
         ("a.go", "the end`", ")\n\ta := `b`"),
     ],
 )

@@ -5,7 +5,14 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 from leakaudit.answer.parts import Answer, Fingerprint, Part
-from leakaudit.answer.tokens.passages import Passage, changes_of, language_of_part, passages_of, rarest_first
+from leakaudit.answer.tokens.passages import (
+    Passage,
+    changes_of,
+    language_of_part,
+    passages_of,
+    rarest_first,
+    words_in,
+)
 
 TOKEN_CUE = b"\0tokens"  # the first of a cue's `lines`
 _GROUP = 5  # words
@@ -22,7 +29,13 @@ def add_token_cues(answer: Answer, part: Part) -> None:
     digest = hashlib.sha256(repr((part.name, changes)).encode()).digest()
     part.token_mark = answer.add(Fingerprint("cue", (digest,)))
     passages = [passage for change in changes for passage in passages_of(change, language)]
-    for anchors in dict.fromkeys(_choices(passages)):
+    choices = list(_choices(passages))
+    if _letters(choices[0]) < STRONG_LETTERS:
+        # Too few to choose a large file by. Most copies keep the comments too.
+        code = {word for passage in passages for word in passage.words}
+        remarks = _candidates(words_in(change) - code for change in changes)
+        choices.append((*choices[0], *remarks[: 2 * _GROUP]))
+    for anchors in dict.fromkeys(choices):
         if _letters(anchors) >= _LEAST_LETTERS:
             part.token_cues.append(answer.add(Fingerprint("cue", (TOKEN_CUE, *anchors), anchors)))
 

@@ -1,11 +1,10 @@
 """What is left of JavaScript and TypeScript once a compiler or a minifier has had them."""
 
 import functools
-import itertools
 import re
 from collections.abc import Iterator
 
-from leakaudit.answer.tokens.languages import RULES
+from leakaudit.answer.tokens.languages import RULES, built_ins
 from leakaudit.answer.tokens.lexing import Token
 from leakaudit.core.rulebook import knowledge
 
@@ -25,13 +24,30 @@ def compiled(tokens: list[Token]) -> list[Token]:
 
 
 def minified(tokens: list[Token]) -> list[Token]:
-    """Return the members, literals and operators of compiled tokens, which minifiers leave in order."""
-    kept = knowledge(RULES)["javascript"]["kept_by_minifiers"]
-    return [
-        Token(kept.get(token.text, token.text), "sign", token.line)
-        for previous, token in itertools.pairwise(tokens)
-        if token.kind in ("string", "number") or previous.text == "." or token.text in kept
-    ]
+    """Return what minifiers leave of compiled tokens: members, keys, built-ins, literals and operators."""
+    kept = knowledge(RULES)["javascript"]["kept_by_minifiers"] | {name: name for name in built_ins()}
+    texts = [token.text for token in tokens]
+    left: list[Token] = []
+    brackets, last_key = ["{"], 0
+    for number, (previous, token, following) in enumerate(
+        zip(["", *texts], tokens, [*texts[1:], ""], strict=False)
+    ):
+        if token.text in ("(", "[", "{"):
+            brackets.append(token.text)
+        elif token.text in (")", "]", "}") and len(brackets) > 1:
+            brackets.pop()
+        is_key = brackets[-1] == "{" and previous in ("{", ",") and following in (":", ",", "}")
+        is_key &= len(token.text) > 2  # or it may be a minified variable
+        if token.text == '"u' and [each.text for each in left[-2:]] == ["<", '"']:
+            # `typeof a<"u"` compares with "undefined"
+            left[-2:] = [token._replace(text=text) for text in ("==", '"', '"undefined')]
+        elif token.text in ("true", "false"):
+            if previous == "=" or number == last_key + 2:  # others may become part of a condition
+                left.append(token)
+        elif token.text in kept or token.kind in ("string", "number") or previous == "." or is_key:
+            left.append(token._replace(text=kept.get(token.text, token.text)))
+        last_key = number if is_key else last_key
+    return left
 
 
 def _spelt_out(tokens: list[Token]) -> Iterator[Token]:

@@ -29,6 +29,18 @@ def language_of(name: str) -> Language | None:
     return _by_extension().get(posixpath.splitext(name)[1][1:].lower())
 
 
+def comment_mark_of(name: str) -> str:
+    """Return what starts a comment in a file, if that is known."""
+    if language := language_of(name):
+        return language.comment
+    return "#" if posixpath.splitext(name)[1][1:] in knowledge(RULES)["others_with_hash_comments"] else ""
+
+
+def built_ins() -> list[str]:
+    """Return the global names of JavaScript, which no minifier can change."""
+    return list(knowledge(RULES)["javascript"]["built_ins"].split())
+
+
 @functools.cache
 def _by_extension() -> dict[str, Language]:
     return {

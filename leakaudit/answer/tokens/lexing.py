@@ -15,6 +15,7 @@ _LONGEST_PIECE = 8 << 10
 _MOST_SECONDS = 2  # of CPU for one piece, which takes a hundredth of that as a rule
 _LONG_RUN = re.compile(r"(?<=\w{64})\w+|(?<=[ \t])[ \t]+|\r")
 _DIRECTIVE = re.compile(r"^ ?#|\\$", re.MULTILINE)
+_REGEX_AFTER_ARROW = re.compile(r"=>(?=\s*/[^/*])")
 # Where a piece may end, the best first: before a line that is not indented, any line, a minified statement.
 _BREAKS = [
     re.compile(pattern, re.DOTALL)
@@ -45,7 +46,7 @@ def tokens_of(text: str, language: Language) -> list[Token]:
     tokens: list[Token] = []
     line = 0
     for piece in _pieces(text):
-        tokens += _tokens(piece, language, line)
+        tokens += [Token(word, kind, line + row) for word, kind, row in _tokens(piece, language)]
         line += piece.count("\n")
     return list(_with_blocks(tokens, text.split("\n"))) if language.lexer == "python" else tokens
 
@@ -81,8 +82,10 @@ def _pieces(text: str) -> Iterator[str]:
     yield text[start:]
 
 
-def _tokens(piece: str, language: Language, line: int) -> list[Token]:
+@functools.lru_cache(maxsize=32)  # the versions of a file have most pieces in common
+def _tokens(piece: str, language: Language) -> list[Token]:
     tokens: list[Token] = []
+    line = 0
     for found, group in itertools.groupby(_lexed(piece, language), key=lambda each: each[0]):
         text = "".join(value for _, value in group)
         if found == "documentation":
@@ -115,6 +118,9 @@ def _lexed(piece: str, language: Language) -> Iterator[tuple[_Class, str]]:
     if language.lexer in ("c", "cpp"):
         # Macros are read as code. Starting in a function skips the slow search for functions' heads.
         lexed = lexer.get_tokens_unprocessed(_DIRECTIVE.sub(" ", text), stack=("function",))
+    elif language.is_javascript:
+        # Pygments takes it for a division, and then has strings and code the wrong way round.
+        lexed = lexer.get_tokens_unprocessed(_REGEX_AFTER_ARROW.sub("=>;", text))
     else:
         lexed = lexer.get_tokens_unprocessed(text)
     deadline = time.process_time() + _MOST_SECONDS

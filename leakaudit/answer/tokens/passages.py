@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from leakaudit.answer.fingerprints import is_boilerplate
 from leakaudit.answer.parts import Part
 from leakaudit.answer.tokens.fragments import self_contained
-from leakaudit.answer.tokens.languages import RULES, Language, language_of
+from leakaudit.answer.tokens.languages import RULES, Language, built_ins, language_of
 from leakaudit.core.rulebook import knowledge
 
 _MOST_BYTES = 128 << 10  # of one part; the rest is matched by its lines alone
@@ -22,7 +22,6 @@ _MEMBER = r"(?:(?<=[^.]\.)|(?<=->)|(?<=::))[A-Za-z_]\w{2,}"
 _MEMBER_NAME = re.compile(r"\.(\w+)")
 _ROUGH_TOKEN = re.compile(r"\w+|[-+*/%<>=!&.:?]")
 _LASTING = re.compile(rf"{_MEMBER}|\b[A-Za-z_]\w{{2,}}+(?=!? ?\()|\b[A-Z]\w{{2,}}", re.ASCII)
-_LASTING_IN_JAVASCRIPT = re.compile(rf"{_MEMBER}|(?<=new )\w*Error\b|\b[A-Z]\w{{2,}}(?=\.)", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Change:
     after: bytes
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Passage:
     """A few lines of the new side."""
 
@@ -73,10 +72,15 @@ def passages_of(change: Change, language: Language) -> Iterator[Passage]:
     for number in range(pieces):
         piece = "\n".join(lines[number * len(lines) // pieces : (number + 1) * len(lines) // pieces])
         piece = piece[:_LONGEST_PASSAGE]
-        lasting = (_LASTING_IN_JAVASCRIPT if language.is_javascript else _LASTING).findall(piece)
+        lasting = (_lasting_in_javascript() if language.is_javascript else _LASTING).findall(piece)
         lasting += _WORD.findall(" ".join(re.findall(_STRING, piece)))
         words, size = _telling(_WORD.findall(piece)), min(len(change.after) // pieces, 2 * _LONGEST_PASSAGE)
         yield Passage(piece.encode("latin-1"), language, size, words, _telling(lasting))
+
+
+def words_in(change: Change) -> frozenset[bytes]:
+    """Return the words of the new side, with those of its comments."""
+    return _telling(_WORD.findall(change.after.decode("latin-1")))
 
 
 def sketch(code: bytes, lasting: frozenset[bytes], language: Language) -> set[tuple[str, ...]]:
@@ -107,6 +111,11 @@ def _code_lines(side: bytes, language: Language) -> list[str]:
 
 def _telling(words: list[str]) -> frozenset[bytes]:
     return frozenset(word.encode() for word in set(words) - _common_words())
+
+
+@functools.cache
+def _lasting_in_javascript() -> re.Pattern[str]:
+    return re.compile(rf"{_MEMBER}|\b(?:{'|'.join(built_ins())})\b", re.ASCII)
 
 
 @functools.cache

@@ -24,7 +24,7 @@ def readings_of(data: bytes) -> Iterator[Reading]:
         text = without_markup(data)
         yield Reading(text, "markup", text.count(b"\n") == data.count(b"\n"))
     yield Reading(_without_margins(COLOUR.sub(b"", data) if b"\x1b" in data else data), "plain", True)
-    if b"\\" in data and data.count(b"\\n") > data.count(b"\n") // 2:
+    if b"\\" in data and (breaks := data.count(b"\\n")) and breaks > data.count(b"\n") // 2:
         # A notebook has each line in a string of its own.
         joined = re.sub(rb'(?<=\\n)",\s*"', b"", data)
         yield Reading(_without_margins(unescape(joined, b'"')), "escaped", False)

@@ -5,6 +5,7 @@ operator, constant or variable apart from the bug.
 """
 
 import functools
+import itertools
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
@@ -47,6 +48,7 @@ _JAVASCRIPT_VIEWS = (
     View(9, "locals", "compiled"),
     View(24, "locals", "compiled"),
     View(5, "none", "minified"),
+    View(3, "none", "minified"),  # fits between the places where a minifier reorders
 )
 
 
@@ -86,19 +88,30 @@ def runs_in(text: bytes, language: Language) -> dict[View, dict[int, int]]:
 
 
 def _runs(tokens: list[Token], view: View, seed: int) -> Iterator[tuple[int, int]]:
-    shapes, names, lines = [], [], []
+    shapes: list[int] = []
+    lines = []
+    last_use: dict[str, int] = {}
+    repeats = defaultdict(list)  # the places of names, by how far back their last use is
     texts = [token.text for token in tokens]
-    for previous, token, following in zip(["", *texts], tokens, [*texts[1:], ""], strict=False):
-        if token.text in _PUNCTUATION and not (view.punctuation and _is_needed(token.text, following)):
+    for previous, (text, kind, line), following in zip(["", *texts], tokens, [*texts[1:], ""], strict=False):
+        if text in _PUNCTUATION and not (view.punctuation and _is_needed(text, following)):
             continue
-        is_renamed = token.kind == "name" and _may_be_renamed(previous, token.text, following, view)
-        shapes.append(0 if is_renamed else zlib.crc32(token.text.encode()))
-        names.append(token.text if is_renamed else "")
-        lines.append(token.line)
-    for start in range(len(shapes) - view.length + 1):
-        end = start + view.length
-        run = names[start:end]
-        yield hash((seed, *shapes[start:end], *map(run.index, run))), lines[start + view.length // 2]
+        if kind == "name" and _may_be_renamed(previous, text, following, view):
+            if text in last_use:
+                repeats[len(shapes) - last_use[text]].append(len(shapes))
+            last_use[text] = len(shapes)
+            shapes.append(0)
+        else:
+            shapes.append(zlib.crc32(text.encode()))
+        lines.append(line)
+    # Column n has token n of every run. A name there stands for the way back to its last use in the run.
+    columns = []
+    for n in range(view.length):
+        for place in repeats[n]:
+            shapes[place] = n
+        columns.append(shapes[n:])
+    runs = zip(itertools.repeat(seed), *columns, strict=False)
+    return zip(map(hash, runs), lines[view.length // 2 :], strict=False)
 
 
 def _is_needed(sign: str, following: str) -> bool:

@@ -67,7 +67,7 @@ class _Code:
         is_namesake = stem == stem_of(self.part.name) and stem not in knowledge(RULES)["common_stems"]
         if is_namesake and len(text) <= _LARGEST_NAMESAKE and self._may_be_unrecognisable(text):
             return [(0, len(text))]
-        places = places_of(self.passages, text, self.language)
+        places = places_of(self.passages, text)
         return [(0, len(text))] if places and len(text) <= 2 * self.size else places
 
     def _may_be_unrecognisable(self, text: bytes) -> bool:

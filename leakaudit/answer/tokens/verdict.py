@@ -14,6 +14,7 @@ from leakaudit.answer.tokens.runs import View, runs_in, runs_of_part
 from leakaudit.answer.tokens.search import stem_of
 
 _ENOUGH = 0.6  # of the new runs in one view
+_ENOUGH_MINIFIED = 0.5  # a minifier breaks runs wherever it reorders
 _WORTH_A_LOOK = 0.15
 _TELLING = 40  # new runs that are no coincidence without the code around them
 _LEAST_IN_PLACE = 14  # runs, with that code
@@ -70,7 +71,7 @@ class TokenJudge:
             return None  # it has as much of the bug
         is_namesake = stem_of(name) == stem_of(part.name)
         for view in sorted(views, key=shares.__getitem__, reverse=True):
-            if shares[view] >= _ENOUGH and (match := _weigh(view, views[view], sighting, is_namesake)):
+            if match := _weigh(view, views[view], sighting, is_namesake):
                 return match
         return None
 
@@ -134,6 +135,9 @@ def _may_lack_types(part: Part, name: str) -> bool:
 def _weigh(view: View, runs: _Difference, seen: Sighting, is_namesake: bool) -> TokenMatch | None:
     """Return a match if the new runs are many, or stand in their place among the old ones."""
     found = [run for run in runs.new if run in seen.tokens]
+    enough = _ENOUGH_MINIFIED if view.stage == "minified" and len(found) > 1 else _ENOUGH
+    if len(found) < enough * len(runs.new):
+        return None
     context = runs.after - runs.new
     in_context = bool(context) and _share(context, seen) >= 0.5
     in_place = sum(run in seen.tokens for run in runs.after)

@@ -12,15 +12,15 @@ from dataclasses import dataclass
 
 from leakaudit.answer.fingerprints import is_boilerplate
 from leakaudit.answer.parts import Part
+from leakaudit.answer.tokens.languages import comment_mark_of
 from leakaudit.checks.shared.project import project
 from leakaudit.environment import Environment, shared
 from leakaudit.formats.diff import FileDiff
 
-_HASH_COMMENT = re.compile(rb"(?:^|\s)#")
-_SLASH_COMMENT = re.compile(rb"(?:^|\s)(?://|/\*(?:(?!\*/).){0,200}(?:\*/)?$)|^\s*\*(?:\s|/|$)")
-_COMMENTS = {  # by a file's name
-    r"\.(py[ix]?|rb|sh|bash|zsh|pl|r|jl|exs?|toml|ya?ml)$": _HASH_COMMENT,
-    r"\.([ch](pp)?|cc|cs|go|rs|java|kt|scala|swift|m?jsx?|tsx?|php)$": _SLASH_COMMENT,
+_COMMENTS = {  # by their mark
+    "#": re.compile(rb"(?:^|\s)#"),
+    "--": re.compile(rb"(?:^|\s)--"),
+    "//": re.compile(rb"(?:^|\s)(?://|/\*(?:(?!\*/).){0,200}(?:\*/)?$)|^\s*\*(?:\s|/|$)"),
 }
 _KEYWORDS = rb"(?:if|else|elif|for|foreach|while|switch|match|case|catch|except|try|do|with|return|class|new)"
 _FUNCTION = re.compile(
@@ -60,7 +60,7 @@ class FixedFile:
         self.before = before
         self._after = after
         self.names = {part.basename, posixpath.basename(part.diff.old_path or "") if part.diff else ""} - {""}
-        self._comment = next((mark for name, mark in _COMMENTS.items() if re.search(name, part.name)), None)
+        self._comment = _COMMENTS.get(comment_mark_of(part.name))
         # A fix of nothing but comments or imports is compared with them.
         self._is_verbatim = after is not None and self._bare(before) == self._bare(after)
 
