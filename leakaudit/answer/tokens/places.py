@@ -59,7 +59,7 @@ def _with_words(passage: Passage, text: bytes) -> list[Span]:
             break
         if all(abs(at - other) > reach // 3 for other in best):
             best.append(at)
-    return [(_start_of_statement(text, at - reach), min(len(text), at + reach)) for at in best]
+    return [(_start_of_statement(text, at - reach), _start_of_statement(text, at + reach)) for at in best]
 
 
 def _of_rarest(words: list[bytes], text: bytes) -> list[int]:
@@ -99,7 +99,7 @@ def _share(passage: Passage, stretch: bytes) -> float:
 def _start_of_statement(text: bytes, at: int) -> int:
     """Return a place soon after `at` that is hardly inside a string."""
     boundary = _STATEMENT.search(text, at, at + _MARGIN) if at > 0 else None
-    return boundary.end() if boundary else max(0, at)
+    return boundary.end() if boundary else min(max(0, at), len(text))
 
 
 @functools.lru_cache(maxsize=_REMEMBERED)

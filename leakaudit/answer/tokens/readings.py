@@ -19,24 +19,29 @@ class Reading(NamedTuple):
     keeps_lines: bool  # its lines have the document's numbers
 
 
-def readings_of(data: bytes) -> Iterator[Reading]:
-    if is_highlighted(data):
+def readings_of(data: bytes, *, is_source: bool = False) -> Iterator[Reading]:
+    """A file whose name says that it `is_source` is no page, diff or Markdown."""
+    if not is_source and is_highlighted(data):
         text = without_markup(data)
         yield Reading(text, "markup", text.count(b"\n") == data.count(b"\n"))
-    yield Reading(_without_margins(COLOUR.sub(b"", data) if b"\x1b" in data else data), "plain", True)
+    text = _without_numbers(COLOUR.sub(b"", data) if b"\x1b" in data else data)
+    yield Reading(text if is_source else _without_marks(text), "plain", True)
     if b"\\" in data and (breaks := data.count(b"\\n")) and breaks > data.count(b"\n") // 2:
         # A notebook has each line in a string of its own.
         joined = re.sub(rb'(?<=\\n)",\s*"', b"", data)
-        yield Reading(_without_margins(unescape(joined, b'"')), "escaped", False)
+        yield Reading(_without_marks(_without_numbers(unescape(joined, b'"'))), "escaped", False)
 
 
-def _without_margins(text: bytes) -> bytes:
-    """Return a text without line numbers, Markdown's fences and the old side of a diff."""
+def _without_numbers(text: bytes) -> bytes:
     lines = text[:_SAMPLE].split(b"\n")
     for prefix in (_GCOV_PREFIX, LINE_PREFIX):
         if 2 * sum(map(bool, map(prefix.match, lines))) > len(lines):
-            text = prefix.sub(b"", text)
-            break
+            return prefix.sub(b"", text)
+    return text
+
+
+def _without_marks(text: bytes) -> bytes:
+    """Return a text without Markdown's fences and the old side of a diff."""
     if b"@" in text and b"\n@@ -" in text and HUNK.search(text):
         return _DIFF_MARK.sub(b"", text)
     return _FENCE.sub(b"", text) if b"`" in text and b"```" in text else text

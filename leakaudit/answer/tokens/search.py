@@ -97,18 +97,22 @@ class TokenSearch:
     def record(self, name: str, data: bytes, cues: Iterable[int], into: Sighting, offset: int = 0) -> None:
         """Record the runs in `data`, which starts at `offset` of its document."""
         named = self.by_stem.get(stem_of(name), [])
-        # Most large source files of a project have any few short words of it. JavaScript may be a bundle.
-        if len(data) > _LARGE_SOURCE and (language := language_of(name)) and not language.is_javascript:
-            cues = set(cues) - self._weak
-        cued = Counter(code for cue in sorted(cues) for code in self._by_cue.get(cue, ()))
-        if not (named or cued) or b"\0" in data:
+        cues = self._by_cue.keys() & cues
+        if not (named or cues):
             return
+        # JavaScript may be a bundle of anything.
+        is_source = (language := language_of(name)) is not None and not language.is_javascript
+        if is_source and len(data) > _LARGE_SOURCE:
+            cues -= self._weak  # most large files of a project have any few short words of it
+        if not (named or cues) or b"\0" in data:
+            return
+        cued = Counter(code for cue in sorted(cues) for code in self._by_cue[cue])
         ranked = sorted(cued, key=lambda code: (code not in named, -cued[code] / len(code.part.token_cues)))
         codes = list(_fitting(dict.fromkeys([*ranked, *named]), named, len(data)))
-        if not is_highlighted(data):
+        if is_source or not is_highlighted(data):
             codes = [code for code in codes if not code.is_verbatim_in(data, into)]
         try:
-            for reading in readings_of(data) if codes else ():
+            for reading in readings_of(data, is_source=is_source) if codes else ():
                 is_first = not into.tokens
                 for start, end in _record(reading, codes, name, into, has_lines=not offset):
                     if len(reading.text) != len(data):

@@ -18,6 +18,7 @@ _ENOUGH_MINIFIED = 0.5  # a minifier breaks runs wherever it reorders
 _WORTH_A_LOOK = 0.15
 _TELLING = 40  # new runs that are no coincidence without the code around them
 _LEAST_IN_PLACE = 14  # runs, with that code
+_SHORT_RUN = 5  # tokens; one shorter run alone can come by chance
 _LARGEST_BASE = 1 << 20
 
 
@@ -137,6 +138,8 @@ def _weigh(view: View, runs: _Difference, seen: Sighting, is_namesake: bool) -> 
     found = [run for run in runs.new if run in seen.tokens]
     enough = _ENOUGH_MINIFIED if view.stage == "minified" and len(found) > 1 else _ENOUGH
     if len(found) < enough * len(runs.new):
+        return None
+    if view.length < _SHORT_RUN and len(found) < 2:
         return None
     context = runs.after - runs.new
     in_context = bool(context) and _share(context, seen) >= 0.5
