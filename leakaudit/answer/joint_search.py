@@ -11,7 +11,8 @@ from leakaudit.answer.parts import Answer, squash
 from leakaudit.answer.plain_search import PlainSearch, is_rows
 from leakaudit.answer.products.search import bytecode_keys
 from leakaudit.answer.sighting import Sighting
-from leakaudit.answer.tables.search import may_be_table, sample_names
+from leakaudit.answer.tables.samples import names_in_path
+from leakaudit.answer.tables.search import may_be_table
 from leakaudit.answer.tokens.search import stem_of
 from leakaudit.answer.windows import Windows
 
@@ -146,7 +147,7 @@ def _keys(basename: str, data: bytes) -> Iterator[object]:
 def _table_keys(name: str, data: bytes, sighting: Sighting) -> Iterator[object]:
     if is_rows(sighting) or may_be_table(name, data):
         yield "/table"
-    yield from (("sample", each) for each in sample_names(name))
+    yield from (("sample", each) for each in names_in_path(name))
 
 
 def sightings_for(task: int | None, joint: list[Sighting]) -> list[Sighting]:

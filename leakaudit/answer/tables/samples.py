@@ -1,5 +1,6 @@
 """Tables that are spread over files: one small file for each sample, or a folder for each label."""
 
+import functools
 import posixpath
 import re
 from collections import defaultdict
@@ -43,10 +44,11 @@ def sample_fields(data: bytes) -> dict[str, str]:
     return {name: cell[:400] for name, cell in list(fields.items())[:_MOST_FIELDS]}
 
 
-def names_in_path(path: str) -> Iterator[str]:
-    """Yield what a path may call its sample: the file's name, the words in that, and its folder's name."""
-    yield without_file_type(canonical(path.rpartition("/")[2]))
-    yield from map(canonical, set(name_parts(path).values()))
+@functools.lru_cache(maxsize=4096)  # git has many versions of each path
+def names_in_path(path: str) -> frozenset[str]:
+    """Return what a path may call its sample: the file's name, the words in that, and its folder's name."""
+    whole = without_file_type(canonical(path.rpartition("/")[2]))
+    return frozenset((whole, *map(canonical, set(name_parts(path).values()))))
 
 
 def name_parts(path: str) -> dict[str, str]:

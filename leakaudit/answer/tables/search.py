@@ -94,7 +94,7 @@ def may_be_table(name: str, data: bytes) -> bool:
 
 
 def _has_header(head: bytes) -> bool:
-    """Whether rows follow a line of names. Git's objects have no file type, and `import a, b` has names."""
+    """Whether rows follow a line of names. A document may have no file type, and `import a, b` has names."""
     header = _HEADER.match(head)
     if header is None:
         return False
@@ -160,7 +160,7 @@ class TableSearch:
         seen.sheet += data.count(NEXT_SHEET.encode())
 
     def _may_be_sample(self, name: str, data: bytes, cued: _CuedRows) -> bool:
-        if not self.sample_names.isdisjoint(sample_names(name)) or (cued and len(data) <= LARGEST_SAMPLE):
+        if not self.sample_names.isdisjoint(names_in_path(name)) or (cued and len(data) <= LARGEST_SAMPLE):
             return True
         is_record = len(data) <= _FEW_ROWS and data.startswith(b"{") and may_be_table(name, data)
         return is_record and not self.sample_names.isdisjoint(_values_of_record(data))
@@ -173,9 +173,12 @@ class TableSearch:
         return rows
 
     def _may_have_keys(self, number: int, data: bytes, cued: _CuedRows) -> bool:
-        if any(number == table for table, _ in cued):
-            return True
         needed = 1 if len(data) <= _FEW_ROWS or len(data) >= _PIECE else _PROBES // 4
+        if keys := sum(len(rows) for (table, _), rows in cued.items() if table == number):
+            # Each version of a list of authors has a word such as `France`. Its text is searched anyway.
+            head = data[:_HEAD]
+            if keys >= min(needed, self.tables[number].size) or _JSON_START.match(head) or _has_header(head):
+                return True
         return any(
             sum(probe in data for probe in probes) >= min(needed, len(probes))
             for probes in self._probes[number]
@@ -192,11 +195,6 @@ class TableSearch:
                 agreement = agreement_in_text(number, table, key, text, range(len(table.positions)))
             if agreement and agreement.columns:
                 yield agreement
-
-
-@functools.lru_cache(maxsize=1)
-def sample_names(path: str) -> frozenset[str]:
-    return frozenset(names_in_path(path))
 
 
 @functools.lru_cache(maxsize=1)
