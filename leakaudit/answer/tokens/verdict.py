@@ -10,12 +10,12 @@ from leakaudit.answer.sighting import Sighting
 from leakaudit.answer.tokens.languages import Language
 from leakaudit.answer.tokens.lexing import TooSlow
 from leakaudit.answer.tokens.passages import language_of_part
-from leakaudit.answer.tokens.runs import View, runs_in, runs_of_part
+from leakaudit.answer.tokens.runs import PartRuns, View, runs_in, runs_of_part
 from leakaudit.answer.tokens.search import stem_of
 
 _ENOUGH = 0.6  # of the new runs in one view
 _ENOUGH_MINIFIED = 0.5  # a minifier breaks runs wherever it reorders
-_WORTH_A_LOOK = 0.15
+_WORTH_A_LOOK = _ENOUGH / 2
 _TELLING = 40  # new runs that are no coincidence without the code around them
 _LEAST_IN_PLACE = 14  # runs, with that code
 _SHORT_RUN = 5  # tokens; one shorter run alone can come by chance
@@ -57,9 +57,7 @@ class TokenJudge:
         language = language_of_part(part)
         if not language or part.token_mark not in sighting.found:
             return None
-        runs = self._runs(part, language)
-        # Whole files are read only for a document that could match. Few do.
-        if all(_share(runs.after[view] - runs.before[view], sighting) < _WORTH_A_LOOK for view in runs.after):
+        if not self._could_match(self._runs(part, language), sighting):
             return None
         stages = ("compiled", "minified") if _may_lack_types(part, name) else None
         views = {
@@ -75,6 +73,11 @@ class TokenJudge:
             if match := _weigh(view, views[view], sighting, is_namesake):
                 return match
         return None
+
+    def _could_match(self, runs: PartRuns, sighting: Sighting) -> bool:
+        """Whether the hunks alone leave a match possible. They rarely do, and lexing whole files is slow."""
+        new = (runs.after[view] - runs.before[view] - self._own.runs for view in runs.after)
+        return any(_share(each, sighting) >= _WORTH_A_LOOK for each in new)
 
     def shows_bug(self, part: Part, sighting: Sighting, name: str) -> bool:
         """Whether a document that has lines of the fix is the bug, laid out or named as the fix is."""
