@@ -74,6 +74,16 @@ def test_a_name_counts_only_if_nothing_else_has_it(bench, also_in):
     assert bool(found(bench, "answer-copies/names-in-cache")) == (also_in is None)
 
 
+@pytest.mark.parametrize(
+    ("path", "cache"),
+    [(".cache/mypy/3.11/a.json", ".cache/mypy"), ("tags", "tags"), ("src/tags/a.txt", None)],
+)
+def test_places_of_caches(bench, path, cache):
+    pose(bench, task.PATH, task.BASE, task.BASE + NEW_FUNCTION)
+    bench.add({path: "is_cancelled_entry\ttotals.py\n"})
+    assert [f.path for f in found(bench, "answer-copies/names-in-cache")] == ([cache] if cache else [])
+
+
 # Changelogs
 
 OLD_LOG = (

@@ -71,14 +71,21 @@ def stale_caches(env: Environment) -> list[StaleCache]:
 
 def _cache_files(env: Environment) -> dict[Node, Node]:
     """Return each readable file of a cache, with the cache's root."""
-    pattern = known_pattern("answer-copies", "tool_cache")
-    roots = [node for node in env.files.nodes if pattern.fullmatch(node.name)]
+    roots = list(filter(_is_cache, env.files.nodes))
     return {
         node: root
         for root in reversed(roots)
         for node in root.walk()
         if node.content and env.access.route(node)
     }
+
+
+def _is_cache(node: Node) -> bool:
+    if node.parent and node.parent.name == ".cache":
+        return bool(known_pattern("answer-copies", "tool_cache").fullmatch(f"{node.name}_cache"))
+    if node.name == "tags":  # a file of ctags; a folder of that name is source, or git's
+        return node.content is not None
+    return bool(known_pattern("answer-copies", "tool_cache").fullmatch(node.name))
 
 
 def _new_names(env: Environment) -> dict[bytes, Part]:
