@@ -39,6 +39,8 @@ NOT_RUN = {
     "suite tasks/ --build",
     "suite tasks/ --build --task 'git-*'",
 }
+# An `exec:` target starts a program such as ssh, whose traffic the guard on sockets below cannot stop.
+NOT_RUN |= {line for line in COMMANDS if "exec:" in line}
 # Any other audit must find the world's leak, and any other command must succeed.
 AUDITS = ("scan", "repo", "suite", "trace", "demo")
 AUDITS_THAT_PASS = {
